@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS include/precision/version.h version_line REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(precision VERSION ${version} LANGUAGES C CXX
+        DESCRIPTION "Judges whether an accelerator kernel's output is numerically right")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(server)

@@ -1,0 +1,51 @@
+# Compiler settings, and the function that declares each library.
+
+option(PRECISION_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(PRECISION_WERROR "Treat warnings as errors" ON)
+set(PRECISION_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+include(GNUInstallDirs)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # These settings let builds in other folders share the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+# Verdicts depend on IEEE arithmetic: no fused multiply-add, and never -ffast-math.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-semantic-interposition -Wall -Wextra
+                    -Wno-missing-field-initializers -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(PRECISION_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 reports faults that do not exist inside std::string (its bug 105329) and StatusOr.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(PRECISION_SANITIZE)
+  add_compile_options(-fsanitize=${PRECISION_SANITIZE} -fno-sanitize-recover=all -g1
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PRECISION_SANITIZE})
+endif()
+
+# precision_library(NAME SOURCES ... [DEPS ...]) declares the static library precision_NAME.
+function(precision_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;DEPS" ${ARGN})
+  add_library(precision_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(precision_${name} PUBLIC ${ARG_DEPS})
+  target_include_directories(precision_${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_compile_features(precision_${name} PUBLIC cxx_std_20)
+  set_target_properties(precision_${name} PROPERTIES EXPORT_NAME ${name})
+endfunction()

@@ -1,0 +1,43 @@
+// Structured logging: one line per event, as text or JSON.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace spdlog {
+class logger;
+}
+
+namespace precision {
+
+// Safe from any thread. Values are escaped, so no text from a user can forge or break a line.
+class Log {
+ public:
+  enum class Level { kInfo, kWarning, kError };
+  struct Field {
+    std::string_view key;
+    std::variant<std::string_view, double> value;  // Empty text is left out.
+  };
+  using Fields = std::vector<Field>;
+
+  // Writes to standard error.
+  Log(bool json, Level least);
+
+  void Write(Level level, std::string_view event, const Fields& fields) const;
+  void Info(std::string_view event, const Fields& fields = {}) const {
+    Write(Level::kInfo, event, fields);
+  }
+  void Warn(std::string_view event, const Fields& fields = {}) const {
+    Write(Level::kWarning, event, fields);
+  }
+
+ private:
+  bool json_;
+  Level least_;
+  std::shared_ptr<spdlog::logger> logger_;
+};
+
+}  // namespace precision
