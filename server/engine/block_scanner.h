@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "server/engine/stats.h"
+#include "server/engine/tile.h"
+
+namespace precision {
+
+struct BlockResult {
+  Stats stats;
+  // One bit per element for every kind of mismatch, and a spare word. Empty if there is none.
+  std::vector<uint64_t> mismatches;
+};
+
+// Scans one block tile by tile. Pure, and safe from any thread.
+BlockResult ScanBlock(const ScanPlan& plan, const BlockData& block, const Hints& hints);
+
+}  // namespace precision
