@@ -49,3 +49,19 @@ function(precision_library name)
   target_compile_features(precision_${name} PUBLIC cxx_std_20)
   set_target_properties(precision_${name} PROPERTIES EXPORT_NAME ${name})
 endfunction()
+
+# precision_embed(TARGET NAME FILE) compiles FILE into TARGET as the string_view precision::NAME.
+function(precision_embed target name file)
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  set(source ${PROJECT_BINARY_DIR}/generated/${name}.cc)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
+#include <string_view>
+namespace precision {
+using namespace std::literals;
+extern const std::string_view @name@ = "@escaped@"sv;
+}
+]])
+  target_sources(${target} PRIVATE ${source})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endfunction()

@@ -161,6 +161,24 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
   return value;
 }
 
+std::optional<double> ParseNumber(std::string_view text) {
+  const std::string word = Lowercase(Trim(text));
+  if (word == "true" || word == "false") return word == "true" ? 1 : 0;
+  const auto decimal = [](std::string_view digits) -> std::optional<double> {
+    if (digits.starts_with('+')) digits.remove_prefix(1);
+    double value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
+    return value;
+  };
+  const size_t mark = std::min(word.find('^'), word.find("**"));
+  if (mark == std::string::npos) return decimal(word);
+  const std::optional<double> base = decimal(word.substr(0, mark));
+  const std::optional<double> power = decimal(word.substr(mark + (word[mark] == '^' ? 1 : 2)));
+  if (!base || !power) return std::nullopt;
+  return std::copysign(std::pow(std::abs(*base), *power), *base);
+}
+
 std::string Brief(double value) {
   if (std::abs(value) < 1e15 && value == std::rint(value)) return fmt::format("{:.0f}", value);
   return fmt::format("{:.4g}", value);

@@ -46,6 +46,9 @@ std::string JoinNames(const Table& table) {
 // A whole decimal number with optional white space around it.
 std::optional<int64_t> ParseInteger(std::string_view text);
 
+// A decimal number, a power such as 2^-8, or true or false as 1 or 0.
+std::optional<double> ParseNumber(std::string_view text);
+
 // A number for people: whole numbers in full, others to four significant digits.
 std::string Brief(double value);
 

@@ -36,7 +36,8 @@ class CheckRun {
         limits_(limits),
         workplace_(workplace),
         intake_(intake),
-        report_(report) {}
+        report_(report),
+        policy_(sources.policy ? sources.policy() : nullptr) {}
 
   Status Run() {
     for (int index = 0; index < request_.outputs_size(); ++index) {
@@ -52,7 +53,12 @@ class CheckRun {
   StatusOr<OpenedFile> OpenSource(int index, int role, const v1::Tensor& tensor) const {
     if (tensor.has_path()) return sources_.open_path(tensor.path());
     if (tensor.has_data()) return OpenedFile{BorrowBytes(tensor.data()), tensor.file_id()};
-    ASSIGN_OR_RETURN(SourcePtr streamed, intake_.Source(index, role));
+    if (tensor.has_sha256()) {
+      if (!sources_.open_stored) return absl::FailedPreconditionError("no goldens are stored here");
+      return sources_.open_stored(tensor.sha256());
+    }
+    ASSIGN_OR_RETURN(SourcePtr streamed, sources_.open_lent ? sources_.open_lent(index, role)
+                                                            : intake_.Source(index, role));
     return OpenedFile{std::move(streamed), tensor.file_id()};
   }
 
@@ -67,7 +73,7 @@ class CheckRun {
     }
     ASSIGN_OR_RETURN(const OpenedFile opened, OpenSource(index, role, tensor));
     file.bytes = opened.bytes;
-    file.id = opened.id;
+    file.id = tensor.has_sha256() ? tensor.file_id() : opened.id;
     // With several tensors to read, none may release the bytes that lie before it.
     const bool named = !tensor.key().empty();
     ASSIGN_OR_RETURN(Listing listing,
@@ -140,6 +146,8 @@ class CheckRun {
     if (workplace_.interrupt && compared_ > 0) RETURN_IF_ERROR(workplace_.interrupt());
     Comparison comparison{
         .criteria = output.has_criteria() ? output.criteria() : request_.criteria(),
+        .policy = policy_.get(),
+        .subject = request_.subject(),
         .max_samples =
             request_.has_max_samples() ? static_cast<int>(request_.max_samples()) : kDefaultSamples,
         .max_tensor_bytes = limits_.max_tensor_bytes,
@@ -185,6 +193,7 @@ class CheckRun {
   const Workplace& workplace_;
   StreamIntake& intake_;
   v1::CheckReport& report_;
+  const std::shared_ptr<const Policy> policy_;
   int64_t compared_ = 0;
   size_t detailed_bytes_ = 0;
 };

@@ -6,15 +6,21 @@
 
 #include "precision/v1/precision.pb.h"
 #include "server/check/limits.h"
+#include "server/check/policy.h"
 #include "server/check/stream_intake.h"
 #include "server/engine/scan.h"
 #include "server/tensor/file_source.h"
 
 namespace precision {
 
-// Where the bytes come from that a request only names.
+// Where a check finds what its request only names or leaves out. All but the first may be empty.
 struct Sources {
   std::function<StatusOr<OpenedFile>(const std::string& path)> open_path = OpenFile;
+  std::function<StatusOr<OpenedFile>(const std::string& sha256)> open_stored = {};
+  // The bytes of a tensor with streamed_bytes, for a caller in this process that has no stream.
+  std::function<StatusOr<SourcePtr>(int output, int role)> open_lent = {};
+  // Called once per check; may give null.
+  std::function<std::shared_ptr<const Policy>()> policy = {};
 };
 
 // Safe from any thread.

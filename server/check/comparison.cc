@@ -3,6 +3,23 @@
 #include "server/diagnosis/diagnosis.h"
 
 namespace precision {
+namespace {
+
+StatusOr<Judgement> CreateJudgement(const Comparison& comparison,
+                                    const std::array<Operand, kRoles>& operands,
+                                    v1::PrecisionResult& result) {
+  if (comparison.policy == nullptr) {
+    return Judgement::Create(comparison.criteria, operands, comparison.max_samples);
+  }
+  v1::Criteria criteria = comparison.criteria;
+  const std::string entry = comparison.policy->Apply(
+      comparison.subject, *operands[kActual].dtype, operands[kBaseline].dtype != nullptr, criteria);
+  result.set_policy_entry(entry);
+  return Within(entry.empty() ? "" : fmt::format("with the policy entry \"{}\"", entry),
+                Judgement::Create(criteria, operands, comparison.max_samples));
+}
+
+}  // namespace
 
 Status Compare(Comparison comparison, const Workplace& workplace, v1::PrecisionResult& result) {
   ASSIGN_OR_RETURN(std::vector<Readable> tensors,
@@ -14,8 +31,7 @@ Status Compare(Comparison comparison, const Workplace& workplace, v1::PrecisionR
     input.set_dtype(std::string(operand.dtype->name));
     input.mutable_shape()->mutable_dims()->Assign(operand.shape.begin(), operand.shape.end());
   }
-  ASSIGN_OR_RETURN(Judgement judgement,
-                   Judgement::Create(comparison.criteria, operands, comparison.max_samples));
+  ASSIGN_OR_RETURN(Judgement judgement, CreateJudgement(comparison, operands, result));
   if (comparison.same_file) judgement.Advise("same_file", "the actual and the golden are one file");
   if (!judgement.comparable()) {
     judgement.ConcludeUncompared(result);

@@ -23,7 +23,7 @@ Status CheckLabels(std::initializer_list<NamedText> texts, const CheckLimits& li
 
 Status ValidateTensor(const v1::Tensor& tensor, const CheckLimits& limits) {
   if (tensor.source_case() == v1::Tensor::SOURCE_NOT_SET) {
-    return Invalid("it has no source: set data, values, path or streamed_bytes");
+    return Invalid("it has no source: set data, values, path, streamed_bytes or sha256");
   }
   if (tensor.has_unavailable()) return Within(tensor.origin(), Invalid("{}", tensor.unavailable()));
   if (tensor.streamed_bytes() < 0) return Invalid("streamed_bytes is negative");

@@ -67,6 +67,12 @@ std::optional<Dims> CommonCorner(const Dims& one, const Dims& other) {
 
 }  // namespace
 
+StatusOr<const Standard*> SelectStandard(const v1::Criteria& criteria, bool has_baseline) {
+  if (!criteria.standard().empty()) return FindStandard(criteria.standard());
+  if (!criteria.op_type().empty()) return FindStandard("op_type");
+  return FindStandard(has_baseline ? "double_benchmark" : "dtype_tolerance");
+}
+
 Status ValidateCriteria(const v1::Criteria& criteria) {
   RETURN_IF_ERROR(CanonicalOpType(criteria.op_type()).status());
   if (!criteria.judge_as().empty()) {
@@ -89,11 +95,7 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
     ASSIGN_OR_RETURN(judgement.judged_dtype_, Within("judge_as", FindDtype(criteria.judge_as())));
   }
   ASSIGN_OR_RETURN(std::string op_type, CanonicalOpType(criteria.op_type()));
-  const std::string_view implied = !op_type.empty()     ? "op_type"
-                                   : scan.devices() > 1 ? "double_benchmark"
-                                                        : "dtype_tolerance";
-  ASSIGN_OR_RETURN(const Standard* const standard,
-                   FindStandard(criteria.standard().empty() ? implied : criteria.standard()));
+  ASSIGN_OR_RETURN(const Standard* const standard, SelectStandard(criteria, scan.devices() > 1));
   if (op_type.empty() && standard->name == "op_type") op_type = "compute_float";
   v1::Criteria& applied = judgement.criteria_;
   applied.set_standard(std::string(standard->name));

@@ -15,6 +15,9 @@ struct Operand {
   bool raw = false;  // Whether the dtype is only the caller's word.
 };
 
+// The standard that `criteria` names or implies.
+StatusOr<const Standard*> SelectStandard(const v1::Criteria& criteria, bool has_baseline);
+
 // Checks the names and values in `criteria`, as far as that is possible without tensors.
 Status ValidateCriteria(const v1::Criteria& criteria);
 

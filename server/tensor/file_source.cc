@@ -7,8 +7,6 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "server/base/descriptor.h"
-
 namespace precision {
 namespace {
 
@@ -54,14 +52,18 @@ StatusOr<struct stat> StatRegular(const Descriptor& file) {
   return info;
 }
 
-// Opens `target`, which is `path` or another name for the same file.
-StatusOr<OpenedFile> OpenAs(const std::string& target, const std::string& path) {
-  Descriptor file(open(target.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+StatusOr<OpenedFile> Adopt(Descriptor file, const std::string& path) {
   ASSIGN_OR_RETURN(const struct stat info, StatRegular(file));
   // Doubles the kernel's read-ahead, which is what a file outside the page cache waits for.
   posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
   return OpenedFile{std::make_shared<FileSource>(std::move(file), path, info),
                     fmt::format("{}:{}", info.st_dev, info.st_ino)};
+}
+
+// Opens `target`, which is `path` or another name for the same file.
+StatusOr<OpenedFile> OpenAs(const std::string& target, const std::string& path) {
+  return Adopt(Descriptor(open(target.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)),
+               path);
 }
 
 Status CheckSpelling(const std::string& path) {
@@ -76,6 +78,8 @@ StatusOr<OpenedFile> OpenFile(const std::string& path) {
   RETURN_IF_ERROR(CheckSpelling(path));
   return OpenAs(path, path);
 }
+
+StatusOr<OpenedFile> AdoptFile(Descriptor file) { return Adopt(std::move(file), ""); }
 
 StatusOr<DataRoots> DataRoots::Create(const std::vector<std::string>& folders) {
   DataRoots roots;

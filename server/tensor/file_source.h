@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "server/base/descriptor.h"
 #include "server/tensor/byte_source.h"
 
 namespace precision {
@@ -19,6 +20,9 @@ struct OpenedFile {
 
 // Opens any regular file, without blocking on a FIFO. Errors leave the path to the caller.
 StatusOr<OpenedFile> OpenFile(const std::string& path);
+
+// The same for a file that is already open.
+StatusOr<OpenedFile> AdoptFile(Descriptor file);
 
 // The folders that a server may read. Immutable, so safe from any thread.
 class DataRoots {
