@@ -1,0 +1,20 @@
+// Pictures that need no script, so that a saved page shows them anywhere.
+#pragma once
+
+#include "precision/v1/precision.pb.h"
+#include "server/pages/html.h"
+
+namespace precision {
+
+Html Badge(v1::Verdict verdict);
+
+// How much of the tolerance was used, as a bar and a figure.
+Html Meter(double used);
+
+// These give nothing where there is nothing to draw.
+Html HeatMapFigure(const v1::PrecisionResult& result);
+Html AxisFigure(const v1::Diagnosis::Axis& counts, int axis);
+Html HistogramFigure(std::string_view caption,
+                     const google::protobuf::RepeatedPtrField<v1::Bucket>& buckets);
+
+}  // namespace precision

@@ -1,0 +1,73 @@
+// Draws each .chart from the JSON inside it; see Chart in layout.h.
+"use strict";
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const brief = (value) => String(Number(value.toPrecision(3)));
+
+// A dashed line, with its label, just before each marked point.
+function marksPlugin(marks) {
+  return {
+    id: "marks",
+    afterDatasetsDraw({ ctx, chartArea, scales }) {
+      marks.forEach((mark, row) => {
+        const x = (scales.x.getPixelForValue(Math.max(0, mark.index - 1)) + scales.x.getPixelForValue(mark.index)) / 2;
+        const onLeft = x > (chartArea.left + chartArea.right) / 2;
+        ctx.save();
+        ctx.strokeStyle = ctx.fillStyle = colour(mark.colour);
+        ctx.setLineDash([4, 3]);
+        ctx.beginPath();
+        ctx.moveTo(x, chartArea.top);
+        ctx.lineTo(x, chartArea.bottom);
+        ctx.stroke();
+        ctx.textAlign = onLeft ? "right" : "left";
+        ctx.fillText(mark.label, x + (onLeft ? -6 : 6), chartArea.top + 12 + 14 * (row % 4));
+        ctx.restore();
+      });
+    },
+  };
+}
+
+function draw(holder) {
+  const { title, percent, points, marks } = JSON.parse(holder.querySelector("script").textContent);
+  const format = (value) => (percent ? `${brief(100 * value)}%` : brief(value));
+  const colours = points.map((point) => colour(point.bad ? "bad" : "accent"));
+  Chart.defaults.color = colour("quiet");
+  Chart.defaults.borderColor = colour("line");
+  return new Chart(holder.querySelector("canvas"), {
+    type: "line",
+    data: {
+      labels: points.map((point) => point.label),
+      datasets: [{
+        label: title,
+        data: points.map((point) => point.value),
+        borderColor: colour("accent"),
+        borderWidth: 1.5,
+        pointRadius: points.length > 200 ? 1 : 3,
+        pointBackgroundColor: colours,
+        pointBorderColor: colours,
+        spanGaps: true,
+        clip: false,
+      }],
+    },
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      layout: { padding: 6 },
+      interaction: { mode: "index", intersect: false },
+      onClick(event, [hit]) {
+        if (hit && points[hit.index].link) location.href = points[hit.index].link;
+      },
+      scales: {
+        x: { grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 24 } },
+        y: { beginAtZero: true, suggestedMax: percent ? 1 : undefined, ticks: { callback: format, maxTicksLimit: 6 } },
+      },
+      plugins: {
+        legend: { display: false },
+        tooltip: { callbacks: { label: (item) => `${format(item.raw)} ${points[item.dataIndex].detail}` } },
+      },
+    },
+    plugins: [marksPlugin(marks)],
+  });
+}
+
+document.querySelectorAll(".chart").forEach(draw);
