@@ -91,8 +91,9 @@ Labels LabelsOf(const SubjectKey& key) {
 }  // namespace
 
 struct Metrics::State {
-  template <typename Builder>
-  auto& Declare(Builder builder, const std::string& name, const std::string& help) {
+  template <typename T>
+  Family<T>& Declare(prometheus::detail::Builder<T> builder, const std::string& name,
+                     const std::string& help) {
     return builder.Name("precision_" + name).Help(help).Register(registry);
   }
   Family<Counter>& Counters(const std::string& name, const std::string& help) {

@@ -56,7 +56,7 @@ StatusOr<bool> StreamWatch::Reads::Timed(absl::FunctionRef<int64_t()> read) {
     // A flood of empty messages is rarely caught in the middle of a read.
     if (credit_ < 0) ended_ = true;
   }
-  if (ended_) return Overdue();
+  if (ended_) return watch_.Overdue();
   if (bytes >= 0) return true;
   RETURN_IF_ERROR(CheckWanted(context_));
   return false;

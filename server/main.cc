@@ -1,0 +1,81 @@
+// precisiond: flags, signals and the process's own settings.
+
+#include <grpc/support/log.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <thread>
+
+#include "precision/version.h"
+#include "server/base/allocator.h"
+#include "server/daemon/server.h"
+#include "server/kernels/kernels.h"
+
+namespace precision {
+namespace {
+
+// How long stopping may take after the grace period, should a read or a database have hung.
+constexpr auto kLastResort = std::chrono::seconds(4);
+
+const Log* grpc_log = nullptr;
+
+// Each check holds a socket and up to four files.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Before any thread starts, so that all of them leave these signals to sigwait.
+sigset_t TakeSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A closed socket or a file over its size limit is an error to report, not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return signals;
+}
+
+int Serve(const ServerOptions& options) {
+  const sigset_t signals = TakeSignals();
+  TuneAllocator();
+  RaiseDescriptorLimit();
+  // Never freed, as gRPC's threads may log while the process ends.
+  const Log& log = *(grpc_log = new Log(options.json_log, options.log_level));
+  gpr_set_log_function([](gpr_log_func_args* line) {
+    grpc_log->Warn("gRPC", {{"error", line->message}});
+  });
+  StatusOr<std::unique_ptr<Server>> started = Server::Start(options, log);
+  if (!started.ok()) {
+    log.Write(Log::Level::kError, "cannot start", {{"error", Message(started.status())}});
+    return 1;
+  }
+  std::unique_ptr<Server>& server = *started;
+  log.Info("serving", {{"grpc", server->grpc_address()},
+                       {"http", server->http_address()},
+                       {"version", kVersion},
+                       {"simd", kernels::TargetName()}});
+  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) server->Reload();
+  log.Info("stopping");
+  server->Drain();
+  std::thread([&log] {
+    std::this_thread::sleep_for(kLastResort);
+    log.Warn("stopped without waiting for work that has hung");
+    std::_Exit(0);
+  }).detach();
+  server.reset();
+  log.Info("stopped");
+  return 0;
+}
+
+}  // namespace
+}  // namespace precision
+
+int main(int argc, char** argv) {
+  const auto parsed = precision::ParseOptions(argc, argv);
+  const auto* const options = std::get_if<precision::ServerOptions>(&parsed);
+  return options != nullptr ? precision::Serve(*options) : *std::get_if<int>(&parsed);
+}
