@@ -10,3 +10,4 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(server)
+add_subdirectory(client)

@@ -1,0 +1,154 @@
+#include "client/cli/case_spec.h"
+
+#include <absl/strings/str_replace.h>
+
+#include "client/cli/folders.h"
+#include "server/base/text.h"
+#include "server/check/naming.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kMaxRanks = 1 << 16;
+constexpr const char* kRankMark = "{rank}";
+
+constexpr CaseField kFields[] = {
+    {"baseline", "Tensors", "FILE", "The same output from a trusted device"},
+    {"dtype", "Tensors", "DTYPE", "Of the actual, and of any other file that states none"},
+    {"golden-dtype", "Tensors", "DTYPE", "Of the golden"},
+    {"baseline-dtype", "Tensors", "DTYPE", "Of the baseline"},
+    {"shape", "Tensors", "4,8", "Of the actual, and of other raw files with as many elements"},
+    {"golden-shape", "Tensors", "4,8", "Of the golden"},
+    {"format", "Tensors", "NAME", "Of every file, instead of detecting it"},
+    {"key", "Tensors", "NAME", "The one tensor to take from files that hold several"},
+    {"ranks", "Tensors", "N", "Check one output for each {rank} in the paths, from 0 to N-1"},
+    {"standard", "Criteria", "NAME", "See 'precision standards'"},
+    {"op-type", "Criteria", "NAME", "For the standard op_type, which it also selects"},
+    {"judge-as", "Criteria", "DTYPE", "Take the thresholds of this dtype instead of the actual's"},
+    {"max-samples", "Criteria", "N", "Offending elements to list per rule (10)"},
+    {"project", "Subject", "NAME", "The project"},
+    {"op", "Subject", "NAME", "The operator, such as matmul"},
+    {"device", "Subject", "NAME", "The device, such as Ascend910B"},
+    {"case", "Subject", "NAME", "The test case"},
+    {"build", "Subject", "REV", "The commit or build under test; drift is tracked by it"},
+    {"branch", "Subject", "NAME", "Its branch"},
+    {"run-id", "Subject", "ID", "Groups the checks of one run of a suite"},
+    {"host", "Subject", "NAME", "The machine that ran the kernel"},
+    {"op-params", "Subject", "TEXT", "The operator's parameters"},
+    {"request-id", "Subject", "ID", "A repeat with this id, subject and outcome counts once"},
+};
+
+Status SetCriteria(const CaseSpec& spec, v1::CheckRequest& request) {
+  v1::Criteria& criteria = *request.mutable_criteria();
+  criteria.set_standard(spec.Get("standard"));
+  criteria.set_op_type(spec.Get("op-type"));
+  criteria.set_judge_as(spec.Get("judge-as"));
+  for (const auto& [name, text] : spec.params) {
+    const std::optional<double> value = ParseNumber(text);
+    if (!value)
+      return Invalid("parameter {}: \"{}\" is not a number, true, false or a power such as 2^-8",
+                     name, text);
+    (*criteria.mutable_params())[name] = *value;
+  }
+  if (const auto text = spec.Find("max-samples")) {
+    const int64_t count = ParseInteger(*text).value_or(-1);
+    if (count < 0 || count > INT32_MAX) return Invalid("max-samples: \"{}\" is not a count", *text);
+    request.set_max_samples(count);
+  }
+  return OkStatus();
+}
+
+// The tensors by role, with the paths as they were given.
+StatusOr<std::vector<TensorRef>> Declared(const CaseSpec& spec) {
+  std::vector<TensorRef> refs;
+  for (int role = 0; role < kRoles; ++role) {
+    const std::string name(RoleName(role));
+    const std::optional<std::string> path = spec.Find(name);
+    if (!path && role == kBaseline) break;
+    if (!path) return Invalid("no {} is named", name);
+    const std::string prefix = role == kActual ? "" : name + "-";
+    std::optional<Dims> shape;
+    if (const auto text = spec.Find(prefix + "shape")) {
+      ASSIGN_OR_RETURN(shape, Within(prefix + "shape", ParseShape(*text)));
+    }
+    v1::Tensor& tensor =
+        refs.emplace_back(TensorRef::File(*path, spec.Get(prefix + "dtype"), shape)).tensor;
+    tensor.set_format(spec.Get("format"));
+    tensor.set_key(spec.Get("key"));
+  }
+  return refs;
+}
+
+Status AddRanks(const std::string& count, const std::vector<TensorRef>& refs, Case& what) {
+  const int64_t ranks = ParseInteger(count).value_or(0);
+  if (ranks < 1 || ranks > kMaxRanks)
+    return Invalid("ranks: \"{}\" is not a number from 1 to {}", count, kMaxRanks);
+  if (refs[kActual].tensor.path().find(kRankMark) == std::string::npos) {
+    return Invalid("ranks: the actual's path has no {}, so every rank would check one file",
+                   kRankMark);
+  }
+  for (int64_t rank = 0; rank < ranks; ++rank) {
+    std::vector<TensorRef> of_rank = refs;
+    for (TensorRef& ref : of_rank) {
+      ref.tensor.set_path(
+          absl::StrReplaceAll(ref.tensor.path(), {{kRankMark, std::to_string(rank)}}));
+    }
+    AddFilesOrFolders(fmt::format("rank{}", rank), of_rank, what);
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+std::optional<std::string> CaseSpec::Find(const std::string& name) const {
+  const auto found = fields.find(name);
+  return found == fields.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::span<const CaseField> CaseFields() { return kFields; }
+
+StatusOr<Dims> ParseShape(std::string_view text) {
+  const std::string plain = absl::StrReplaceAll(
+      std::string(text), {{"[", ""}, {"]", ""}, {"(", ""}, {")", ""}, {"x", ","}});
+  std::vector<std::string_view> extents = Split(plain, ',');
+  if (!extents.empty() && Trim(extents.back()).empty()) extents.pop_back();
+  Dims shape;
+  for (const std::string_view extent : extents) {
+    shape.push_back(ParseInteger(extent).value_or(-1));
+    if (shape.back() < 0) return Invalid("\"{}\" is not a list of extents such as 4,8", text);
+  }
+  return shape;
+}
+
+v1::Subject SubjectOf(const CaseSpec& spec) {
+  const auto text = [&](const std::string& name) { return ValidUtf8(spec.Get(name)); };
+  v1::Subject subject;
+  subject.set_project(text("project"));
+  subject.set_op(text("op"));
+  subject.set_device(text("device"));
+  subject.set_case_name(text("case"));
+  subject.set_build(text("build"));
+  subject.set_branch(text("branch"));
+  subject.set_run_id(text("run-id"));
+  subject.set_host(text("host"));
+  subject.set_op_params(text("op-params"));
+  for (const auto& [key, value] : spec.labels)
+    (*subject.mutable_labels())[ValidUtf8(key)] = ValidUtf8(value);
+  return subject;
+}
+
+StatusOr<Case> BuildCase(const CaseSpec& spec) {
+  Case what;
+  what.request().set_request_id(spec.Get("request-id"));
+  *what.request().mutable_subject() = SubjectOf(spec);
+  RETURN_IF_ERROR(SetCriteria(spec, what.request()));
+  ASSIGN_OR_RETURN(const std::vector<TensorRef> refs, Declared(spec));
+  if (const auto ranks = spec.Find("ranks")) {
+    RETURN_IF_ERROR(AddRanks(*ranks, refs, what));
+  } else {
+    AddFilesOrFolders("", refs, what);
+  }
+  return what;
+}
+
+}  // namespace precision

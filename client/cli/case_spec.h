@@ -1,0 +1,42 @@
+// One case as flags or a manifest's line give it, before any file is looked at.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "precision/case.h"
+#include "server/base/status.h"
+#include "server/tensor/shape.h"
+
+namespace precision {
+
+struct CaseSpec {
+  // By the names in CaseFields(), and "actual" and "golden".
+  std::map<std::string, std::string> fields;
+  std::map<std::string, std::string> params;
+  std::map<std::string, std::string> labels;
+
+  std::optional<std::string> Find(const std::string& name) const;
+  // Empty if it is not there.
+  std::string Get(const std::string& name) const { return Find(name).value_or(""); }
+};
+
+// Each is a flag of `precision check`, and a key in a manifest.
+struct CaseField {
+  std::string_view name;
+  std::string_view group;
+  std::string_view type;
+  std::string_view description;
+};
+std::span<const CaseField> CaseFields();
+
+// Takes "4,8", "4x8", "[4, 8]" or "(4, 8)"; no extents make a scalar.
+StatusOr<Dims> ParseShape(std::string_view text);
+
+v1::Subject SubjectOf(const CaseSpec& spec);
+
+// Expands ranks and folders. A file that is missing is left for the judge to report.
+StatusOr<Case> BuildCase(const CaseSpec& spec);
+
+}  // namespace precision

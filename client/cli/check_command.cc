@@ -1,0 +1,185 @@
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "client/cli/commands.h"
+#include "client/cli/junit.h"
+#include "client/cli/manifest.h"
+#include "client/cpp/terminal.h"
+#include "precision/local_judge.h"
+#include "precision/report.h"
+#include "server/base/descriptor.h"
+#include "server/pages/presentation.h"
+#include "server/pages/report_page.h"
+
+namespace precision {
+namespace {
+
+// Once this many cases in a row get no answer, the rest of a manifest is not sent.
+constexpr int kMaxOutagesInARow = 16;
+
+StatusOr<std::unique_ptr<Judge>> MakeJudge(const CheckOptions& options,
+                                           const ClientOptions& server) {
+  if (!server.address.empty()) return Client::Create(server);
+  if (server.server_paths || server.store_goldens)
+    return Invalid("--server-paths and --store-goldens need --server");
+  return std::make_unique<LocalJudge>(options.threads);
+}
+
+StatusOr<v1::CheckReport> Check(const Judge& judge, const CaseSpec& spec,
+                                const Progress& progress = {}) {
+  ASSIGN_OR_RETURN(const Case what, BuildCase(spec));
+  return judge.Check(what, progress);
+}
+
+NamedReport Named(const CaseSpec& spec, StatusOr<v1::CheckReport> outcome,
+                  const std::string& fallback) {
+  NamedReport named{ValidUtf8(spec.Find("case").value_or(spec.Find("actual").value_or(fallback)))};
+  if (outcome.ok()) {
+    named.report = *std::move(outcome);
+  } else {
+    if (IsBadInput(outcome.status())) named.report.set_verdict(v1::VERDICT_ERROR);
+    named.report.set_error(ValidUtf8(Message(outcome.status())));
+    *named.report.mutable_subject() = SubjectOf(spec);
+  }
+  return named;
+}
+
+ExitStatus ExitStatusOf(const NamedReport& named) {
+  const v1::Verdict verdict = named.report.verdict();
+  return verdict == v1::VERDICT_PASS    ? kPassed
+         : verdict == v1::VERDICT_FAIL  ? kFailed
+         : verdict == v1::VERDICT_ERROR ? kBadInput
+                                        : kNoAnswer;
+}
+
+std::string Summary(const std::vector<NamedReport>& reports) {
+  std::array<int, 4> counts = {};
+  for (const NamedReport& named : reports) ++counts.at(ExitStatusOf(named));
+  return fmt::format("{} cases: {} passed, {} failed, {} had bad input, {} got no answer",
+                     reports.size(), counts[kPassed], counts[kFailed], counts[kBadInput],
+                     counts[kNoAnswer]);
+}
+
+std::string Page(const std::vector<NamedReport>& reports) {
+  if (reports.size() == 1) return ReportHtml(reports[0].report);
+  std::vector<const NamedReport*> sorted;
+  sorted.reserve(reports.size());
+  for (const NamedReport& named : reports) sorted.push_back(&named);
+  std::ranges::stable_sort(sorted, std::greater(),
+                           [](const NamedReport* named) { return ExitStatusOf(*named); });
+  Html body("<h1>{}</h1>", Summary(reports));
+  for (const NamedReport* const named : sorted)
+    body.Add("<h3>{}</h3>{}", named->name, ReportArticle(named->report));
+  return Html("<main>{}</main>", body).Document(Summary(reports));
+}
+
+// Writes the files that were asked for, and gives the exit status.
+ExitStatus Conclude(const CheckOptions& options, const std::vector<NamedReport>& reports) {
+  ExitStatus exit = kPassed;
+  for (const NamedReport& named : reports) exit = std::max(exit, ExitStatusOf(named));
+  const auto save = [&](const std::string& path, auto render) {
+    const Status status = path.empty() ? OkStatus() : WriteWholeFile(path, render(reports));
+    if (!status.ok()) exit = std::max(exit, Complain(Invalid("{}", Message(status))));
+  };
+  save(options.junit, JunitXml);
+  save(options.html, Page);
+  return exit;
+}
+
+ExitStatus CheckOne(const CheckOptions& options, const StatusOr<v1::CheckReport>& outcome) {
+  if (outcome.ok()) {
+    Print(options.json ? ToJson(*outcome) : ReportText(*outcome, UseColour()));
+  } else {
+    Complain(outcome.status());
+  }
+  return Conclude(options, {Named(options.spec, outcome, options.manifest)});
+}
+
+// A line for a pass with nothing to note, and else the whole report.
+std::string CaseText(const NamedReport& named) {
+  const std::string head = fmt::format("{} {}", PaintedVerdict(named.report.verdict(), UseColour()),
+                                       Printable(named.name));
+  if (named.report.results().empty()) return head + ": " + Printable(named.report.error()) + "\n";
+  const auto plain = [](const v1::PrecisionResult& result) {
+    return result.verdict() == v1::VERDICT_PASS &&
+           std::ranges::count(result.findings(), v1::Finding::OUTCOME_ADVISORY,
+                              &v1::Finding::outcome) == 0;
+  };
+  if (std::ranges::all_of(named.report.results(), plain) && named.report.notes().empty()) {
+    return head + ": " + Printable(WorstFirst(named.report)[0]->summary()) + "\n";
+  }
+  const std::string report = ReportText(named.report, UseColour());
+  std::string text = head + "\n";
+  for (const std::string_view line : Split(Trim(report), '\n'))
+    text.append(line.empty() ? "" : "    ").append(line).append("\n");
+  return text;
+}
+
+// Cases run side by side, and are printed in their order.
+std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& options,
+                                     const std::vector<ManifestLine>& lines) {
+  std::vector<NamedReport> reports(lines.size());
+  std::vector<bool> finished(lines.size());
+  std::atomic<size_t> next = 0;
+  std::atomic<int> outages = 0;
+  std::mutex mutex;
+  size_t printed = 0;
+  ProgressBar bar;
+  const auto judge_line = [&](const ManifestLine& line) -> StatusOr<v1::CheckReport> {
+    RETURN_IF_ERROR(line.status);
+    if (outages >= kMaxOutagesInARow)
+      return absl::UnavailableError("not sent, as the service has stopped answering");
+    StatusOr<v1::CheckReport> outcome = Check(judge, line.spec);
+    if (outcome.ok()) outages = 0;
+    if (precision::ExitStatusOf(outcome.status()) == kNoAnswer) ++outages;
+    return outcome;
+  };
+  const auto work = [&] {
+    for (size_t i = next++; i < lines.size(); i = next++) {
+      const std::string place = fmt::format("line {}", lines[i].number);
+      reports[i] = Named(lines[i].spec, Within(place, judge_line(lines[i])), place);
+      const std::lock_guard lock(mutex);
+      finished[i] = true;
+      for (; printed < lines.size() && finished[printed]; ++printed) {
+        if (options.json) continue;
+        bar.Clear();
+        Print(CaseText(reports[printed]));
+      }
+      bar.Show(static_cast<int64_t>(printed), std::ssize(lines));
+    }
+  };
+  std::vector<std::jthread> workers(std::min<size_t>(options.jobs, lines.size()));
+  for (std::jthread& worker : workers) worker = std::jthread(work);
+  workers.clear();
+  return reports;
+}
+
+}  // namespace
+
+ExitStatus CheckCommand(const CheckOptions& options, const ClientOptions& server) {
+  const StatusOr<std::unique_ptr<Judge>> judge = MakeJudge(options, server);
+  if (!judge.ok()) return CheckOne(options, judge.status());
+  if (options.manifest.empty()) {
+    ProgressBar bar;
+    const auto outcome =
+        Check(**judge, options.spec,
+              bar.enabled() ? std::bind_front(&ProgressBar::Show, &bar) : Progress());
+    bar.Clear();
+    return CheckOne(options, outcome);
+  }
+  const StatusOr<std::vector<ManifestLine>> lines = ReadManifest(options.manifest, options.spec);
+  if (!lines.ok()) return CheckOne(options, lines.status());
+  const std::vector<NamedReport> reports = RunManifest(**judge, options, *lines);
+  if (options.json) {
+    std::vector<std::string> items;
+    items.reserve(reports.size());
+    for (const NamedReport& named : reports) items.push_back(ToJson(named.report));
+    Print(JsonList("reports", items));
+  } else {
+    Print("\n" + Summary(reports) + "\n");
+  }
+  return Conclude(options, reports);
+}
+
+}  // namespace precision

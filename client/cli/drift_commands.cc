@@ -1,0 +1,114 @@
+// precision history series, and precision drift.
+
+#include "client/cli/commands.h"
+#include "client/cpp/terminal.h"
+#include "server/pages/presentation.h"
+
+namespace precision {
+namespace {
+
+constexpr uint32_t kPageSize = 250;
+
+v1::SeriesFilter FilterOf(const HistoryQuery& query) {
+  const v1::Subject subject = SubjectOf(query.subject);
+  v1::SeriesFilter filter;
+  filter.set_project(subject.project());
+  filter.set_branch(subject.branch());
+  filter.set_op(subject.op());
+  filter.set_device(subject.device());
+  filter.set_case_name(subject.case_name());
+  filter.set_series_id(ValidUtf8(query.id));
+  return filter;
+}
+
+// Calls `take` with every page of a list.
+template <typename Request, typename Response, typename Take>
+Status ForEachPage(const Client& client, StatusOr<Response> (Client::*list)(const Request&) const,
+                   const HistoryQuery& query, Take take) {
+  Request request;
+  *request.mutable_filter() = FilterOf(query);
+  request.set_page_size(kPageSize);
+  do {
+    ASSIGN_OR_RETURN(const Response page, (client.*list)(request));
+    take(page);
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return OkStatus();
+}
+
+Status ShowSeries(const Client& client, const HistoryQuery& query) {
+  v1::GetSeriesRequest request;
+  request.set_series_id(ValidUtf8(query.id));
+  ASSIGN_OR_RETURN(const v1::Series series, client.GetSeries(request));
+  if (query.json) {
+    Print(ToJson(series));
+    return OkStatus();
+  }
+  TextTable table({"build", "first seen (UTC)", "runs", "failures", "tolerance used", "rmse", ""});
+  for (const v1::Series::Point& point : series.points()) {
+    table.AddRow({point.build(), TimeText(point.first_seen_time().seconds()),
+                  std::to_string(point.runs()), std::to_string(point.failures()),
+                  point.has_tolerance_used() ? Percent(point.tolerance_used()) : "",
+                  point.has_rmse() ? Brief(point.rmse()) : "", Join(PointRemarks(series, point))});
+  }
+  Print(Printable(fmt::format("{} ({} {}, {})", SeriesLine(series), series.dtype(), series.shape(),
+                              series.standard())) +
+        "\n" + table.Render("  "));
+  return OkStatus();
+}
+
+}  // namespace
+
+Status SeriesCommand(const Client& client, const HistoryQuery& query) {
+  if (!query.id.empty()) return ShowSeries(client, query);
+  std::vector<std::string> items;
+  TextTable table({"id", "series", "tensor", "standard", "drift"});
+  RETURN_IF_ERROR(
+      ForEachPage(client, &Client::ListSeries, query, [&](const v1::ListSeriesResponse& page) {
+        for (const v1::Series& series : page.series()) {
+          items.push_back(query.json ? ToJson(series) : "");
+          table.AddRow({series.series_id(), SeriesLine(series),
+                        series.dtype() + " " + series.shape(), series.standard(),
+                        series.has_drift()
+                            ? RiseText(series.drift()) + " at " + series.drift().first_bad_build()
+                            : ""});
+        }
+      }));
+  Print(query.json ? JsonList("series", items)
+        : items.empty()
+            ? "No series matches. A series starts with the first check that has --build.\n"
+            : table.Render());
+  return OkStatus();
+}
+
+Status DriftCommand(const Client& client, const HistoryQuery& query) {
+  std::vector<std::string> items;
+  TextTable table(
+      {"series", "metric", "before", "now", "rise", "kind", "last good", "first bad", "id"});
+  RETURN_IF_ERROR(
+      ForEachPage(client, &Client::ListDrifts, query, [&](const v1::ListDriftsResponse& page) {
+        for (const v1::Drift& drift : page.drifts()) {
+          items.push_back(query.json ? ToJson(drift) : "");
+          const auto level = drift.metric() == "rmse" ? Brief : Percent;
+          table.AddRow({SeriesLine(drift), drift.metric(), level(drift.before()),
+                        level(drift.after()), RiseText(drift), drift.kind(),
+                        drift.last_good_build(), drift.first_bad_build(), drift.series_id()});
+        }
+      }));
+  Print(query.json      ? JsonList("drifts", items)
+        : items.empty() ? "No drift is open.\n"
+                        : table.Render());
+  return OkStatus();
+}
+
+Status AcceptDriftCommand(const Client& client, const HistoryQuery& query) {
+  v1::AcceptDriftsRequest request;
+  *request.mutable_filter() = FilterOf(query);
+  ASSIGN_OR_RETURN(const v1::AcceptDriftsResponse response, client.AcceptDrifts(request));
+  Print(query.json ? ToJson(response)
+                   : fmt::format("The present level is now the norm in {} series.\n",
+                                 response.accepted_count()));
+  return OkStatus();
+}
+
+}  // namespace precision

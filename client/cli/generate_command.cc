@@ -1,0 +1,100 @@
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <random>
+
+#include "client/cli/commands.h"
+#include "server/formats/npy.h"
+#include "server/tensor/rounding.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kBatch = 1 << 16;
+
+// The standard fixes mt19937_64 but not its distributions, so these are spelt out: a seed then
+// gives the same file with any standard library.
+class Sampler {
+ public:
+  Sampler(const Dtype& dtype, uint64_t seed) : dtype_(dtype), rounding_(dtype), random_(seed) {}
+
+  Status Next(uint8_t* out) {
+    return rounding_.Encode(dtype_.is_integral() ? Integer() : Float(), out);
+  }
+
+ private:
+  double Uniform() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
+
+  // In [-100, 100), or the part of that which the dtype holds.
+  double Integer() {
+    const double values = dtype_.kind == Dtype::Kind::kBool ? 2 : std::exp2(dtype_.bits);
+    const bool is_signed = dtype_.kind == Dtype::Kind::kSigned;
+    const double end = std::min(100.0, is_signed ? values / 2 : values);
+    const double begin = is_signed ? -end : 0;
+    return begin + std::floor(Uniform() * (end - begin));
+  }
+
+  double Float() {
+    // A complex normal has a variance of 1 over both its parts.
+    const double scale = dtype_.name == "float16" ? 0.1 : dtype_.is_complex() ? std::sqrt(0.5) : 1;
+    const double value = std::clamp(scale * Normal(), -rounding_.largest(), rounding_.largest());
+    return dtype_.name == "float8_e8m0fnu" ? std::max(std::abs(value), 0x1p-127) : value;
+  }
+
+  // Marsaglia's polar method, which makes two at a time.
+  double Normal() {
+    if (spare_) return *std::exchange(spare_, std::nullopt);
+    while (true) {
+      const double x = 2 * Uniform() - 1;
+      const double y = 2 * Uniform() - 1;
+      const double radius = x * x + y * y;
+      if (radius >= 1 || radius == 0) continue;
+      const double factor = std::sqrt(-2 * std::log(radius) / radius);
+      spare_ = y * factor;
+      return x * factor;
+    }
+  }
+
+  const Dtype& dtype_;
+  Rounding rounding_;
+  std::mt19937_64 random_;
+  std::optional<double> spare_;
+};
+
+void PackNibbles(std::string& bytes) {
+  bytes.resize(bytes.size() + bytes.size() % 2);
+  for (size_t i = 0; i < bytes.size(); i += 2)
+    bytes[i / 2] = static_cast<char>((bytes[i] & 15) | bytes[i + 1] << 4);
+  bytes.resize(bytes.size() / 2);
+}
+
+Status Generate(const GenerateOptions& options) {
+  ASSIGN_OR_RETURN(const Dtype* const dtype, FindDtype(options.dtype));
+  ASSIGN_OR_RETURN(const Dims shape, Within("shape", ParseShape(options.shape)));
+  RETURN_IF_ERROR(ValidateShape(shape));
+  const bool npy =
+      options.format.empty() ? options.path.ends_with(".npy") : options.format == "npy";
+  std::ofstream file(options.path, std::ios::binary);
+  if (npy) file << NpyHeader(*dtype, shape);
+  Sampler sampler(*dtype, options.seed);
+  const size_t step = dtype->bytes() / (dtype->is_complex() ? 2 : 1);
+  for (int64_t left = ElementCount(shape); left > 0 && file; left -= kBatch) {
+    std::string bytes(std::min(left, kBatch) * dtype->bytes(), '\0');
+    for (size_t at = 0; at < bytes.size(); at += step)
+      RETURN_IF_ERROR(sampler.Next(reinterpret_cast<uint8_t*>(&bytes[at])));
+    if (dtype->bits == 4 && !npy) PackNibbles(bytes);
+    file << bytes;
+  }
+  if (file) file.close();
+  return file ? OkStatus()
+              : Invalid("{}: {}", options.path, std::generic_category().message(errno));
+}
+
+}  // namespace
+
+ExitStatus GenerateCommand(const GenerateOptions& options) {
+  const Status status = Generate(options);
+  return status.ok() ? kPassed : Complain(status);
+}
+
+}  // namespace precision

@@ -1,0 +1,142 @@
+// precision history, and its subcommands for one report and one run.
+
+#include <absl/time/clock.h>
+
+#include "client/cli/commands.h"
+#include "client/cpp/terminal.h"
+#include "precision/report.h"
+#include "server/base/descriptor.h"
+#include "server/pages/presentation.h"
+
+namespace precision {
+namespace {
+
+// A date or a time in UTC, or an age such as 90m, 12h or 7d.
+Status ParseTime(const std::string& text, google::protobuf::Timestamp& out) {
+  absl::Time time;
+  absl::Duration age;
+  const auto parses_as = [&](const char* format) {
+    return absl::ParseTime(format, text, &time, nullptr);
+  };
+  if (const auto days = ParseNumber(text.substr(0, text.size() - 1)); days && text.ends_with('d')) {
+    time = absl::Now() - absl::Hours(24 * *days);
+  } else if (absl::ParseDuration(text, &age)) {
+    time = absl::Now() - age;
+  } else if (std::ranges::none_of(std::array{absl::RFC3339_full, "%Y-%m-%d %H:%M:%S", "%Y-%m-%d"},
+                                  parses_as)) {
+    return Invalid(
+        "\"{}\" is neither a time such as 2026-01-31 or 2026-01-31T14:00:00Z nor an age such as "
+        "12h or 7d",
+        text);
+  }
+  out.set_seconds(absl::ToUnixSeconds(time));
+  out.set_nanos(static_cast<int32_t>(absl::ToTimespec(time).tv_nsec));
+  return OkStatus();
+}
+
+Status SetFilter(const HistoryQuery& query, v1::ReportFilter& filter) {
+  const v1::Subject subject = SubjectOf(query.subject);
+  filter.set_project(subject.project());
+  filter.set_branch(subject.branch());
+  filter.set_op(subject.op());
+  filter.set_device(subject.device());
+  filter.set_case_name(subject.case_name());
+  filter.set_build(subject.build());
+  filter.set_run_id(subject.run_id());
+  filter.set_request_id(ValidUtf8(query.subject.Get("request-id")));
+  for (const std::string& verdict : query.verdicts) {
+    filter.add_verdicts(verdict == "pass"   ? v1::VERDICT_PASS
+                        : verdict == "fail" ? v1::VERDICT_FAIL
+                                            : v1::VERDICT_ERROR);
+  }
+  if (!query.since.empty())
+    RETURN_IF_ERROR(Within("--since", ParseTime(query.since, *filter.mutable_since())));
+  if (!query.until.empty())
+    RETURN_IF_ERROR(Within("--until", ParseTime(query.until, *filter.mutable_until())));
+  return OkStatus();
+}
+
+TextTable ReportsTable() {
+  return TextTable({"", "time (UTC)", "report", "check", "build", "summary"});
+}
+
+// For a CheckReport or a ReportSummary.
+template <typename Report>
+void AddReport(const Report& report, const std::string& message, TextTable& table) {
+  table.AddRow(
+      {VerdictWord(report.verdict()), TimeText(report.create_time().seconds()), report.report_id(),
+       SubjectLine(report.subject()), report.subject().build(), message},
+      report.verdict());
+}
+
+void PrintSummaries(std::string_view heading,
+                    const google::protobuf::RepeatedPtrField<v1::ReportSummary>& summaries) {
+  if (summaries.empty()) return;
+  TextTable table = ReportsTable();
+  for (const v1::ReportSummary& summary : summaries) AddReport(summary, summary.message(), table);
+  Print(fmt::format("\n{}\n{}", heading, table.Render("  ", UseColour())));
+}
+
+}  // namespace
+
+Status ListReportsCommand(const Client& client, const HistoryQuery& query) {
+  v1::ListReportsRequest request;
+  RETURN_IF_ERROR(SetFilter(query, *request.mutable_filter()));
+  std::vector<std::string> items;
+  TextTable table = ReportsTable();
+  const int64_t limit = query.limit == 0 ? INT32_MAX : query.limit;
+  int64_t count = 0;
+  do {
+    request.set_page_size(std::min<int64_t>(limit - count, INT32_MAX));
+    ASSIGN_OR_RETURN(const v1::ListReportsResponse page, client.ListReports(request));
+    for (const v1::CheckReport& report : page.reports()) {
+      if (query.json) items.push_back(ToJson(report));
+      AddReport(report,
+                report.results().empty() ? report.error() : WorstFirst(report)[0]->summary(),
+                table);
+    }
+    count += page.reports_size();
+    request.set_page_token(page.next_page_token());
+  } while (count < limit && !request.page_token().empty());
+  if (query.json) {
+    Print(JsonList("reports", items));
+  } else {
+    Print(count == 0 ? "No report matches.\n" : table.Render("", UseColour()));
+    if (!request.page_token().empty()) Print("There are older ones; raise --limit to see them.\n");
+  }
+  return OkStatus();
+}
+
+Status ShowReportCommand(const Client& client, const HistoryQuery& query) {
+  v1::GetReportRequest request;
+  request.set_report_id(ValidUtf8(query.id));
+  ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
+  Print(query.json ? ToJson(report) : ReportText(report, UseColour()));
+  return query.html.empty() ? OkStatus() : WriteWholeFile(query.html, ReportHtml(report));
+}
+
+Status ShowRunCommand(const Client& client, const HistoryQuery& query) {
+  v1::GetRunRequest request;
+  request.set_run_id(ValidUtf8(query.id));
+  ASSIGN_OR_RETURN(const v1::Run run, client.GetRun(request));
+  if (query.json) {
+    Print(ToJson(run));
+    return OkStatus();
+  }
+  Print(fmt::format("{} run {}: {} passed, {} failed, {} had bad input; {} to {} UTC\n",
+                    PaintedVerdict(run.verdict(), UseColour()), Printable(run.run_id()),
+                    run.tally().passes(), run.tally().failures(), run.tally().errors(),
+                    TimeText(run.start_time().seconds()), TimeText(run.end_time().seconds())));
+  TextTable table({"op", "device", "passes", "failures", "errors"});
+  for (const v1::Run::Group& group : run.groups()) {
+    const v1::Tally& tally = group.tally();
+    table.AddRow({group.op(), group.device(), std::to_string(tally.passes()),
+                  std::to_string(tally.failures()), std::to_string(tally.errors())});
+  }
+  Print(table.Render("  "));
+  PrintSummaries("Failures and errors", run.failures());
+  PrintSummaries("Passes nearest their tolerance", run.nearest());
+  return OkStatus();
+}
+
+}  // namespace precision

@@ -1,0 +1,70 @@
+#include "client/cli/commands.h"
+#include "client/cpp/terminal.h"
+#include "server/base/text.h"
+#include "server/check/inspection.h"
+
+namespace precision {
+namespace {
+
+std::string AsJson(const Inspection& inspection) {
+  std::vector<std::string> items;
+  for (const InspectedTensor& tensor : inspection.tensors) {
+    std::string item = fmt::format("\n {{\"name\": {}, ", JsonString(tensor.name));
+    if (!tensor.status.ok()) {
+      items.push_back(item + fmt::format(R"("error": {}}})", JsonString(Message(tensor.status))));
+      continue;
+    }
+    // Extremes are text, as in a report's samples, so that 64-bit integers survive.
+    if (!tensor.min.empty())
+      item += fmt::format(R"("min": "{}", "max": "{}", )", tensor.min, tensor.max);
+    items.push_back(
+        item + fmt::format(R"("dtype": "{}", "shape": {}, "nan_count": {}, "infinity_count": {}}})",
+                           tensor.dtype, ShapeText(tensor.shape), tensor.nan_count,
+                           tensor.infinity_count));
+  }
+  return fmt::format("{{\"format\": \"{}\", \"tensors\": [{}]}}\n", inspection.format,
+                     Join(items, ","));
+}
+
+std::string AsTable(const Inspection& inspection) {
+  TextTable table({"name", "dtype", "shape", "min", "max", "NaN", "inf"});
+  for (const InspectedTensor& tensor : inspection.tensors) {
+    if (!tensor.status.ok()) continue;
+    table.AddRow({tensor.name.empty() ? "-" : tensor.name, tensor.dtype, ShapeText(tensor.shape),
+                  tensor.min, tensor.max, std::to_string(tensor.nan_count),
+                  std::to_string(tensor.infinity_count)});
+  }
+  return "format: " + inspection.format + "\n" + table.Render();
+}
+
+}  // namespace
+
+ExitStatus InspectCommand(const std::string& path, const CaseSpec& spec, bool json) {
+  std::optional<Dims> shape;
+  if (const auto text = spec.Find("shape")) {
+    const StatusOr<Dims> parsed = Within("shape", ParseShape(*text));
+    if (!parsed.ok()) return Complain(parsed.status());
+    shape = *parsed;
+  }
+  v1::Tensor file = TensorRef::File(path, spec.Get("dtype"), shape).tensor;
+  file.set_format(spec.Get("format"));
+  file.set_key(spec.Get("key"));
+  const StatusOr<Inspection> inspection = Within(path, Inspect(file));
+  if (!inspection.ok()) return Complain(inspection.status());
+  if (json) {
+    Print(AsJson(*inspection));
+  } else if (std::ranges::any_of(inspection->tensors,
+                                 [](const auto& tensor) { return tensor.status.ok(); })) {
+    Print(AsTable(*inspection));
+  }
+  ExitStatus exit = kPassed;
+  for (const InspectedTensor& tensor : inspection->tensors) {
+    if (tensor.status.ok()) continue;
+    exit = std::max(
+        exit,
+        Complain(Within(path, Within(inspection->format, Within(tensor.name, tensor.status)))));
+  }
+  return exit;
+}
+
+}  // namespace precision

@@ -1,0 +1,76 @@
+#include "client/cli/junit.h"
+
+#include <fmt/core.h>
+
+#include "precision/report.h"
+#include "server/base/text.h"
+
+namespace precision {
+namespace {
+
+struct Suite {
+  std::string cases;
+  int tests = 0;
+  int failures = 0;
+  int errors = 0;
+  int skipped = 0;
+  double seconds = 0;
+
+  void Add(const v1::Subject& subject, const std::string& name, double time,
+           const std::string& body) {
+    std::vector<std::string> parts = {subject.project(), subject.op(), subject.device()};
+    std::erase(parts, "");
+    cases += fmt::format("  <testcase classname=\"{}\" name=\"{}\" time=\"{:.6f}\">{}</testcase>\n",
+                         parts.empty() ? "precision" : Attribute(Join(parts, ".")), Attribute(name),
+                         time, body);
+    ++tests;
+    seconds += time;
+  }
+
+  static std::string Attribute(std::string_view text) { return EscapeMarkup(Printable(text)); }
+};
+
+std::string Problem(std::string_view element, std::string_view type, std::string_view message,
+                    std::string_view text) {
+  return fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)", element, type,
+                     Suite::Attribute(message), EscapeMarkup(text));
+}
+
+void AddResults(const std::string& name, const v1::CheckReport& report, Suite& suite) {
+  for (const v1::PrecisionResult& result : report.results()) {
+    v1::CheckReport alone;
+    *alone.add_results() = result;
+    std::string body = "<system-out>" + EscapeMarkup(ReportText(alone)) + "</system-out>";
+    if (result.verdict() != v1::VERDICT_PASS) {
+      ++suite.failures;
+      body = Problem("failure", "precision", result.summary(), ReportText(alone));
+    } else if (result.criteria().standard().empty()) {
+      ++suite.skipped;
+      body = R"(<skipped message="this actual has no golden"/>)";
+    }
+    suite.Add(report.subject(), report.results_size() == 1 ? name : name + "/" + result.output(),
+              report.elapsed_seconds() / report.results_size(), body);
+  }
+}
+
+}  // namespace
+
+std::string JunitXml(const std::vector<NamedReport>& reports) {
+  Suite suite;
+  for (const auto& [name, report] : reports) {
+    AddResults(name, report, suite);
+    if (!report.results().empty()) continue;
+    ++suite.errors;
+    suite.Add(report.subject(), name, 0,
+              Problem("error", report.verdict() == v1::VERDICT_ERROR ? "bad_input" : "no_answer",
+                      report.error(), report.error()));
+  }
+  const std::string totals = fmt::format(R"(tests="{}" failures="{}" errors="{}" time="{:.6f}")",
+                                         suite.tests, suite.failures, suite.errors, suite.seconds);
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n"
+      " <testsuite name=\"precision\" {0} skipped=\"{1}\">\n{2} </testsuite>\n</testsuites>\n",
+      totals, suite.skipped, suite.cases);
+}
+
+}  // namespace precision

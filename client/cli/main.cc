@@ -1,0 +1,322 @@
+// precision: its flags, and which command they select.
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "client/cli/commands.h"
+#include "client/cli/completion.h"
+#include "precision/version.h"
+#include "server/base/allocator.h"
+#include "server/base/descriptor.h"
+#include "server/base/text.h"
+
+namespace precision {
+namespace {
+
+void AddFields(CLI::App& command, CaseSpec& spec,
+               std::initializer_list<std::string_view> only = {}) {
+  for (const CaseField& field : CaseFields()) {
+    if (only.size() > 0 && std::ranges::count(only, field.name) == 0) continue;
+    const std::string name(field.name);
+    command
+        .add_option_function<std::string>(
+            "--" + name, [&spec, name](const std::string& text) { spec.fields[name] = text; },
+            std::string(field.description))
+        ->type_name(std::string(field.type))
+        ->group(std::string(field.group));
+  }
+}
+
+CLI::Option* AddPairs(CLI::App& command, const std::string& flag,
+                      std::map<std::string, std::string>& pairs, const std::string& description) {
+  const auto take = [flag, &pairs](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t mark = text.find('=');
+      if (mark == std::string::npos)
+        throw CLI::ValidationError(flag, "\"" + text + "\" is not NAME=VALUE");
+      pairs[std::string(Trim(text.substr(0, mark)))] = text.substr(mark + 1);
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, take, description)
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->take_all();
+}
+
+void Collect(const CLI::App& command, const std::string& path, Vocabulary& vocabulary) {
+  std::vector<std::string>& words = vocabulary[path];
+  for (const CLI::Option* const option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
+  }
+  for (const CLI::App* const below :
+       command.get_subcommands([](const CLI::App* /*any*/) { return true; })) {
+    words.push_back(below->get_name());
+    Collect(*below, (path.empty() ? "" : path + " ") + below->get_name(), vocabulary);
+  }
+}
+
+class Program {
+ public:
+  Program() {
+    app_.set_version_flag("--version", "precision " + std::string(kVersion));
+    app_.footer("Exit status: 0 passed, 1 failed, 2 bad input, 3 the service could not answer.");
+    app_.require_subcommand(1);
+    // A later flag overrides an earlier one, as scripts that append to a command expect.
+    app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    AddCheck();
+    AddFileCommands();
+    AddHistory();
+    AddDrift();
+    CLI::App& completion =
+        Command(app_, "completion", "Print a script for the shell to source", [this] {
+          Vocabulary vocabulary;
+          Collect(app_, "", vocabulary);
+          Print(CompletionScript(argument_, vocabulary));
+          return kPassed;
+        });
+    completion.add_option("SHELL", argument_)->required()->check(CLI::IsMember({"bash", "zsh"}));
+  }
+
+  ExitStatus Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) return Complain(Invalid("{} (see --help)", error.what()));
+      app_.exit(error);
+      return kPassed;
+    }
+    const Status ready = FinishServerOptions();
+    return ready.ok() ? action_() : Complain(ready);
+  }
+
+ private:
+  CLI::App& Command(CLI::App& parent, const std::string& name, const std::string& description,
+                    std::function<ExitStatus()> action) {
+    CLI::App& command = *parent.add_subcommand(name, description)->require_subcommand(0, 1);
+    command.preparse_callback(
+        [this, action = std::move(action)](size_t /*words*/) { action_ = action; });
+    return command;
+  }
+
+  void AddServer(CLI::App& command) {
+    command.add_flag("--json", json_, "Print JSON");
+    const auto add = [&](const char* flag, std::string& value, const char* type,
+                         const char* variable, const char* description) {
+      // A default, rather than CLI11's envname, so that a flag on a parent command wins too.
+      if (const char* const set = std::getenv(variable)) value = set;
+      command.add_option(flag, value, fmt::format("{} [${}]", description, variable))
+          ->type_name(type)
+          ->group("Server");
+    };
+    add("--server", server_.address, "HOST:PORT", "PRECISION_SERVER", "The precisiond to use");
+    add("--token-file", token_file_, "FILE", "PRECISION_CLIENT_TOKEN_FILE",
+        "Holds the token; or put it in $PRECISION_TOKEN");
+    add("--tls-ca", server_.tls_ca, "FILE", "PRECISION_TLS_CA",
+        "Use TLS, and trust this authority");
+    add("--tls-cert", server_.tls_cert, "FILE", "PRECISION_CLIENT_CERT",
+        "Use TLS, with this client certificate");
+    add("--tls-key", server_.tls_key, "FILE", "PRECISION_CLIENT_KEY", "The certificate's key");
+    if (const char* const set = std::getenv("PRECISION_TLS"))
+      server_.tls = ParseNumber(set).value_or(*set != '\0' ? 1 : 0) != 0;
+    command
+        .add_flag("--tls", server_.tls,
+                  "Use TLS, and trust the system's authorities [$PRECISION_TLS]")
+        ->group("Server");
+    command.add_option("--timeout", timeout_, "For one call with its retries")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.001, 1e8).description(""))
+        ->capture_default_str()
+        ->group("Server");
+    command
+        .add_option("--retries", server_.retries,
+                    "How often to retry a server that is busy or down")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1'000'000).description(""))
+        ->capture_default_str()
+        ->group("Server");
+  }
+
+  Status FinishServerOptions() {
+    server_.timeout = std::chrono::milliseconds(std::llround(timeout_ * 1000));
+    if (const char* const token = std::getenv("PRECISION_TOKEN")) server_.token = Trim(token);
+    if (token_file_.empty()) return OkStatus();
+    ASSIGN_OR_RETURN(const std::string content, ReadWholeFile(token_file_));
+    server_.token = Trim(DecodeTextFile(content));
+    return OkStatus();
+  }
+
+  void AddCheck() {
+    CLI::App& check = Command(app_, "check", "Judge an output against its golden", [this] {
+      if (check_.manifest.empty() && !check_.spec.Find("golden"))
+        return Complain(Invalid("check needs ACTUAL and GOLDEN, or --manifest"));
+      check_.json = json_;
+      return CheckCommand(check_, server_);
+    });
+    const auto path = [&](const char* name, const char* description) {
+      return check
+          .add_option_function<std::string>(
+              name,
+              [this, field = Lowercase(name)](const std::string& text) {
+                check_.spec.fields[field] = text;
+              },
+              description)
+          ->type_name("")
+          ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    };
+    CLI::Option* const actual = path("ACTUAL", "The file, or folder, under test");
+    path("GOLDEN", "Its reference");
+    check
+        .add_option("--manifest", check_.manifest,
+                    "Run the cases in this JSON Lines file; other flags are their defaults")
+        ->type_name("FILE")
+        ->excludes(actual);
+    check.add_option("--jobs", check_.jobs, "Cases of a manifest at one time")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1024).description(""))
+        ->capture_default_str();
+    check
+        .add_option("--threads", check_.threads,
+                    "Threads that compare, without a server; 0 is one per CPU")
+        ->type_name("N")
+        ->check(CLI::Range(0, 4096).description(""));
+    check.add_option("--junit", check_.junit, "Also write JUnit XML")->type_name("FILE");
+    check.add_option("--html", check_.html, "Also write a self-contained page")->type_name("FILE");
+    AddFields(check, check_.spec);
+    AddPairs(check, "--set", check_.spec.params,
+             "A parameter of the standard: a number, true, false or 2^-8")
+        ->group("Criteria");
+    AddPairs(check, "--label", check_.spec.labels, "Anything else to keep with the report")
+        ->group("Subject");
+    AddServer(check);
+    check
+        .add_flag("--server-paths", server_.server_paths,
+                  "Send only the paths, for the server to read")
+        ->group("Server");
+    check
+        .add_flag("--store-goldens", server_.store_goldens,
+                  "Upload a golden only if the server lacks it")
+        ->group("Server");
+  }
+
+  void AddFileCommands() {
+    CLI::App& inspect = Command(app_, "inspect", "List the tensors in a file",
+                                [this] { return InspectCommand(argument_, check_.spec, json_); });
+    inspect.add_option("FILE", argument_)
+        ->required()
+        ->type_name("")
+        ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    inspect.add_flag("--json", json_, "Print JSON");
+    AddFields(inspect, check_.spec, {"dtype", "shape", "format", "key"});
+
+    CLI::App& standards =
+        Command(app_, "standards", "List the standards with their parameters and defaults",
+                [this] { return StandardsCommand(argument_, server_, json_); });
+    standards.add_option("NAME", argument_, "Only this one")->type_name("");
+    AddServer(standards);
+
+    CLI::App& generate = Command(app_, "generate", "Write seeded test input",
+                                 [this] { return GenerateCommand(generate_); });
+    generate.add_option("FILE", generate_.path)
+        ->required()
+        ->type_name("")
+        ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    generate
+        .add_option("--dtype", generate_.dtype,
+                    "Integers are uniform in [-100, 100); floats are normal, float16 times 0.1")
+        ->required()
+        ->type_name("DTYPE");
+    generate.add_option("--shape", generate_.shape)->required()->type_name("4,8");
+    generate.add_option("--seed", generate_.seed)->type_name("N")->capture_default_str();
+    generate
+        .add_option("--format", generate_.format, "By default npy if FILE ends in .npy, else raw")
+        ->check(CLI::IsMember({"raw", "npy"}));
+  }
+
+  CLI::App& Query(CLI::App& parent, const std::string& name, const std::string& description,
+                  HistoryCommand run) {
+    CLI::App& command = Command(parent, name, description, [this, run] {
+      query_.json = json_;
+      const StatusOr<std::unique_ptr<Client>> client = Client::Create(server_);
+      const Status status = client.ok() ? run(**client, query_) : client.status();
+      return status.ok() ? kPassed : Complain(status);
+    });
+    AddServer(command);
+    return command;
+  }
+
+  void AddSeriesFilter(CLI::App& command) {
+    AddFields(command, query_.subject, {"project", "branch", "op", "device", "case"});
+  }
+
+  void AddHistory() {
+    CLI::App& history =
+        Query(app_, "history", "List stored reports, newest first", ListReportsCommand);
+    AddFields(history, query_.subject,
+              {"project", "branch", "op", "device", "case", "build", "run-id", "request-id"});
+    history
+        .add_option("--verdict", query_.verdicts,
+                    "Only these; repeat it, or separate them with commas")
+        ->check(CLI::IsMember({"pass", "fail", "error"}))
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->take_all();
+    history
+        .add_option("--since", query_.since, "A date or time in UTC, or an age such as 12h or 7d")
+        ->type_name("TIME");
+    history.add_option("--until", query_.until, "Likewise")->type_name("TIME");
+    history.add_option("--limit", query_.limit, "At most this many; 0 is all")
+        ->type_name("N")
+        ->check(CLI::Range(0, INT32_MAX).description(""))
+        ->capture_default_str();
+    CLI::App& show = Query(history, "show", "Print one report", ShowReportCommand);
+    show.add_option("REPORT_ID", query_.id)->required()->type_name("");
+    show.add_option("--html", query_.html, "Also write a self-contained page")->type_name("FILE");
+    Query(history, "run", "Sum up the checks of one run", ShowRunCommand)
+        .add_option("RUN_ID", query_.id)
+        ->required()
+        ->type_name("");
+    CLI::App& series =
+        Query(history, "series", "List the series, or print one build by build", SeriesCommand);
+    series.add_option("SERIES_ID", query_.id)->type_name("");
+    AddSeriesFilter(series);
+  }
+
+  void AddDrift() {
+    CLI::App& drift = Query(app_, "drift", "List the series whose error has risen", DriftCommand);
+    CLI::App& accept =
+        Query(drift, "accept", "Make the present level the norm, in every series that matches",
+              AcceptDriftCommand);
+    for (CLI::App* const command : {&drift, &accept}) {
+      AddSeriesFilter(*command);
+      command->add_option("--series", query_.id, "Only this series")
+          ->type_name("ID")
+          ->group("Subject");
+    }
+  }
+
+  CLI::App app_{"Judges whether an accelerator kernel's output is numerically right.", "precision"};
+  std::function<ExitStatus()> action_;
+  ClientOptions server_;
+  double timeout_ = std::chrono::duration<double>(server_.timeout).count();
+  std::string token_file_;
+  bool json_ = false;
+  std::string argument_;
+  CheckOptions check_;
+  GenerateOptions generate_;
+  HistoryQuery query_;
+};
+
+}  // namespace
+}  // namespace precision
+
+int main(int argc, char** argv) try {
+  precision::TuneAllocator();
+  // A server that closes its socket is an outage to report.
+  std::signal(SIGPIPE, SIG_IGN);
+  const precision::ExitStatus exit = precision::Program().Run(argc, argv);
+  if ((std::fflush(stdout) == 0 && std::ferror(stdout) == 0) || errno == EPIPE) return exit;
+  return std::max(exit, precision::Complain(precision::Invalid("cannot write to standard output")));
+} catch (const std::exception& error) {
+  // Such as running out of memory, which must not look like a verdict.
+  return precision::Complain(absl::InternalError(error.what()));
+}

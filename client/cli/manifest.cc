@@ -1,0 +1,94 @@
+#include "client/cli/manifest.h"
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "server/base/descriptor.h"
+#include "server/base/text.h"
+
+namespace precision {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kMaxDepth = 32;
+
+std::string AsText(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+Status Merge(const std::string& key, const Json& object, std::map<std::string, std::string>& into) {
+  if (!object.is_object()) return Invalid("{} must be an object", key);
+  for (const auto& [name, value] : object.items()) into[name] = AsText(value);
+  return OkStatus();
+}
+
+Status SetField(const std::string& key, const Json& value, const std::string& folder,
+                CaseSpec& spec) {
+  if (key == "set" || key == "params") return Merge(key, value, spec.params);
+  if (key == "label" || key == "labels") return Merge(key, value, spec.labels);
+  std::string name = key == "case_name" ? "case" : key;
+  std::ranges::replace(name, '_', '-');
+  if (name == "actual" || name == "golden" || name == "baseline") {
+    if (!value.is_string()) return Invalid("{} must be a path", key);
+    spec.fields[name] = std::filesystem::path(folder) / AsText(value);
+  } else if (std::ranges::count(CaseFields(), name, &CaseField::name) > 0) {
+    spec.fields[name] = AsText(value);
+  } else {
+    return Invalid("unknown key \"{}\"; the keys are actual, golden, set, labels, {}", key,
+                   JoinNames(CaseFields()));
+  }
+  return OkStatus();
+}
+
+Status ParseLine(std::string_view line, const std::string& folder, CaseSpec& spec) {
+  Json json;
+  int deepest = 0;
+  try {
+    json = Json::parse(line, [&](int depth, auto /*event*/, auto& /*value*/) {
+      deepest = std::max(deepest, depth);
+      return depth <= kMaxDepth;
+    });
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    return Invalid("it is not JSON: {}", Abbreviate(what.substr(what.find(": ") + 2), 200));
+  }
+  if (deepest > kMaxDepth) return Invalid("it is nested more than {} deep", kMaxDepth);
+  if (!json.is_object()) return Invalid("it is not a JSON object");
+  Status status;
+  for (const auto& [key, value] : json.items()) {
+    if (!value.is_null()) status.Update(SetField(key, value, folder, spec));
+  }
+  return status;
+}
+
+}  // namespace
+
+std::vector<ManifestLine> ParseManifest(std::string_view bytes, const std::string& folder,
+                                        const CaseSpec& defaults) {
+  const std::string text = DecodeTextFile(bytes);
+  std::vector<ManifestLine> lines;
+  int number = 0;
+  for (const std::string_view line : Split(text, '\n')) {
+    ++number;
+    if (Trim(line).empty()) continue;
+    ManifestLine& next = lines.emplace_back(ManifestLine{number, OkStatus(), defaults});
+    next.status = ParseLine(Trim(line), folder, next.spec);
+  }
+  return lines;
+}
+
+StatusOr<std::vector<ManifestLine>> ReadManifest(const std::string& path,
+                                                 const CaseSpec& defaults) {
+  const bool piped = path == "-";
+  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(piped ? "/dev/stdin" : path));
+  // A pipe such as <(...) has a folder in name only.
+  std::error_code error;
+  const bool regular = !piped && std::filesystem::is_regular_file(path, error);
+  std::vector<ManifestLine> lines =
+      ParseManifest(bytes, regular ? std::filesystem::path(path).parent_path() : "", defaults);
+  if (lines.empty()) return Invalid("{}: it lists no case", path);
+  return lines;
+}
+
+}  // namespace precision

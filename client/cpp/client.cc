@@ -1,0 +1,65 @@
+#include "precision/client.h"
+
+#include "client/cpp/submission.h"
+
+namespace precision {
+namespace {
+
+using HistoryStub = v1::HistoryService::Stub;
+
+template <typename Method, typename Request>
+auto AskHistory(const Client::Connection& connection, Method method, const Request& request) {
+  return connection.Call(*connection.history, method, request, connection.NewDeadline());
+}
+
+}  // namespace
+
+Client::Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+Client::~Client() = default;
+
+StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connection::Open(options));
+  return std::unique_ptr<Client>(new Client(std::move(connection)));
+}
+
+StatusOr<v1::CheckReport> Client::Check(const Case& what, const Progress& progress) const {
+  ASSIGN_OR_RETURN(v1::CheckReport report, Submit(*connection_, what, progress));
+  if (report.verdict() == v1::VERDICT_PASS || report.verdict() == v1::VERDICT_FAIL) return report;
+  return Error(StatusCode::kInternal, "{}: the reply has no verdict", connection_->options.address);
+}
+
+StatusOr<v1::Capabilities> Client::GetCapabilities() const {
+  return connection_->Call(*connection_->checks, &v1::PrecisionService::Stub::GetCapabilities,
+                           v1::GetCapabilitiesRequest(), connection_->NewDeadline());
+}
+
+StatusOr<v1::CheckReport> Client::GetReport(const v1::GetReportRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::GetReport, request);
+}
+
+StatusOr<v1::ListReportsResponse> Client::ListReports(const v1::ListReportsRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ListReports, request);
+}
+
+StatusOr<v1::Run> Client::GetRun(const v1::GetRunRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::GetRun, request);
+}
+
+StatusOr<v1::ListSeriesResponse> Client::ListSeries(const v1::ListSeriesRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ListSeries, request);
+}
+
+StatusOr<v1::Series> Client::GetSeries(const v1::GetSeriesRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::GetSeries, request);
+}
+
+StatusOr<v1::ListDriftsResponse> Client::ListDrifts(const v1::ListDriftsRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ListDrifts, request);
+}
+
+StatusOr<v1::AcceptDriftsResponse> Client::AcceptDrifts(
+    const v1::AcceptDriftsRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::AcceptDrifts, request);
+}
+
+}  // namespace precision

@@ -1,0 +1,96 @@
+#include "client/cpp/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <random>
+#include <thread>
+
+#include "server/base/descriptor.h"
+
+namespace precision {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr Seconds kFirstPause{0.1};
+constexpr Seconds kLongestPause{5};
+
+StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(const ClientOptions& options) {
+  if (options.tls_cert.empty() != options.tls_key.empty())
+    return Invalid("a client certificate and its key go together");
+  if (!options.tls && options.tls_ca.empty() && options.tls_cert.empty())
+    return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions tls;
+  for (const auto& [path, pem] : {std::pair(&options.tls_ca, &tls.pem_root_certs),
+                                  {&options.tls_cert, &tls.pem_cert_chain},
+                                  {&options.tls_key, &tls.pem_private_key}}) {
+    if (path->empty()) continue;
+    ASSIGN_OR_RETURN(*pem, ReadWholeFile(*path));
+    if (pem->find("-----BEGIN ") == std::string::npos)
+      return Invalid("{}: it is not a PEM file", *path);
+  }
+  return grpc::SslCredentials(tls);
+}
+
+grpc::ChannelArguments Arguments() {
+  grpc::ChannelArguments arguments;
+  arguments.SetLoadBalancingPolicyName("round_robin");
+  // gRPC's own retries cannot replay a long stream, and keep a copy of its start.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+  // Notice a server that vanishes in the middle of a long check.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return arguments;
+}
+
+// Between half and one and a half times `pause`, so that a farm does not retry in step.
+Seconds Jittered(Seconds pause) {
+  std::random_device entropy;
+  return pause * std::uniform_real_distribution(0.5, 1.5)(entropy);
+}
+
+bool IsAboutToken(const Status& status) {
+  return absl::IsPermissionDenied(status) && Message(status).starts_with("the token ");
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Client::Connection>> Client::Connection::Open(
+    const ClientOptions& options) {
+  if (options.address.empty())
+    return Invalid("no server is named; pass --server HOST:PORT or set PRECISION_SERVER");
+  if (std::ranges::any_of(options.token, [](char c) { return c <= ' ' || c > '~'; })) {
+    return Invalid("a token is printable ASCII without spaces");
+  }
+  ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
+  const auto channel = grpc::CreateCustomChannel(options.address, credentials, Arguments());
+  return std::unique_ptr<Connection>(new Connection{options, v1::PrecisionService::NewStub(channel),
+                                                    v1::HistoryService::NewStub(channel),
+                                                    v1::GoldenService::NewStub(channel)});
+}
+
+Status Client::Connection::Retry(Deadline deadline,
+                                 absl::FunctionRef<Status(grpc::ClientContext&)> attempt) const {
+  Seconds pause = kFirstPause;
+  for (int retries = 0;; ++retries) {
+    grpc::ClientContext context;
+    context.set_deadline(deadline);
+    if (!options.token.empty()) context.AddMetadata("authorization", "Bearer " + options.token);
+    Status status = attempt(context);
+    if (IsAboutToken(status)) status = absl::UnauthenticatedError(status.message());
+    if (status.ok() || IsBadInput(status)) return status;
+    const Seconds wait = Jittered(pause);
+    if (!absl::IsUnavailable(status) || retries >= options.retries ||
+        std::chrono::system_clock::now() + wait > deadline) {
+      return Within(options.address, status);
+    }
+    std::this_thread::sleep_for(wait);
+    pause = std::min(2 * pause, kLongestPause);
+  }
+}
+
+}  // namespace precision

@@ -1,0 +1,46 @@
+// A channel with the credentials, deadline and retries that every call gets.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <grpcpp/client_context.h>
+
+#include "precision/client.h"
+#include "precision/v1/goldens.grpc.pb.h"
+#include "precision/v1/history.grpc.pb.h"
+#include "precision/v1/precision.grpc.pb.h"
+#include "server/rpc/status_conversion.h"
+
+namespace precision {
+
+// Safe from any thread.
+class Client::Connection {
+ public:
+  using Deadline = std::chrono::system_clock::time_point;
+
+  static StatusOr<std::unique_ptr<Connection>> Open(const ClientOptions& options);
+
+  Deadline NewDeadline() const { return std::chrono::system_clock::now() + options.timeout; }
+
+  // Calls `attempt` with a new context until it gives anything but UNAVAILABLE, or the retries or
+  // the time are used up. An outage's message names the server.
+  Status Retry(Deadline deadline, absl::FunctionRef<Status(grpc::ClientContext&)> attempt) const;
+
+  template <typename Stub, typename Request, typename Response>
+  StatusOr<Response> Call(Stub& stub,
+                          grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                       Response*),
+                          const Request& request, Deadline deadline) const {
+    Response response;
+    RETURN_IF_ERROR(Retry(deadline, [&](auto& context) {
+      return FromGrpc((stub.*method)(&context, request, &response));
+    }));
+    return response;
+  }
+
+  const ClientOptions options;
+  const std::unique_ptr<v1::PrecisionService::Stub> checks;
+  const std::unique_ptr<v1::HistoryService::Stub> history;
+  const std::unique_ptr<v1::GoldenService::Stub> goldens;
+};
+
+}  // namespace precision

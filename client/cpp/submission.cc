@@ -1,0 +1,254 @@
+#include "client/cpp/submission.h"
+
+#include <set>
+
+#include "client/cpp/request.h"
+#include "server/base/sha256.h"
+#include "server/check/naming.h"
+#include "server/tensor/file_source.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kChunkBytes = 512 << 10;
+// How often goldens that were evicted before their check are uploaded, before they go with it.
+constexpr int kStoreRounds = 3;
+
+Status ReadInto(const ByteSource& source, int64_t offset, int64_t size, std::string& out) {
+  out.resize(size);
+  auto* const room = reinterpret_cast<uint8_t*>(out.data());
+  ASSIGN_OR_RETURN(const uint8_t* const bytes, source.View(offset, size, room));
+  if (bytes != room) std::copy_n(bytes, size, room);
+  return OkStatus();
+}
+
+// Files are open only while they are read, since a check may have thousands.
+class Submission {
+ public:
+  Submission(const Client::Connection& connection, const Case& what, const Progress& progress)
+      : connection_(connection),
+        case_(what),
+        progress_(progress),
+        named_(Normalised(what)),
+        header_(named_) {
+    if (header_.request_id().empty()) header_.set_request_id(RandomId());
+    for (int output = 0; output < header_.outputs_size(); ++output) {
+      for (int role = 0; role < RoleCount(header_.outputs(output)); ++role) Declare(output, role);
+    }
+  }
+
+  StatusOr<v1::CheckReport> Run() {
+    for (int round = 0; connection_.options.store_goldens && fault_.ok() && round < kStoreRounds;
+         ++round) {
+      ASSIGN_OR_RETURN(const v1::CheckRequest header, WithStoredGoldens());
+      StatusOr<v1::CheckReport> report = Send(header);
+      if (!absl::IsFailedPrecondition(report.status())) return report;
+    }
+    return Send(header_);
+  }
+
+ private:
+  v1::Tensor& Declared(int output, int role) {
+    return MutableTensorOf(*header_.mutable_outputs(output), role);
+  }
+
+  void Declare(int output, int role) {
+    v1::Tensor& tensor = Declared(output, role);
+    if (!tensor.has_path()) return;
+    const std::string path = tensor.path();
+    // A path that is not UTF-8 cannot be put in a message, so that file's bytes go instead.
+    if (connection_.options.server_paths && ValidUtf8(path) == path) return;
+    tensor.set_origin(ValidUtf8(path));
+    const StatusOr<OpenedFile> file = OpenFile(path);
+    if (!Noting(output, role, file.status()).ok()) return;
+    tensor.set_streamed_bytes(file->bytes->size());
+    tensor.set_file_id(file->id);
+  }
+
+  // A fault in reading a tensor goes in the header, for the server to count.
+  Status Noting(int output, int role, const Status& status) {
+    if (!status.ok()) Declared(output, role).set_unavailable(ValidUtf8(Message(status)));
+    fault_.Update(status);
+    return status;
+  }
+
+  StatusOr<SourcePtr> Open(int output, int role) {
+    const v1::Tensor& named = TensorOf(named_.outputs(output), role);
+    if (!named.has_path()) return LentBytes(case_, output, role);
+    ASSIGN_OR_RETURN(const OpenedFile file, OpenFile(named.path()));
+    const v1::Tensor& declared = Declared(output, role);
+    if (file.bytes->size() != declared.streamed_bytes() || file.id != declared.file_id()) {
+      return absl::AbortedError("the file changed while it was read");
+    }
+    return file.bytes;
+  }
+
+  // Calls `take` with each chunk of a golden until it returns false.
+  Status ReadGolden(int output, absl::FunctionRef<bool(std::string&)> take) {
+    const auto read = [&]() -> Status {
+      ASSIGN_OR_RETURN(const SourcePtr source, Open(output, kGolden));
+      std::string chunk;
+      for (int64_t offset = 0; offset < source->size(); offset += kChunkBytes) {
+        RETURN_IF_ERROR(
+            ReadInto(*source, offset, std::min(kChunkBytes, source->size() - offset), chunk));
+        if (!take(chunk)) break;
+      }
+      return source->Verify();
+    };
+    return Noting(output, kGolden, read());
+  }
+
+  Status UploadGolden(grpc::ClientContext& context, int output, const std::string& digest) {
+    v1::UploadGoldenResponse response;
+    const auto stream = connection_.goldens->UploadGolden(&context, &response);
+    v1::UploadGoldenRequest message;
+    message.mutable_header()->set_sha256(digest);
+    message.mutable_header()->set_size(Declared(output, kGolden).streamed_bytes());
+    const auto write = [&](std::string& chunk) {
+      message.mutable_data()->swap(chunk);
+      return stream->Write(message);
+    };
+    // The server refuses an upload that a failed read cut short.
+    if (stream->Write(message)) ReadGolden(output, write).IgnoreError();
+    stream->WritesDone();
+    return FromGrpc(stream->Finish());
+  }
+
+  static bool CannotStore(const Status& status) {
+    return IsBadInput(status) || absl::IsFailedPrecondition(status) ||
+           absl::IsUnimplemented(status);
+  }
+
+  // The header, with a digest in place of each golden that the server now has.
+  StatusOr<v1::CheckRequest> WithStoredGoldens() {
+    std::map<std::string, std::vector<int>> outputs;
+    v1::FindMissingGoldensRequest asked;
+    for (int output = 0; output < header_.outputs_size(); ++output) {
+      if (!Declared(output, kGolden).has_streamed_bytes()) continue;
+      Sha256 hash;
+      if (!ReadGolden(output, [&](const std::string& chunk) { return hash.Add(chunk), true; }).ok())
+        return header_;
+      outputs[*asked.add_digests() = hash.Finish()].push_back(output);
+    }
+    const auto missing = connection_.Call(
+        *connection_.goldens, &v1::GoldenService::Stub::FindMissingGoldens, asked, deadline_);
+    if (CannotStore(missing.status())) return header_;
+    RETURN_IF_ERROR(missing.status());
+    for (const std::string& digest :
+         std::set(missing->digests().begin(), missing->digests().end())) {
+      const auto users = outputs.find(digest);
+      if (users == outputs.end()) continue;
+      const Status uploaded = connection_.Retry(deadline_, [&](auto& context) {
+        return UploadGolden(context, users->second[0], digest);
+      });
+      if (!CannotStore(uploaded)) RETURN_IF_ERROR(uploaded);
+      if (!uploaded.ok()) outputs.erase(users);
+    }
+    v1::CheckRequest header = header_;
+    for (const auto& [digest, users] : outputs) {
+      for (const int output : users)
+        header.mutable_outputs(output)->mutable_golden()->set_sha256(digest);
+    }
+    return header;
+  }
+
+  // Sends the tensors of one output side by side, each at its own pace, so that the server need
+  // not hold any of them. Returns false if the stream has ended or a file could not be read.
+  bool WriteOutput(const v1::Output& output, int index,
+                   grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
+    std::array<SourcePtr, kRoles> sources;
+    int64_t largest = 0;
+    for (int role = 0; role < RoleCount(output); ++role) {
+      if (!TensorOf(output, role).has_streamed_bytes()) continue;
+      const StatusOr<SourcePtr> source = Open(index, role);
+      if (!Noting(index, role, source.status()).ok()) return false;
+      sources[role] = *source;
+      largest = std::max(largest, (*source)->size());
+    }
+    const int64_t rounds = DivideUp(largest, kChunkBytes);
+    for (int64_t round = 0; round < rounds; ++round) {
+      for (int role = 0; role < kRoles; ++role) {
+        if (sources[role] != nullptr &&
+            !WriteShare(*sources[role], index, role, round, rounds, stream))
+          return false;
+      }
+    }
+    return true;
+  }
+
+  bool WriteShare(ByteSource& source, int index, int role, int64_t round, int64_t rounds,
+                  grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
+    const auto boundary = [&](int64_t number) {
+      return static_cast<int64_t>(static_cast<__int128>(source.size()) * number / rounds);
+    };
+    const int64_t begin = boundary(round);
+    const int64_t end = boundary(round + 1);
+    if (begin == end) return true;
+    v1::Chunk& chunk = *messages_[role].mutable_chunk();
+    chunk.set_output(index);
+    chunk.set_role(RoleEnum(role));
+    chunk.set_offset(begin);
+    Status read = ReadInto(source, begin, end - begin, *chunk.mutable_data());
+    // With its last bytes the server could judge, so this is the last chance to take them back.
+    if (end == source.size()) read.Update(source.Verify());
+    if (!Noting(index, role, read).ok() || !stream.Write(messages_[role])) return false;
+    if (progress_) progress_(sent_ += end - begin, total_);
+    return true;
+  }
+
+  Status Stream(grpc::ClientContext& context, const v1::CheckRequest& header,
+                v1::CheckReport& report) {
+    sent_ = 0;
+    const auto stream = connection_.checks->CheckStream(&context, &report);
+    v1::CheckStreamRequest first;
+    *first.mutable_header() = header;
+    bool open = stream->Write(first);
+    for (int i = 0; open && i < header.outputs_size(); ++i)
+      open = WriteOutput(header.outputs(i), i, *stream);
+    if (open) stream->WritesDone();
+    if (!fault_.ok()) context.TryCancel();
+    return FromGrpc(stream->Finish());
+  }
+
+  StatusOr<v1::CheckReport> Send(const v1::CheckRequest& header) {
+    bool streamed = false;
+    total_ = 0;
+    for (const v1::Output& output : header.outputs()) {
+      for (int role = 0; role < RoleCount(output); ++role) {
+        streamed = streamed || TensorOf(output, role).has_streamed_bytes();
+        total_ += TensorOf(output, role).streamed_bytes();
+      }
+    }
+    if (fault_.ok() && streamed) {
+      v1::CheckReport report;
+      const Status status = connection_.Retry(
+          deadline_, [&](auto& context) { return Stream(context, header, report); });
+      if (fault_.ok()) return status.ok() ? StatusOr<v1::CheckReport>(std::move(report)) : status;
+    }
+    // A fault of this machine, such as a lack of descriptors, is not the kernel's error.
+    if (!fault_.ok() && !IsBadInput(fault_)) return fault_;
+    return connection_.Call(*connection_.checks, &v1::PrecisionService::Stub::Check,
+                            fault_.ok() ? header : header_, deadline_);
+  }
+
+  const Client::Connection& connection_;
+  const Case& case_;
+  const Progress& progress_;
+  const Client::Connection::Deadline deadline_ = connection_.NewDeadline();
+  const v1::CheckRequest named_;  // With the paths of the files.
+  v1::CheckRequest header_;
+  Status fault_;  // The first that was met in reading a tensor.
+  // One per role, so that each buffer keeps its size.
+  std::array<v1::CheckStreamRequest, kRoles> messages_;
+  int64_t sent_ = 0;
+  int64_t total_ = 0;
+};
+
+}  // namespace
+
+StatusOr<v1::CheckReport> Submit(const Client::Connection& connection, const Case& what,
+                                 const Progress& progress) {
+  return Submission(connection, what, progress).Run();
+}
+
+}  // namespace precision

@@ -1,0 +1,96 @@
+// What to check: tensors in memory or in files, with their subject and criteria.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <complex>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <ranges>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "precision/v1/precision.pb.h"
+
+namespace precision {
+
+// The name of the dtype that a C++ type stores. Specialise it for a half type of your own:
+//
+//   template <> inline constexpr std::string_view precision::kDtypeOf<__half> = "float16";
+template <typename T>
+inline constexpr std::string_view kDtypeOf = [] {
+  constexpr std::string_view kSigned[] = {"int8", "int16", "", "int32", "", "", "", "int64"};
+  constexpr std::string_view kUnsigned[] = {"uint8", "uint16", "", "uint32", "", "", "", "uint64"};
+  if constexpr (std::is_same_v<T, bool>) {
+    return std::string_view("bool");
+  } else if constexpr (std::is_integral_v<T>) {
+    return (std::is_signed_v<T> ? kSigned : kUnsigned)[sizeof(T) - 1];
+  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return std::string_view(sizeof(T) == 4 ? "float32" : "float64");
+  } else {
+    static_assert(std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>,
+                  "name the dtype with TensorRef::Bytes, or specialise kDtypeOf");
+    return std::string_view(sizeof(T) == 8 ? "complex64" : "complex128");
+  }
+}();
+
+// A tensor that lives elsewhere. Memory is borrowed, and must outlive each check that uses it.
+struct TensorRef {
+  using Dims = std::vector<int64_t>;
+
+  // A file in any format. Raw data needs a dtype.
+  static TensorRef File(std::string path, std::string_view dtype = "",
+                        const std::optional<Dims>& shape = {});
+  // Little-endian, row-major elements. With no shape, it takes that of the other tensor.
+  static TensorRef Bytes(std::string_view bytes, std::string_view dtype,
+                         const std::optional<Dims>& shape = {});
+  // A vector, array or span.
+  template <std::ranges::contiguous_range Range>
+  static TensorRef Of(const Range& elements, const std::optional<Dims>& shape = {}) {
+    using Element = std::ranges::range_value_t<Range>;
+    return Bytes(
+        {reinterpret_cast<const char*>(std::data(elements)), std::size(elements) * sizeof(Element)},
+        kDtypeOf<Element>, shape);
+  }
+
+  v1::Tensor tensor;
+  std::string_view memory = {};  // If the tensor has streamed_bytes.
+};
+
+class Case {
+ public:
+  // The result can be given criteria of its own. A lone output needs no name.
+  v1::Output& AddOutput(std::string name, const TensorRef& actual, const TensorRef& golden,
+                        const std::optional<TensorRef>& baseline = {});
+
+  v1::CheckRequest& request() { return request_; }
+  const v1::CheckRequest& request() const { return request_; }
+
+  // What was lent for a tensor; `role` counts from 0 for the actual.
+  std::string_view Memory(int output, int role) const;
+
+ private:
+  v1::CheckRequest request_;
+  std::map<std::pair<int, int>, std::string_view> memory_;
+};
+
+// Told now and then how many bytes have been read, from one thread at a time.
+using Progress = std::function<void(int64_t done, int64_t total)>;
+
+// Client, or LocalJudge. Both give the same results. Safe from any thread.
+class Judge {
+ public:
+  virtual ~Judge() = default;
+
+  // A wrong tensor is a report with VERDICT_FAIL. An error means that there is no verdict.
+  virtual absl::StatusOr<v1::CheckReport> Check(const Case& what,
+                                                const Progress& progress = {}) const = 0;
+};
+
+// Whether an error of Check is the input's fault. If not, the service could not answer.
+bool IsBadInput(const absl::Status& status);
+
+}  // namespace precision

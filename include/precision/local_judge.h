@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "precision/case.h"
+
+namespace precision {
+
+// Runs the server's engine in this process.
+class LocalJudge final : public Judge {
+ public:
+  // 0 threads means one per CPU. They start with the first large check.
+  explicit LocalJudge(int threads = 0);
+  ~LocalJudge() override;
+
+  absl::StatusOr<v1::CheckReport> Check(const Case& what,
+                                        const Progress& progress = {}) const override;
+  v1::Capabilities GetCapabilities() const;
+
+ private:
+  struct Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace precision
