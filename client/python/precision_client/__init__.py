@@ -1,0 +1,21 @@
+"""Checks accelerator kernels' outputs against goldens on a precision server."""
+
+from .client import Client, assert_close
+from .devices import ascend_family
+from .errors import InputError, MismatchError, PrecisionError, ServiceError
+from .report import Report
+from .unittest_mixin import OperatorTestMixin
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Client",
+    "InputError",
+    "MismatchError",
+    "OperatorTestMixin",
+    "PrecisionError",
+    "Report",
+    "ServiceError",
+    "ascend_family",
+    "assert_close",
+]

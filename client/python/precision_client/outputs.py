@@ -1,0 +1,45 @@
+"""Pairs up lists and dicts of tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from .errors import InputError
+
+ABSENT = object()
+
+
+class Output(NamedTuple):
+    name: str
+    # The actual, the golden and perhaps the baseline. Either of the first two may be ABSENT.
+    tensors: Sequence[object]
+
+
+def pair(tensors: Sequence[object], name: str = "") -> Iterator[Output]:
+    """Matches dicts by key and lists by position. Nested ones get names such as "out.0"."""
+    where = f'output "{name}": ' if name else ""
+    mappings = [one for one in tensors if isinstance(one, Mapping)]
+    lists = [one for one in tensors if isinstance(one, (list, tuple))]
+    prefix = f"{name}." if name else ""
+    if any(one is ABSENT for one in tensors[:2]):
+        yield Output(name, tensors[:2])
+    elif len(mappings) == len(tensors):
+        for key in {**mappings[1], **mappings[0]}:
+            yield from pair([one.get(key, ABSENT) for one in mappings], f"{prefix}{key}")
+    elif len(lists) == len(tensors):
+        if len({len(one) for one in lists}) > 1:
+            counts = zip(("the actual has", "the golden", "the baseline"), map(len, lists))
+            raise InputError(
+                f"{where}the numbers of outputs differ: "
+                + ", ".join(f"{role} {count}" for role, count in counts)
+            )
+        for place, members in enumerate(zip(*lists)):
+            yield from pair(members, f"{prefix}{place}")
+    elif any(one is ABSENT for one in tensors):
+        raise InputError(f"{where}the baseline has no tensor of this name")
+    elif mappings or lists:
+        kinds = ", ".join(type(one).__name__ for one in tensors)
+        raise InputError(f"{where}pass all lists, all dicts or all single tensors, not {kinds}")
+    elif tensors[0] is not None or tensors[1] is not None:  # An optional output that is off.
+        yield Output(name, tensors)

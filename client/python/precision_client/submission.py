@@ -1,0 +1,140 @@
+"""Sends one check to the server, with its uploads."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Mapping
+
+from .connection import Connection
+from .errors import InputError, PrecisionError, ServiceError
+from .tensors import Pieces
+from .v1 import goldens_pb2 as store
+from .v1 import precision_pb2 as api
+
+# By the position of the output, and the role.
+Streams = Mapping[tuple[int, api.Role], Pieces]
+
+ROLES = {api.ROLE_ACTUAL: "actual", api.ROLE_GOLDEN: "golden", api.ROLE_BASELINE: "baseline"}
+
+# How often goldens that were evicted before their check are uploaded, before they go with it.
+_STORE_ROUNDS = 3
+
+
+def submit(
+    connection: Connection,
+    header: api.CheckRequest,
+    streams: Streams,
+    store_goldens: bool,
+    deadline: float,
+) -> api.CheckReport:
+    for _ in range(_STORE_ROUNDS if store_goldens else 0):
+        stored = _with_stored_goldens(connection, header, streams, deadline)
+        try:
+            return _send(connection, stored, streams, deadline)
+        except ServiceError as error:
+            if error.code != "FAILED_PRECONDITION":
+                raise
+    return _send(connection, header, streams, deadline)
+
+
+def _send(
+    connection: Connection, header: api.CheckRequest, streams: Streams, deadline: float
+) -> api.CheckReport:
+    def messages() -> Iterator[bytes]:
+        yield api.CheckStreamRequest(header=header).SerializeToString()
+        for index, output in enumerate(header.outputs):
+            yield from _side_by_side(index, output, streams)
+
+    return connection.stream("PrecisionService/CheckStream", messages, api.CheckReport, deadline)
+
+
+def _side_by_side(index: int, output: api.Output, streams: Streams) -> Iterator[bytes]:
+    """Always advances the tensor that is furthest behind, so that the server holds none."""
+    tensors = {role: getattr(output, name) for role, name in ROLES.items()}
+    sizes = {role: one.streamed_bytes for role, one in tensors.items() if one.streamed_bytes}
+    pieces = {role: streams[index, role]() for role in sizes}
+    sent = dict.fromkeys(sizes, 0)
+    while pieces:
+        role = min(pieces, key=lambda one: sent[one] / sizes[one])
+        piece = next(pieces[role], None)
+        if piece is None:
+            del pieces[role]
+            continue
+        # Framed by hand, as building the message would copy the piece twice more.
+        chunk = api.Chunk(output=index, role=role, offset=sent[role]).SerializeToString()
+        chunk += _field_start(api.Chunk.DATA_FIELD_NUMBER, len(piece))
+        start = _field_start(api.CheckStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + len(piece))
+        yield b"".join((start, chunk, piece))
+        sent[role] += len(piece)
+
+
+def _field_start(number: int, size: int) -> bytes:
+    """The tag and length of a length-delimited field whose number is below 16."""
+    start = bytearray([number << 3 | 2])
+    while size >= 0x80:
+        start.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes(start) + bytes([size])
+
+
+def _cannot_store(error: PrecisionError) -> bool:
+    return isinstance(error, InputError) or error.code in ("FAILED_PRECONDITION", "UNIMPLEMENTED")
+
+
+def _with_stored_goldens(
+    connection: Connection, header: api.CheckRequest, streams: Streams, deadline: float
+) -> api.CheckRequest:
+    """The header, with a digest in place of each golden that the server now has."""
+    users: dict[str, list[int]] = {}
+    try:
+        for (index, role), pieces in streams.items():
+            if role == api.ROLE_GOLDEN:
+                users.setdefault(_sha256(pieces), []).append(index)
+        missing = connection.call(
+            "GoldenService/FindMissingGoldens",
+            store.FindMissingGoldensRequest(digests=users),
+            store.FindMissingGoldensResponse,
+            deadline,
+        ).digests
+    except PrecisionError as error:
+        if not _cannot_store(error):
+            raise
+        return header
+    stored = api.CheckRequest()
+    stored.CopyFrom(header)
+    for digest, indices in users.items():
+        size = header.outputs[indices[0]].golden.streamed_bytes
+        pieces = streams[indices[0], api.ROLE_GOLDEN]
+        if digest not in missing or _upload(connection, digest, size, pieces, deadline):
+            for index in indices:
+                stored.outputs[index].golden.sha256 = digest
+    return stored
+
+
+def _sha256(pieces: Pieces) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces():
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def _upload(
+    connection: Connection, digest: str, size: int, pieces: Pieces, deadline: float
+) -> bool:
+    """False if the server cannot store it."""
+
+    def messages() -> Iterator[bytes]:
+        header = store.UploadGoldenRequest.Header(sha256=digest, size=size)
+        yield store.UploadGoldenRequest(header=header).SerializeToString()
+        for piece in pieces():
+            yield _field_start(store.UploadGoldenRequest.DATA_FIELD_NUMBER, len(piece)) + piece
+
+    try:
+        connection.stream(
+            "GoldenService/UploadGolden", messages, store.UploadGoldenResponse, deadline
+        )
+    except PrecisionError as error:
+        if not _cannot_store(error):
+            raise
+        return False
+    return True

@@ -1,0 +1,115 @@
+"""From whatever a caller passes as one tensor to its message and its bytes."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from .arrays import PIECE_BYTES, as_array, cut
+from .errors import InputError
+from .v1 import precision_pb2 as api
+
+# Gives a tensor's bytes afresh. Each piece is valid until the next is asked for.
+Pieces = Callable[[], Iterator["bytes | memoryview"]]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What the caller says of a tensor, beyond what it says of itself."""
+
+    dtype: object = None
+    shape: Sequence[int] | None = None
+    format: str = ""
+    key: str = ""
+
+
+def valid_text(text: str) -> str:
+    """Protobuf refuses the lone surrogates by which Python holds a path that is not UTF-8."""
+    return "".join("\ufffd" if "\ud800" <= one <= "\udfff" else one for one in text)
+
+
+def name_of(value: object) -> str:
+    """Of a dtype or an op type, given as text, a number, a type or a member of an enum."""
+    named = getattr(value, "name", None) or getattr(value, "__name__", None)
+    return "" if value is None else valid_text(str(named or value))
+
+
+def describe(value: object, told: Declaration, tensor: api.Tensor, by_path: bool) -> Pieces | None:
+    """Fills in `tensor`, and returns its bytes if they are to be streamed.
+
+    A value that cannot be read is marked unavailable, so that the server counts the error.
+    """
+    tensor.dtype = name_of(told.dtype)
+    if told.shape is not None:
+        tensor.shape.SetInParent()
+        tensor.shape.dims.extend(told.shape)
+    try:
+        if isinstance(value, (str, os.PathLike)):
+            tensor.format, tensor.key = told.format, told.key
+            return _describe_file(os.path.join(os.getcwd(), os.fsdecode(value)), tensor, by_path)
+        if _is_plain_bytes(value):
+            view = memoryview(value)  # type: ignore[arg-type]
+            tensor.format, tensor.key, tensor.streamed_bytes = told.format, told.key, view.nbytes
+            return lambda: cut(view)
+        return _describe_array(value, tensor)
+    except InputError as error:
+        tensor.unavailable = valid_text(str(error))
+        return None
+
+
+def _is_plain_bytes(value: object) -> bool:
+    whole = value.obj if isinstance(value, memoryview) and value.format == "B" else value
+    return isinstance(whole, (bytes, bytearray, mmap.mmap))
+
+
+def _describe_array(value: object, tensor: api.Tensor) -> Pieces:
+    array = as_array(value)
+    if array is None:
+        raise InputError(f"a {type(value).__name__} is not an array, a buffer or a path")
+    header = array.npy_header()
+    tensor.dtype = tensor.dtype or array.dtype
+    tensor.format, tensor.streamed_bytes = "npy", len(header) + array.size
+    tensor.file_id = array.identity if array.size else ""
+
+    def pieces() -> Iterator[bytes | memoryview]:
+        yield header
+        yield from array.pieces()
+
+    return pieces
+
+
+def _version(info: os.stat_result) -> tuple[int, ...]:
+    return info.st_dev, info.st_ino, info.st_size, info.st_mtime_ns
+
+
+def _describe_file(path: str, tensor: api.Tensor, by_path: bool) -> Pieces | None:
+    # A path that is not UTF-8 cannot be put in a message, so that file's bytes go instead.
+    if by_path and valid_text(path) == path:
+        tensor.path = path
+        return None
+    tensor.origin = valid_text(path)
+    try:
+        info = os.stat(path)
+        if not stat.S_ISREG(info.st_mode):
+            raise InputError("it is not a regular file")
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        raise InputError(str(error.strerror)) from error
+    tensor.streamed_bytes, tensor.file_id = info.st_size, f"{info.st_dev}:{info.st_ino}"
+
+    def pieces() -> Iterator[bytes]:
+        try:
+            with open(path, "rb") as file:
+                for left in range(info.st_size, 0, -PIECE_BYTES):
+                    piece = file.read(min(left, PIECE_BYTES))
+                    # With the last piece the server could judge, so look before each is sent.
+                    if _version(os.stat(path)) != _version(info):
+                        raise InputError(f"{path}: the file changed while it was read", "ABORTED")
+                    yield piece
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+
+    return pieces

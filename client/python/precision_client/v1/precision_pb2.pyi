@@ -1,0 +1,459 @@
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+ROLE_ACTUAL: Role
+ROLE_BASELINE: Role
+ROLE_GOLDEN: Role
+ROLE_UNSPECIFIED: Role
+VERDICT_ERROR: Verdict
+VERDICT_FAIL: Verdict
+VERDICT_PASS: Verdict
+VERDICT_UNSPECIFIED: Verdict
+
+class Bucket(_message.Message):
+    __slots__ = ["count", "lower_bound"]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    LOWER_BOUND_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    lower_bound: float
+    def __init__(self, lower_bound: _Optional[float] = ..., count: _Optional[int] = ...) -> None: ...
+
+class Capabilities(_message.Message):
+    __slots__ = ["dtypes", "formats", "limits", "op_types", "simd_target", "standards", "version"]
+    class Dtype(_message.Message):
+        __slots__ = ["aliases", "bits", "name"]
+        ALIASES_FIELD_NUMBER: _ClassVar[int]
+        BITS_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        aliases: _containers.RepeatedScalarFieldContainer[str]
+        bits: int
+        name: str
+        def __init__(self, name: _Optional[str] = ..., bits: _Optional[int] = ..., aliases: _Optional[_Iterable[str]] = ...) -> None: ...
+    class Format(_message.Message):
+        __slots__ = ["description", "name"]
+        DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        description: str
+        name: str
+        def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
+    class LimitsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class Parameter(_message.Message):
+        __slots__ = ["default_value", "description", "name"]
+        DEFAULT_VALUE_FIELD_NUMBER: _ClassVar[int]
+        DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        default_value: str
+        description: str
+        name: str
+        def __init__(self, name: _Optional[str] = ..., default_value: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
+    class Standard(_message.Message):
+        __slots__ = ["description", "name", "parameters"]
+        DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+        description: str
+        name: str
+        parameters: _containers.RepeatedCompositeFieldContainer[Capabilities.Parameter]
+        def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Capabilities.Parameter, _Mapping]]] = ...) -> None: ...
+    DTYPES_FIELD_NUMBER: _ClassVar[int]
+    FORMATS_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    OP_TYPES_FIELD_NUMBER: _ClassVar[int]
+    SIMD_TARGET_FIELD_NUMBER: _ClassVar[int]
+    STANDARDS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    dtypes: _containers.RepeatedCompositeFieldContainer[Capabilities.Dtype]
+    formats: _containers.RepeatedCompositeFieldContainer[Capabilities.Format]
+    limits: _containers.ScalarMap[str, int]
+    op_types: _containers.RepeatedScalarFieldContainer[str]
+    simd_target: str
+    standards: _containers.RepeatedCompositeFieldContainer[Capabilities.Standard]
+    version: str
+    def __init__(self, version: _Optional[str] = ..., simd_target: _Optional[str] = ..., dtypes: _Optional[_Iterable[_Union[Capabilities.Dtype, _Mapping]]] = ..., formats: _Optional[_Iterable[_Union[Capabilities.Format, _Mapping]]] = ..., standards: _Optional[_Iterable[_Union[Capabilities.Standard, _Mapping]]] = ..., op_types: _Optional[_Iterable[str]] = ..., limits: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class CheckReport(_message.Message):
+    __slots__ = ["create_time", "elapsed_seconds", "error", "notes", "report_id", "request_id", "results", "storage", "subject", "verdict"]
+    class Storage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    ELAPSED_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_NOT_STORED: CheckReport.Storage
+    STORAGE_STORED: CheckReport.Storage
+    STORAGE_UNSPECIFIED: CheckReport.Storage
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    create_time: _timestamp_pb2.Timestamp
+    elapsed_seconds: float
+    error: str
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    report_id: str
+    request_id: str
+    results: _containers.RepeatedCompositeFieldContainer[PrecisionResult]
+    storage: CheckReport.Storage
+    subject: Subject
+    verdict: Verdict
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ...) -> None: ...
+
+class CheckRequest(_message.Message):
+    __slots__ = ["criteria", "max_samples", "outputs", "request_id", "subject"]
+    CRITERIA_FIELD_NUMBER: _ClassVar[int]
+    MAX_SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    criteria: Criteria
+    max_samples: int
+    outputs: _containers.RepeatedCompositeFieldContainer[Output]
+    request_id: str
+    subject: Subject
+    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ...) -> None: ...
+
+class CheckStreamRequest(_message.Message):
+    __slots__ = ["chunk", "header"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    chunk: Chunk
+    header: CheckRequest
+    def __init__(self, header: _Optional[_Union[CheckRequest, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+
+class Chunk(_message.Message):
+    __slots__ = ["data", "offset", "output", "role"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    offset: int
+    output: int
+    role: Role
+    def __init__(self, output: _Optional[int] = ..., role: _Optional[_Union[Role, str]] = ..., offset: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Criteria(_message.Message):
+    __slots__ = ["judge_as", "op_type", "params", "standard"]
+    class ParamsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    JUDGE_AS_FIELD_NUMBER: _ClassVar[int]
+    OP_TYPE_FIELD_NUMBER: _ClassVar[int]
+    PARAMS_FIELD_NUMBER: _ClassVar[int]
+    STANDARD_FIELD_NUMBER: _ClassVar[int]
+    judge_as: str
+    op_type: str
+    params: _containers.ScalarMap[str, float]
+    standard: str
+    def __init__(self, standard: _Optional[str] = ..., op_type: _Optional[str] = ..., judge_as: _Optional[str] = ..., params: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class Diagnosis(_message.Message):
+    __slots__ = ["axes", "bounding_box", "causes", "heat_map", "mismatch_count", "sampled_abs_errors", "sampled_rel_errors"]
+    class Axis(_message.Message):
+        __slots__ = ["bin_size", "counts"]
+        BIN_SIZE_FIELD_NUMBER: _ClassVar[int]
+        COUNTS_FIELD_NUMBER: _ClassVar[int]
+        bin_size: int
+        counts: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, bin_size: _Optional[int] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
+    class Box(_message.Message):
+        __slots__ = ["begin", "end"]
+        BEGIN_FIELD_NUMBER: _ClassVar[int]
+        END_FIELD_NUMBER: _ClassVar[int]
+        begin: _containers.RepeatedScalarFieldContainer[int]
+        end: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, begin: _Optional[_Iterable[int]] = ..., end: _Optional[_Iterable[int]] = ...) -> None: ...
+    class Cause(_message.Message):
+        __slots__ = ["evidence", "kind"]
+        EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+        KIND_FIELD_NUMBER: _ClassVar[int]
+        evidence: str
+        kind: str
+        def __init__(self, kind: _Optional[str] = ..., evidence: _Optional[str] = ...) -> None: ...
+    class HeatMap(_message.Message):
+        __slots__ = ["cell_height", "cell_width", "column_axis", "columns", "counts", "row_axis", "rows"]
+        CELL_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+        CELL_WIDTH_FIELD_NUMBER: _ClassVar[int]
+        COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        COLUMN_AXIS_FIELD_NUMBER: _ClassVar[int]
+        COUNTS_FIELD_NUMBER: _ClassVar[int]
+        ROWS_FIELD_NUMBER: _ClassVar[int]
+        ROW_AXIS_FIELD_NUMBER: _ClassVar[int]
+        cell_height: int
+        cell_width: int
+        column_axis: int
+        columns: int
+        counts: _containers.RepeatedScalarFieldContainer[int]
+        row_axis: int
+        rows: int
+        def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ..., cell_height: _Optional[int] = ..., cell_width: _Optional[int] = ..., counts: _Optional[_Iterable[int]] = ..., row_axis: _Optional[int] = ..., column_axis: _Optional[int] = ...) -> None: ...
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    BOUNDING_BOX_FIELD_NUMBER: _ClassVar[int]
+    CAUSES_FIELD_NUMBER: _ClassVar[int]
+    HEAT_MAP_FIELD_NUMBER: _ClassVar[int]
+    MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SAMPLED_ABS_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLED_REL_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    axes: _containers.RepeatedCompositeFieldContainer[Diagnosis.Axis]
+    bounding_box: Diagnosis.Box
+    causes: _containers.RepeatedCompositeFieldContainer[Diagnosis.Cause]
+    heat_map: Diagnosis.HeatMap
+    mismatch_count: int
+    sampled_abs_errors: _containers.RepeatedCompositeFieldContainer[Bucket]
+    sampled_rel_errors: _containers.RepeatedCompositeFieldContainer[Bucket]
+    def __init__(self, bounding_box: _Optional[_Union[Diagnosis.Box, _Mapping]] = ..., causes: _Optional[_Iterable[_Union[Diagnosis.Cause, _Mapping]]] = ..., mismatch_count: _Optional[int] = ..., axes: _Optional[_Iterable[_Union[Diagnosis.Axis, _Mapping]]] = ..., heat_map: _Optional[_Union[Diagnosis.HeatMap, _Mapping]] = ..., sampled_abs_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., sampled_rel_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
+
+class ErrorStats(_message.Message):
+    __slots__ = ["error_balance", "max_abs_error", "max_rel_error", "max_ulp_error", "mean_abs_error", "mean_rel_error", "normal_value_count", "rel_error_histogram", "rmse", "small_value_count", "small_value_error_count", "small_value_error_ratio", "small_value_errors", "small_value_ratio", "ulp_histogram", "worst_abs", "worst_rel", "worst_small"]
+    ERROR_BALANCE_FIELD_NUMBER: _ClassVar[int]
+    MAX_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MAX_REL_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MAX_ULP_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MEAN_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MEAN_REL_ERROR_FIELD_NUMBER: _ClassVar[int]
+    NORMAL_VALUE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    REL_ERROR_HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
+    RMSE_FIELD_NUMBER: _ClassVar[int]
+    SMALL_VALUE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SMALL_VALUE_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    SMALL_VALUE_ERROR_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SMALL_VALUE_ERROR_RATIO_FIELD_NUMBER: _ClassVar[int]
+    SMALL_VALUE_RATIO_FIELD_NUMBER: _ClassVar[int]
+    ULP_HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
+    WORST_ABS_FIELD_NUMBER: _ClassVar[int]
+    WORST_REL_FIELD_NUMBER: _ClassVar[int]
+    WORST_SMALL_FIELD_NUMBER: _ClassVar[int]
+    error_balance: float
+    max_abs_error: float
+    max_rel_error: float
+    max_ulp_error: float
+    mean_abs_error: float
+    mean_rel_error: float
+    normal_value_count: int
+    rel_error_histogram: _containers.RepeatedCompositeFieldContainer[Bucket]
+    rmse: float
+    small_value_count: int
+    small_value_error_count: int
+    small_value_error_ratio: float
+    small_value_errors: _containers.RepeatedCompositeFieldContainer[Sample]
+    small_value_ratio: float
+    ulp_histogram: _containers.RepeatedCompositeFieldContainer[Bucket]
+    worst_abs: Sample
+    worst_rel: Sample
+    worst_small: Sample
+    def __init__(self, max_abs_error: _Optional[float] = ..., mean_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mean_rel_error: _Optional[float] = ..., rmse: _Optional[float] = ..., error_balance: _Optional[float] = ..., max_ulp_error: _Optional[float] = ..., worst_abs: _Optional[_Union[Sample, _Mapping]] = ..., worst_rel: _Optional[_Union[Sample, _Mapping]] = ..., normal_value_count: _Optional[int] = ..., small_value_count: _Optional[int] = ..., small_value_error_count: _Optional[int] = ..., small_value_ratio: _Optional[float] = ..., small_value_error_ratio: _Optional[float] = ..., worst_small: _Optional[_Union[Sample, _Mapping]] = ..., small_value_errors: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., rel_error_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., ulp_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
+
+class Finding(_message.Message):
+    __slots__ = ["guard", "limit", "note", "observed", "outcome", "passing_atol", "passing_rtol", "rule", "samples"]
+    class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    GUARD_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_ADVISORY: Finding.Outcome
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_MET: Finding.Outcome
+    OUTCOME_NOT_APPLICABLE: Finding.Outcome
+    OUTCOME_UNSPECIFIED: Finding.Outcome
+    OUTCOME_VIOLATED: Finding.Outcome
+    PASSING_ATOL_FIELD_NUMBER: _ClassVar[int]
+    PASSING_RTOL_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    guard: bool
+    limit: float
+    note: str
+    observed: float
+    outcome: Finding.Outcome
+    passing_atol: float
+    passing_rtol: float
+    rule: str
+    samples: _containers.RepeatedCompositeFieldContainer[Sample]
+    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ...) -> None: ...
+
+class GetCapabilitiesRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class Input(_message.Message):
+    __slots__ = ["dtype", "format", "key", "origin", "role", "shape"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    dtype: str
+    format: str
+    key: str
+    origin: str
+    role: Role
+    shape: Shape
+    def __init__(self, role: _Optional[_Union[Role, str]] = ..., origin: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
+
+class Output(_message.Message):
+    __slots__ = ["actual", "baseline", "criteria", "golden", "name"]
+    ACTUAL_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CRITERIA_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    actual: Tensor
+    baseline: Tensor
+    criteria: Criteria
+    golden: Tensor
+    name: str
+    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ...) -> None: ...
+
+class PrecisionResult(_message.Message):
+    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "findings", "inputs", "mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tolerance_used", "verdict"]
+    ACTUAL_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CRITERIA_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSIS_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    ELEMENT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
+    NONFINITE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    NONFINITE_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    PASS_RATIO_FIELD_NUMBER: _ClassVar[int]
+    POLICY_ENTRY_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    actual: ErrorStats
+    baseline: ErrorStats
+    criteria: Criteria
+    diagnosis: Diagnosis
+    dtype: str
+    element_count: int
+    findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    inputs: _containers.RepeatedCompositeFieldContainer[Input]
+    mismatch_count: int
+    nonfinite_count: int
+    nonfinite_mismatch_count: int
+    output: str
+    pass_ratio: float
+    policy_entry: str
+    shape: Shape
+    summary: str
+    tolerance_used: float
+    verdict: Verdict
+    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ["actual", "baseline", "coordinates", "error", "golden", "index"]
+    ACTUAL_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    COORDINATES_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    actual: str
+    baseline: str
+    coordinates: _containers.RepeatedScalarFieldContainer[int]
+    error: float
+    golden: str
+    index: int
+    def __init__(self, index: _Optional[int] = ..., coordinates: _Optional[_Iterable[int]] = ..., actual: _Optional[str] = ..., golden: _Optional[str] = ..., baseline: _Optional[str] = ..., error: _Optional[float] = ...) -> None: ...
+
+class Shape(_message.Message):
+    __slots__ = ["dims"]
+    DIMS_FIELD_NUMBER: _ClassVar[int]
+    dims: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, dims: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Subject(_message.Message):
+    __slots__ = ["branch", "build", "case_name", "device", "host", "labels", "op", "op_params", "project", "run_id"]
+    class LabelsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    BRANCH_FIELD_NUMBER: _ClassVar[int]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    CASE_NAME_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    OP_FIELD_NUMBER: _ClassVar[int]
+    OP_PARAMS_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    branch: str
+    build: str
+    case_name: str
+    device: str
+    host: str
+    labels: _containers.ScalarMap[str, str]
+    op: str
+    op_params: str
+    project: str
+    run_id: str
+    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ...) -> None: ...
+
+class Tensor(_message.Message):
+    __slots__ = ["absent", "data", "dtype", "file_id", "format", "key", "origin", "path", "sha256", "shape", "streamed_bytes", "unavailable", "values"]
+    ABSENT_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    FILE_ID_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    STREAMED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    UNAVAILABLE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    absent: bool
+    data: bytes
+    dtype: str
+    file_id: str
+    format: str
+    key: str
+    origin: str
+    path: str
+    sha256: str
+    shape: Shape
+    streamed_bytes: int
+    unavailable: str
+    values: Values
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Union[Values, _Mapping]] = ..., path: _Optional[str] = ..., streamed_bytes: _Optional[int] = ..., unavailable: _Optional[str] = ..., absent: bool = ..., sha256: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[str] = ..., file_id: _Optional[str] = ...) -> None: ...
+
+class Values(_message.Message):
+    __slots__ = ["values"]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
