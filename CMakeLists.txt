@@ -7,6 +7,7 @@ project(precision VERSION ${version} LANGUAGES C CXX
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/FastStart.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(server)

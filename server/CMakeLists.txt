@@ -9,7 +9,8 @@ set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # What a client needs to check in its own process.
 server_folder(base absl::status absl::statusor absl::synchronization absl::time fmt::fmt
               spdlog::spdlog OpenSSL::Crypto)
-server_folder(kernels hwy::hwy hwy::hwy_contrib)
+server_folder(kernels)
+target_link_libraries(precision_kernels PRIVATE $<BUILD_INTERFACE:hwy::hwy>)
 server_folder(tensor precision_base precision_kernels)
 server_folder(formats precision_tensor ZLIB::ZLIB ${json})
 server_folder(engine precision_tensor Threads::Threads)

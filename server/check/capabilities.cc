@@ -8,7 +8,7 @@ namespace precision {
 v1::Capabilities Checker::Capabilities() const {
   v1::Capabilities out;
   out.set_version(std::string(kVersion));
-  out.set_simd_target(kernels::TargetName());
+  out.set_simd_target(std::string(kernels::TargetName()));
   for (const Dtype& dtype : AllDtypes()) {
     v1::Capabilities::Dtype& row = *out.add_dtypes();
     row.set_name(std::string(dtype.name));

@@ -73,7 +73,6 @@ class BlockScanner {
   void Run() {
     for (int index = 0; index < tiles_; ++index) ScanTile(index);
     for (int device = 0; device < plan_.devices(); ++device) meters_[device].Finish(tile_);
-    stats_.golden_squares += golden_squares_;
     if (!result_.mismatches.empty()) {
       SampleTiles(true, hints_.failing_priority, kFailingTileSamples, stats_.failing_tiles);
     }
@@ -101,17 +100,18 @@ class BlockScanner {
     for (int device = 0; device < plan_.devices(); ++device) {
       meters_[device].Record(tile_, index, measured[device]);
     }
-    const int64_t mismatches_before = stats_.mismatches.count;
-    const TileMask mismatches = rule_.Check(tile_, measured[0] ? &meters_[0] : nullptr,
-                                            had_nonfinite_ ? &nonfinite_ : nullptr);
-    if (stats_.mismatches.count > mismatches_before) {
-      Locate(index, mismatches);
-      AddOrderFreeSums();
-    }
+    if (!measured[0] || rule_.NeedsLook(meters_[0].errors())) ApplyRule(index, measured[0]);
     if (had_nonfinite_) RecordNonfinite(index);
-    if (plan_.devices() == 2) AddGoldenSquares();
     if (plan_.moments) AddMoments();
     if (plan_.probe_zeros) rule_.ProbeZeros(tile_);
+  }
+
+  void ApplyRule(int index, bool measured) {
+    const TileMask mismatches = rule_.Check(tile_, measured ? &meters_[0] : nullptr,
+                                            had_nonfinite_ ? &nonfinite_ : nullptr);
+    if (!AnyMarked(mismatches)) return;
+    Locate(index, mismatches);
+    AddOrderFreeSums();
   }
 
   void RecordNonfinite(int index) {
@@ -138,18 +138,6 @@ class BlockScanner {
     for (size_t f = 0; f < sums.sum.size(); ++f) {
       stats_.order_free.sum[f] += sums.sum[f];
       stats_.order_free.squares[f] += sums.squares[f];
-    }
-  }
-
-  void AddGoldenSquares() {
-    for (int part = 0; part < tile_.parts(); ++part) {
-      const T* const golden = tile_.golden(1, part);
-      const double fast = ops_.sum_squares(golden, tile_.padded());
-      if (fast < 0x1p1000) {
-        golden_squares_ += fast;
-        continue;
-      }
-      for (int i = 0; i < tile_.count(); ++i) stats_.golden_squares += Wide{golden[i]} * golden[i];
     }
   }
 
@@ -215,7 +203,6 @@ class BlockScanner {
   const int tiles_;
   bool had_nonfinite_ = false;
   NonfiniteMasks nonfinite_;
-  double golden_squares_ = 0;
   Tile<T> tile_;
   RuleChecker<T> rule_;
   DeviceMeter<T> meters_[2];

@@ -30,6 +30,12 @@ DeviceMeter<T>::DeviceMeter(const ScanPlan& plan, const Hints& hints, int device
   const Dtype& golden = *plan.dtypes[kGolden];
   wide_integers_ = dtype != nullptr && dtype->is_integral() && golden.is_integral() &&
                    std::max(dtype->bits, golden.bits) == 64;
+  const auto extra = device == 0 ? kernels::Extra::kWatch : kernels::Extra::kGoldenSquares;
+  constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
+  measure_decoded_ = ops_.find_measure(kOwn, kOwn, relative_, extra);
+  if (dtype != nullptr) {
+    measure_bytes_ = ops_.find_measure(dtype->encoding, golden.encoding, relative_, extra);
+  }
   if (plan.small_values) {
     for (const double edge : plan.small_values->histogram_edges) {
       edges_.at(edge_count_++) = RoundUp<T>(edge);
@@ -43,15 +49,21 @@ DeviceMeter<T>::DeviceMeter(const ScanPlan& plan, const Hints& hints, int device
 template <typename T>
 bool DeviceMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch) {
   if (tile.parts() == 2) return false;
-  const T* const a = tile.value(device_);
-  const T* const g = tile.golden(device_);
   const int count = tile.padded();
-  if (wide_integers_ &&
-      std::max(ops_.max_magnitude(a, count), ops_.max_magnitude(g, count)) >= kHugeInteger) {
-    return false;
+  if (measure_bytes_ != nullptr && !tile.decoded() && count == tile.count()) {
+    errors_ = measure_bytes_(tile.bytes(RoleOfDevice(device_)), tile.bytes(kGolden), count,
+                             relative_, watch, rel_);
+  } else {
+    const T* const a = tile.value(device_);
+    const T* const g = tile.golden(device_);
+    if (wide_integers_ &&
+        std::max(ops_.max_magnitude(a, count), ops_.max_magnitude(g, count)) >= kHugeInteger) {
+      return false;
+    }
+    errors_ = measure_decoded_(AsBytes(a), AsBytes(g), count, relative_, watch, rel_);
   }
-  errors_ = ops_.measure(a, g, count, relative_, watch, rel_);
-  const double total = double{errors_.sum_abs} + errors_.sum_squares + errors_.sum_rel;
+  const double total =
+      double{errors_.sum_abs} + errors_.sum_squares + errors_.sum_rel + errors_.golden_squares;
   return total < kHugeSum && (errors_.max_abs == 0 || errors_.max_abs >= kTinyError<T>);
 }
 
@@ -89,6 +101,7 @@ void DeviceMeter<T>::RecordMeasured(const Tile<T>& tile, int index) {
   sum_squares_ += errors_.sum_squares;
   sum_rel_ += errors_.sum_rel;
   sum_balance_ += errors_.sum_balance;
+  golden_squares_ += errors_.golden_squares;
   Offer(kAbs, errors_.max_abs, index);
   if (with_rel > 0) Offer(kRel, errors_.max_rel, index);
   if (!plan_.small_values) return;
@@ -117,6 +130,7 @@ void DeviceMeter<T>::RecordCarefully(const Tile<T>& tile, int index) {
     stats_.sum_abs += error;
     stats_.sum_squares += error * error;
     stats_.sum_balance += element.balance();
+    stats_.golden_squares += element.size() * element.size();
     Offer(kAbs, static_cast<double>(error), index);
     if (element.has_rel(relative_)) {
       const Wide rel = element.rel(relative_);
@@ -159,6 +173,7 @@ void DeviceMeter<T>::Finish(Tile<T>& tile) {
   stats_.sum_squares += sum_squares_;
   stats_.sum_rel += sum_rel_;
   stats_.sum_balance += sum_balance_;
+  stats_.golden_squares += golden_squares_;
   const std::array worst = {&stats_.worst_abs, &stats_.worst_rel, &stats_.worst_small};
   for (const Measurand measurand : {kAbs, kRel, kSmall}) {
     if (leads_[measurand].tile < 0) continue;

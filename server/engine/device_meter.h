@@ -60,6 +60,8 @@ class DeviceMeter {
   DeviceStats& stats_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
   const kernels::Relative<T> relative_;
+  kernels::MeasureFunction<T> measure_decoded_ = nullptr;
+  kernels::MeasureFunction<T> measure_bytes_ = nullptr;  // Null for rare pairs of dtypes.
   bool wide_integers_ = false;
   std::array<T, 8> edges_ = {};
   int edge_count_ = 0;
@@ -69,6 +71,7 @@ class DeviceMeter {
   double sum_squares_ = 0;
   double sum_rel_ = 0;
   double sum_balance_ = 0;
+  double golden_squares_ = 0;
   kernels::Errors<T> errors_;
   alignas(64) T rel_[kernels::kTileSize];
 };

@@ -4,10 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <optional>
 #include <queue>
-
-#include "server/kernels/sort.h"
 
 namespace precision {
 namespace {
@@ -28,6 +27,23 @@ Wide FromKey(const Dtype& dtype, uint64_t key) {
   if (dtype.kind == Dtype::Kind::kSigned) return static_cast<int64_t>(key ^ kTopBit);
   if (dtype.is_integral()) return key;
   return std::bit_cast<double>((key & kTopBit) != 0 ? key ^ kTopBit : ~key);
+}
+
+// Several times faster than std::sort. It skips the digits that all keys share.
+void RadixSort(std::vector<uint64_t>& keys) {
+  constexpr int kDigitBits = 11;
+  constexpr uint64_t kDigitMask = (1 << kDigitBits) - 1;
+  uint64_t varying = 0;
+  for (const uint64_t key : keys) varying |= key ^ keys[0];
+  std::vector<uint64_t> sorted(keys.size());
+  for (int shift = 0; shift < 64; shift += kDigitBits) {
+    if (((varying >> shift) & kDigitMask) == 0) continue;
+    std::array<size_t, kDigitMask + 1> places = {};
+    for (const uint64_t key : keys) ++places[(key >> shift) & kDigitMask];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
+    for (const uint64_t key : keys) sorted[places[(key >> shift) & kDigitMask]++] = key;
+    keys.swap(sorted);
+  }
 }
 
 struct Tally {
@@ -66,7 +82,7 @@ class SortedSample {
     }
     std::ranges::sort(tallies_, std::greater(), &Tally::value);
     if (keys_.empty()) return OkStatus();
-    kernels::Sort(keys_);
+    RadixSort(keys_);
     runs_.push_back({.buffer = std::move(keys_)});
     for (size_t run = 0; run < runs_.size(); ++run) RETURN_IF_ERROR(Advance(run));
     return OkStatus();
@@ -103,7 +119,7 @@ class SortedSample {
   }
 
   Status SpillRun() {
-    kernels::Sort(keys_);
+    RadixSort(keys_);
     const std::string_view bytes(reinterpret_cast<const char*>(keys_.data()), keys_.size() * 8);
     runs_.push_back({.offset = spool_.Allocate(std::ssize(bytes)), .spooled = std::ssize(keys_)});
     RETURN_IF_ERROR(spool_.Write(runs_.back().offset, bytes));

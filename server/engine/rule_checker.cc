@@ -33,9 +33,9 @@ RuleChecker<T>::RuleChecker(const ScanPlan& plan, const Hints& hints, Stats& sta
 template <typename T>
 void RuleChecker<T>::UpdateWatch() {
   watch_ = bound_;
-  if (!plan_.rule.decides || stats_.max_used >= 1) return;
+  const double used = plan_.rule.decides ? std::min(stats_.max_used, 1.0) : 1;
   // The margins cover the rounding of the scaled bound, in the normal and the subnormal range.
-  const auto scale = static_cast<T>(stats_.max_used * (1 - 0x1p-18));
+  const auto scale = static_cast<T>(used * (1 - 0x1p-18));
   watch_.rtol *= scale;
   watch_.atol = watch_.atol * scale - 4 * std::numeric_limits<T>::denorm_min();
   watch_.either = bound_.either && watch_.atol > 0;
@@ -44,7 +44,6 @@ void RuleChecker<T>::UpdateWatch() {
 template <typename T>
 void RuleChecker<T>::MarkOutside(const Tile<T>& tile, const DeviceMeter<T>* meter, TileMask& mask) {
   if (meter != nullptr) {
-    if (!meter->errors().outside_watch) return;
     const kernels::Excess<T> excess =
         ops_.mark_outside(tile.value(0), tile.golden(0), tile.padded(), bound_, mask.data());
     stats_.max_used = std::max<double>(stats_.max_used, excess.used);
@@ -72,7 +71,7 @@ void RuleChecker<T>::MarkRelative(const Tile<T>& tile, const DeviceMeter<T>* met
     for (int i = 0; i < tile.count(); ++i) {
       if (Careful(plan_, tile, 0, i).rel(relative_) >= limit_) Mark(mask, i);
     }
-  } else if (meter->errors().max_rel >= limit_) {
+  } else {
     ops_.mark_magnitude_at_least(meter->relative_errors(), tile.padded(), limit_, mask.data());
   }
 }
@@ -186,13 +185,15 @@ void RuleChecker<T>::ProbeZeros(const Tile<T>& tile) {
   const T largest = ops_.max_magnitude(golden, count);
   if (largest == 0) return;
   probe.max_abs = std::max<double>(probe.max_abs, largest);
-  const kernels::Errors<T> errors = ops_.measure(zeros, golden, count, relative_, bound_, scratch_);
-  probe.sum_balance += errors.sum_balance;
+  constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
+  const auto measure = ops_.find_measure(kOwn, kOwn, relative_, kernels::Extra::kWatch);
+  probe.sum_balance +=
+      measure(AsBytes(zeros), AsBytes(golden), count, relative_, bound_, scratch_).sum_balance;
   TileMask mask = {};
   if (plan_.rule.kind == Kind::kUlp) CountSteps(zeros, golden, count);
   if (plan_.rule.kind == Kind::kUlp || plan_.rule.kind == Kind::kRelative) {
     ops_.mark_magnitude_at_least(scratch_, count, limit_, mask.data());
-  } else if (errors.outside_watch) {
+  } else {
     ops_.mark_outside(zeros, golden, count, bound_, mask.data());
   }
   probe.mismatches += ops_.count_marked(mask.data());

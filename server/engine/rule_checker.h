@@ -18,6 +18,13 @@ class RuleChecker {
   // max_used, and needs no second look.
   const kernels::Bound<T>& watch() const { return watch_; }
 
+  // False if the fast pass shows that Check would find nothing.
+  bool NeedsLook(const kernels::Errors<T>& errors) const {
+    if (plan_.rule.kind == ElementRule::Kind::kBound)
+      return errors.outside_watch && errors.max_abs > 0;
+    return plan_.rule.kind != ElementRule::Kind::kRelative || errors.max_rel >= limit_;
+  }
+
   // Returns and records the mismatches of a cleaned tile. `meter` is null unless it holds the
   // tile's measurements. Under ElementRule::kBits this adds to `nonfinite.mismatches`.
   TileMask Check(const Tile<T>& tile, const DeviceMeter<T>* meter, NonfiniteMasks* nonfinite);

@@ -28,6 +28,7 @@ void MergeDevice(DeviceStats& all, const DeviceStats& next) {
   all.sum_squares += next.sum_squares;
   all.sum_rel += next.sum_rel;
   all.sum_balance += next.sum_balance;
+  all.golden_squares += next.golden_squares;
   MergeWorst(all.worst_abs, next.worst_abs);
   MergeWorst(all.worst_rel, next.worst_rel);
   MergeWorst(all.worst_small, next.worst_small);
@@ -77,7 +78,7 @@ void Stats::Merge(Stats&& next, size_t max_samples) {
   infinite_against_finite += next.infinite_against_finite;
   MergeOffenders(nonfinite_mismatches, next.nonfinite_mismatches, max_samples);
   MergeOffenders(nonfinite_unjudged, next.nonfinite_unjudged, max_samples);
-  golden_squares += next.golden_squares;
+
   max_ulp = std::max(max_ulp, next.max_ulp);
   AddEach(ulp_at_least, next.ulp_at_least);
   moments.Merge(next.moments);

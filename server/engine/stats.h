@@ -36,6 +36,7 @@ struct DeviceStats {
   Wide sum_squares = 0;
   Wide sum_rel = 0;
   Wide sum_balance = 0;
+  Wide golden_squares = 0;  // Complete only for the baseline.
   Element worst_abs;
   Element worst_rel;
   Element worst_small;
@@ -91,7 +92,6 @@ struct Stats {
   Offenders nonfinite_mismatches;
   Offenders nonfinite_unjudged;  // For NonfiniteRule::kThreeWay.
 
-  Wide golden_squares = 0;  // Over the baseline's positions.
   double max_ulp = 0;
   std::array<int64_t, kUlpHistogramEdges.size()> ulp_at_least = {};
   Moments moments;

@@ -20,10 +20,7 @@ template <typename T>
 void Tile<T>::Load(int index) {
   offset_ = index * kTileSize;
   count_ = std::min(kTileSize, block_.count - offset_);
-  Decode(kActual);
-  Decode(kGolden);
-  if (plan_.devices() == 2) Decode(kBaseline);
-  values_[kBaselineGolden] = values_[kGolden];
+  decoded_ = false;
   if (count_ == kTileSize && included_[0] == kTileSize && included_[1] == kTileSize) return;
   for (int word = 0; word < kMaskWords; ++word) {
     const int valid = std::clamp(count_ - word * 64, 0, 64);
@@ -32,9 +29,18 @@ void Tile<T>::Load(int index) {
   included_ = {count_, count_};
 }
 
+template <typename T>
+void Tile<T>::DecodeAll() const {
+  Decode(kActual);
+  Decode(kGolden);
+  if (plan_.devices() == 2) Decode(kBaseline);
+  values_[kBaselineGolden] = values_[kGolden];
+  decoded_ = true;
+}
+
 // Decodes `count` numbers and zeros up to the next multiple of 64, reading nothing past them.
 template <typename T>
-void Tile<T>::DecodeParts(const Dtype& dtype, const uint8_t* in, int count, T* out) {
+void Tile<T>::DecodeParts(const Dtype& dtype, const uint8_t* in, int count, T* out) const {
   const size_t bytes = dtype.bytes() / (dtype.is_complex() ? 2 : 1);
   const int whole = count & ~63;
   ops_.decode(dtype.encoding, dtype.table.data(), in, whole, out);
@@ -46,9 +52,7 @@ void Tile<T>::DecodeParts(const Dtype& dtype, const uint8_t* in, int count, T* o
 }
 
 template <typename T>
-void Tile<T>::Decode(int role) {
-  constexpr auto kOwn =
-      std::is_same_v<T, float> ? kernels::Encoding::kFloat32 : kernels::Encoding::kFloat64;
+void Tile<T>::Decode(int role) const {
   const Dtype& dtype = *plan_.dtypes[role];
   const uint8_t* const in = bytes(role);
   T* const real = buffers_[0][role];
@@ -66,7 +70,7 @@ void Tile<T>::Decode(int role) {
         imaginary[first + i] = pairs[2 * i + 1];
       }
     }
-  } else if (dtype.encoding == kOwn && count_ == padded() &&
+  } else if (dtype.encoding == kernels::kOwnEncoding<T> && count_ == padded() &&
              reinterpret_cast<uintptr_t>(in) % sizeof(T) == 0) {
     values_[role][0] = reinterpret_cast<const T*>(in);
   } else {
@@ -80,7 +84,7 @@ TileMask Tile<T>::Nonfinite(int role) const {
   if (plan_.dtypes[role] == nullptr || plan_.dtypes[role]->is_integral()) return all;
   for (int part = 0; part < parts_; ++part) {
     TileMask mask = {};
-    ops_.mark_nonfinite(values_[role][part], padded(), mask.data());
+    ops_.mark_nonfinite(Values(role, part), padded(), mask.data());
     for (int word = 0; word < kMaskWords; ++word) all[word] |= mask[word];
   }
   return all;

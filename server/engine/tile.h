@@ -15,6 +15,11 @@ struct BlockData {
   std::array<const uint8_t*, kRoles> bytes = {};
 };
 
+template <typename T>
+const uint8_t* AsBytes(const T* values) {
+  return reinterpret_cast<const uint8_t*>(values);
+}
+
 inline bool IsMarked(const TileMask& mask, int i) { return ((mask[i / 64] >> (i % 64)) & 1) != 0; }
 inline void Mark(TileMask& mask, int i) { mask[i / 64] |= uint64_t{1} << (i % 64); }
 inline bool AnyMarked(const TileMask& mask) {
@@ -38,7 +43,7 @@ class Tile {
   // The plan and the block must outlive the tile.
   Tile(const ScanPlan& plan, const BlockData& block);
 
-  // Decodes tile number `index` of the block.
+  // Moves to tile number `index` of the block. Its values are decoded when they are first used.
   void Load(int index);
   // Applies the NonfiniteRule, after which every value is finite. False, with `masks` untouched,
   // if they all were before.
@@ -49,8 +54,9 @@ class Tile {
   int padded() const { return (count_ + 63) & ~63; }
   // 2 if any tensor is complex; part 1 is then the imaginary one.
   int parts() const { return parts_; }
-  const T* value(int device, int part = 0) const { return values_[RoleOfDevice(device)][part]; }
-  const T* golden(int device, int part = 0) const { return values_[GoldenSlot(device)][part]; }
+  bool decoded() const { return decoded_; }
+  const T* value(int device, int part = 0) const { return Values(RoleOfDevice(device), part); }
+  const T* golden(int device, int part = 0) const { return Values(GoldenSlot(device), part); }
   // Positions outside a device's statistics, padding included. Both values are 0 there.
   const TileMask& excluded(int device) const { return excluded_[device]; }
   int included(int device) const { return included_[device]; }
@@ -65,8 +71,13 @@ class Tile {
   static constexpr int kBaselineGolden = kRoles;
   static constexpr int GoldenSlot(int device) { return device == 0 ? kGolden : kBaselineGolden; }
 
-  void Decode(int role);
-  void DecodeParts(const Dtype& dtype, const uint8_t* in, int count, T* out);
+  const T* Values(int slot, int part) const {
+    if (!decoded_) DecodeAll();
+    return values_[slot][part];
+  }
+  void DecodeAll() const;
+  void Decode(int role) const;
+  void DecodeParts(const Dtype& dtype, const uint8_t* in, int count, T* out) const;
   TileMask Nonfinite(int role) const;
   TileMask Equal(int role, int other) const;
   TileMask Nan(int role, const TileMask& nonfinite) const;
@@ -79,11 +90,12 @@ class Tile {
   int parts_ = 1;
   int offset_ = 0;
   int count_ = 0;
-  std::array<std::array<const T*, 2>, kRoles + 1> values_ = {};
+  mutable bool decoded_ = false;
+  mutable std::array<std::array<const T*, 2>, kRoles + 1> values_ = {};
   std::array<TileMask, 2> excluded_ = {};
   std::array<int, 2> included_ = {};
   // The slack staggers the buffers, whose addresses would otherwise collide in the cache.
-  alignas(64) T buffers_[2][kRoles + 1][kernels::kTileSize + 80];
+  alignas(64) mutable T buffers_[2][kRoles + 1][kernels::kTileSize + 80];
 };
 
 }  // namespace precision

@@ -48,21 +48,26 @@ HWY_INLINE hn::Vec<DF> LoadFloat16(DF df, const uint8_t* in) {
 #endif
 }
 
-// Loads lanes of an encoding that float holds exactly, stored as the integer type Raw.
-template <Encoding kEncoding, typename Raw, class DF>
-HWY_INLINE hn::Vec<DF> LoadFloat(DF df, const float* table, const uint8_t* in) {
-  if constexpr (kEncoding == Encoding::kFloat32) {
-    return LoadBytes(df, in);
-  } else if constexpr (kEncoding == Encoding::kFloat16) {
-    return LoadFloat16(df, in);
+// Lanes from element `i` on, of an encoding that float holds exactly.
+template <Encoding kEncoding, class DF>
+HWY_INLINE hn::Vec<DF> LoadFloat(DF df, const float* table, const uint8_t* in, ptrdiff_t i) {
+  using enum Encoding;
+  if constexpr (kEncoding == kFloat32) {
+    return LoadBytes(df, in + 4 * i);
+  } else if constexpr (kEncoding == kFloat16) {
+    return LoadFloat16(df, in + 2 * i);
   } else {
+    constexpr bool kShort = kEncoding == kBfloat16 || kEncoding == kInt16 || kEncoding == kUint16;
+    using Bits = std::conditional_t<kShort, uint16_t, uint8_t>;
+    using Raw = std::conditional_t<kEncoding == kInt8 || kEncoding == kInt16,
+                                   std::make_signed_t<Bits>, Bits>;
     const hn::RebindToSigned<DF> di;
-    const auto wide = hn::PromoteTo(di, LoadBytes(hn::Rebind<Raw, DF>(), in));
-    if constexpr (kEncoding == Encoding::kBfloat16) {
+    const auto wide = hn::PromoteTo(di, LoadBytes(hn::Rebind<Raw, DF>(), in + sizeof(Raw) * i));
+    if constexpr (kEncoding == kBfloat16) {
       return hn::BitCast(df, hn::ShiftLeft<16>(wide));
-    } else if constexpr (kEncoding == Encoding::kTable) {
+    } else if constexpr (kEncoding == kTable) {
       return hn::GatherIndex(df, table, wide);
-    } else if constexpr (kEncoding == Encoding::kBool) {
+    } else if constexpr (kEncoding == kBool) {
       return hn::ConvertTo(df, hn::Min(wide, hn::Set(di, 1)));
     } else {
       return hn::ConvertTo(df, wide);
@@ -70,69 +75,49 @@ HWY_INLINE hn::Vec<DF> LoadFloat(DF df, const float* table, const uint8_t* in) {
   }
 }
 
-template <Encoding kEncoding, typename Raw, typename T>
-void DecodeNarrow(const float* table, const uint8_t* in, int count, T* out) {
+// One vector of T from element `i` on.
+template <typename T, Encoding kEncoding>
+HWY_INLINE hn::Vec<Tag<T>> Load(const float* table, const uint8_t* in, ptrdiff_t i) {
+  using enum Encoding;
   const Tag<T> d;
-  const hn::Rebind<float, Tag<T>> df;
-#pragma GCC unroll 4
-  for (int i = 0; i < count; i += kLanes<T>) {
-    const auto v = LoadFloat<kEncoding, Raw>(df, table, in + i * sizeof(Raw));
-    if constexpr (std::is_same_v<T, float>) {
-      hn::StoreU(v, d, out + i);
-    } else {
-      hn::StoreU(hn::PromoteTo(d, v), d, out + i);
-    }
+  const hn::Rebind<int32_t, Tag<T>> di;
+  if constexpr (std::is_same_v<T, float>) {
+    return LoadFloat<kEncoding>(d, table, in, i);
+  } else if constexpr (kEncoding == kFloat64) {
+    return LoadBytes(d, in + 8 * i);
+  } else if constexpr (kEncoding == kInt32) {
+    return hn::PromoteTo(d, LoadBytes(di, in + 4 * i));
+  } else if constexpr (kEncoding == kUint32) {
+    const auto centred = hn::Xor(LoadBytes(di, in + 4 * i), hn::Set(di, INT32_MIN));
+    return hn::Add(hn::PromoteTo(d, centred), hn::Set(d, 0x1p31));
+  } else if constexpr (kEncoding == kInt64 || kEncoding == kUint64) {
+    using Raw = std::conditional_t<kEncoding == kInt64, int64_t, uint64_t>;
+    return hn::ConvertTo(d, LoadBytes(hn::Rebind<Raw, Tag<T>>(), in + 8 * i));
+  } else {
+    return hn::PromoteTo(d, LoadFloat<kEncoding>(hn::Rebind<float, Tag<T>>(), table, in, i));
   }
 }
 
-template <typename Raw>
-void DecodeWideInteger(const uint8_t* in, int count, double* out) {
-  const Tag<double> d;
-  const hn::Rebind<int32_t, Tag<double>> di;
-  for (int i = 0; i < count; i += kLanes<double>) {
-    const uint8_t* const at = in + i * sizeof(Raw);
-    if constexpr (std::is_same_v<Raw, int32_t>) {
-      hn::StoreU(hn::PromoteTo(d, LoadBytes(di, at)), d, out + i);
-    } else if constexpr (std::is_same_v<Raw, uint32_t>) {
-      const auto centred = hn::Xor(LoadBytes(di, at), hn::Set(di, INT32_MIN));
-      hn::StoreU(hn::Add(hn::PromoteTo(d, centred), hn::Set(d, 0x1p31)), d, out + i);
-    } else {
-      hn::StoreU(hn::ConvertTo(d, LoadBytes(hn::Rebind<Raw, Tag<double>>(), at)), d, out + i);
-    }
+template <typename T, Encoding kEncoding>
+void DecodeAs(const float* table, const uint8_t* in, int count, T* out) {
+#pragma GCC unroll 4
+  for (int i = 0; i < count; i += kLanes<T>) {
+    hn::StoreU(Load<T, kEncoding>(table, in, i), Tag<T>(), out + i);
   }
+}
+
+template <typename T, Encoding... kEncodings>
+void DecodeOneOf(Encoding encoding, const float* table, const uint8_t* in, int count, T* out) {
+  ((encoding == kEncodings ? DecodeAs<T, kEncodings>(table, in, count, out) : void()), ...);
 }
 
 template <typename T>
 void Decode(Encoding encoding, const float* table, const uint8_t* in, int count, T* out) {
-  using E = Encoding;
-  switch (encoding) {
-    case E::kFloat16:
-      return DecodeNarrow<E::kFloat16, uint16_t>(table, in, count, out);
-    case E::kBfloat16:
-      return DecodeNarrow<E::kBfloat16, uint16_t>(table, in, count, out);
-    case E::kFloat32:
-      return DecodeNarrow<E::kFloat32, uint32_t>(table, in, count, out);
-    case E::kInt8:
-      return DecodeNarrow<E::kInt8, int8_t>(table, in, count, out);
-    case E::kInt16:
-      return DecodeNarrow<E::kInt16, int16_t>(table, in, count, out);
-    case E::kUint8:
-      return DecodeNarrow<E::kUint8, uint8_t>(table, in, count, out);
-    case E::kUint16:
-      return DecodeNarrow<E::kUint16, uint16_t>(table, in, count, out);
-    case E::kBool:
-      return DecodeNarrow<E::kBool, uint8_t>(table, in, count, out);
-    case E::kTable:
-      return DecodeNarrow<E::kTable, uint8_t>(table, in, count, out);
-    default:
-      break;
-  }
+  using enum Encoding;
+  DecodeOneOf<T, kFloat16, kBfloat16, kFloat32, kInt8, kInt16, kUint8, kUint16, kBool, kTable>(
+      encoding, table, in, count, out);
   if constexpr (std::is_same_v<T, double>) {
-    if (encoding == E::kFloat64) std::memcpy(out, in, count * sizeof(double));
-    if (encoding == E::kInt32) DecodeWideInteger<int32_t>(in, count, out);
-    if (encoding == E::kUint32) DecodeWideInteger<uint32_t>(in, count, out);
-    if (encoding == E::kInt64) DecodeWideInteger<int64_t>(in, count, out);
-    if (encoding == E::kUint64) DecodeWideInteger<uint64_t>(in, count, out);
+    DecodeOneOf<T, kFloat64, kInt32, kUint32, kInt64, kUint64>(encoding, table, in, count, out);
   }
 }
 

@@ -1,7 +1,11 @@
+// Compiles the kernels for each instruction set.
+
 #include "server/kernels/kernels.h"
 
 // The kernels keep vectors in arrays and classes, which needs their size at compile time.
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+// The portable target too, whatever the compiler may assume, so that tests can run it anywhere.
+#define HWY_COMPILE_ALL_ATTAINABLE
 
 // foreach_target.h includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -12,6 +16,8 @@
 #include "server/kernels/decode-inl.h"
 #include "server/kernels/masks-inl.h"
 #include "server/kernels/measure-inl.h"
+#include "server/kernels/sums-inl.h"
+#include "server/kernels/target.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace precision::kernels::HWY_NAMESPACE {
@@ -19,7 +25,7 @@ namespace precision::kernels::HWY_NAMESPACE {
 template <typename T>
 constexpr TileOps<T> kOps = {
     .decode = Decode<T>,
-    .measure = Measure<T>,
+    .find_measure = FindMeasure<T>,
     .mark_outside = MarkOutside<T>,
     .mark_small_errors = MarkSmallErrors<T>,
     .mark_magnitude_at_least = MarkMagnitudeAtLeast<T>,
@@ -29,15 +35,13 @@ constexpr TileOps<T> kOps = {
     .count_marked = CountMarked,
     .count_at_least = CountAtLeast<T>,
     .max_magnitude = MaxMagnitude<T>,
-    .sum_squares = SumSquares<T>,
     .shifted_sums = SumShifted<T>,
     .order_free_sums = SumOrderFree<T>,
     .ulp_steps = UlpSteps<T>,
 };
 
-const TileOps<float>* FloatOps() { return &kOps<float>; }
-const TileOps<double>* DoubleOps() { return &kOps<double>; }
-int64_t Target() { return HWY_TARGET; }
+constexpr Target kTarget = {HWY_TARGET, &kOps<float>, &kOps<double>, AddBitsToCounters,
+                            AddBitCountsToCounters};
 
 }  // namespace precision::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -45,36 +49,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace precision::kernels {
 
-HWY_EXPORT(FloatOps);
-HWY_EXPORT(DoubleOps);
-HWY_EXPORT(Target);
-HWY_EXPORT(AddBitsToCounters);
-HWY_EXPORT(AddBitCountsToCounters);
-
-template <>
-const TileOps<float>& Ops<float>() {
-  return *HWY_DYNAMIC_DISPATCH(FloatOps)();
+std::vector<const Target*> CompiledTargets() {
+  std::vector<const Target*> targets = {HWY_CHOOSE_AVX3(kTarget), HWY_CHOOSE_AVX2(kTarget),
+                                        HWY_CHOOSE_SSE4(kTarget), HWY_CHOOSE_SSSE3(kTarget),
+                                        HWY_CHOOSE_NEON(kTarget), HWY_CHOOSE_FALLBACK(kTarget)};
+  std::erase(targets, nullptr);
+  return targets;
 }
-
-template <>
-const TileOps<double>& Ops<double>() {
-  return *HWY_DYNAMIC_DISPATCH(DoubleOps)();
-}
-
-void AddBits(const uint64_t* mask, int64_t first, int64_t count, uint32_t* counters) {
-  HWY_DYNAMIC_DISPATCH(AddBitsToCounters)(mask, first, count, counters);
-}
-
-void AddBitCounts(const uint64_t* mask, int64_t first, int64_t width, int64_t groups,
-                  int64_t* counters) {
-  HWY_DYNAMIC_DISPATCH(AddBitCountsToCounters)(mask, first, width, groups, counters);
-}
-
-std::string TargetName() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(Target)()); }
-
-std::vector<int64_t> RunnableTargets() { return hwy::SupportedAndGeneratedTargets(); }
-
-void UseTarget(int64_t target) { hwy::SetSupportedTargetsForTest(target); }
 
 }  // namespace precision::kernels
 #endif

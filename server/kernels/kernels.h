@@ -8,7 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <string_view>
 #include <vector>
 
 namespace precision::kernels {
@@ -34,6 +34,9 @@ enum class Encoding {
   kBool,
   kTable,  // One byte that indexes a table of 256 floats.
 };
+
+template <typename T>
+inline constexpr Encoding kOwnEncoding = sizeof(T) == 4 ? Encoding::kFloat32 : Encoding::kFloat64;
 
 // An element may be off by atol + rtol * |golden|, or with `either` by the larger of the two.
 template <typename T>
@@ -61,9 +64,19 @@ struct Errors {
   T sum_balance = 0;  // Of d / max(1, |g|).
   T max_abs = 0;
   T max_rel = 0;
+  T golden_squares = 0;
   int below_min_golden = 0;
   bool outside_watch = false;
 };
+
+// What the fused pass finds besides the errors: one of Errors' outside_watch and golden_squares.
+enum class Extra { kWatch, kGoldenSquares };
+
+// The fused pass. Writes each relative error to `rel` (0 where it is undefined). `watch` may be
+// evaluated with a fused multiply-add, so callers leave a margin for its rounding.
+template <typename T>
+using MeasureFunction = Errors<T> (*)(const uint8_t* a, const uint8_t* g, int count,
+                                      const Relative<T>& relative, const Bound<T>& watch, T* rel);
 
 // Each is the maximum over the tile.
 template <typename T>
@@ -102,10 +115,10 @@ struct TileOps {
   // exactly need T = double.
   void (*decode)(Encoding encoding, const float* table, const uint8_t* in, int count, T* out);
 
-  // The fused pass. Writes each relative error to `rel` (0 where it is undefined), and notes
-  // whether any element is outside `watch`.
-  Errors<T> (*measure)(const T* a, const T* g, int count, const Relative<T>& relative,
-                       const Bound<T>& watch, T* rel);
+  // The fused pass over numbers of these encodings, or null if they must be decoded first. There
+  // is always one for kOwnEncoding<T>, and its results are the same to the bit.
+  MeasureFunction<T> (*find_measure)(Encoding a, Encoding g, const Relative<T>& relative,
+                                     Extra extra);
 
   // Marks the elements outside `bound`.
   Excess<T> (*mark_outside)(const T* a, const T* g, int count, const Bound<T>& bound,
@@ -122,7 +135,6 @@ struct TileOps {
   int (*count_marked)(const uint64_t* mask);  // Over all kMaskWords.
   int (*count_at_least)(const T* x, int count, T limit);
   T (*max_magnitude)(const T* x, int count);
-  T (*sum_squares)(const T* x, int count);
   ShiftedSums (*shifted_sums)(const T* a, const T* g, int count);
   OrderFreeSums (*order_free_sums)(const T* a, const T* g, int count);
   // Rounds finite a and g to `grid`, which is no finer than T, and writes the signed number of
@@ -144,11 +156,11 @@ void AddBitCounts(const uint64_t* mask, int64_t first, int64_t width, int64_t gr
                   int64_t* counters);
 
 // The instruction set in use, such as "AVX2".
-std::string TargetName();
+std::string_view TargetName();
 
-// For tests and benchmarks: the compiled instruction sets that this CPU can run, and a switch to
-// one of them (0 for the best). Not safe while anything is being scanned.
-std::vector<int64_t> RunnableTargets();
-void UseTarget(int64_t target);
+// For tests and benchmarks: the compiled instruction sets that this CPU can run, best first,
+// and a switch to one of them. Not safe while anything is being scanned.
+std::vector<std::string_view> RunnableTargets();
+void UseTarget(std::string_view name);
 
 }  // namespace precision::kernels

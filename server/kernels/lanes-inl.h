@@ -61,6 +61,14 @@ HWY_INLINE hn::Mask<Tag<T>> MaskFromWord(uint64_t word) {
 template <typename T>
 class LaneCounter {
  public:
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // Masks have registers of their own here, and counting them leaves the vector units free.
+  HWY_INLINE void Add(hn::Mask<Tag<T>> lanes) { count_ += hn::CountTrue(Tag<T>(), lanes); }
+  HWY_INLINE int Total() const { return static_cast<int>(count_); }
+
+ private:
+  size_t count_ = 0;
+#else
   HWY_INLINE LaneCounter() : counts_(hn::Zero(Signed())) {}
   HWY_INLINE void Add(hn::Mask<Tag<T>> lanes) {
     counts_ = hn::Sub(counts_, hn::BitCast(Signed(), hn::VecFromMask(Tag<T>(), lanes)));
@@ -72,6 +80,7 @@ class LaneCounter {
  private:
   using Signed = hn::RebindToSigned<Tag<T>>;
   hn::Vec<Signed> counts_;
+#endif
 };
 
 }  // namespace precision::kernels::HWY_NAMESPACE

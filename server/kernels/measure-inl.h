@@ -1,4 +1,4 @@
-// Kernels that reduce tiles to statistics.
+// The fused pass, which is all that an ordinary tile gets.
 
 #if defined(PRECISION_MEASURE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef PRECISION_MEASURE_INL_H_
@@ -9,22 +9,30 @@
 
 #include <hwy/highway.h>
 
-#include <cmath>
 #include <limits>
 #include <type_traits>
 
+#include "server/kernels/decode-inl.h"
 #include "server/kernels/kernels.h"
 #include "server/kernels/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace precision::kernels::HWY_NAMESPACE {
 
-template <typename T, bool kShifted>
-Errors<T> MeasureAs(const T* a, const T* g, int count, const Relative<T>& relative,
-                    const Bound<T>& watch, T* rel) {
+// The divisor of the relative error.
+enum class Divisor {
+  kPlain,
+  kShifted,
+  // Shifted by so little that, where |g| > 1, the quotient serves the balance too.
+  kBarelyShifted,
+};
+
+template <typename T, Encoding kActual, Encoding kGolden, Divisor kDivisor, Extra kExtra>
+Errors<T> Measure(const uint8_t* a, const uint8_t* g, int count, const Relative<T>& relative,
+                  const Bound<T>& watch, T* rel) {
   const Tag<T> d;
   const auto one = hn::Set(d, 1);
-  const auto offset = hn::Set(d, kShifted ? relative.epsilon : relative.min_golden);
+  const auto offset = hn::Set(d, relative.shifted ? relative.epsilon : relative.min_golden);
   const auto atol = hn::Set(d, watch.either ? 0 : watch.atol);
   const auto rtol = hn::Set(d, watch.rtol);
   const auto floor = hn::Set(d, watch.either ? watch.atol : 0);
@@ -34,27 +42,33 @@ Errors<T> MeasureAs(const T* a, const T* g, int count, const Relative<T>& relati
   auto sum_balance = hn::Zero(d);
   auto max_abs = hn::Zero(d);
   auto max_rel = hn::Zero(d);
+  auto golden_squares = hn::Zero(d);
   auto outside = hn::FirstN(d, 0);
   LaneCounter<T> below;
+#pragma GCC unroll 2
   for (int i = 0; i < count; i += kLanes<T>) {
-    const auto golden = hn::LoadU(d, g + i);
-    const auto diff = hn::Sub(hn::LoadU(d, a + i), golden);
+    const auto golden = Load<T, kGolden>(nullptr, g, i);
+    const auto diff = hn::Sub(Load<T, kActual>(nullptr, a, i), golden);
     const auto size = hn::Abs(golden);
     const auto error = hn::Abs(diff);
     sum_abs = hn::Add(sum_abs, error);
     sum_squares = hn::MulAdd(diff, diff, sum_squares);
     max_abs = hn::Max(max_abs, error);
-    outside = hn::Or(outside, hn::Gt(error, hn::Max(floor, hn::Add(atol, hn::Mul(rtol, size)))));
-    hn::Vec<Tag<T>> ratio;
-    if constexpr (kShifted) {
-      ratio = hn::Div(error, hn::Add(size, offset));
-      sum_balance = hn::Add(sum_balance, hn::Div(diff, hn::Max(size, one)));
+    if constexpr (kExtra == Extra::kWatch) {
+      outside = hn::Or(outside, hn::Gt(error, hn::Max(floor, hn::MulAdd(rtol, size, atol))));
     } else {
-      // One division serves the relative error and the balance.
-      const auto quotient = hn::Div(diff, size);
+      golden_squares = hn::MulAdd(golden, golden, golden_squares);
+    }
+    const auto quotient = hn::Div(diff, kDivisor == Divisor::kPlain ? size : hn::Add(size, offset));
+    auto ratio = hn::Abs(quotient);
+    if constexpr (kDivisor == Divisor::kPlain) {
       const auto too_small = hn::Lt(size, offset);
       below.Add(too_small);
-      ratio = hn::IfThenZeroElse(too_small, hn::Abs(quotient));
+      ratio = hn::IfThenZeroElse(too_small, ratio);
+    }
+    if constexpr (kDivisor == Divisor::kShifted) {
+      sum_balance = hn::Add(sum_balance, hn::Div(diff, hn::Max(size, one)));
+    } else {
       sum_balance = hn::Add(sum_balance, hn::IfThenElse(hn::Gt(size, one), quotient, diff));
     }
     sum_rel = hn::Add(sum_rel, ratio);
@@ -67,149 +81,43 @@ Errors<T> MeasureAs(const T* a, const T* g, int count, const Relative<T>& relati
           .sum_balance = Sum<T>(sum_balance),
           .max_abs = Largest<T>(max_abs),
           .max_rel = Largest<T>(max_rel),
-          .below_min_golden = kShifted ? 0 : below.Total(),
+          .golden_squares = kExtra == Extra::kWatch ? 0 : Sum<T>(golden_squares),
+          .below_min_golden = below.Total(),
           .outside_watch = !hn::AllFalse(d, outside)};
 }
 
-template <typename T>
-Errors<T> Measure(const T* a, const T* g, int count, const Relative<T>& relative,
-                  const Bound<T>& watch, T* rel) {
-  return relative.shifted ? MeasureAs<T, true>(a, g, count, relative, watch, rel)
-                          : MeasureAs<T, false>(a, g, count, relative, watch, rel);
-}
-
-template <typename T>
-int CountAtLeast(const T* x, int count, T limit) {
-  const Tag<T> d;
-  LaneCounter<T> counter;
-#pragma GCC unroll 4
-  for (int i = 0; i < count; i += kLanes<T>) {
-    counter.Add(hn::Ge(hn::LoadU(d, x + i), hn::Set(d, limit)));
+template <typename T, Encoding kActual, Encoding kGolden, Extra kExtra>
+MeasureFunction<T> MeasureFor(const Relative<T>& relative) {
+  if (!relative.shifted) return Measure<T, kActual, kGolden, Divisor::kPlain, kExtra>;
+  if (relative.epsilon <= std::numeric_limits<T>::epsilon()) {
+    return Measure<T, kActual, kGolden, Divisor::kBarelyShifted, kExtra>;
   }
-  return counter.Total();
+  return Measure<T, kActual, kGolden, Divisor::kShifted, kExtra>;
 }
 
 template <typename T>
-T MaxMagnitude(const T* x, int count) {
-  const Tag<T> d;
-  auto largest = hn::Zero(d);
-#pragma GCC unroll 4
-  for (int i = 0; i < count; i += kLanes<T>) {
-    largest = hn::Max(largest, hn::Abs(hn::LoadU(d, x + i)));
-  }
-  return Largest<T>(largest);
-}
-
-template <typename T>
-T SumSquares(const T* x, int count) {
-  const Tag<T> d;
-  // Four sums hide the latency of the addition.
-  hn::Vec<Tag<T>> sums[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-  for (int i = 0; i < count;) {
-#pragma GCC unroll 4
-    for (auto& sum : sums) {
-      const auto v = hn::LoadU(d, x + i);
-      sum = hn::MulAdd(v, v, sum);
-      i += kLanes<T>;
-    }
-  }
-  return Sum<T>(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
-}
-
-template <typename T>
-HWY_INLINE hn::Vec<Tag<double>> LoadAsDouble(const T* x) {
-  if constexpr (std::is_same_v<T, double>) {
-    return hn::LoadU(Tag<double>(), x);
+MeasureFunction<T> FindMeasure(Encoding actual, Encoding golden, const Relative<T>& relative,
+                               Extra extra) {
+  using enum Encoding;
+  MeasureFunction<T> found = nullptr;
+  const auto offer = [&]<Encoding kActual, Encoding kGolden>() {
+    if (actual != kActual || golden != kGolden) return;
+    found = extra == Extra::kWatch
+                ? MeasureFor<T, kActual, kGolden, Extra::kWatch>(relative)
+                : MeasureFor<T, kActual, kGolden, Extra::kGoldenSquares>(relative);
+  };
+  offer.template operator()<kOwnEncoding<T>, kOwnEncoding<T>>();
+  if constexpr (std::is_same_v<T, float>) {
+    offer.template operator()<kFloat16, kFloat16>();
+    offer.template operator()<kFloat16, kFloat32>();
+    offer.template operator()<kBfloat16, kBfloat16>();
+    offer.template operator()<kBfloat16, kFloat32>();
+    offer.template operator()<kInt8, kInt8>();
   } else {
-    return hn::PromoteTo(Tag<double>(), hn::LoadU(hn::Rebind<float, Tag<double>>(), x));
+    offer.template operator()<kFloat32, kFloat64>();
+    offer.template operator()<kInt32, kInt32>();
   }
-}
-
-template <typename T>
-ShiftedSums SumShifted(const T* a, const T* g, int count) {
-  const Tag<double> d;
-  const auto first_a = hn::Set(d, a[0]);
-  const auto first_g = hn::Set(d, g[0]);
-  auto sum_a = hn::Zero(d);
-  auto sum_g = hn::Zero(d);
-  auto sum_aa = hn::Zero(d);
-  auto sum_gg = hn::Zero(d);
-  auto sum_ag = hn::Zero(d);
-  for (int i = 0; i < count; i += kLanes<double>) {
-    const auto x = hn::Sub(LoadAsDouble(a + i), first_a);
-    const auto y = hn::Sub(LoadAsDouble(g + i), first_g);
-    sum_a = hn::Add(sum_a, x);
-    sum_g = hn::Add(sum_g, y);
-    sum_aa = hn::MulAdd(x, x, sum_aa);
-    sum_gg = hn::MulAdd(y, y, sum_gg);
-    sum_ag = hn::MulAdd(x, y, sum_ag);
-  }
-  return {Sum<double>(sum_a), Sum<double>(sum_g), Sum<double>(sum_aa), Sum<double>(sum_gg),
-          Sum<double>(sum_ag)};
-}
-
-template <typename T>
-OrderFreeSums SumOrderFree(const T* a, const T* g, int count) {
-  const Tag<T> d;
-  hn::Vec<Tag<T>> sums[3] = {hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-  hn::Vec<Tag<T>> squares[3] = {hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-  for (int i = 0; i < count; i += kLanes<T>) {
-    const auto x = hn::LoadU(d, a + i);
-    const auto y = hn::LoadU(d, g + i);
-    const auto diff = hn::Sub(x, y);
-    const hn::Vec<Tag<T>> terms[3] = {diff, hn::Sub(hn::Abs(x), hn::Abs(y)),
-                                      hn::Mul(diff, hn::Add(x, y))};
-#pragma GCC unroll 3
-    for (int f = 0; f < 3; ++f) {
-      sums[f] = hn::Add(sums[f], terms[f]);
-      squares[f] = hn::MulAdd(terms[f], terms[f], squares[f]);
-    }
-  }
-  return {{Sum<T>(sums[0]), Sum<T>(sums[1]), Sum<T>(sums[2])},
-          {Sum<T>(squares[0]), Sum<T>(squares[1]), Sum<T>(squares[2])}};
-}
-
-// The steps from zero to |x| rounded to nearest-even on `grid`.
-template <typename T>
-HWY_INLINE auto Ordinal(hn::Vec<Tag<T>> x, const FloatGrid& grid, T min_normal) {
-  using Int = hwy::MakeSigned<T>;
-  const Tag<T> d;
-  const hn::RebindToSigned<Tag<T>> di;
-  const int dropped = std::numeric_limits<T>::digits - 1 - grid.mantissa_bits;
-  const auto size = hn::Abs(x);
-  const auto bits = hn::BitCast(di, size);
-  if (dropped == 0) return bits;
-  // Adding a number whose last place is one step of the grid's subnormals rounds to that step.
-  const auto magic = hn::Set(d, min_normal * static_cast<T>(Int{1} << dropped));
-  const auto subnormal = hn::Sub(hn::BitCast(di, hn::Add(size, magic)), hn::BitCast(di, magic));
-  const auto above = hn::Sub(bits, hn::BitCast(di, hn::Set(d, min_normal)));
-  const auto odd = hn::And(hn::ShiftRightSame(above, dropped), hn::Set(di, 1));
-  const auto half = hn::Add(odd, hn::Set(di, (Int{1} << (dropped - 1)) - 1));
-  const auto normal = hn::Add(hn::ShiftRightSame(hn::Add(above, half), dropped),
-                              hn::Set(di, Int{1} << grid.mantissa_bits));
-  const auto is_subnormal = hn::RebindMask(di, hn::Lt(size, hn::Set(d, min_normal)));
-  return hn::Min(hn::IfThenElse(is_subnormal, subnormal, normal),
-                 hn::Set(di, static_cast<Int>(grid.max_ordinal + 1)));
-}
-
-template <typename T>
-void UlpSteps(const T* a, const T* g, int count, const FloatGrid& grid, T* steps) {
-  const Tag<T> d;
-  const FloatGrid local = grid;  // Stores to `steps` cannot alias a copy.
-  const T min_normal = std::ldexp(T{1}, local.min_exponent);
-  for (int i = 0; i < count; i += kLanes<T>) {
-    const auto x = hn::LoadU(d, a + i);
-    const auto y = hn::LoadU(d, g + i);
-    const auto from_x = Ordinal<T>(x, local, min_normal);
-    const auto from_y = Ordinal<T>(y, local, min_normal);
-    const auto x_negative = hn::Lt(x, hn::Zero(d));
-    const auto across_zero = hn::Xor(x_negative, hn::Lt(y, hn::Zero(d)));
-    // The sum is taken in floating point, where it cannot overflow.
-    const auto outward =
-        hn::IfThenElse(across_zero, hn::Add(hn::ConvertTo(d, from_x), hn::ConvertTo(d, from_y)),
-                       hn::ConvertTo(d, hn::Sub(from_x, from_y)));
-    hn::StoreU(hn::IfThenElse(x_negative, hn::Neg(outward), outward), d, steps + i);
-  }
+  return found;
 }
 
 }  // namespace precision::kernels::HWY_NAMESPACE

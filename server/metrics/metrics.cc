@@ -193,7 +193,8 @@ Metrics::Metrics(int64_t max_label_sets) : state_(std::make_unique<State>()) {
         &state_->Declare(prometheus::BuildHistogram(), kHistograms[i][0], kHistograms[i][1]);
   }
   state_->Gauges("build_info", "Always 1; the labels describe the server.")
-      .Add({{"version", std::string(kVersion)}, {"simd_target", kernels::TargetName()}})
+      .Add(
+          {{"version", std::string(kVersion)}, {"simd_target", std::string(kernels::TargetName())}})
       .Set(1);
 }
 

@@ -159,7 +159,7 @@ Rule& Rules::SoundBaseline(const Stats& stats) {
                      .Explain("the baseline has no finite value to compare with"));
   }
   const auto rmse = static_cast<double>(std::sqrt(baseline.sum_squares / baseline.count));
-  const auto signal = static_cast<double>(std::sqrt(stats.golden_squares / baseline.count));
+  const auto signal = static_cast<double>(std::sqrt(baseline.golden_squares / baseline.count));
   const bool judgeable = signal > 0x1p-14;
   Rule& rule = Require("baseline_unusable", !judgeable || rmse < signal / 2);
   if (judgeable) {

@@ -1,0 +1,22 @@
+// The kernels as compiled for one instruction set. Private to this folder.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "server/kernels/kernels.h"
+
+namespace precision::kernels {
+
+struct Target {
+  int64_t id;  // Highway's, such as HWY_AVX2.
+  const TileOps<float>* floats;
+  const TileOps<double>* doubles;
+  decltype(&AddBits) add_bits;
+  decltype(&AddBitCounts) add_bit_counts;
+};
+
+// Best first. The last runs on any CPU.
+std::vector<const Target*> CompiledTargets();
+
+}  // namespace precision::kernels
