@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "precision/version.h"
-#include "server/base/allocator.h"
+#include "server/base/process.h"
 #include "server/daemon/server.h"
 #include "server/kernels/kernels.h"
 
@@ -41,7 +41,7 @@ sigset_t TakeSignals() {
 
 int Serve(const ServerOptions& options) {
   const sigset_t signals = TakeSignals();
-  TuneAllocator();
+  TuneProcess();
   RaiseDescriptorLimit();
   // Never freed, as gRPC's threads may log while the process ends.
   const Log& log = *(grpc_log = new Log(options.json_log, options.log_level));

@@ -6,8 +6,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/completion.h"
 #include "precision/version.h"
-#include "server/base/allocator.h"
 #include "server/base/descriptor.h"
+#include "server/base/process.h"
 #include "server/base/text.h"
 
 namespace precision {
@@ -310,7 +310,7 @@ class Program {
 }  // namespace precision
 
 int main(int argc, char** argv) try {
-  precision::TuneAllocator();
+  precision::TuneProcess();
   // A server that closes its socket is an outage to report.
   std::signal(SIGPIPE, SIG_IGN);
   const precision::ExitStatus exit = precision::Program().Run(argc, argv);

@@ -3,7 +3,7 @@
 #include <absl/time/clock.h>
 #include <grpcpp/health_check_service_interface.h>
 
-#include "server/base/allocator.h"
+#include "server/base/process.h"
 #include "server/rpc/check_service.h"
 #include "server/rpc/golden_service.h"
 #include "server/rpc/history_service.h"

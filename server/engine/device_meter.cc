@@ -30,6 +30,10 @@ DeviceMeter<T>::DeviceMeter(const ScanPlan& plan, const Hints& hints, int device
   const Dtype& golden = *plan.dtypes[kGolden];
   wide_integers_ = dtype != nullptr && dtype->is_integral() && golden.is_integral() &&
                    std::max(dtype->bits, golden.bits) == 64;
+  may_skip_equal_ =
+      device == 0 && dtype == &golden && golden.is_integral() && golden.bits >= 8 &&
+      !plan.small_values &&
+      (plan.rule.kind == ElementRule::Kind::kBound || plan.rule.kind == ElementRule::Kind::kBits);
   const auto extra = device == 0 ? kernels::Extra::kWatch : kernels::Extra::kGoldenSquares;
   constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
   measure_decoded_ = ops_.find_measure(kOwn, kOwn, relative_, extra);
@@ -46,9 +50,20 @@ DeviceMeter<T>::DeviceMeter(const ScanPlan& plan, const Hints& hints, int device
   }
 }
 
+// Integer outputs that pass are mostly identical, which leaves only the zeros to count.
+template <typename T>
+bool DeviceMeter<T>::MeasureIfEqual(const Tile<T>& tile) {
+  if (tile.count() < kernels::kTileSize) return false;
+  const int zeros = kernels::CountZerosIfEqual(tile.bytes(kActual), tile.bytes(kGolden),
+                                               plan_.dtypes[kGolden]->bytes());
+  errors_ = {.below_min_golden = relative_.shifted ? 0 : zeros};
+  return zeros >= 0;
+}
+
 template <typename T>
 bool DeviceMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch) {
   if (tile.parts() == 2) return false;
+  if (was_equal_ && MeasureIfEqual(tile)) return true;
   const int count = tile.padded();
   if (measure_bytes_ != nullptr && !tile.decoded() && count == tile.count()) {
     errors_ = measure_bytes_(tile.bytes(RoleOfDevice(device_)), tile.bytes(kGolden), count,
@@ -62,6 +77,7 @@ bool DeviceMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch
     }
     errors_ = measure_decoded_(AsBytes(a), AsBytes(g), count, relative_, watch, rel_);
   }
+  was_equal_ = may_skip_equal_ && errors_.max_abs == 0;
   const double total =
       double{errors_.sum_abs} + errors_.sum_squares + errors_.sum_rel + errors_.golden_squares;
   return total < kHugeSum && (errors_.max_abs == 0 || errors_.max_abs >= kTinyError<T>);
@@ -153,7 +169,14 @@ Element DeviceMeter<T>::FindWorst(const Tile<T>& tile, Measurand measurand) cons
   const double target = leads_[measurand].error;
   int where = 0;
   double worst = -1;
+  // Plain arithmetic rules most elements out, at a tenth of the cost of the careful kind.
+  const bool plain = tile.parts() == 1 && !wide_integers_ && std::isfinite(target);
+  const double least = plain ? target * (1 - 0x1p-16) : 0;
+  const T* const a = tile.value(device_);
+  const T* const g = tile.golden(device_);
   for (int i = 0; i < tile.count() && worst < target; ++i) {
+    const double scale = measurand == kRel ? std::abs(g[i]) : 1;
+    if (std::abs(double{a[i]} - g[i]) < least * scale) continue;
     if (IsMarked(tile.excluded(device_), i)) continue;
     const Careful element(plan_, tile, device_, i);
     if (measurand != kAbs && element.has_rel(relative_) != (measurand == kRel)) continue;

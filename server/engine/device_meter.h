@@ -48,6 +48,7 @@ class DeviceMeter {
     int tile = -1;
   };
 
+  bool MeasureIfEqual(const Tile<T>& tile);
   void RecordMeasured(const Tile<T>& tile, int index);
   void RecordCarefully(const Tile<T>& tile, int index);
   void AddSmallErrors(const Tile<T>& tile, const TileMask& mask);
@@ -63,6 +64,8 @@ class DeviceMeter {
   kernels::MeasureFunction<T> measure_decoded_ = nullptr;
   kernels::MeasureFunction<T> measure_bytes_ = nullptr;  // Null for rare pairs of dtypes.
   bool wide_integers_ = false;
+  bool may_skip_equal_ = false;
+  bool was_equal_ = false;  // Of the last tile.
   std::array<T, 8> edges_ = {};
   int edge_count_ = 0;
   std::array<Lead, 3> leads_;

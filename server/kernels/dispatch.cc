@@ -64,6 +64,10 @@ const TileOps<double>& Ops<double>() {
   return *Chosen()->doubles;
 }
 
+int CountZerosIfEqual(const uint8_t* a, const uint8_t* g, int bytes) {
+  return Chosen()->count_zeros_if_equal(a, g, bytes);
+}
+
 void AddBits(const uint64_t* mask, int64_t first, int64_t count, uint32_t* counters) {
   Chosen()->add_bits(mask, first, count, counters);
 }

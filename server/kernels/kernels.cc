@@ -40,8 +40,8 @@ constexpr TileOps<T> kOps = {
     .ulp_steps = UlpSteps<T>,
 };
 
-constexpr Target kTarget = {HWY_TARGET, &kOps<float>, &kOps<double>, AddBitsToCounters,
-                            AddBitCountsToCounters};
+constexpr Target kTarget = {HWY_TARGET,   &kOps<float>,      &kOps<double>,
+                            ZerosIfEqual, AddBitsToCounters, AddBitCountsToCounters};
 
 }  // namespace precision::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

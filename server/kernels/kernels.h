@@ -146,6 +146,9 @@ struct TileOps {
 template <typename T>
 const TileOps<T>& Ops();
 
+// For two whole tiles of integers that are `bytes` wide: how many are 0, or -1 if the tiles differ.
+int CountZerosIfEqual(const uint8_t* a, const uint8_t* g, int bytes);
+
 // Adds bit `first + i` of `mask` to counters[i], for i < count. Here any count is allowed, and
 // the mask must be readable for 8 bytes past the last bit.
 void AddBits(const uint64_t* mask, int64_t first, int64_t count, uint32_t* counters);

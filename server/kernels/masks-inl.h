@@ -122,7 +122,8 @@ inline void AddBitsToCounters(const uint64_t* mask, int64_t first, int64_t count
   for (int64_t at = 0; at < count; at += 32) {
     const int64_t here = std::min<int64_t>(32, count - at);
     uint64_t word = BitsFrom(mask, first + at) & ((uint64_t{1} << here) - 1);
-    if (here == 32 && hwy::PopCount(word) > 3) {
+    // With wide vectors, adding zeros is cheaper than a branch that cannot be predicted.
+    if (here == 32 && (kLanes<uint32_t> >= 8 || hwy::PopCount(word) > 3)) {
 #pragma GCC unroll 8
       for (int i = 0; i < 32; i += kLanes<uint32_t>) {
         const auto minus_ones = hn::VecFromMask(d, MaskFromWord<uint32_t>(word >> i));

@@ -13,6 +13,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "server/kernels/decode-inl.h"
 #include "server/kernels/kernels.h"
 #include "server/kernels/lanes-inl.h"
 
@@ -28,6 +29,25 @@ int CountAtLeast(const T* x, int count, T limit) {
     counter.Add(hn::Ge(hn::LoadU(d, x + i), hn::Set(d, limit)));
   }
   return counter.Total();
+}
+
+template <typename Word>
+int ZerosIfEqualAs(const uint8_t* a, const uint8_t* g) {
+  const hn::ScalableTag<Word> d;
+  auto differences = hn::Zero(d);
+  size_t zeros = 0;
+  for (size_t at = 0; at < kTileSize * sizeof(Word); at += hn::Lanes(d) * sizeof(Word)) {
+    const auto golden = LoadBytes(d, g + at);
+    differences = hn::Or(differences, hn::Xor(LoadBytes(d, a + at), golden));
+    zeros += hn::CountTrue(d, hn::Eq(golden, hn::Zero(d)));
+  }
+  return hn::AllTrue(d, hn::Eq(differences, hn::Zero(d))) ? static_cast<int>(zeros) : -1;
+}
+
+inline int ZerosIfEqual(const uint8_t* a, const uint8_t* g, int bytes) {
+  if (bytes == 1) return ZerosIfEqualAs<uint8_t>(a, g);
+  if (bytes == 2) return ZerosIfEqualAs<uint16_t>(a, g);
+  return bytes == 4 ? ZerosIfEqualAs<uint32_t>(a, g) : ZerosIfEqualAs<uint64_t>(a, g);
 }
 
 template <typename T>

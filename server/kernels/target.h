@@ -12,6 +12,7 @@ struct Target {
   int64_t id;  // Highway's, such as HWY_AVX2.
   const TileOps<float>* floats;
   const TileOps<double>* doubles;
+  decltype(&CountZerosIfEqual) count_zeros_if_equal;
   decltype(&AddBits) add_bits;
   decltype(&AddBitCounts) add_bit_counts;
 };

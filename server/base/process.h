@@ -1,0 +1,30 @@
+#pragma once
+
+#include <absl/synchronization/mutex.h>
+#include <malloc.h>
+
+namespace precision {
+
+// Settings of the whole process, for a program's main.
+inline void TuneProcess() {
+  // Debian builds Abseil with its lock-order checker on, which slows every mutex in gRPC.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+#ifdef __GLIBC__
+  // By default glibc maps and unmaps each buffer the size of a chunk, and the page faults halve
+  // gRPC's throughput. Few arenas keep the freed memory that it holds small, and fast bins would
+  // be consolidated whenever a chunk is allocated.
+  mallopt(M_MXFAST, 0);
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_ARENA_MAX, 2);
+#endif
+}
+
+// Gives freed memory back to the system.
+inline void TrimAllocator() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace precision

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "server/base/status.h"
+
+namespace precision::test {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+inline const Status& StatusOf(const Status& status) { return status; }
+template <typename T>
+const Status& StatusOf(const StatusOr<T>& result) {
+  return result.status();
+}
+
+MATCHER(IsOk, "") {
+  *result_listener << StatusOf(arg);
+  return StatusOf(arg).ok();
+}
+
+// An error with this code, whose message holds `text`.
+MATCHER_P2(Fails, code, text, "") {
+  *result_listener << StatusOf(arg);
+  return StatusOf(arg).code() == code && Message(StatusOf(arg)).find(text) != std::string::npos;
+}
+
+inline auto IsInvalid(const std::string& text) { return Fails(StatusCode::kInvalidArgument, text); }
+
+}  // namespace precision::test
