@@ -1,0 +1,53 @@
+// Loaded into a server with LD_PRELOAD, this makes its disk misbehave. The files in the folder
+// $PRECISION_TEST_FAULTS are the switches:
+//
+//   hang   A read of a file named *.slow waits until the switch is removed. Each thread that waits
+//          creates hanging.<its id>.
+//   full   Every positioned write, which is how the spool, the goldens and SQLite write, gets
+//   ENOSPC.
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <string>
+
+namespace {
+
+std::string Switch(const std::string& name) {
+  return std::getenv("PRECISION_TEST_FAULTS") + ("/" + name);
+}
+
+bool IsOn(const char* name) { return access(Switch(name).c_str(), F_OK) == 0; }
+
+bool IsSlow(int fd) {
+  std::array<char, 4096> path = {};
+  return readlink(("/proc/self/fd/" + std::to_string(fd)).c_str(), path.data(), path.size() - 1) >
+             0 &&
+         std::string(path.data()).ends_with(".slow");
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
+extern "C" ssize_t pread(int fd, void* out, size_t size, off_t offset) {
+  if (offset > 0 && IsOn("hang") && IsSlow(fd)) {
+    close(creat(Switch("hanging." + std::to_string(gettid())).c_str(), 0600));
+    while (IsOn("hang")) usleep(5000);
+  }
+  return syscall(SYS_pread64, fd, out, size, offset);
+}
+
+extern "C" ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
+  if (!IsOn("full")) return syscall(SYS_pwrite64, fd, bytes, size, offset);
+  errno = ENOSPC;
+  return -1;
+}
+
+extern "C" ssize_t pwrite64(int fd, const void* bytes, size_t size, off_t offset) {
+  return pwrite(fd, bytes, size, offset);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

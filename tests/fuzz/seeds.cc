@@ -1,0 +1,44 @@
+#include "tests/fuzz/seeds.h"
+
+#include <filesystem>
+#include <set>
+
+#include "server/base/descriptor.h"
+#include "server/formats/format.h"
+#include "server/formats/zip.h"
+
+namespace precision::test {
+
+std::vector<std::string> Seeds(std::string_view target) {
+  if (target == "stream") return {"abcdef", "abcdefghi", "zyxwvutsrqpo"};
+  if (target == "tokens") return {"# Farms\nread,submit abc\r\nread def\n"};
+  if (target == "manifest")
+    return {
+        R"({"actual": "a", "golden": "g", "shape": [2, 3], "set": {"rtol": 0.1}, "labels": {"k": "v"}})"};
+  if (target == "policy") {
+    return {
+        R"({"entries": [{"name": "n", "op": "mat*", "dtype": "fp16", "enforce": true, "criteria": {"standard": "allclose", "params": {"rtol": "2^-8"}}}]})"};
+  }
+  std::set<std::string> seeds;
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(PRECISION_TEST_DATA "/cases")) {
+    if (!entry.is_regular_file() || entry.file_size() > 8192) continue;
+    const std::string bytes = ReadWholeFile(entry.path()).value();
+    const SourcePtr file = BorrowBytes(bytes);
+    const std::string path = entry.path();
+    const Format& format = *std::ranges::find_if(AllFormats(), [&](const Format& one) {
+      return one.matches({*file, bytes, path});
+    });
+    if (format.name == target) seeds.insert(bytes);
+    if (format.name != "torch" || target != "pickle") continue;
+    SpoolSpace space({});
+    Spool spool(space);
+    for (const ZipMember& member : ListZip(*file).value_or(std::vector<ZipMember>())) {
+      if (member.name.ends_with("/data.pkl"))
+        seeds.insert(OpenZipMember(file, member, spool).value()->Fetch(0, member.size).value());
+    }
+  }
+  return {seeds.begin(), seeds.end()};
+}
+
+}  // namespace precision::test
