@@ -14,6 +14,7 @@ namespace precision {
 struct ListenerOptions {
   std::string address = "127.0.0.1:50051";
   int64_t max_message_bytes = 64 << 20;
+  int64_t stream_window_bytes = 512 << 10;
   // Clients reconnect after this long, and so find replicas that are new. 0 is never.
   int64_t max_connection_seconds = 300;
 };

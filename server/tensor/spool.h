@@ -14,7 +14,7 @@
 namespace precision {
 
 struct SpoolLimits {
-  int64_t max_buffer_bytes = int64_t{256} << 20;  // In memory, over all checks.
+  int64_t max_buffer_bytes = int64_t{128} << 20;  // In memory, over all checks.
   int64_t max_check_buffer_bytes = int64_t{32} << 20;
   int64_t max_spool_bytes = int64_t{64} << 30;  // On disk, over all checks.
   std::string folder;                           // Empty means $TMPDIR, else /var/tmp.

@@ -91,7 +91,8 @@ void Offset(Output& o) {
 
 void Shifted(Output& o) {
   const int64_t distance = Between(o.random, 1, 32);
-  std::ranges::rotate(o.actual, o.Pick({o.actual.begin() + distance, o.actual.end() - distance}));
+  std::rotate(o.actual.begin(), o.Pick({o.actual.begin() + distance, o.actual.end() - distance}),
+              o.actual.end());
 }
 
 void Permuted(Output& o) {

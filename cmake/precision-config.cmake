@@ -1,0 +1,13 @@
+# find_package(precision) gives precision::client, for a server, and precision::local, for checks in
+# the calling process. Enable C as well as CXX in the project, as gRPC's own package needs it.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(Protobuf)
+find_dependency(gRPC CONFIG)
+find_dependency(absl CONFIG)
+find_dependency(fmt CONFIG)
+find_dependency(spdlog CONFIG)
+find_dependency(OpenSSL)
+find_dependency(ZLIB)
+include(${CMAKE_CURRENT_LIST_DIR}/precision-targets.cmake)

@@ -1,0 +1,60 @@
+import contextlib
+import os
+
+import numpy as np
+import pytest
+
+from precision_client import Client
+from support.postgres import Postgres
+from support.programs import Server
+
+# Settings for a real server must not reach the tests.
+for name in list(os.environ):
+    if name.startswith("PRECISION_") and not name.startswith(("PRECISION_TEST", "PRECISION_SOAK")):
+        del os.environ[name]
+os.environ["no_proxy"] = "127.0.0.1,localhost"
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a server with some flags, for the length of the test."""
+    with contextlib.ExitStack() as servers:
+        yield lambda *flags, **options: servers.enter_context(Server(tmp_path, *flags, **options))
+
+
+@pytest.fixture
+def server(serve, tmp_path):
+    return serve("--data-root", tmp_path, "--state-dir", tmp_path / "state")
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.address) as client:
+        yield client
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Makes the test's folder the current one, with good.npy, bad.npy and golden.npy in it."""
+    monkeypatch.chdir(tmp_path)
+    golden = np.random.default_rng(1).standard_normal((300, 500), np.float32)
+    actual = golden.astype(np.float16)
+    np.save("golden.npy", golden)
+    np.save("good.npy", actual)
+    actual[:, -4:] = 0
+    np.save("bad.npy", actual)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(Postgres()) as postgres:
+        yield postgres
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """The flags for an empty history in each database."""
+    if request.param == "sqlite":
+        return ("--state-dir", tmp_path / "state")
+    return ("--database", request.getfixturevalue("postgres").new_database())

@@ -1,0 +1,9 @@
+from support.programs import ROOT, run
+
+
+def test_the_python_messages_follow_the_protos(tmp_path):
+    run(ROOT / "scripts/generate-python", tmp_path)
+    committed = ROOT / "client/python/precision_client/v1"
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        path.name: path.read_text() for path in committed.glob("*_pb2.py*")
+    }, "run scripts/generate-python"

@@ -1,0 +1,109 @@
+"""Logs, metrics, rules and the Grafana dashboard's queries, with a real Prometheus."""
+
+import json
+import re
+import shutil
+import signal
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+
+from support.programs import ROOT, background, fetch, free_port, run, wait_for
+
+pytestmark = pytest.mark.usefixtures("files")
+
+
+@pytest.fixture
+def query(server, tmp_path):
+    """Asks a Prometheus that scrapes the server and has the rules."""
+    config = {
+        "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
+        "rule_files": [shutil.copy(ROOT / "deploy/prometheus/rules.yml", tmp_path)],
+        "scrape_configs": [{"job_name": "p", "static_configs": [{"targets": [server.http]}]}],
+    }
+    Path("prometheus.yml").write_text(json.dumps(config))
+    address = f"127.0.0.1:{free_port()}"
+
+    def ask(expression):
+        status, body = fetch(f"http://{address}/api/v1/query?{urlencode({'query': expression})}")
+        assert status in (0, 200, 503), body
+        series = json.loads(body)["data"]["result"] if status == 200 else []
+        return [float(one["value"][1]) for one in series if one["value"][1] != "NaN"]
+
+    flags = ("--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", "--log.level=warn")
+    with background("prometheus", *flags, f"--web.listen-address={address}"):
+        yield ask
+
+
+def test_prometheus_gives_the_pass_rate_with_crashes_counted(server, query):
+    for name, status in (("good", 0), ("good", 0), ("bad", 1), ("crashed", 2)):
+        server.cli("check", f"{name}.npy", "golden.npy", "--op", "matmul", expect=status)
+    wait_for(lambda: query("sum(precision_checks_total)") == [4])
+    assert query('precision_pass_ratio{op="matmul"}') == [0.5]
+    assert query('precision_checks_total{verdict="error"}') == [1]
+    wait_for(lambda: query("op:precision_checks:pass_ratio1h") == [0.5])
+    wait_for(lambda: query('ALERTS{alertname="PrecisionPassRateLow"}'))
+
+
+def test_each_panel_and_alert_sees_real_data(server, client, query):
+    for build, error in enumerate([0.1] * 5 + [0.9] * 3):
+        client.check(error, 0.0, atol=1, build=str(build))
+    wait_for(lambda: query("sum(precision_checks_total)") == [8])
+    dashboard = json.loads((ROOT / "deploy/grafana/dashboards/precision.json").read_text())
+    for panel in dashboard["panels"]:
+        for target in panel["targets"]:
+            expression = re.sub(r"\$(project|op|device)", ".*", target["expr"])
+            # Rates need counters that move.
+            wait_for(lambda e=expression: not client.check(1.0, 0.0) and query(e))
+    for alert in ("PrecisionToleranceNearlyUsed", "PrecisionDriftOpen"):
+        wait_for(lambda alert=alert: query(f'ALERTS{{alertname="{alert}"}}'))
+
+
+def test_the_rules_pass_their_cases():
+    folder = ROOT / "deploy/prometheus"
+    run("promtool", "check", "config", folder / "prometheus.yml")
+    assert "SUCCESS" in run("promtool", "test", "rules", folder / "rules_test.yml").stdout
+
+
+def test_labels_stay_text_and_bounded_and_sums_finite(serve):
+    server = serve("--max-label-sets", 2)
+    np.save("huge.npy", np.float64([1e308, np.nan]))
+    np.save("tiny.npy", np.float64([-1e308, 1e-320]))
+    for op in ('a"} 1\n\\', "b", "c", "d"):
+        server.cli("check", "huge.npy", "tiny.npy", "--op", op, expect=1)
+    text = server.get("/metrics")[1]
+    run("promtool", "check", "metrics", input=text)
+    assert not re.search(r" (nan|[+-]?inf)$", text, re.M | re.I)
+    assert server.metric("checks_total", op="other", verdict="fail") == 2
+    assert server.metric("folded_checks_total") == 2
+
+
+def test_one_log_line_a_check(serve):
+    server = serve("--log-format", "json")
+    server.cli("check", "bad.npy", "golden.npy", "--case", 'a"\nb', expect=1)
+    server.stop()
+    lines = [json.loads(line) for line in server.log.splitlines()]
+    assert [line["event"] for line in lines] == ["serving", "check", "stopping", "stopped"]
+    assert (lines[1]["verdict"], lines[1]["case"]) == ("fail", 'a"\nb')
+
+
+def test_sighup_reloads_the_policy_unless_it_is_bad(serve):
+    def write(atol):
+        entry = {"name": f"atol {atol}", "enforce": True, "criteria": {"params": {"atol": atol}}}
+        Path("policy.json").write_text(json.dumps({"entries": [entry]}))
+
+    def entry(expect):
+        report = server.json("check", "bad.npy", "golden.npy", "--set", "atol=50", expect=expect)
+        return report["results"][0]["policy_entry"]
+
+    write(0.01)
+    server = serve("--policy", "policy.json")
+    assert entry(expect=1) == "atol 0.01"
+    for atol, event in ((9, "policy reloaded"), (-1, "keeping the old policy")):
+        write(atol)
+        server.process.send_signal(signal.SIGHUP)
+        wait_for(lambda event=event: event in server.log)
+        assert entry(expect=0) == "atol 9"
+    assert "atol must be a finite number" in server.log

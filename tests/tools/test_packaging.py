@@ -1,0 +1,67 @@
+"""What users install, used from outside the checkout."""
+
+import shutil
+
+import pytest
+
+from support.programs import BUILD, ROOT, cli, run
+
+USE_FROM_PYTHON = """
+import sys, torch, precision_client
+assert precision_client.__file__.startswith(sys.argv[1])
+golden = torch.randn(64, 64)
+client = precision_client.Client(sys.argv[2])
+print(client.check(golden.bfloat16(), golden).passed, client.check(golden.T, golden).passed)
+"""
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The Debian package's /usr, unpacked in a folder."""
+    version = cli("--version").stdout.split()[1]
+    (package,) = BUILD.glob(f"precision_{version}_*.deb")
+    assert "libgrpc++" in run("dpkg-deb", "--field", package, "Depends").stdout
+    run("apt-get", "install", "--simulate", package)
+    root = tmp_path_factory.mktemp("root")
+    run("dpkg-deb", "--extract", package, root)
+    return root / "usr"
+
+
+def test_the_package_serves_a_check(installed, serve, files):
+    server = serve(program=installed / "bin/precisiond")
+    run(installed / "bin/precision", "check", "good.npy", "golden.npy", "--server", server.address)
+    assert server.metric("checks_total", verdict="pass") == 1
+    assert (installed / "include/precision/v1/precision.proto").exists()
+
+
+def test_a_cmake_project_builds_against_it(installed, server, tmp_path):
+    source = shutil.copytree(ROOT / "client/examples/cpp", tmp_path / "example")
+    # conda-forge's gRPC, on PATH for other tests, is not the one that the package was built with.
+    system = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+    run("cmake", "-S.", "-Bout", "-GNinja", f"-DCMAKE_PREFIX_PATH={installed}", cwd=source, env=system)
+    run("cmake", "--build", "out", cwd=source, env=system)
+    assert "PASS y" in run(source / "out/example", server.address).stdout
+
+
+def test_the_systemd_unit_verifies(installed, tmp_path):
+    unit = (installed / "lib/systemd/system/precisiond.service").read_text()
+    moved = tmp_path / "precisiond.service"
+    moved.write_text(unit.replace("ExecStart=/usr", f"ExecStart={installed}"))
+    assert "precisiond.service" not in run("systemd-analyze", "verify", moved).stderr
+    run("systemd-analyze", "security", "--offline=true", "--threshold=20", moved)
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_the_python_client_installs(way, server, tmp_path):
+    pip, offline = ("python", "-m", "pip"), ("--no-index", "--no-deps", "--no-build-isolation")
+    source = f"git+{ROOT.as_uri()}#subdirectory=client/python"
+    if way == "wheel":
+        copy = shutil.copytree(ROOT / "client/python", tmp_path / "copy")
+        run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, copy)
+        (source,) = tmp_path.glob("precision_client-*-py3-none-any.whl")
+    site = tmp_path / "site"
+    run(*pip, "install", *offline, "--target", site, source)
+    there = {"cwd": tmp_path, "env": {"PYTHONPATH": site}}
+    assert run("python", "-c", USE_FROM_PYTHON, site, server.address, **there).stdout == "True False\n"
+    assert "--precision-server" in run("python", "-m", "pytest", "--help", **there).stdout
+    assert (site / "precision_client/py.typed").exists()
