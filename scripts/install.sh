@@ -16,14 +16,14 @@ test_packages=(
 package_packages=(dpkg-dev file)
 test_all_packages=(
   "${package_packages[@]}" chromium chromium-driver python3-selenium systemd golang-go
-  golang-google-grpc-dev golang-google-protobuf-dev protoc-gen-go protoc-gen-go-grpc
+  golang-github-golang-protobuf-1-5-dev golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
 )
 lint_packages=(clang-format clang-tidy shellcheck git)
 sanitizer_packages=(clang libclang-rt-dev llvm)
 arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 
 # From conda-forge, as Debian lacks them.
-lint_tools=(python=3.12 buf ruff mypy types-protobuf types-grpcio numpy pytest)
+lint_tools=(python=3.12 buf ruff mypy types-protobuf numpy pytest)
 test_all_tools=(
   python=3.12 pytorch-cpu numpy ml_dtypes grpcio protobuf pytest pip setuptools grpcurl nodejs
   kubernetes-helm docker-compose

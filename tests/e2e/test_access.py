@@ -100,7 +100,9 @@ def test_mutual_tls(serve, files):
     server = serve("--tls-cert", cert, "--tls-key", key, "--tls-client-ca", ours.cert)
     page = f"https://{server.http}/metrics"
     for (cert, key), status in ((theirs.issue("client"), 3), (ours.issue("client"), 0)):
-        server.cli(*CHECK, "--tls-ca", ours.cert, "--tls-cert", cert, "--tls-key", key, expect=status)
+        server.cli(
+            *CHECK, "--tls-ca", ours.cert, "--tls-cert", cert, "--tls-key", key, expect=status
+        )
         assert (fetch(page, context=ours.context(cert, key))[0] == 200) == (status == 0)
     with Client(server.address, tls_ca=ours.cert, tls_cert=cert, tls_key=key) as client:
         assert client.check(1, 1).passed

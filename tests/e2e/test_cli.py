@@ -49,7 +49,13 @@ def test_a_manifest_goes_on_past_bad_cases(encoding):
     assert "line 5: it is not JSON" in text
     assert "\x1b" not in text
     suite = ElementTree.parse("out.xml").find("testsuite")
-    assert [case[0].tag for case in suite] == "system-out error failure error system-out".split()
+    assert [case[0].tag for case in suite] == [
+        "system-out",
+        "error",
+        "failure",
+        "error",
+        "system-out",
+    ]
     assert suite[2].get("name") == "<b>&\"'\\x1b[31m\\n矩阵"
     assert "<b>&" not in Path("out.html").read_text()
 
@@ -106,7 +112,8 @@ def test_generate():
 def test_completion():
     script = f"""eval "$({BIN}/precision completion bash)"
         COMP_WORDS=(precision check --standard dou) COMP_CWORD=3; _precision; echo $COMPREPLY
-        COMP_WORDS=(precision drift accept --ser) COMP_CWORD=3; _precision; echo ${{COMPREPLY[@]}}"""
+        COMP_WORDS=(precision drift accept --ser) COMP_CWORD=3
+        _precision; echo ${{COMPREPLY[@]}}"""
     assert run("bash", "-c", script).stdout.split() == ["double_benchmark", "--server", "--series"]
 
 

@@ -95,7 +95,10 @@ def test_overload_is_unavailable_and_clients_wait_it_out(faulty):
         assert (health(channel), server.get("/readyz")[0]) == (SERVING, 200)
         retrying = pool.submit(server.cli, "check", "good.npy", "golden.npy", "--retries", 50)
         wait_for(lambda: server.metric("rpcs_total", code="UNAVAILABLE") >= 2)
-        assert [one.send("actual", b"1").send("golden", b"1").outcome() for one in streams] == [0, 0]
+        assert [one.send("actual", b"1").send("golden", b"1").outcome() for one in streams] == [
+            0,
+            0,
+        ]
         assert "PASS" in retrying.result().stdout
 
 

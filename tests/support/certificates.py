@@ -19,7 +19,12 @@ class Authority:
 
     def issue(self, role):
         """A certificate for loopback, and its key."""
-        names = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE")
+        names = (
+            "-addext",
+            "subjectAltName=IP:127.0.0.1,DNS:localhost",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+        )
         return self._make(role, "-CA", self.cert, "-CAkey", self._key, *names)
 
     def context(self, *identity):

@@ -70,7 +70,11 @@ def test_from_the_overview_to_each_page(browser, serve, store, files):
 
 
 def test_empty_states_say_what_to_do(browser, serve, server):
-    for path, advice in (("", "precision check"), ("reports", "No report"), ("series", "its build")):
+    for path, advice in (
+        ("", "precision check"),
+        ("reports", "No report"),
+        ("series", "its build"),
+    ):
         browser.get(f"http://{server.http}/{path}")
         assert advice in text(browser)
     browser.get(f"http://{serve().http}/")
@@ -89,6 +93,8 @@ def test_a_browser_logs_in_with_a_token(chromium, serve, files):
 def test_the_html_report_stands_alone(browser, files):
     cli("check", "bad.npy", "golden.npy", "--case", HOSTILE, "--html", "page.html", expect=1)
     browser.get((files / "page.html").as_uri())
-    assert all(part in text(browser) for part in ("FAIL", "mismatches", "tail", "[0, 496]", HOSTILE))
+    assert all(
+        part in text(browser) for part in ("FAIL", "mismatches", "tail", "[0, 496]", HOSTILE)
+    )
     assert len(browser.find_elements(By.TAG_NAME, "svg")) >= 1
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []

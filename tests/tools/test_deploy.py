@@ -22,7 +22,11 @@ def test_the_chart_has_each_part_and_its_flags_start_a_server(serve, files):
     values = "serviceMonitor.enabled=true,policy[0].name=all,policy[0].criteria.standard=torch"
     text = run("helm", "template", "farm", CHART, "--set", values).stdout
     kinds = "ConfigMap Deployment HorizontalPodAutoscaler PersistentVolumeClaim PodDisruptionBudget"
-    assert set(re.findall(r"^kind: (\w+)", text, re.M)) == {*kinds.split(), "Service", "ServiceMonitor"}
+    assert set(re.findall(r"^kind: (\w+)", text, re.M)) == {
+        *kinds.split(),
+        "Service",
+        "ServiceMonitor",
+    }
     assert f"precision:{cli('--version').stdout.split()[1]}" in text
 
     authority = Authority(files, "ours")

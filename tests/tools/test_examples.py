@@ -44,7 +44,8 @@ def test_tls_and_a_token(example, serve, files):
     cert, key = authority.issue("server")
     Path("tokens").write_text("submit secret")
     server = serve("--tls-cert", cert, "--tls-key", key, "--token-file", "tokens")
-    command = (*example, server.address, "good.npy", "golden.npy")
+    # Node.js takes no IP address as the name of a TLS server.
+    command = (*example, server.address.replace("127.0.0.1", "localhost"), "good.npy", "golden.npy")
     run(*command, env={"PRECISION_TLS_CA": authority.cert, "PRECISION_TOKEN": "secret"})
     run(*command, env={"PRECISION_TLS_CA": authority.cert, "PRECISION_TOKEN": "wrong"}, expect=3)
 

@@ -38,7 +38,15 @@ def test_a_cmake_project_builds_against_it(installed, server, tmp_path):
     source = shutil.copytree(ROOT / "client/examples/cpp", tmp_path / "example")
     # conda-forge's gRPC, on PATH for other tests, is not the one that the package was built with.
     system = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
-    run("cmake", "-S.", "-Bout", "-GNinja", f"-DCMAKE_PREFIX_PATH={installed}", cwd=source, env=system)
+    run(
+        "cmake",
+        "-S.",
+        "-Bout",
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={installed}",
+        cwd=source,
+        env=system,
+    )
     run("cmake", "--build", "out", cwd=source, env=system)
     assert "PASS y" in run(source / "out/example", server.address).stdout
 
@@ -62,6 +70,8 @@ def test_the_python_client_installs(way, server, tmp_path):
     site = tmp_path / "site"
     run(*pip, "install", *offline, "--target", site, source)
     there = {"cwd": tmp_path, "env": {"PYTHONPATH": site}}
-    assert run("python", "-c", USE_FROM_PYTHON, site, server.address, **there).stdout == "True False\n"
+    assert (
+        run("python", "-c", USE_FROM_PYTHON, site, server.address, **there).stdout == "True False\n"
+    )
     assert "--precision-server" in run("python", "-m", "pytest", "--help", **there).stdout
     assert (site / "precision_client/py.typed").exists()

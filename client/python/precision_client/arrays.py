@@ -96,7 +96,9 @@ def _from_numpy(numpy: Any, array: Any) -> Array:
         raise InputError(f"an array of {dtype} holds no numbers")
 
     def pieces() -> Iterator[memoryview]:
-        for slab in _slabs(array.reshape(-1) if array.flags.c_contiguous else array, dtype.itemsize):
+        for slab in _slabs(
+            array.reshape(-1) if array.flags.c_contiguous else array, dtype.itemsize
+        ):
             yield memoryview(numpy.ascontiguousarray(slab).reshape(-1).view(numpy.uint8))
 
     identity = f"{array.ctypes.data}:{dtype}:{array.shape}:{array.strides}"

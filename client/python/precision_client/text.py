@@ -102,7 +102,10 @@ def _heat_map(heat: api.Diagnosis.HeatMap) -> Iterator[str]:
     merged = -(-heat.rows // _MAP_ROWS)
     band = merged * heat.columns
     rows = [
-        [sum(heat.counts[top + column : top + band : heat.columns]) for column in range(heat.columns)]
+        [
+            sum(heat.counts[top + column : top + band : heat.columns])
+            for column in range(heat.columns)
+        ]
         for top in range(0, len(heat.counts), band)
     ]
     most = max(1, *map(max, rows))
