@@ -100,7 +100,7 @@ class CheckRun {
       file.context =
           fmt::format("{}{}{}", RoleName(role), file.origin.empty() ? "" : ": ", file.origin);
     }
-    const Status compared = CompareFiles(index, name, files);
+    Status compared = CompareFiles(index, name, files);
     // A file that changed explains whatever else went wrong in reading it.
     for (const File& file : files) {
       if (file.bytes != nullptr) RETURN_IF_ERROR(Within(file.context, file.bytes->Verify()));

@@ -44,5 +44,7 @@ inline void Compare(std::string_view name, std::string_view unit, std::string_vi
 // The rows for files that are read by path, and for calls that carry their bytes.
 void BenchFiles();
 void BenchCalls();
+// `url` is that of an empty PostgreSQL database, or empty for SQLite.
+void BenchHistory(const std::string& url);
 
 }  // namespace precision::test

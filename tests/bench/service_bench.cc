@@ -1,4 +1,5 @@
-// service_bench [files | calls]. The servers' log goes to standard error, as it would in use.
+// service_bench [files | calls | history [POSTGRESQL_URL]]. The servers' log goes to standard
+// error, as it would in use.
 
 #include "server/base/process.h"
 #include "tests/bench/comparison.h"
@@ -6,8 +7,9 @@
 int main(int argc, char** argv) try {
   precision::TuneProcess();
   const std::string_view only = argc > 1 ? argv[1] : "";
-  if (only != "calls") precision::test::BenchFiles();
-  if (only != "files") precision::test::BenchCalls();
+  if (only.empty() || only == "files") precision::test::BenchFiles();
+  if (only.empty() || only == "calls") precision::test::BenchCalls();
+  if (only.empty() || only == "history") precision::test::BenchHistory(argc > 2 ? argv[2] : "");
   return 0;
 } catch (const std::exception& error) {
   std::printf("the benchmark failed: %s\n", error.what());
