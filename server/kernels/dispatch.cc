@@ -77,6 +77,8 @@ void AddBitCounts(const uint64_t* mask, int64_t first, int64_t width, int64_t gr
   Chosen()->add_bit_counts(mask, first, width, groups, counters);
 }
 
+void Transpose(const Transposition& transposition) { Chosen()->transpose(transposition); }
+
 std::string_view TargetName() { return NameOf(Chosen()); }
 
 std::vector<std::string_view> RunnableTargets() {

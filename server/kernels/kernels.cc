@@ -18,6 +18,7 @@
 #include "server/kernels/measure-inl.h"
 #include "server/kernels/sums-inl.h"
 #include "server/kernels/target.h"
+#include "server/kernels/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace precision::kernels::HWY_NAMESPACE {
@@ -40,8 +41,8 @@ constexpr TileOps<T> kOps = {
     .ulp_steps = UlpSteps<T>,
 };
 
-constexpr Target kTarget = {HWY_TARGET,   &kOps<float>,      &kOps<double>,
-                            ZerosIfEqual, AddBitsToCounters, AddBitCountsToCounters};
+constexpr Target kTarget = {HWY_TARGET,        &kOps<float>,           &kOps<double>, ZerosIfEqual,
+                            AddBitsToCounters, AddBitCountsToCounters, TransposeWords};
 
 }  // namespace precision::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

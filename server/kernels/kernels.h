@@ -158,6 +158,19 @@ void AddBits(const uint64_t* mask, int64_t first, int64_t count, uint32_t* count
 void AddBitCounts(const uint64_t* mask, int64_t first, int64_t width, int64_t groups,
                   int64_t* counters);
 
+// out[row * out_stride + column] = in[column * in_stride + row], for elements of 1, 2 or 4 bytes.
+// `rows` and `columns` are multiples of 16.
+struct Transposition {
+  int bytes;
+  int64_t rows;
+  int64_t columns;
+  const uint8_t* in;
+  int64_t in_stride;
+  uint8_t* out;
+  int64_t out_stride;
+};
+void Transpose(const Transposition& transposition);
+
 // The instruction set in use, such as "AVX2".
 std::string_view TargetName();
 

@@ -15,6 +15,7 @@ struct Target {
   decltype(&CountZerosIfEqual) count_zeros_if_equal;
   decltype(&AddBits) add_bits;
   decltype(&AddBitCounts) add_bit_counts;
+  decltype(&Transpose) transpose;
 };
 
 // Best first. The last runs on any CPU.

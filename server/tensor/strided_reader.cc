@@ -7,10 +7,12 @@
 #include <map>
 #include <vector>
 
+#include "server/kernels/kernels.h"
+
 namespace precision {
 namespace {
 
-constexpr int64_t kTransposedBandBytes = 32 << 20;
+constexpr int64_t kTransposedBandBytes = 48 << 20;
 constexpr int64_t kOrderedBandBytes = 1 << 20;
 constexpr int64_t kPieceBytes = 128 << 10;
 // Reading through a gap this long costs about as much as one more read.
@@ -56,7 +58,7 @@ void Divide(Piece piece, int64_t max_elements, std::vector<Piece>& out) {
     return;
   }
   const int64_t extent = cut->extent;
-  const int64_t half = extent / 2;
+  const int64_t half = extent >= 32 ? extent / 32 * 16 : extent / 2;
   cut->extent = half;
   Divide(piece, max_elements, out);
   cut->extent = extent - half;
@@ -81,6 +83,31 @@ void Scatter(const std::vector<Axis>& axes, const uint8_t* in, uint8_t* out) {
     }
     return true;
   });
+}
+
+// Scatter, with SIMD for as much of a transposition as makes whole squares.
+template <int kBytes>
+void ScatterFast(const std::vector<Axis>& whole, const uint8_t* in, uint8_t* out) {
+  std::vector<Axis> axes = whole;
+  const auto dense = std::ranges::find(axes, 1, &Axis::from);
+  if (dense >= axes.end() - 1) return Scatter<kBytes>(axes, in, out);
+  const Axis down = *dense;
+  const Axis across = axes.back();
+  const int64_t rows = down.extent / 16 * 16;
+  const int64_t columns = across.extent / 16 * 16;
+  dense->extent = axes.back().extent = 1;
+  ForEach(axes, 0, 0, [&](int64_t from, int64_t to) {
+    kernels::Transpose(
+        {kBytes, rows, columns, in + from * kBytes, across.from, out + to * kBytes, down.to});
+    return true;
+  });
+  dense->extent = down.extent - rows;
+  axes.back() = across;
+  Scatter<kBytes>(axes, in + rows * kBytes, out + rows * down.to * kBytes);
+  dense->extent = rows;
+  axes.back().extent -= columns;
+  if (columns < across.extent)
+    Scatter<kBytes>(axes, in + columns * across.from * kBytes, out + columns * kBytes);
 }
 
 class StridedReader final : public TensorReader {
@@ -203,9 +230,9 @@ class StridedReader final : public TensorReader {
       return status.ok();
     });
     RETURN_IF_ERROR(status);
-    const auto scatter = bytes_ == 1   ? Scatter<1>
-                         : bytes_ == 2 ? Scatter<2>
-                         : bytes_ == 4 ? Scatter<4>
+    const auto scatter = bytes_ == 1   ? ScatterFast<1>
+                         : bytes_ == 2 ? ScatterFast<2>
+                         : bytes_ == 4 ? ScatterFast<4>
                          : bytes_ == 8 ? Scatter<8>
                                        : Scatter<16>;
     scatter(piece.axes, staging.data(), band + piece.to * bytes_);

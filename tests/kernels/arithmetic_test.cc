@@ -227,6 +227,21 @@ TEST_P(ArithmeticTest, BitsAreAddedFromAnyOffset) {
   }
 }
 
+TEST_P(ArithmeticTest, TransposesEachWidth) {
+  std::mt19937_64 random(4);
+  for (const int bytes : {1, 2, 4}) {
+    std::vector<uint8_t> in(48 * 37 * bytes);
+    std::vector<uint8_t> out(32 * 51 * bytes);
+    for (uint8_t& byte : in) byte = static_cast<uint8_t>(random());
+    kernels::Transpose({bytes, 32, 48, in.data(), 37, out.data(), 51});
+    for (int i = 0; i < std::ssize(out); ++i) {
+      const int row = i / bytes / 51;
+      const int column = i / bytes % 51;
+      ASSERT_EQ(out[i], column < 48 ? in[(column * 37 + row) * bytes + i % bytes] : 0);
+    }
+  }
+}
+
 TEST(TargetsTest, ThisCpuGetsVectors) { EXPECT_GT(kernels::RunnableTargets().size(), 1); }
 
 }  // namespace

@@ -27,14 +27,15 @@ TEST(ReaderTest, AnyStridesByteOrderAndCornerReadRowMajor) {
   for (int round = 0; round < 200; ++round) {
     const Dtype& dtype = DtypeNamed(std::array{"int8", "float16", "float32", "int64"}[round % 4]);
     Dims shape(Between(random, 1, 4));
-    for (int64_t& extent : shape) extent = Between(random, 1, shape.size() == 2 ? 300 : 14);
+    for (int64_t& extent : shape)
+      extent = Between(random, 1, shape.size() == 2 ? 300 : shape.size() == 3 ? 50 : 14);
     Dims axes(shape.size());
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::shuffle(axes, random);
     Layout layout{.strides = Dims(shape.size()), .big_endian = round % 3 == 0};
     int64_t step = 1;
     for (const int64_t axis : axes) {
-      layout.strides[axis] = step * Between(random, 0, 2);
+      layout.strides[axis] = step * (round % 7 < 4 ? 1 : Between(random, 0, 2));
       step = std::max(step, layout.strides[axis] * shape[axis]);
     }
     std::string stored(StoredBytes(dtype, shape, layout), '\0');
