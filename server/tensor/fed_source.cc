@@ -25,7 +25,7 @@ Status FedSource::Feed(std::string bytes) {
 
 bool FedSource::KeepInMemory(std::string& bytes) {
   const int64_t size = std::ssize(bytes);
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   if (received_ + size <= released_) return true;
   if (!segments_.empty()) {
     // Within its capacity the string does not move, so views of it stay valid.
@@ -46,7 +46,7 @@ bool FedSource::KeepInMemory(std::string& bytes) {
 Status FedSource::KeepOnDisk(std::string_view bytes) {
   if (spool_offset_ < 0) spool_offset_ = spool_.Allocate(size_);
   RETURN_IF_ERROR(spool_.Write(spool_offset_ + received_, bytes));
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   if (segments_.empty() || !segments_.back().memory.empty() || segments_.back().end != received_) {
     segments_.push_back({received_, received_, {}, 0});
   }
@@ -67,7 +67,7 @@ StatusOr<const uint8_t*> FedSource::View(int64_t offset, int64_t size, uint8_t* 
   };
   absl::InlinedVector<Piece, 4> pieces;
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     auto segment = std::ranges::upper_bound(segments_, offset, {}, &Segment::end);
     for (int64_t at = offset; at < offset + size; at = pieces.back().end, ++segment) {
       if (segment == segments_.end() || segment->begin > at) {
@@ -93,7 +93,7 @@ StatusOr<const uint8_t*> FedSource::View(int64_t offset, int64_t size, uint8_t* 
 }
 
 void FedSource::Release(int64_t end) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   released_ = std::max(released_, end);
   while (!segments_.empty()) {
     Segment& first = segments_.front();

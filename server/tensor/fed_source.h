@@ -1,9 +1,8 @@
 #pragma once
 
-#include <absl/synchronization/mutex.h>
-
 #include <deque>
 #include <functional>
+#include <mutex>
 #include <string>
 
 #include "server/tensor/byte_source.h"
@@ -49,7 +48,7 @@ class FedSource final : public ByteSource {
   int64_t received_ = 0;
   int64_t spool_offset_ = -1;
 
-  mutable absl::Mutex mutex_;
+  mutable std::mutex mutex_;
   std::deque<Segment> segments_;
   int64_t released_ = 0;
 };

@@ -27,35 +27,35 @@ SpoolSpace::SpoolSpace(SpoolLimits limits) : limits_(std::move(limits)) {
 }
 
 int64_t SpoolSpace::lookahead_bytes() const {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   const int64_t share = limits_.max_buffer_bytes / std::max<int64_t>(std::ssize(spools_), 1);
   return std::min(share, limits_.max_check_buffer_bytes) / 2;
 }
 
 int64_t SpoolSpace::memory_in_use() const {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   return memory_;
 }
 
 int64_t SpoolSpace::disk_in_use() const {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   return disk_;
 }
 
 Spool::Spool(SpoolSpace& space) : space_(space) {
-  const absl::MutexLock lock(&space_.mutex_);
+  const std::lock_guard lock(space_.mutex_);
   place_ = space_.spools_.insert(space_.spools_.end(), this);
 }
 
 Spool::~Spool() {
-  const absl::MutexLock lock(&space_.mutex_);
+  const std::lock_guard lock(space_.mutex_);
   space_.memory_ -= memory_;
   space_.disk_ -= disk_;
   space_.spools_.erase(place_);
 }
 
 bool Spool::ReserveMemory(int64_t bytes) {
-  const absl::MutexLock lock(&space_.mutex_);
+  const std::lock_guard lock(space_.mutex_);
   if (memory_ + bytes > space_.limits_.max_check_buffer_bytes ||
       space_.memory_ + bytes > space_.limits_.max_buffer_bytes) {
     return false;
@@ -66,7 +66,7 @@ bool Spool::ReserveMemory(int64_t bytes) {
 }
 
 void Spool::ReturnMemory(int64_t bytes) {
-  const absl::MutexLock lock(&space_.mutex_);
+  const std::lock_guard lock(space_.mutex_);
   memory_ -= bytes;
   space_.memory_ -= bytes;
 }
@@ -74,7 +74,7 @@ void Spool::ReturnMemory(int64_t bytes) {
 int64_t Spool::Allocate(int64_t size) { return std::exchange(allocated_, allocated_ + size); }
 
 Status Spool::ReserveDisk(int64_t bytes) {
-  const absl::MutexLock lock(&space_.mutex_);
+  const std::lock_guard lock(space_.mutex_);
   const int64_t quota = space_.limits_.max_spool_bytes;
   if (disk_ + bytes > quota) {
     return OverLimit(
@@ -116,7 +116,7 @@ Status Spool::Read(int64_t offset, int64_t size, void* out) const {
 void Spool::Discard(int64_t offset, int64_t size) {
   // On a file system that cannot punch holes the bytes stay, and so does their cost.
   if (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) != 0) return;
-  const absl::MutexLock lock(&space_.mutex_);
+  const std::lock_guard lock(space_.mutex_);
   if (evicted_) return;
   disk_ -= size;
   space_.disk_ -= size;

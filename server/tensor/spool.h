@@ -1,10 +1,9 @@
 // Room for bytes that cannot be compared yet: memory up to a budget, then disk up to a quota.
 #pragma once
 
-#include <absl/synchronization/mutex.h>
-
 #include <cstdint>
 #include <list>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -37,7 +36,7 @@ class SpoolSpace {
   friend class Spool;
 
   SpoolLimits limits_;
-  mutable absl::Mutex mutex_;
+  mutable std::mutex mutex_;
   int64_t memory_ = 0;
   int64_t disk_ = 0;
   std::list<Spool*> spools_;  // Oldest first.

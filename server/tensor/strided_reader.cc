@@ -1,10 +1,10 @@
 #include "server/tensor/strided_reader.h"
 
-#include <absl/synchronization/mutex.h>
-
 #include <algorithm>
+#include <condition_variable>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "server/kernels/kernels.h"
@@ -129,7 +129,7 @@ class StridedReader final : public TensorReader {
   Status Await(int64_t end) override { return stored_->Await(end == 0 ? 0 : span_); }
 
   void Release(int64_t end) override {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     while (!bands_.empty() && bands_.begin()->second.end <= end) {
       spare_ = std::move(bands_.begin()->second.data);
       bands_.erase(bands_.begin());
@@ -157,8 +157,6 @@ class StridedReader final : public TensorReader {
     size_t claimed = 0;
     size_t finished = 0;
     Status status;
-
-    bool complete() const { return finished == pieces.size(); }
   };
 
   Band& FindBand(int64_t index) {
@@ -182,18 +180,18 @@ class StridedReader final : public TensorReader {
 
   // The complete band that holds `index`.
   StatusOr<const Band*> Gather(int64_t index) {
-    const absl::MutexLock lock(&mutex_);
+    std::unique_lock lock(mutex_);
     Band& band = FindBand(index);
     std::vector<uint8_t> staging;
     while (band.claimed < band.pieces.size()) {
       const Piece& piece = band.pieces[band.claimed++];
-      mutex_.Unlock();
+      lock.unlock();
       const Status moved = Move(piece, staging, band.data.get());
-      mutex_.Lock();
+      lock.lock();
       band.status.Update(moved);
-      ++band.finished;
+      if (++band.finished == band.pieces.size()) completed_.notify_all();
     }
-    mutex_.Await(absl::Condition(&band, &Band::complete));
+    completed_.wait(lock, [&] { return band.finished == band.pieces.size(); });
     RETURN_IF_ERROR(band.status);
     return &band;
   }
@@ -247,7 +245,8 @@ class StridedReader final : public TensorReader {
   int band_axis_ = 0;
   int64_t band_extent_ = 0;
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;
+  std::condition_variable completed_;
   std::map<int64_t, Band> bands_;
   std::unique_ptr<uint8_t[]> spare_;  // Reused, since fresh pages cost more than filling them.
 };

@@ -105,11 +105,23 @@ def test_overload_is_unavailable_and_clients_wait_it_out(faulty):
 def test_clients_that_vanish_stall_or_jumble_are_never_judged(faulty):
     with faulty("--idle-seconds", 3, "--max-check-buffer-bytes", "1MiB") as (server, channel):
         with open("large", "wb") as file:
-            file.truncate(1 << 36)
+            file.truncate(1 << 39)
         command = [BIN / "precision", "check", "large", "large", "--dtype", "int8"]
         with subprocess.Popen([*command, "--server", server.address]) as killed:
             wait_for(lambda: server.metric("active_checks") == 1)
             killed.kill()
+        expiring = (
+            "check",
+            "large",
+            "large",
+            "--dtype",
+            "int8",
+            "--server-paths",
+            "--timeout",
+            0.2,
+        )
+        assert "deadline" in server.cli(*expiring, expect=3).stderr.lower()
+        wait_for(lambda: server.metric("active_checks") == 0)
         cancelled = Stream(channel, 8 * MIB).send("golden", ONES, 8)
         wait_for(lambda: server.metric("spooled_bytes") > 0)
         cancelled.call.cancel()

@@ -4,6 +4,7 @@
 
 #include "server/check/checker.h"
 #include "server/engine/distribution.h"
+#include "server/formats/npy.h"
 #include "tests/support/matchers.h"
 #include "tests/support/streams.h"
 
@@ -68,6 +69,18 @@ TEST(ScanTest, SevenByteChunksChangeNoBit) {
   ExpectSameResults(
       Checker(pool, space, {}, {}).Run(messages[0].header(), Replay(messages)).value(),
       Check(request).value());
+}
+
+TEST(ScanTest, ThreadsShareTheGatheringOfAColumnMajorTensor) {
+  Random random(5);
+  const Dims shape = {700, 900};
+  const Numbers golden = Normal(random, ElementCount(shape));
+  Numbers by_column(golden.size());
+  for (size_t i = 0; i < golden.size(); ++i) by_column[i] = golden[i % 700 * 900 + i / 700];
+  std::string header = NpyHeader(DtypeNamed("float32"), shape);
+  v1::Tensor actual;
+  actual.set_data(header.replace(header.find("False"), 5, "True ") + Encode("float32", by_column));
+  EXPECT_THAT(Broken(ResultOf("exact", {actual, Inline("float32", golden)})), IsEmpty());
 }
 
 // Zeros, but for a last byte of `last`. It counts what is read.
