@@ -12,5 +12,4 @@ precision_library(cli SOURCES ${commands} DEPS precision_client nlohmann_json::n
 
 add_executable(precision cli/main.cc)
 target_link_libraries(precision PRIVATE precision_cli CLI11::CLI11)
-precision_fast_start(precision cli client local check pages formats standards diagnosis engine
-                     tensor kernels base services messages)
+precision_fast_start(precision cli ${PRECISION_CLIENT_LIBRARIES})

@@ -10,10 +10,7 @@ install(FILES deploy/systemd/precisiond.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md TYPE DOC)
 
-# precision::client and precision::local are public; the others are what they are made of.
-set(libraries client local check pages formats standards diagnosis engine tensor kernels base
-    services messages)
-list(TRANSFORM libraries PREPEND precision_)
+list(TRANSFORM PRECISION_CLIENT_LIBRARIES PREPEND precision_ OUTPUT_VARIABLE libraries)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/precision)
 install(TARGETS ${libraries} EXPORT precision-targets)
 install(EXPORT precision-targets NAMESPACE precision:: DESTINATION ${package_dir})

@@ -66,15 +66,8 @@ StatusOr<std::vector<TensorRef>> Declared(const CaseSpec& spec) {
     const std::optional<std::string> path = spec.Find(name);
     if (!path && role == kBaseline) break;
     if (!path) return Invalid("no {} is named", name);
-    const std::string prefix = role == kActual ? "" : name + "-";
-    std::optional<Dims> shape;
-    if (const auto text = spec.Find(prefix + "shape")) {
-      ASSIGN_OR_RETURN(shape, Within(prefix + "shape", ParseShape(*text)));
-    }
-    v1::Tensor& tensor =
-        refs.emplace_back(TensorRef::File(*path, spec.Get(prefix + "dtype"), shape)).tensor;
-    tensor.set_format(spec.Get("format"));
-    tensor.set_key(spec.Get("key"));
+    ASSIGN_OR_RETURN(TensorRef ref, DeclaredFile(spec, *path, role == kActual ? "" : name + "-"));
+    refs.push_back(std::move(ref));
   }
   return refs;
 }
@@ -135,6 +128,18 @@ v1::Subject SubjectOf(const CaseSpec& spec) {
   for (const auto& [key, value] : spec.labels)
     (*subject.mutable_labels())[ValidUtf8(key)] = ValidUtf8(value);
   return subject;
+}
+
+StatusOr<TensorRef> DeclaredFile(const CaseSpec& spec, const std::string& path,
+                                 const std::string& prefix) {
+  std::optional<Dims> shape;
+  if (const auto text = spec.Find(prefix + "shape")) {
+    ASSIGN_OR_RETURN(shape, Within(prefix + "shape", ParseShape(*text)));
+  }
+  TensorRef ref = TensorRef::File(path, spec.Get(prefix + "dtype"), shape);
+  ref.tensor.set_format(spec.Get("format"));
+  ref.tensor.set_key(spec.Get("key"));
+  return ref;
 }
 
 StatusOr<Case> BuildCase(const CaseSpec& spec) {

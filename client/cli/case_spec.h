@@ -36,6 +36,10 @@ StatusOr<Dims> ParseShape(std::string_view text);
 
 v1::Subject SubjectOf(const CaseSpec& spec);
 
+// A file as the spec declares it. `prefix`, such as "golden-", picks the dtype and shape fields.
+StatusOr<TensorRef> DeclaredFile(const CaseSpec& spec, const std::string& path,
+                                 const std::string& prefix);
+
 // Expands ranks and folders. A file that is missing is left for the judge to report.
 StatusOr<Case> BuildCase(const CaseSpec& spec);
 

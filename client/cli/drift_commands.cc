@@ -89,9 +89,8 @@ Status DriftCommand(const Client& client, const HistoryQuery& query) {
       ForEachPage(client, &Client::ListDrifts, query, [&](const v1::ListDriftsResponse& page) {
         for (const v1::Drift& drift : page.drifts()) {
           items.push_back(query.json ? ToJson(drift) : "");
-          const auto level = drift.metric() == "rmse" ? Brief : Percent;
-          table.AddRow({SeriesLine(drift), drift.metric(), level(drift.before()),
-                        level(drift.after()), RiseText(drift), drift.kind(),
+          table.AddRow({SeriesLine(drift), drift.metric(), LevelText(drift, drift.before()),
+                        LevelText(drift, drift.after()), RiseText(drift), drift.kind(),
                         drift.last_good_build(), drift.first_bad_build(), drift.series_id()});
         }
       }));

@@ -40,16 +40,9 @@ std::string AsTable(const Inspection& inspection) {
 }  // namespace
 
 ExitStatus InspectCommand(const std::string& path, const CaseSpec& spec, bool json) {
-  std::optional<Dims> shape;
-  if (const auto text = spec.Find("shape")) {
-    const StatusOr<Dims> parsed = Within("shape", ParseShape(*text));
-    if (!parsed.ok()) return Complain(parsed.status());
-    shape = *parsed;
-  }
-  v1::Tensor file = TensorRef::File(path, spec.Get("dtype"), shape).tensor;
-  file.set_format(spec.Get("format"));
-  file.set_key(spec.Get("key"));
-  const StatusOr<Inspection> inspection = Within(path, Inspect(file));
+  const StatusOr<TensorRef> file = DeclaredFile(spec, path, "");
+  if (!file.ok()) return Complain(file.status());
+  const StatusOr<Inspection> inspection = Within(path, Inspect(file->tensor));
   if (!inspection.ok()) return Complain(inspection.status());
   if (json) {
     Print(AsJson(*inspection));

@@ -40,13 +40,15 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
   for (const v1::PrecisionResult& result : report.results()) {
     v1::CheckReport alone;
     *alone.add_results() = result;
-    std::string body = "<system-out>" + EscapeMarkup(ReportText(alone)) + "</system-out>";
+    std::string body;
     if (result.verdict() != v1::VERDICT_PASS) {
       ++suite.failures;
       body = Problem("failure", "precision", result.summary(), ReportText(alone));
     } else if (result.criteria().standard().empty()) {
       ++suite.skipped;
       body = R"(<skipped message="this actual has no golden"/>)";
+    } else {
+      body = "<system-out>" + EscapeMarkup(ReportText(alone)) + "</system-out>";
     }
     suite.Add(report.subject(), report.results_size() == 1 ? name : name + "/" + result.output(),
               report.elapsed_seconds() / report.results_size(), body);

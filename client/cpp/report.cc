@@ -74,10 +74,10 @@ std::string HeatMapLines(const v1::Diagnosis::HeatMap& map, bool colour) {
   return text;
 }
 
-std::string Advisories(const v1::PrecisionResult& result, bool colour) {
+std::string Findings(const v1::PrecisionResult& result, v1::Finding::Outcome outcome, bool colour) {
   std::string text;
   for (const v1::Finding& finding : result.findings()) {
-    if (finding.outcome() == v1::Finding::OUTCOME_ADVISORY) text += FindingLines(finding, colour);
+    if (finding.outcome() == outcome) text += FindingLines(finding, colour);
   }
   return text;
 }
@@ -89,15 +89,13 @@ std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
       type.empty() ? "" : " (" + Printable(type) + ")", Printable(result.summary()));
   if (!result.policy_entry().empty())
     text += "  policy entry: " + Printable(result.policy_entry()) + "\n";
-  for (const v1::Finding& finding : result.findings()) {
-    if (finding.outcome() == v1::Finding::OUTCOME_VIOLATED) text += FindingLines(finding, colour);
-  }
+  text += Findings(result, v1::Finding::OUTCOME_VIOLATED, colour);
   const v1::Diagnosis& diagnosis = result.diagnosis();
   for (const auto& cause : diagnosis.causes()) {
     text += fmt::format("  {} {}\n    {}\n", Paint("likely cause:", 36, colour),
                         Printable(cause.kind()), Printable(cause.evidence()));
   }
-  text += Advisories(result, colour);
+  text += Findings(result, v1::Finding::OUTCOME_ADVISORY, colour);
   text += ErrorsLine("errors", result.actual()) + ErrorsLine("baseline errors", result.baseline());
   if (result.verdict() == v1::VERDICT_PASS) return text;
   text += ElementLines(result);

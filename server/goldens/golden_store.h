@@ -30,8 +30,6 @@ class GoldenStore {
   // RESOURCE_EXHAUSTED if there is no room, even after evicting all that is not in use.
   Status Add(const std::string& digest, int64_t size, const NextBytes& next);
 
-  int64_t max_bytes() const { return max_bytes_; }
-
  private:
   GoldenStore(std::filesystem::path folder, int64_t max_bytes)
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}

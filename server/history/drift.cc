@@ -80,7 +80,7 @@ class Walk {
 
   // The level of the open rise as of build `i`.
   double Level(size_t i) const {
-    return Median(Last(std::span(logs_).subspan(first_bad_, i + 1 - first_bad_), kLevelWindow),
+    return Median(Last(std::span(logs_).first(i + 1).subspan(rise_->first_bad), kLevelWindow),
                   true);
   }
 
@@ -97,7 +97,8 @@ class Walk {
     // The lower of the two, as one of them may be far out.
     heights.insert(heights.end(), 2, std::min(logs_[i], logs_[i + 1]));
     places.insert(places.end(), {i, i + 1});
-    const double base = Median(good_, true) - norm_ < threshold_ / 3 ? Median(good_, true) : norm_;
+    const double median = Median(good_, true);
+    const double base = median - norm_ < threshold_ / 3 ? median : norm_;
     double sum = 0;
     double weighted_sum = 0;
     double weights = 0;
@@ -117,9 +118,8 @@ class Walk {
       start = from;
       creep = ramp > step;
     }
-    first_bad_ = places[start];
     before_ = std::max(norm_, Median(Last(std::span(good_).first(start), kNormWindow), true));
-    rise_ = Rise{.first_bad = first_bad_, .creep = creep};
+    rise_ = Rise{.first_bad = places[start], .creep = creep};
   }
 
   const Logs logs_;
@@ -129,7 +129,6 @@ class Walk {
   std::vector<size_t> good_places_;
   double norm_ = 0;
   std::optional<Rise> rise_;
-  size_t first_bad_ = 0;
   double before_ = 0;
 };
 

@@ -53,6 +53,10 @@ std::string TimeText(int64_t seconds) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(seconds), absl::UTCTimeZone());
 }
 
+std::string LevelText(const v1::Drift& drift, double level) {
+  return drift.metric() == "rmse" ? Brief(level) : Percent(level);
+}
+
 std::string RiseText(const v1::Drift& drift) {
   return std::isinf(drift.ratio()) ? "from 0" : fmt::format("{:.3g}x", drift.ratio());
 }

@@ -38,6 +38,9 @@ std::string Percent(double ratio);
 // "2026-01-31 14:05:09", in UTC.
 std::string TimeText(int64_t seconds);
 
+// A level of the metric that drifted: an RMSE as a number, tolerance used as a percentage.
+std::string LevelText(const v1::Drift& drift, double level);
+
 // "3.1x", or "from 0".
 std::string RiseText(const v1::Drift& drift);
 

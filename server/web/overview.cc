@@ -51,9 +51,8 @@ Html DriftsTable(const v1::ListDriftsResponse& drifts) {
   HtmlTable table(
       {"Series", "Metric", ">Before", ">Now", ">Rise", "Kind", "Last good", "First bad"});
   for (const v1::Drift& drift : drifts.drifts()) {
-    const auto level = drift.metric() == "rmse" ? Brief : Percent;
     table.AddRow(Link("series", {{"id", drift.series_id()}}, SeriesLine(drift)), drift.metric(),
-                 level(drift.before()), level(drift.after()),
+                 LevelText(drift, drift.before()), LevelText(drift, drift.after()),
                  Html(R"(<b class="bad">{}</b>)", RiseText(drift)), drift.kind(),
                  drift.last_good_build(), drift.first_bad_build());
   }

@@ -28,13 +28,13 @@ Html MetricChart(const v1::Series& series, bool rmse) {
 }
 
 Html DriftNotice(const v1::Drift& drift) {
-  const auto level = drift.metric() == "rmse" ? Brief : Percent;
   return Html(
       R"(<p class="card"><b class="bad">Drift ({}).</b> {} rose {}, from {} to {}. The last good build is <b>{}</b> )"
       R"(and the first bad one is <b>{}</b>.<br><small>If this is intended: <code>precision drift accept --series {})"
       R"(</code></small></p>)",
-      drift.kind(), drift.metric(), RiseText(drift), level(drift.before()), level(drift.after()),
-      drift.last_good_build(), drift.first_bad_build(), drift.series_id());
+      drift.kind(), drift.metric(), RiseText(drift), LevelText(drift, drift.before()),
+      LevelText(drift, drift.after()), drift.last_good_build(), drift.first_bad_build(),
+      drift.series_id());
 }
 
 Html BuildsTable(const v1::Series& series) {

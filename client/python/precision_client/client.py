@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .connection import Connection, read_file, tls_credentials
-from .errors import InputError, MismatchError, ServiceError
+from .errors import InputError, ServiceError, require_pass
 from .outputs import ABSENT, pair
 from .report import Report
 from .submission import ROLES, Streams, submit
@@ -137,10 +137,7 @@ class Client:
     ) -> Report:
         """`check`, raising MismatchError, an AssertionError, unless it passes."""
         __tracebackhide__ = True
-        report = self.check(actual, golden, baseline, **options)
-        if not report.passed:
-            raise MismatchError(report)
-        return report
+        return require_pass(self.check(actual, golden, baseline, **options))
 
     def capabilities(self) -> api.Capabilities:
         return self._connection.call(

@@ -27,3 +27,11 @@ class MismatchError(AssertionError):
     def __init__(self, report: Report) -> None:
         super().__init__(report)
         self.report = report
+
+
+def require_pass(report: Report) -> Report:
+    """The report, or MismatchError unless it passed."""
+    __tracebackhide__ = True
+    if not report.passed:
+        raise MismatchError(report)
+    return report

@@ -9,7 +9,7 @@ import pytest
 
 from .client import Client
 from .devices import device_of
-from .errors import InputError, MismatchError
+from .errors import InputError, require_pass
 from .report import Report
 from .subject import VARIABLES, default_subject, numbered
 from .text import printable
@@ -47,10 +47,7 @@ class Precision:
         self, actual: object, golden: object, baseline: object = None, **options: Any
     ) -> Report:
         __tracebackhide__ = True
-        report = self.check(actual, golden, baseline, **options)
-        if not report.passed:
-            raise MismatchError(report)
-        return report
+        return require_pass(self.check(actual, golden, baseline, **options))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
