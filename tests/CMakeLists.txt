@@ -26,7 +26,7 @@ endfunction()
 # The first has no gRPC in it, whose system build ThreadSanitizer cannot see into.
 precision_tests(engine_tests FOLDERS kernels tensor engine DEPS hwy::hwy)
 precision_tests(service_tests
-  FOLDERS base formats standards diagnosis check history goldens rpc client
+  FOLDERS base formats standards diagnosis check history goldens rpc client compat
   DEPS precision_daemon precision_fuzz)
 
 add_library(inject MODULE faults/inject.cc)
