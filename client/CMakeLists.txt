@@ -1,7 +1,7 @@
 # The library is in two parts, so that a program that only checks in process needs no gRPC.
 precision_library(local
-  SOURCES cpp/case.cc cpp/local_judge.cc cpp/report.cc cpp/request.cc cpp/terminal.cc
-  DEPS precision_check precision_pages)
+  SOURCES cpp/case.cc cpp/local_judge.cc cpp/request.cc
+  DEPS precision_check precision_report)
 precision_library(client
   SOURCES cpp/client.cc cpp/connection.cc cpp/submission.cc
   DEPS precision_local precision_services)

@@ -3,13 +3,15 @@
 #include <grpc/support/log.h>
 #include <sys/resource.h>
 
+#include <chrono>
 #include <csignal>
+#include <memory>
 #include <thread>
 
 #include "precision/version.h"
-#include "server/base/process.h"
-#include "server/daemon/server.h"
-#include "server/kernels/kernels.h"
+#include "server/core/base/process.h"
+#include "server/core/kernels/kernels.h"
+#include "server/service/daemon/server.h"
 
 namespace precision {
 namespace {

@@ -7,7 +7,7 @@ add_custom_target(tests)
 add_compile_options(-O1)
 add_compile_definitions(PRECISION_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-precision_library(test_support SOURCES support/tensors.cc DEPS precision_check)
+precision_library(test_support SOURCES support/tensors.cc DEPS precision_check precision_report)
 
 precision_library(fuzz SOURCES fuzz/targets.cc fuzz/seeds.cc
                   DEPS precision_test_support precision_cli precision_access)
@@ -24,7 +24,7 @@ function(precision_tests name)
 endfunction()
 
 # The first has no gRPC in it, whose system build ThreadSanitizer cannot see into.
-precision_tests(engine_tests FOLDERS kernels tensor engine DEPS hwy::hwy)
+precision_tests(engine_tests FOLDERS kernels tensor engine threads DEPS hwy::hwy precision_history precision_goldens precision_metrics)
 precision_tests(service_tests
   FOLDERS base formats standards diagnosis check history goldens rpc client compat
   DEPS precision_daemon precision_fuzz)

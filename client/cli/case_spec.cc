@@ -2,9 +2,17 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
 #include "client/cli/folders.h"
-#include "server/base/text.h"
-#include "server/check/naming.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
+#include "server/core/check/inputs.h"
+#include "server/core/check/text_fields.h"
 
 namespace precision {
 namespace {
@@ -38,17 +46,32 @@ constexpr CaseField kFields[] = {
     {"request-id", "Subject", "ID", "A repeat with this id, subject and outcome counts once"},
 };
 
-Status SetCriteria(const CaseSpec& spec, v1::CheckRequest& request) {
-  v1::Criteria& criteria = *request.mutable_criteria();
-  criteria.set_standard(spec.Get("standard"));
-  criteria.set_op_type(spec.Get("op-type"));
-  criteria.set_judge_as(spec.Get("judge-as"));
-  for (const auto& [name, text] : spec.params) {
-    const std::optional<double> value = ParseNumber(text);
-    if (!value)
+StatusOr<v1::Criteria> CriteriaOf(const std::map<std::string, std::string>& settings) {
+  v1::Criteria criteria;
+  for (const auto& [name, text] : settings) {
+    const std::string field = absl::StrReplaceAll(name, {{"-", "_"}});
+    if (field != "params" && v1::Criteria::descriptor()->FindFieldByName(field) != nullptr) {
+      SetText(criteria, field, text);
+    } else if (const std::optional<double> value = ParseNumber(text)) {
+      (*criteria.mutable_params())[name] = *value;
+    } else {
       return Invalid("parameter {}: \"{}\" is not a number, true, false or a power such as 2^-8",
                      name, text);
-    (*criteria.mutable_params())[name] = *value;
+    }
+  }
+  return criteria;
+}
+
+Status SetCriteria(const CaseSpec& spec, Case& what) {
+  v1::CheckRequest& request = what.request();
+  std::map<std::string, std::string> settings = spec.params;
+  for (const char* const name : {"standard", "op-type", "judge-as"}) {
+    if (const auto text = spec.Find(name)) settings[name] = *text;
+  }
+  ASSIGN_OR_RETURN(*request.mutable_criteria(), CriteriaOf(settings));
+  for (const auto& [pattern, own] : spec.criteria) {
+    ASSIGN_OR_RETURN(v1::Criteria criteria, Within("the criteria for " + pattern, CriteriaOf(own)));
+    what.AddCriteria(pattern, std::move(criteria));
   }
   if (const auto text = spec.Find("max-samples")) {
     const int64_t count = ParseInteger(*text).value_or(-1);
@@ -58,31 +81,30 @@ Status SetCriteria(const CaseSpec& spec, v1::CheckRequest& request) {
   return OkStatus();
 }
 
-// The tensors by role, with the paths as they were given.
-StatusOr<std::vector<TensorRef>> Declared(const CaseSpec& spec) {
-  std::vector<TensorRef> refs;
-  for (int role = 0; role < kRoles; ++role) {
-    const std::string name(RoleName(role));
+// The tensors, with the paths as they were given.
+StatusOr<Inputs> Declared(const CaseSpec& spec) {
+  Inputs refs;
+  for (int input = 0; input < kInputs; ++input) {
+    const std::string name = absl::StrReplaceAll(InputName(input), {{"_", "-"}});
     const std::optional<std::string> path = spec.Find(name);
-    if (!path && role == kBaseline) break;
+    if (!path && input > kGolden) continue;
     if (!path) return Invalid("no {} is named", name);
-    ASSIGN_OR_RETURN(TensorRef ref, DeclaredFile(spec, *path, role == kActual ? "" : name + "-"));
-    refs.push_back(std::move(ref));
+    ASSIGN_OR_RETURN(refs[input], DeclaredFile(spec, *path, input == kActual ? "" : name + "-"));
   }
   return refs;
 }
 
-Status AddRanks(const std::string& count, const std::vector<TensorRef>& refs, Case& what) {
+Status AddRanks(const std::string& count, const Inputs& refs, Case& what) {
   const int64_t ranks = ParseInteger(count).value_or(0);
   if (ranks < 1 || ranks > kMaxRanks)
     return Invalid("ranks: \"{}\" is not a number from 1 to {}", count, kMaxRanks);
-  if (refs[kActual].tensor.path().find(kRankMark) == std::string::npos) {
+  if (refs.at(kActual).tensor.path().find(kRankMark) == std::string::npos) {
     return Invalid("ranks: the actual's path has no {}, so every rank would check one file",
                    kRankMark);
   }
   for (int64_t rank = 0; rank < ranks; ++rank) {
-    std::vector<TensorRef> of_rank = refs;
-    for (TensorRef& ref : of_rank) {
+    Inputs of_rank = refs;
+    for (auto& [input, ref] : of_rank) {
       ref.tensor.set_path(
           absl::StrReplaceAll(ref.tensor.path(), {{kRankMark, std::to_string(rank)}}));
     }
@@ -114,17 +136,11 @@ StatusOr<Dims> ParseShape(std::string_view text) {
 }
 
 v1::Subject SubjectOf(const CaseSpec& spec) {
-  const auto text = [&](const std::string& name) { return ValidUtf8(spec.Get(name)); };
   v1::Subject subject;
-  subject.set_project(text("project"));
-  subject.set_op(text("op"));
-  subject.set_device(text("device"));
-  subject.set_case_name(text("case"));
-  subject.set_build(text("build"));
-  subject.set_branch(text("branch"));
-  subject.set_run_id(text("run-id"));
-  subject.set_host(text("host"));
-  subject.set_op_params(text("op-params"));
+  for (const auto& [name, text] : spec.fields) {
+    SetText(subject, name == "case" ? "case_name" : absl::StrReplaceAll(name, {{"-", "_"}}),
+            ValidUtf8(text));
+  }
   for (const auto& [key, value] : spec.labels)
     (*subject.mutable_labels())[ValidUtf8(key)] = ValidUtf8(value);
   return subject;
@@ -146,8 +162,9 @@ StatusOr<Case> BuildCase(const CaseSpec& spec) {
   Case what;
   what.request().set_request_id(spec.Get("request-id"));
   *what.request().mutable_subject() = SubjectOf(spec);
-  RETURN_IF_ERROR(SetCriteria(spec, what.request()));
-  ASSIGN_OR_RETURN(const std::vector<TensorRef> refs, Declared(spec));
+  what.request().set_keep_going(true);
+  RETURN_IF_ERROR(SetCriteria(spec, what));
+  ASSIGN_OR_RETURN(const Inputs refs, Declared(spec));
   if (const auto ranks = spec.Find("ranks")) {
     RETURN_IF_ERROR(AddRanks(*ranks, refs, what));
   } else {

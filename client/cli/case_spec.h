@@ -2,12 +2,16 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "precision/case.h"
-#include "server/base/status.h"
-#include "server/tensor/shape.h"
+#include "server/core/base/status.h"
+#include "server/core/tensor/shape.h"
 
 namespace precision {
 
@@ -16,6 +20,8 @@ struct CaseSpec {
   std::map<std::string, std::string> fields;
   std::map<std::string, std::string> params;
   std::map<std::string, std::string> labels;
+  // By the pattern of an output's name: standard, op-type, judge-as and parameters.
+  std::vector<std::pair<std::string, std::map<std::string, std::string>>> criteria;
 
   std::optional<std::string> Find(const std::string& name) const;
   // Empty if it is not there.

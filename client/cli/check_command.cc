@@ -1,29 +1,45 @@
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <functional>
+#include <memory>
 #include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "client/cli/commands.h"
 #include "client/cli/junit.h"
 #include "client/cli/manifest.h"
-#include "client/cpp/terminal.h"
 #include "precision/local_judge.h"
 #include "precision/report.h"
-#include "server/base/descriptor.h"
-#include "server/pages/presentation.h"
-#include "server/pages/report_page.h"
+#include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/report/presentation.h"
+#include "server/core/report/report_page.h"
+#include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {
 
 // Once this many cases in a row get no answer, the rest of a manifest is not sent.
 constexpr int kMaxOutagesInARow = 16;
+constexpr int kListedBlindCases = 5;
 
 StatusOr<std::unique_ptr<Judge>> MakeJudge(const CheckOptions& options,
                                            const ClientOptions& server) {
+  if (!server.address.empty() && !options.policy.empty())
+    return Invalid("--policy is for checks without a server, which has its own");
   if (!server.address.empty()) return Client::Create(server);
   if (server.server_paths || server.store_goldens)
     return Invalid("--server-paths and --store-goldens need --server");
-  return std::make_unique<LocalJudge>(options.threads);
+  auto judge = std::make_unique<LocalJudge>(options.threads);
+  if (!options.policy.empty()) RETURN_IF_ERROR(judge->LoadPolicy(options.policy));
+  return judge;
 }
 
 StatusOr<v1::CheckReport> Check(const Judge& judge, const CaseSpec& spec,
@@ -55,10 +71,28 @@ ExitStatus ExitStatusOf(const NamedReport& named) {
 
 std::string Summary(const std::vector<NamedReport>& reports) {
   std::array<int, 4> counts = {};
-  for (const NamedReport& named : reports) ++counts.at(ExitStatusOf(named));
-  return fmt::format("{} cases: {} passed, {} failed, {} had bad input, {} got no answer",
-                     reports.size(), counts[kPassed], counts[kFailed], counts[kBadInput],
-                     counts[kNoAnswer]);
+  std::vector<std::string> blind;
+  for (const NamedReport& named : reports) {
+    ++counts.at(ExitStatusOf(named));
+    std::set<std::string> rules;
+    for (const v1::PrecisionResult& result : named.report.results()) {
+      for (const v1::Finding& finding : result.findings()) {
+        if (finding.blind()) rules.insert(finding.rule());
+      }
+    }
+    if (!rules.empty())
+      blind.push_back(
+          fmt::format("{} ({})", Printable(named.name), Join({rules.begin(), rules.end()})));
+  }
+  const std::string text = fmt::format(
+      "{} cases: {} passed, {} failed, {} had bad input, {} got no answer", reports.size(),
+      counts[kPassed], counts[kFailed], counts[kBadInput], counts[kNoAnswer]);
+  const size_t count = blind.size();
+  if (count > kListedBlindCases)
+    blind.erase(blind.begin() + kListedBlindCases, blind.end() - 1)[0] = "...";
+  return count == 0 ? text
+                    : fmt::format("{}\nwarning: a wrong output could pass in {} of them: {}", text,
+                                  count, Join(blind));
 }
 
 std::string Page(const std::vector<NamedReport>& reports) {
@@ -90,6 +124,7 @@ ExitStatus Conclude(const CheckOptions& options, const std::vector<NamedReport>&
 ExitStatus CheckOne(const CheckOptions& options, const StatusOr<v1::CheckReport>& outcome) {
   if (outcome.ok()) {
     Print(options.json ? ToJson(*outcome) : ReportText(*outcome, UseColour()));
+    if (!outcome->error().empty()) Complain(Invalid("{}", outcome->error()));
   } else {
     Complain(outcome.status());
   }

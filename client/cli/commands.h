@@ -14,6 +14,7 @@ namespace precision {
 struct CheckOptions {
   CaseSpec spec;
   std::string manifest;
+  std::string policy;
   std::string junit;
   std::string html;
   int jobs = 8;

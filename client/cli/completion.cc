@@ -1,8 +1,8 @@
 #include "client/cli/completion.h"
 
 #include "precision/local_judge.h"
-#include "server/base/status.h"
-#include "server/base/text.h"
+#include "server/core/base/status.h"
+#include "server/core/base/text.h"
 
 namespace precision {
 namespace {

@@ -1,8 +1,15 @@
 // precision history series, and precision drift.
 
+#include <string>
+#include <vector>
+
 #include "client/cli/commands.h"
-#include "client/cpp/terminal.h"
-#include "server/pages/presentation.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
+#include "server/core/check/text_fields.h"
+#include "server/core/report/presentation.h"
+#include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {
@@ -10,13 +17,8 @@ namespace {
 constexpr uint32_t kPageSize = 250;
 
 v1::SeriesFilter FilterOf(const HistoryQuery& query) {
-  const v1::Subject subject = SubjectOf(query.subject);
   v1::SeriesFilter filter;
-  filter.set_project(subject.project());
-  filter.set_branch(subject.branch());
-  filter.set_op(subject.op());
-  filter.set_device(subject.device());
-  filter.set_case_name(subject.case_name());
+  CopyTexts(SubjectOf(query.subject), filter);
   filter.set_series_id(ValidUtf8(query.id));
   return filter;
 }

@@ -1,9 +1,12 @@
 #include "client/cli/folders.h"
 
 #include <filesystem>
+#include <map>
 #include <set>
+#include <utility>
 
-#include "server/check/naming.h"
+#include "server/core/check/inputs.h"
+#include "server/core/check/matching.h"
 
 namespace precision {
 namespace {
@@ -39,37 +42,11 @@ StatusOr<Names> ListFiles(const fs::path& folder) {
   return names;
 }
 
-// For each golden that has one, its counterpart among `others`.
-std::map<std::string, std::string> Pair(const Names& goldens, const Names& others) {
-  std::map<std::string, std::string> pairs;
-  std::map<fs::path, std::array<std::vector<std::string>, 2>> by_stem;
-  for (const std::string& name : goldens) {
-    if (others.contains(name)) {
-      pairs[name] = name;
-    } else {
-      by_stem[fs::path(name).replace_extension()][0].push_back(name);
-    }
+void Add(const std::string& name, const Inputs& refs, Case& what) {
+  what.AddOutput(name, refs.at(kActual), refs.at(kGolden));
+  for (const auto& [input, ref] : refs) {
+    if (input > kGolden) what.SetInput(RoleOf(input), ref);
   }
-  for (const std::string& name : others) {
-    if (!goldens.contains(name)) by_stem[fs::path(name).replace_extension()][1].push_back(name);
-  }
-  for (const auto& [stem, sides] : by_stem) {
-    // In out.0 and out.1 the ending is part of the name.
-    const auto is_type = [](const fs::path& name) {
-      const std::string ending = name.extension();
-      return ending.find_first_of("0123456789") == std::string::npos;
-    };
-    if (sides[0].size() == 1 && sides[1].size() == 1 && is_type(sides[0][0]) &&
-        is_type(sides[1][0])) {
-      pairs[sides[0][0]] = sides[1][0];
-    }
-  }
-  return pairs;
-}
-
-void Add(const std::string& name, const std::vector<TensorRef>& refs, Case& what) {
-  what.AddOutput(name, refs[kActual], refs[kGolden],
-                 refs.size() > kBaseline ? std::optional(refs[kBaseline]) : std::nullopt);
 }
 
 TensorRef Inside(TensorRef folder, const std::string& file) {
@@ -90,47 +67,47 @@ TensorRef Unread() {
   return ref;
 }
 
-void AddUnavailable(const std::string& name, std::vector<TensorRef> refs, size_t role,
-                    const std::string& why, Case& what) {
-  refs[role].tensor.set_origin(refs[role].tensor.path());
-  refs[role].tensor.set_unavailable(why);
+void AddUnavailable(const std::string& name, Inputs refs, int input, const std::string& why,
+                    Case& what) {
+  refs[input].tensor.set_origin(refs[input].tensor.path());
+  refs[input].tensor.set_unavailable(why);
   Add(name, refs, what);
 }
 
 }  // namespace
 
-void AddFilesOrFolders(const std::string& name, const std::vector<TensorRef>& refs, Case& what) {
-  if (!IsFolder(refs[kActual]) || !IsFolder(refs[kGolden])) return Add(name, refs, what);
-  std::array<Names, kRoles> files;
-  for (size_t role = 0; role < refs.size(); ++role) {
-    StatusOr<Names> listed = ListFiles(refs[role].tensor.path());
-    if (!listed.ok()) return AddUnavailable(name, refs, role, Message(listed.status()), what);
-    files[role] = *std::move(listed);
+void AddFilesOrFolders(const std::string& name, const Inputs& refs, Case& what) {
+  if (!IsFolder(refs.at(kActual)) || !IsFolder(refs.at(kGolden))) return Add(name, refs, what);
+  std::map<int, Names> files;
+  for (const auto& [input, ref] : refs) {
+    if (input > kBaseline && !IsFolder(ref)) continue;  // One file serves every output.
+    StatusOr<Names> listed = ListFiles(ref.tensor.path());
+    if (!listed.ok()) return AddUnavailable(name, refs, input, Message(listed.status()), what);
+    files[input] = *std::move(listed);
   }
-  const auto actuals = Pair(files[kGolden], files[kActual]);
-  auto baselines = Pair(files[kGolden], files[kBaseline]);
-  if (actuals.empty()) {
+  std::map<int, std::map<std::string, std::string>> partners;
+  for (const auto& [input, names] : files) partners[input] = MatchFileNames(files[kGolden], names);
+  if (partners[kActual].empty()) {
     return AddUnavailable(
         name, refs, kActual,
         fmt::format("none of its {} files is named like one of the {} in {}", files[kActual].size(),
-                    files[kGolden].size(), refs[kGolden].tensor.path()),
+                    files[kGolden].size(), refs.at(kGolden).tensor.path()),
         what);
   }
   const std::string prefix = name.empty() ? "" : name + "/";
   for (const std::string& golden : files[kGolden]) {
-    const auto actual = actuals.find(golden);
-    if (actual == actuals.end()) {
-      Add(prefix + golden, {Absent(), Unread()}, what);
+    if (!partners[kActual].contains(golden)) {
+      what.AddOutput(prefix + golden, Absent(), Unread());
       continue;
     }
-    std::vector<TensorRef> pair = {Inside(refs[kActual], actual->second),
-                                   Inside(refs[kGolden], golden)};
-    if (refs.size() > kBaseline)
-      pair.push_back(Inside(refs[kBaseline], baselines.try_emplace(golden, golden).first->second));
-    Add(prefix + golden, pair, what);
-    files[kActual].erase(actual->second);
+    Inputs inside = refs;
+    for (auto& [input, names] : partners)
+      inside[input] = Inside(refs.at(input), names.try_emplace(golden, golden).first->second);
+    Add(prefix + golden, inside, what);
+    files[kActual].erase(partners[kActual][golden]);
   }
-  for (const std::string& actual : files[kActual]) Add(prefix + actual, {Unread(), Absent()}, what);
+  for (const std::string& actual : files[kActual])
+    what.AddOutput(prefix + actual, Unread(), Absent());
 }
 
 }  // namespace precision

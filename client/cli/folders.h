@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,9 +8,11 @@
 
 namespace precision {
 
-// Adds the output `name` for `refs`, which are paths by role. If the actual and the golden are
-// folders, it adds one for each file below them, hidden ones aside. Files are matched by their
-// relative path, or else by that path without its extension where this leaves no doubt.
-void AddFilesOrFolders(const std::string& name, const std::vector<TensorRef>& refs, Case& what);
+// Paths, by the number of the input.
+using Inputs = std::map<int, TensorRef>;
+
+// Adds the output `name`. If the actual and the golden are folders, it adds one for each file below
+// them, hidden ones aside.
+void AddFilesOrFolders(const std::string& name, const Inputs& refs, Case& what);
 
 }  // namespace precision

@@ -1,11 +1,15 @@
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <fstream>
+#include <optional>
 #include <random>
+#include <string>
+#include <utility>
 
 #include "client/cli/commands.h"
-#include "server/formats/npy.h"
-#include "server/tensor/rounding.h"
+#include "server/core/formats/npy.h"
+#include "server/core/tensor/rounding.h"
 
 namespace precision {
 namespace {
@@ -77,7 +81,7 @@ Status Generate(const GenerateOptions& options) {
   std::ofstream file(options.path, std::ios::binary);
   if (npy) file << NpyHeader(*dtype, shape);
   Sampler sampler(*dtype, options.seed);
-  const size_t step = dtype->bytes() / (dtype->is_complex() ? 2 : 1);
+  const size_t step = dtype->part().bytes();
   for (int64_t left = ElementCount(shape); left > 0 && file; left -= kBatch) {
     std::string bytes(std::min(left, kBatch) * dtype->bytes(), '\0');
     for (size_t at = 0; at < bytes.size(); at += step)

@@ -2,11 +2,20 @@
 
 #include <absl/time/clock.h>
 
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "client/cli/commands.h"
-#include "client/cpp/terminal.h"
 #include "precision/report.h"
-#include "server/base/descriptor.h"
-#include "server/pages/presentation.h"
+#include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
+#include "server/core/check/text_fields.h"
+#include "server/core/report/presentation.h"
+#include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {
@@ -35,14 +44,7 @@ Status ParseTime(const std::string& text, google::protobuf::Timestamp& out) {
 }
 
 Status SetFilter(const HistoryQuery& query, v1::ReportFilter& filter) {
-  const v1::Subject subject = SubjectOf(query.subject);
-  filter.set_project(subject.project());
-  filter.set_branch(subject.branch());
-  filter.set_op(subject.op());
-  filter.set_device(subject.device());
-  filter.set_case_name(subject.case_name());
-  filter.set_build(subject.build());
-  filter.set_run_id(subject.run_id());
+  CopyTexts(SubjectOf(query.subject), filter);
   filter.set_request_id(ValidUtf8(query.subject.Get("request-id")));
   for (const std::string& verdict : query.verdicts) {
     filter.add_verdicts(verdict == "pass"   ? v1::VERDICT_PASS

@@ -1,7 +1,12 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
 #include "client/cli/commands.h"
-#include "client/cpp/terminal.h"
-#include "server/base/text.h"
-#include "server/check/inspection.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/check/inspection.h"
+#include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {

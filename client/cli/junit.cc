@@ -2,8 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <string_view>
+#include <utility>
+
 #include "precision/report.h"
-#include "server/base/text.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/report/presentation.h"
 
 namespace precision {
 namespace {
@@ -15,14 +21,18 @@ struct Suite {
   int errors = 0;
   int skipped = 0;
   double seconds = 0;
+  std::map<std::pair<std::string, std::string>, int> uses;  // Of each class and name.
 
   void Add(const v1::Subject& subject, const std::string& name, double time,
            const std::string& body) {
     std::vector<std::string> parts = {subject.project(), subject.op(), subject.device()};
     std::erase(parts, "");
+    const std::string group = parts.empty() ? "precision" : Attribute(Join(parts, "."));
+    // Readers of JUnit merge cases that share a name, and a pass could hide a failure.
+    std::string unique = Attribute(name);
+    while (const int earlier = uses[{group, unique}]++) unique += fmt::format(" #{}", earlier + 1);
     cases += fmt::format("  <testcase classname=\"{}\" name=\"{}\" time=\"{:.6f}\">{}</testcase>\n",
-                         parts.empty() ? "precision" : Attribute(Join(parts, ".")), Attribute(name),
-                         time, body);
+                         group, unique, time, body);
     ++tests;
     seconds += time;
   }
@@ -41,7 +51,10 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
     v1::CheckReport alone;
     *alone.add_results() = result;
     std::string body;
-    if (result.verdict() != v1::VERDICT_PASS) {
+    if (result.verdict() == v1::VERDICT_ERROR) {
+      ++suite.errors;
+      body = Problem("error", "bad_input", result.error(), result.error());
+    } else if (result.verdict() != v1::VERDICT_PASS) {
       ++suite.failures;
       body = Problem("failure", "precision", result.summary(), ReportText(alone));
     } else if (result.criteria().standard().empty()) {
@@ -49,6 +62,11 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
       body = R"(<skipped message="this actual has no golden"/>)";
     } else {
       body = "<system-out>" + EscapeMarkup(ReportText(alone)) + "</system-out>";
+      if (const std::string warning = Join(Warnings(result), "; "); !warning.empty()) {
+        body = fmt::format(
+            R"(<properties><property name="precision_warning" value="{}"/></properties>{}<system-err>warning: {}</system-err>)",
+            Suite::Attribute(warning), body, EscapeMarkup(warning));
+      }
     }
     suite.Add(report.subject(), report.results_size() == 1 ? name : name + "/" + result.output(),
               report.elapsed_seconds() / report.results_size(), body);

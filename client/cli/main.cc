@@ -1,14 +1,25 @@
 // precision: its flags, and which command they select.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <chrono>
 #include <csignal>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "client/cli/commands.h"
 #include "client/cli/completion.h"
 #include "precision/version.h"
-#include "server/base/descriptor.h"
-#include "server/base/process.h"
-#include "server/base/text.h"
+#include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
+#include "server/core/base/process.h"
+#include "server/core/base/text.h"
 
 namespace precision {
 namespace {
@@ -41,6 +52,30 @@ CLI::Option* AddPairs(CLI::App& command, const std::string& flag,
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false)
       ->take_all();
+}
+
+void AddOutputCriteria(CLI::App& command, CaseSpec& spec) {
+  const auto take = [&spec](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t colon = text.rfind(':');
+      auto& settings =
+          spec.criteria.emplace_back(text.substr(0, colon), std::map<std::string, std::string>())
+              .second;
+      for (const std::string_view setting : Split(std::string_view(text).substr(colon + 1), ',')) {
+        const size_t mark = setting.find('=');
+        if (colon == std::string::npos || mark == std::string::npos)
+          throw CLI::ValidationError("--criteria", "\"" + text + "\" is not OUTPUT:NAME=VALUE,...");
+        settings[std::string(Trim(setting.substr(0, mark)))] = setting.substr(mark + 1);
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--criteria", take, "For the outputs that match, as in lse:standard=allclose,atol=1e-3")
+      ->type_name("OUTPUT:NAME=VALUE,...")
+      ->allow_extra_args(false)
+      ->take_all()
+      ->group("Criteria");
 }
 
 void Collect(const CLI::App& command, const std::string& path, Vocabulary& vocabulary) {
@@ -184,6 +219,10 @@ class Program {
     AddFields(check, check_.spec);
     AddPairs(check, "--set", check_.spec.params,
              "A parameter of the standard: a number, true, false or 2^-8")
+        ->group("Criteria");
+    AddOutputCriteria(check, check_.spec);
+    check.add_option("--policy", check_.policy, "Apply a server's policy file, without a server")
+        ->type_name("FILE")
         ->group("Criteria");
     AddPairs(check, "--label", check_.spec.labels, "Anything else to keep with the report")
         ->group("Subject");

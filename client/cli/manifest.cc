@@ -1,20 +1,29 @@
 #include "client/cli/manifest.h"
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
+#include <absl/strings/str_replace.h>
 
-#include "server/base/descriptor.h"
-#include "server/base/text.h"
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/check/inputs.h"
 
 namespace precision {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr int kMaxDepth = 32;
 
 std::string AsText(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  // With its keys sorted, so that equal objects give equal text.
+  return value.is_string() ? value.get<std::string>() : nlohmann::json(value).dump();
 }
 
 Status Merge(const std::string& key, const Json& object, std::map<std::string, std::string>& into) {
@@ -23,20 +32,47 @@ Status Merge(const std::string& key, const Json& object, std::map<std::string, s
   return OkStatus();
 }
 
+// They come before those of the flags, as the first that matches an output is used.
+Status AddCriteria(const Json& by_output, CaseSpec& spec) {
+  if (!by_output.is_object()) return Invalid("criteria must be an object");
+  auto place = spec.criteria.begin();
+  for (const auto& [pattern, object] : by_output.items()) {
+    if (!object.is_object()) return Invalid("criteria: {} must be an object", pattern);
+    std::map<std::string, std::string> settings;
+    for (const auto& [key, value] : object.items()) {
+      if (key == "set" || key == "params") {
+        RETURN_IF_ERROR(Merge(key, value, settings));
+      } else {
+        settings[key] = AsText(value);
+      }
+    }
+    place = spec.criteria.emplace(place, pattern, std::move(settings)) + 1;
+  }
+  return OkStatus();
+}
+
+bool IsInput(const std::string& key) {
+  for (int input = 0; input < kInputs; ++input) {
+    if (absl::StrReplaceAll(key, {{"-", "_"}}) == InputName(input)) return true;
+  }
+  return false;
+}
+
 Status SetField(const std::string& key, const Json& value, const std::string& folder,
                 CaseSpec& spec) {
   if (key == "set" || key == "params") return Merge(key, value, spec.params);
   if (key == "label" || key == "labels") return Merge(key, value, spec.labels);
+  if (key == "criteria") return AddCriteria(value, spec);
   std::string name = key == "case_name" ? "case" : key;
   std::ranges::replace(name, '_', '-');
-  if (name == "actual" || name == "golden" || name == "baseline") {
+  if (IsInput(key)) {
     if (!value.is_string()) return Invalid("{} must be a path", key);
     spec.fields[name] = std::filesystem::path(folder) / AsText(value);
   } else if (std::ranges::count(CaseFields(), name, &CaseField::name) > 0) {
     spec.fields[name] = AsText(value);
   } else {
-    return Invalid("unknown key \"{}\"; the keys are actual, golden, set, labels, {}", key,
-                   JoinNames(CaseFields()));
+    return Invalid("unknown key \"{}\"; the keys are actual, golden, set, criteria, labels, {}",
+                   key, JoinNames(CaseFields()));
   }
   return OkStatus();
 }

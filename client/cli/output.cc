@@ -7,8 +7,12 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <memory>
+#include <utility>
+#include <vector>
 
-#include "server/base/text.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
 
 namespace precision {
 namespace {

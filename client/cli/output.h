@@ -6,8 +6,9 @@
 #include <chrono>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "server/base/status.h"
+#include "server/core/base/status.h"
 
 namespace precision {
 

@@ -1,7 +1,12 @@
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "client/cli/commands.h"
-#include "client/cpp/terminal.h"
 #include "precision/local_judge.h"
-#include "server/base/text.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {

@@ -1,6 +1,11 @@
 #include "precision/case.h"
 
-#include "server/check/naming.h"
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/core/check/inputs.h"
 
 namespace precision {
 namespace {
@@ -33,16 +38,24 @@ TensorRef TensorRef::Bytes(std::string_view bytes, std::string_view dtype,
 
 v1::Output& Case::AddOutput(std::string name, const TensorRef& actual, const TensorRef& golden,
                             const std::optional<TensorRef>& baseline) {
-  const int index = request_.outputs_size();
   v1::Output& output = *request_.add_outputs();
   output.set_name(std::move(name));
-  const std::array<const TensorRef*, kRoles> refs = {&actual, &golden,
-                                                     baseline ? &*baseline : nullptr};
-  for (int role = 0; role < kRoles && refs[role] != nullptr; ++role) {
-    MutableTensorOf(output, role) = refs[role]->tensor;
-    if (refs[role]->tensor.has_streamed_bytes()) memory_[{index, role}] = refs[role]->memory;
-  }
+  SetInput(v1::ROLE_ACTUAL, actual);
+  SetInput(v1::ROLE_GOLDEN, golden);
+  if (baseline) SetInput(v1::ROLE_BASELINE, *baseline);
   return output;
+}
+
+void Case::SetInput(v1::Role role, const TensorRef& tensor) {
+  const int index = request_.outputs_size() - 1;
+  MutableTensorOf(*request_.mutable_outputs(index), InputOf(role)) = tensor.tensor;
+  if (tensor.tensor.has_streamed_bytes()) memory_[{index, InputOf(role)}] = tensor.memory;
+}
+
+void Case::AddCriteria(std::string pattern, v1::Criteria criteria) {
+  v1::OutputCriteria& added = *request_.add_output_criteria();
+  added.set_output(std::move(pattern));
+  *added.mutable_criteria() = std::move(criteria);
 }
 
 std::string_view Case::Memory(int output, int role) const {

@@ -1,5 +1,8 @@
 #include "precision/client.h"
 
+#include <memory>
+#include <utility>
+
 #include "client/cpp/submission.h"
 
 namespace precision {
@@ -24,7 +27,9 @@ StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& options) {
 
 StatusOr<v1::CheckReport> Client::Check(const Case& what, const Progress& progress) const {
   ASSIGN_OR_RETURN(v1::CheckReport report, Submit(*connection_, what, progress));
-  if (report.verdict() == v1::VERDICT_PASS || report.verdict() == v1::VERDICT_FAIL) return report;
+  if (report.verdict() == v1::VERDICT_PASS || report.verdict() == v1::VERDICT_FAIL ||
+      (report.verdict() == v1::VERDICT_ERROR && what.request().keep_going()))
+    return report;
   return Error(StatusCode::kInternal, "{}: the reply has no verdict", connection_->options.address);
 }
 

@@ -3,10 +3,16 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <algorithm>
+#include <chrono>
+#include <memory>
 #include <random>
+#include <string>
 #include <thread>
+#include <utility>
 
-#include "server/base/descriptor.h"
+#include "server/core/base/descriptor.h"
+#include "server/core/check/error_detail.h"
 
 namespace precision {
 namespace {
@@ -53,8 +59,12 @@ Seconds Jittered(Seconds pause) {
   return pause * std::uniform_real_distribution(0.5, 1.5)(entropy);
 }
 
-bool IsAboutToken(const Status& status) {
-  return absl::IsPermissionDenied(status) && Message(status).starts_with("the token ");
+void AttachDetail(const grpc::ClientContext& context, Status& status) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (const auto found = trailers.find(kErrorDetailKey); found != trailers.end()) {
+    status.SetPayload(kErrorDetailKey,
+                      absl::Cord(absl::string_view(found->second.data(), found->second.size())));
+  }
 }
 
 }  // namespace
@@ -81,7 +91,12 @@ Status Client::Connection::Retry(Deadline deadline,
     context.set_deadline(deadline);
     if (!options.token.empty()) context.AddMetadata("authorization", "Bearer " + options.token);
     Status status = attempt(context);
-    if (IsAboutToken(status)) status = absl::UnauthenticatedError(status.message());
+    if (!status.ok()) AttachDetail(context, status);
+    // Release 1 sends no detail, but with no path in the call only the token can be refused.
+    if (ReasonOf(status) == v1::ErrorDetail::REASON_TOKEN_REFUSED ||
+        (absl::IsPermissionDenied(status) && !options.server_paths)) {
+      status = absl::UnauthenticatedError(status.message());
+    }
     if (status.ok() || IsBadInput(status)) return status;
     const Seconds wait = Jittered(pause);
     if (!absl::IsUnavailable(status) || retries >= options.retries ||

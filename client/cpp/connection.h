@@ -4,13 +4,21 @@
 #include <absl/functional/function_ref.h>
 #include <grpcpp/client_context.h>
 
+#include <chrono>
+#include <memory>
+
 #include "precision/client.h"
 #include "precision/v1/goldens.grpc.pb.h"
 #include "precision/v1/history.grpc.pb.h"
 #include "precision/v1/precision.grpc.pb.h"
-#include "server/rpc/status_conversion.h"
+#include "server/core/base/status.h"
 
 namespace precision {
+
+// Abseil and gRPC number their status codes alike.
+inline Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<StatusCode>(status.error_code()), status.error_message()};
+}
 
 // Safe from any thread.
 class Client::Connection {

@@ -1,15 +1,22 @@
 #include "client/cpp/request.h"
 
+#include <cstdlib>
 #include <filesystem>
+#include <string>
+#include <string_view>
 
-#include "server/base/text.h"
-#include "server/check/naming.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/check/inputs.h"
+#include "server/core/check/text_fields.h"
 
 namespace precision {
 namespace {
 
-void Clean(std::initializer_list<std::string*> texts) {
-  for (std::string* const text : texts) *text = ValidUtf8(*text);
+void CleanTexts(google::protobuf::Message& message) {
+  ChangeTexts(message, [](const TextField& field) {
+    return field.name == "path" ? std::string(field.text) : ValidUtf8(field.text);
+  });
 }
 
 template <typename Map>
@@ -20,16 +27,14 @@ Map WithCleanKeys(const Map& map) {
 }
 
 void Clean(v1::Criteria& criteria) {
-  Clean({criteria.mutable_standard(), criteria.mutable_op_type(), criteria.mutable_judge_as()});
+  CleanTexts(criteria);
   *criteria.mutable_params() = WithCleanKeys(criteria.params());
 }
 
 void Clean(v1::Subject& subject) {
-  Clean({subject.mutable_op(), subject.mutable_device(), subject.mutable_case_name(),
-         subject.mutable_build(), subject.mutable_op_params(), subject.mutable_project(),
-         subject.mutable_branch(), subject.mutable_run_id(), subject.mutable_host()});
+  CleanTexts(subject);
   *subject.mutable_labels() = WithCleanKeys(subject.labels());
-  for (auto& label : *subject.mutable_labels()) Clean({&label.second});
+  for (auto& label : *subject.mutable_labels()) label.second = ValidUtf8(label.second);
 }
 
 // ".." stays, since what it means depends on the links before it.
@@ -45,9 +50,7 @@ std::string Absolute(const std::string& path) {
 }
 
 void Clean(v1::Tensor& tensor) {
-  Clean({tensor.mutable_dtype(), tensor.mutable_format(), tensor.mutable_key(),
-         tensor.mutable_origin()});
-  if (tensor.has_unavailable()) Clean({tensor.mutable_unavailable()});
+  CleanTexts(tensor);
   if (tensor.has_path()) tensor.set_path(Absolute(tensor.path()));
 }
 
@@ -55,20 +58,28 @@ void Clean(v1::Tensor& tensor) {
 
 v1::CheckRequest Normalised(const Case& what) {
   v1::CheckRequest request = what.request();
-  Clean({request.mutable_request_id()});
+  if (const char* const standard = std::getenv("PRECISION_STANDARD");
+      standard != nullptr && request.default_standard().empty()) {
+    request.set_default_standard(std::string(Trim(standard)));
+  }
+  CleanTexts(request);
+  for (v1::OutputCriteria& entry : *request.mutable_output_criteria()) {
+    CleanTexts(entry);
+    Clean(*entry.mutable_criteria());
+  }
   Clean(*request.mutable_subject());
   Clean(*request.mutable_criteria());
   for (v1::Output& output : *request.mutable_outputs()) {
-    Clean({output.mutable_name()});
+    CleanTexts(output);
     if (output.has_criteria()) Clean(*output.mutable_criteria());
-    for (int role = 0; role < RoleCount(output); ++role) Clean(MutableTensorOf(output, role));
+    for (const int input : InputsOf(output)) Clean(MutableTensorOf(output, input));
   }
   return request;
 }
 
-StatusOr<SourcePtr> LentBytes(const Case& what, int output, int role) {
-  const std::string_view memory = what.Memory(output, role);
-  if (std::ssize(memory) != TensorOf(what.request().outputs(output), role).streamed_bytes()) {
+StatusOr<SourcePtr> LentBytes(const Case& what, int output, int input) {
+  const std::string_view memory = what.Memory(output, input);
+  if (std::ssize(memory) != TensorOf(what.request().outputs(output), input).streamed_bytes()) {
     return Invalid("it has streamed_bytes, but that memory was not lent with AddOutput");
   }
   return BorrowBytes(memory);

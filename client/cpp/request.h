@@ -2,7 +2,7 @@
 #pragma once
 
 #include "precision/case.h"
-#include "server/tensor/byte_source.h"
+#include "server/core/tensor/byte_source.h"
 
 namespace precision {
 
@@ -11,6 +11,6 @@ namespace precision {
 v1::CheckRequest Normalised(const Case& what);
 
 // The memory lent for a tensor that has streamed_bytes.
-StatusOr<SourcePtr> LentBytes(const Case& what, int output, int role);
+StatusOr<SourcePtr> LentBytes(const Case& what, int output, int input);
 
 }  // namespace precision

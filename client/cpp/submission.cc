@@ -1,11 +1,21 @@
 #include "client/cpp/submission.h"
 
+#include <algorithm>
+#include <array>
+#include <map>
 #include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "client/cpp/request.h"
-#include "server/base/sha256.h"
-#include "server/check/naming.h"
-#include "server/tensor/file_source.h"
+#include "precision/report.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/random_id.h"
+#include "server/core/base/sha256.h"
+#include "server/core/check/error_detail.h"
+#include "server/core/check/inputs.h"
+#include "server/core/tensor/file_source.h"
 
 namespace precision {
 namespace {
@@ -33,50 +43,57 @@ class Submission {
         header_(named_) {
     if (header_.request_id().empty()) header_.set_request_id(RandomId());
     for (int output = 0; output < header_.outputs_size(); ++output) {
-      for (int role = 0; role < RoleCount(header_.outputs(output)); ++role) Declare(output, role);
+      for (const int input : InputsOf(header_.outputs(output))) Declare(output, input);
     }
   }
 
   StatusOr<v1::CheckReport> Run() {
-    for (int round = 0; connection_.options.store_goldens && fault_.ok() && round < kStoreRounds;
+    for (int round = 0; connection_.options.store_goldens && !doomed() && round < kStoreRounds;
          ++round) {
-      ASSIGN_OR_RETURN(const v1::CheckRequest header, WithStoredGoldens());
-      StatusOr<v1::CheckReport> report = Send(header);
+      RETURN_IF_ERROR(StoreGoldens());
+      StatusOr<v1::CheckReport> report = Send();
       if (!absl::IsFailedPrecondition(report.status())) return report;
+      stored_.clear();
+      if (ReasonOf(report.status()) != v1::ErrorDetail::REASON_GOLDEN_EVICTED) break;
     }
-    return Send(header_);
+    return Send();
   }
 
  private:
-  v1::Tensor& Declared(int output, int role) {
-    return MutableTensorOf(*header_.mutable_outputs(output), role);
+  // Whether a tensor could not be read, and that ends the check.
+  bool doomed() const { return !fault_.ok() && (!header_.keep_going() || !IsBadInput(fault_)); }
+
+  v1::Tensor& Declared(int output, int input) {
+    return MutableTensorOf(*header_.mutable_outputs(output), input);
   }
 
-  void Declare(int output, int role) {
-    v1::Tensor& tensor = Declared(output, role);
+  void Declare(int output, int input) {
+    v1::Tensor& tensor = Declared(output, input);
     if (!tensor.has_path()) return;
     const std::string path = tensor.path();
     // A path that is not UTF-8 cannot be put in a message, so that file's bytes go instead.
     if (connection_.options.server_paths && ValidUtf8(path) == path) return;
     tensor.set_origin(ValidUtf8(path));
     const StatusOr<OpenedFile> file = OpenFile(path);
-    if (!Noting(output, role, file.status()).ok()) return;
+    if (!Noting(output, input, file.status()).ok()) return;
     tensor.set_streamed_bytes(file->bytes->size());
     tensor.set_file_id(file->id);
   }
 
   // A fault in reading a tensor goes in the header, for the server to count.
-  Status Noting(int output, int role, const Status& status) {
-    if (!status.ok()) Declared(output, role).set_unavailable(ValidUtf8(Message(status)));
-    fault_.Update(status);
+  Status Noting(int output, int input, const Status& status) {
+    if (status.ok()) return status;
+    Declared(output, input).set_unavailable(ValidUtf8(Message(status)));
+    ++faults_;
+    if (fault_.ok() || !IsBadInput(status)) fault_ = status;
     return status;
   }
 
-  StatusOr<SourcePtr> Open(int output, int role) {
-    const v1::Tensor& named = TensorOf(named_.outputs(output), role);
-    if (!named.has_path()) return LentBytes(case_, output, role);
+  StatusOr<SourcePtr> Open(int output, int input) {
+    const v1::Tensor& named = TensorOf(named_.outputs(output), input);
+    if (!named.has_path()) return LentBytes(case_, output, input);
     ASSIGN_OR_RETURN(const OpenedFile file, OpenFile(named.path()));
-    const v1::Tensor& declared = Declared(output, role);
+    const v1::Tensor& declared = Declared(output, input);
     if (file.bytes->size() != declared.streamed_bytes() || file.id != declared.file_id()) {
       return absl::AbortedError("the file changed while it was read");
     }
@@ -119,20 +136,25 @@ class Submission {
            absl::IsUnimplemented(status);
   }
 
-  // The header, with a digest in place of each golden that the server now has.
-  StatusOr<v1::CheckRequest> WithStoredGoldens() {
+  // Fills in stored_, hashing each golden only once however often it is called.
+  Status StoreGoldens() {
     std::map<std::string, std::vector<int>> outputs;
     v1::FindMissingGoldensRequest asked;
     for (int output = 0; output < header_.outputs_size(); ++output) {
       if (!Declared(output, kGolden).has_streamed_bytes()) continue;
-      Sha256 hash;
-      if (!ReadGolden(output, [&](const std::string& chunk) { return hash.Add(chunk), true; }).ok())
-        return header_;
-      outputs[*asked.add_digests() = hash.Finish()].push_back(output);
+      if (!digests_.contains(output)) {
+        Sha256 hash;
+        if (!ReadGolden(output, [&](const std::string& chunk) {
+               return hash.Add(chunk), true;
+             }).ok())
+          continue;
+        digests_[output] = hash.Finish();
+      }
+      outputs[*asked.add_digests() = digests_[output]].push_back(output);
     }
     const auto missing = connection_.Call(
         *connection_.goldens, &v1::GoldenService::Stub::FindMissingGoldens, asked, deadline_);
-    if (CannotStore(missing.status())) return header_;
+    if (CannotStore(missing.status())) return OkStatus();
     RETURN_IF_ERROR(missing.status());
     for (const std::string& digest :
          std::set(missing->digests().begin(), missing->digests().end())) {
@@ -144,10 +166,15 @@ class Submission {
       if (!CannotStore(uploaded)) RETURN_IF_ERROR(uploaded);
       if (!uploaded.ok()) outputs.erase(users);
     }
+    for (const auto& [digest, users] : outputs) stored_.insert(users.begin(), users.end());
+    return OkStatus();
+  }
+
+  v1::CheckRequest Header() const {
     v1::CheckRequest header = header_;
-    for (const auto& [digest, users] : outputs) {
-      for (const int output : users)
-        header.mutable_outputs(output)->mutable_golden()->set_sha256(digest);
+    for (const int output : stored_) {
+      v1::Tensor& golden = *header.mutable_outputs(output)->mutable_golden();
+      if (golden.has_streamed_bytes()) golden.set_sha256(digests_.at(output));
     }
     return header;
   }
@@ -156,27 +183,27 @@ class Submission {
   // not hold any of them. Returns false if the stream has ended or a file could not be read.
   bool WriteOutput(const v1::Output& output, int index,
                    grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
-    std::array<SourcePtr, kRoles> sources;
+    std::array<SourcePtr, kInputs> sources;
     int64_t largest = 0;
-    for (int role = 0; role < RoleCount(output); ++role) {
-      if (!TensorOf(output, role).has_streamed_bytes()) continue;
-      const StatusOr<SourcePtr> source = Open(index, role);
-      if (!Noting(index, role, source.status()).ok()) return false;
-      sources[role] = *source;
+    for (const int input : InputsOf(output)) {
+      if (!TensorOf(output, input).has_streamed_bytes()) continue;
+      const StatusOr<SourcePtr> source = Open(index, input);
+      if (!Noting(index, input, source.status()).ok()) return false;
+      sources[input] = *source;
       largest = std::max(largest, (*source)->size());
     }
     const int64_t rounds = DivideUp(largest, kChunkBytes);
     for (int64_t round = 0; round < rounds; ++round) {
-      for (int role = 0; role < kRoles; ++role) {
-        if (sources[role] != nullptr &&
-            !WriteShare(*sources[role], index, role, round, rounds, stream))
+      for (int input = 0; input < kInputs; ++input) {
+        if (sources[input] != nullptr &&
+            !WriteShare(*sources[input], index, input, round, rounds, stream))
           return false;
       }
     }
     return true;
   }
 
-  bool WriteShare(ByteSource& source, int index, int role, int64_t round, int64_t rounds,
+  bool WriteShare(ByteSource& source, int index, int input, int64_t round, int64_t rounds,
                   grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
     const auto boundary = [&](int64_t number) {
       return static_cast<int64_t>(static_cast<__int128>(source.size()) * number / rounds);
@@ -184,14 +211,14 @@ class Submission {
     const int64_t begin = boundary(round);
     const int64_t end = boundary(round + 1);
     if (begin == end) return true;
-    v1::Chunk& chunk = *messages_[role].mutable_chunk();
+    v1::Chunk& chunk = *messages_[input].mutable_chunk();
     chunk.set_output(index);
-    chunk.set_role(RoleEnum(role));
+    chunk.set_role(RoleOf(input));
     chunk.set_offset(begin);
     Status read = ReadInto(source, begin, end - begin, *chunk.mutable_data());
     // With its last bytes the server could judge, so this is the last chance to take them back.
     if (end == source.size()) read.Update(source.Verify());
-    if (!Noting(index, role, read).ok() || !stream.Write(messages_[role])) return false;
+    if (!Noting(index, input, read).ok() || !stream.Write(messages_[input])) return false;
     if (progress_) progress_(sent_ += end - begin, total_);
     return true;
   }
@@ -199,6 +226,7 @@ class Submission {
   Status Stream(grpc::ClientContext& context, const v1::CheckRequest& header,
                 v1::CheckReport& report) {
     sent_ = 0;
+    const int faults = faults_;
     const auto stream = connection_.checks->CheckStream(&context, &report);
     v1::CheckStreamRequest first;
     *first.mutable_header() = header;
@@ -206,29 +234,47 @@ class Submission {
     for (int i = 0; open && i < header.outputs_size(); ++i)
       open = WriteOutput(header.outputs(i), i, *stream);
     if (open) stream->WritesDone();
-    if (!fault_.ok()) context.TryCancel();
+    if (faults_ > faults) context.TryCancel();
     return FromGrpc(stream->Finish());
   }
 
-  StatusOr<v1::CheckReport> Send(const v1::CheckRequest& header) {
-    bool streamed = false;
-    total_ = 0;
-    for (const v1::Output& output : header.outputs()) {
-      for (int role = 0; role < RoleCount(output); ++role) {
-        streamed = streamed || TensorOf(output, role).has_streamed_bytes();
-        total_ += TensorOf(output, role).streamed_bytes();
+  // A tensor that fails in the middle of the stream is declared unavailable in another.
+  StatusOr<v1::CheckReport> Send() {
+    while (true) {
+      const v1::CheckRequest header = Header();
+      bool streamed = false;
+      total_ = 0;
+      for (const v1::Output& output : header.outputs()) {
+        for (const int input : InputsOf(output)) {
+          streamed = streamed || TensorOf(output, input).has_streamed_bytes();
+          total_ += TensorOf(output, input).streamed_bytes();
+        }
       }
-    }
-    if (fault_.ok() && streamed) {
+      // A fault of this machine, such as a lack of descriptors, is not the kernel's error.
+      if (!fault_.ok() && !IsBadInput(fault_)) return fault_;
+      if (doomed() || !streamed)
+        return Heeded(header,
+                      connection_.Call(*connection_.checks, &v1::PrecisionService::Stub::Check,
+                                       header, deadline_));
+      const int faults = faults_;
       v1::CheckReport report;
       const Status status = connection_.Retry(
           deadline_, [&](auto& context) { return Stream(context, header, report); });
-      if (fault_.ok()) return status.ok() ? StatusOr<v1::CheckReport>(std::move(report)) : status;
+      if (faults_ == faults) return status.ok() ? Heeded(header, std::move(report)) : status;
     }
-    // A fault of this machine, such as a lack of descriptors, is not the kernel's error.
-    if (!fault_.ok() && !IsBadInput(fault_)) return fault_;
-    return connection_.Call(*connection_.checks, &v1::PrecisionService::Stub::Check,
-                            fault_.ok() ? header : header_, deadline_);
+  }
+
+  // A server skips the fields that it does not know, and would judge by other criteria in silence.
+  StatusOr<v1::CheckReport> Heeded(const v1::CheckRequest& header,
+                                   StatusOr<v1::CheckReport> report) const {
+    if (!report.ok() || report->api_revision() > 0) return report;
+    if (header.output_criteria_size() > 0 || !header.default_standard().empty()) {
+      return Error(StatusCode::kUnimplemented,
+                   "{}: this server is too old for criteria by output or a default standard",
+                   connection_.options.address);
+    }
+    if (header.want_text()) report->set_text(ReportText(*report));
+    return report;
   }
 
   const Client::Connection& connection_;
@@ -237,9 +283,12 @@ class Submission {
   const Client::Connection::Deadline deadline_ = connection_.NewDeadline();
   const v1::CheckRequest named_;  // With the paths of the files.
   v1::CheckRequest header_;
-  Status fault_;  // The first that was met in reading a tensor.
-  // One per role, so that each buffer keeps its size.
-  std::array<v1::CheckStreamRequest, kRoles> messages_;
+  Status fault_;  // The gravest that was met in reading a tensor.
+  int faults_ = 0;
+  std::map<int, std::string> digests_;  // Of the goldens, by output.
+  std::set<int> stored_;                // The outputs whose goldens the server has.
+  // One per input, so that each buffer keeps its size.
+  std::array<v1::CheckStreamRequest, kInputs> messages_;
   int64_t sent_ = 0;
   int64_t total_ = 0;
 };

@@ -11,6 +11,7 @@
 #include <ranges>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
@@ -66,6 +67,12 @@ class Case {
   v1::Output& AddOutput(std::string name, const TensorRef& actual, const TensorRef& golden,
                         const std::optional<TensorRef>& baseline = {});
 
+  // Gives the output that was added last another tensor.
+  void SetInput(v1::Role role, const TensorRef& tensor);
+
+  // Judges the outputs whose names match a shell pattern by `criteria`, and no other criteria.
+  void AddCriteria(std::string pattern, v1::Criteria criteria);
+
   v1::CheckRequest& request() { return request_; }
   const v1::CheckRequest& request() const { return request_; }
 
@@ -86,6 +93,8 @@ class Judge {
   virtual ~Judge() = default;
 
   // A wrong tensor is a report with VERDICT_FAIL. An error means that there is no verdict.
+  // With the request's keep_going, a report may have VERDICT_ERROR. $PRECISION_STANDARD is its
+  // default_standard, unless it has one.
   virtual absl::StatusOr<v1::CheckReport> Check(const Case& what,
                                                 const Progress& progress = {}) const = 0;
 };

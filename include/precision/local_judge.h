@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "precision/case.h"
 
@@ -16,6 +17,9 @@ class LocalJudge final : public Judge {
   absl::StatusOr<v1::CheckReport> Check(const Case& what,
                                         const Progress& progress = {}) const override;
   v1::Capabilities GetCapabilities() const;
+
+  // Applies a policy file to later checks, as precisiond's --policy does. Not safe during a check.
+  absl::Status LoadPolicy(const std::string& path);
 
  private:
   struct Engine;

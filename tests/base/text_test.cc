@@ -1,7 +1,10 @@
-#include "server/base/text.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <string>
 
+#include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 

@@ -2,13 +2,19 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <string>
+#include <string_view>
 #include <thread>
+#include <utility>
+#include <vector>
 
-#include "server/engine/scan_plan.h"
-#include "server/engine/thread_pool.h"
-#include "server/kernels/kernels.h"
-#include "server/tensor/dtype.h"
-#include "server/tensor/file_source.h"
+#include "server/core/engine/grid.h"
+#include "server/core/engine/scan_plan.h"
+#include "server/core/engine/thread_pool.h"
+#include "server/core/kernels/kernels.h"
+#include "server/core/tensor/dtype.h"
+#include "server/core/tensor/file_source.h"
 #include "tests/bench/comparison.h"
 #include "tests/support/tensors.h"
 #include "tests/support/test_server.h"

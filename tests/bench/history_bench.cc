@@ -3,8 +3,15 @@
 
 #include <httplib.h>
 
-#include "server/history/insertion.h"
-#include "server/history/schema.h"
+#include <array>
+#include <chrono>
+#include <deque>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "server/service/history/insertion.h"
+#include "server/service/history/schema.h"
 #include "tests/bench/comparison.h"
 #include "tests/support/tensors.h"
 #include "tests/support/test_server.h"
@@ -28,8 +35,8 @@ void Fill(Database& database) {
     for (int i = 0; i < kChecksPerBuild; ++i) {
       v1::CheckReport report = models[random() % 200 == 0 ? 1 : 0];
       report.set_report_id(KeyOf({std::to_string(build), std::to_string(i)}));
-      *report.mutable_create_time() =
-          FromMicros(NowMicros() - 90 * kDayMicros * (kBuilds - 1 - build) / kBuilds);
+      *report.mutable_create_time() = TimeUtil::MicrosecondsToTimestamp(
+          absl::ToUnixMicros(absl::Now()) - 90 * kDayMicros * (kBuilds - 1 - build) / kBuilds);
       v1::Subject& subject = *report.mutable_subject();
       subject.set_op(fmt::format("op{}", i % 50));
       subject.set_device(fmt::format("device{}", i / 50 % 4));

@@ -2,8 +2,14 @@
 
 #include <benchmark/benchmark.h>
 
-#include "server/kernels/kernels.h"
-#include "server/tensor/dtype.h"
+#include <array>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/core/kernels/kernels.h"
+#include "server/core/tensor/dtype.h"
 #include "tests/support/tensors.h"
 
 namespace precision::test {

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from precision_client import Client
-from support.programs import BIN, Server, cli, run
+from support.programs import BIN, Server, cli, memory_of, run
 
 MIB = 1 << 20
 RAW = ("--dtype", "float16")
@@ -37,10 +37,6 @@ def compare(name, target, ours, theirs, rounds=5):
     print(
         f"{name:58} {first:8.1f} against {second:8.1f} ms      {first / second:5.2f}x  ({target})"
     )
-
-
-def own(field):
-    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def memory():
@@ -127,10 +123,11 @@ def python_streaming():
         actual, golden = torch.from_numpy(actual), torch.from_numpy(golden)
     with Server(Path()) as server:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-        before = own("VmRSS")
+        before = memory_of("self")
         client = Client(server.address)
         client.assert_close(actual, golden)
-        print(f"streaming 1 GiB from Python adds {(own('VmHWM') - before) // MIB} MiB to it")
+        added = (memory_of("self", "VmHWM") - before) // MIB
+        print(f"streaming 1 GiB from Python adds {added} MiB to it")
         if torch:
             compare(
                 "streaming 1 GiB from Python, to torch's assert_close",

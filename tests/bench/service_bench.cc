@@ -1,7 +1,9 @@
 // service_bench [files | calls | history [POSTGRESQL_URL]]. The servers' log goes to standard
 // error, as it would in use.
 
-#include "server/base/process.h"
+#include <string_view>
+
+#include "server/core/base/process.h"
 #include "tests/bench/comparison.h"
 
 int main(int argc, char** argv) try {

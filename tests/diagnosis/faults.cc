@@ -1,10 +1,11 @@
 #include "tests/diagnosis/faults.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "server/tensor/dtype.h"
-#include "server/tensor/rounding.h"
+#include "server/core/tensor/dtype.h"
+#include "server/core/tensor/rounding.h"
 
 namespace precision::test {
 namespace {

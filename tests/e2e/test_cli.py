@@ -122,3 +122,68 @@ def test_the_demo_shows_a_diagnosis_and_finds_the_regression():
     assert "likely cause: tail" in text
     (drift,) = [line.split() for line in text.splitlines() if " step " in line]
     assert {"matmul", "npu-b", "r123", "r124"} <= set(drift)
+
+
+@pytest.mark.parametrize("way", ["local", "streamed", "--server-paths", "--store-goldens"])
+def test_one_bad_file_costs_no_other_its_result(server, way):
+    for folder, sources in (("out", ("good", "bad", "good", "good")), ("ref", ["golden"] * 4)):
+        Path(folder).mkdir()
+        for name, source in zip("abcd", sources, strict=True):
+            shutil.copy(f"{source}.npy", f"{folder}/{name}.npy")
+    os.truncate("out/c.npy", 1000)
+    os.remove("out/d.npy")
+    os.symlink("nowhere", "out/d.npy")
+    flags = [] if way == "local" else ["--server", server.address, *[way] * way.startswith("-")]
+    done = cli("check", "out", "ref", "--junit", "out.xml", *flags, expect=2)
+    assert done.stdout.startswith("ERROR 1 of 4 outputs failed, and 2 had bad input")
+    assert "c.npy" in done.stderr
+    suite = ElementTree.parse("out.xml").find("testsuite")
+    assert [case[0].tag for case in suite] == ["system-out", "failure", "error", "error"]
+    if flags:
+        assert server.metric("checks_total", verdict="error") == 1
+        assert len(server.json("history", "show", server.reports()[0]["report_id"])["results"]) == 4
+
+
+def test_criteria_by_output_from_a_flag_a_manifest_and_a_policy():
+    np.savez("a.npz", out=np.load("good.npy"), lse=np.load("bad.npy"))
+    np.savez("g.npz", out=np.load("golden.npy"), lse=np.load("golden.npy"))
+    loose = {"standard": "allclose", "params": {"atol": 9}}
+    Path("policy.json").write_text(
+        json.dumps({"entries": [{"name": "n", "output": "l*", "criteria": loose}]})
+    )
+    cli("check", "a.npz", "g.npz", expect=1)
+    cli("check", "a.npz", "g.npz", "--criteria", "lse:standard=allclose,atol=9")
+    cli("check", "a.npz", "g.npz", "--criteria", "out:atol=9", expect=1)
+    cli("check", "a.npz", "g.npz", "--policy", "policy.json")
+    line = json.dumps({"actual": "a.npz", "golden": "g.npz", "criteria": {"lse": loose}})
+    cli("check", "--manifest", "-", input=line)
+
+
+def test_a_team_sets_its_default_standard():
+    assert (
+        "passes roundoff"
+        in cli("check", "good.npy", "golden.npy", env={"PRECISION_STANDARD": "roundoff"}).stdout
+    )
+
+
+def test_a_blind_check_shows_in_the_summary_and_in_junit():
+    line = json.dumps({"actual": "good.npy", "golden": "golden.npy", "set": {"atol": 9}}) + "\n"
+    text = cli("check", "--manifest", "-", "--junit", "out.xml", input=3 * line).stdout
+    assert "could pass in 3 of them: good.npy (zeros_would_pass)" in text.splitlines()[-1]
+    suite = ElementTree.parse("out.xml").find("testsuite")
+    assert all("zeros_would_pass" in case.find("system-err").text for case in suite)
+    assert len({case.get("name") for case in suite}) == 3
+
+
+def test_an_include_against_the_layers_is_rejected():
+    for folder in ("server", "client", "include"):
+        shutil.copytree(ROOT / folder, folder)
+    run(ROOT / "scripts/check-layers", ".")
+    for folder, header in (
+        ("server/core/engine", '"server/core/check/checker.h"'),
+        ("server/core/check", "<grpcpp/grpcpp.h>"),
+        ("client/cpp", '"server/service/rpc/gate.h"'),
+    ):
+        Path(folder, "stray.h").write_text(f"#include {header}\n")
+        assert f"{folder}/stray.h" in run(ROOT / "scripts/check-layers", ".", expect=1).stdout
+        Path(folder, "stray.h").unlink()

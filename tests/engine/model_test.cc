@@ -2,17 +2,25 @@
 
 #include <hwy/targets.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
-#include "server/base/float_environment.h"
-#include "server/engine/scan_plan.h"
-#include "server/tensor/dtype.h"
+#include "server/core/base/float_environment.h"
+#include "server/core/engine/scan_plan.h"
+#include "server/core/tensor/dtype.h"
 #include "tests/kernels/each_target.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+
+#include "server/core/engine/grid.h"
 #endif
 
 namespace precision::test {

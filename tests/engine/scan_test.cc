@@ -1,10 +1,17 @@
 // Blocks, threads and streams: none of them may change a report.
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <latch>
+#include <memory>
+#include <string>
+#include <string_view>
 
-#include "server/check/checker.h"
-#include "server/engine/distribution.h"
-#include "server/formats/npy.h"
+#include "server/core/check/checker.h"
+#include "server/core/engine/distribution.h"
+#include "server/core/engine/grid.h"
+#include "server/core/formats/npy.h"
 #include "tests/support/matchers.h"
 #include "tests/support/streams.h"
 
@@ -39,7 +46,7 @@ class AnyStreamTest : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Under, AnyStreamTest,
                          testing::Values("allclose", "relative", "op_type", "op_type=rand",
                                          "double_benchmark", "ulp", "similarity pcc=0.9",
-                                         "mixed_tolerance"));
+                                         "mixed_tolerance", "roundoff"));
 
 TEST_P(AnyStreamTest, ChunksOrderThreadsAndSpoolingChangeNoBit) {
   const v1::CheckRequest request = Eventful(GetParam(), 1000);
@@ -175,7 +182,7 @@ TEST(DistributionTest, SortingOnDiskGivesTheExactStatistic) {
     const ReaderPtr first = MakeReader(BorrowBytes(bytes[0]), type, {900}, {});
     const ReaderPtr second = MakeReader(BorrowBytes(bytes[1]), type, {700}, {});
     const auto stats = CompareDistributions({{{*first, type, 900}, {*second, type, 700}}},
-                                            {pool, space, spool, {}}, 100);
+                                            {&pool, space, spool, {}}, 100);
     EXPECT_EQ(static_cast<int64_t>(stats.value().ks_numerator), expected) << dtype;
   }
 }

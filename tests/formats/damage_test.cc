@@ -1,6 +1,12 @@
 // Damaged and outsized files. tests/data/cases has sound ones from each format's own writer.
 
-#include "server/formats/npy.h"
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "server/core/formats/npy.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/matchers.h"
@@ -13,7 +19,7 @@ namespace {
 class MutationTest : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Of, MutationTest,
                          testing::Values("npy", "npz", "safetensors", "torch", "pickle", "atb",
-                                         "onnx", "manifest", "policy", "tokens", "stream"));
+                                         "onnx", "text", "manifest", "policy", "tokens", "stream"));
 
 TEST_P(MutationTest, KeepsTheFuzzersProperties) {
   const std::vector<std::string> seeds = Seeds(GetParam());
@@ -44,14 +50,20 @@ StatusOr<v1::CheckReport> CheckFile(const std::string& bytes, const std::string&
 }
 
 TEST(DamageTest, NoShortenedFileIsJudged) {
-  for (const char* const format : {"npy", "npz", "safetensors", "torch"}) {
+  for (const char* const format : {"npy", "npz", "safetensors", "torch", "atb", "onnx"}) {
+    int sound = 0;
     for (const std::string& seed : Seeds(format)) {
-      if (!CheckFile(seed).ok()) continue;
+      // Some of the cases are there to be refused.
+      const StatusOr<v1::CheckReport> whole = CheckFile(seed, format);
+      if (!whole.ok() || std::ranges::count(Advised(whole->results(0)), "surplus_bytes") > 0)
+        continue;
+      ++sound;
       for (size_t size = 0; size < seed.size(); size += 1 + seed.size() / 20) {
         ASSERT_THAT(CheckFile(seed.substr(0, size), format), IsInvalid("actual: out/y: "))
             << format << " " << size;
       }
     }
+    EXPECT_GE(sound, 2) << format;
   }
 }
 

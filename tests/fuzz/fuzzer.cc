@@ -2,8 +2,10 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <string>
+#include <string_view>
 
-#include "server/base/descriptor.h"
+#include "server/core/base/descriptor.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/targets.h"
 

@@ -1,16 +1,18 @@
 #include "tests/fuzz/seeds.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
-#include "server/base/descriptor.h"
-#include "server/formats/format.h"
-#include "server/formats/zip.h"
+#include "server/core/base/descriptor.h"
+#include "server/core/formats/format.h"
+#include "server/core/formats/zip.h"
 
 namespace precision::test {
 
 std::vector<std::string> Seeds(std::string_view target) {
   if (target == "stream") return {"abcdef", "abcdefghi", "zyxwvutsrqpo"};
+  if (target == "text") return {"# y\r\n1.5, -2e-3,nan\r\n4,-inf,6\r\n", "(1+2j) (3-4e-2j)\n"};
   if (target == "tokens") return {"# Farms\nread,submit abc\r\nread def\n"};
   if (target == "manifest")
     return {

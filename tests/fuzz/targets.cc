@@ -1,11 +1,17 @@
 #include "tests/fuzz/targets.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "client/cli/manifest.h"
-#include "server/access/tokens.h"
-#include "server/base/text.h"
-#include "server/check/checker.h"
+#include "server/core/check/checker.h"
+#include "server/core/check/inputs.h"
+#include "server/service/access/tokens.h"
 #include "tests/support/streams.h"
 #include "tests/support/zip.h"
 
@@ -32,6 +38,7 @@ bool FuzzFormat(std::string_view format, std::string_view bytes) {
   v1::Tensor file;
   file.set_format(std::string(format));
   file.set_data(std::string(bytes));
+  if (format == "text") file.set_dtype("complex64");
   const StatusOr<v1::CheckReport> report = Run(Request("exact", {file, file}));
   if (!report.ok()) {
     Require(IsBadInput(report.status()),

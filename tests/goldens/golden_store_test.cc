@@ -1,6 +1,12 @@
-#include "server/goldens/golden_store.h"
+#include "server/service/goldens/golden_store.h"
 
-#include "server/base/sha256.h"
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/sha256.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 

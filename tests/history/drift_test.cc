@@ -1,6 +1,11 @@
-#include "server/history/drift.h"
+#include "server/service/history/drift.h"
 
+#include <algorithm>
 #include <cmath>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"

@@ -9,7 +9,7 @@ add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/highway)
 file(CREATE_LINK /usr/include/hwy ${PROJECT_BINARY_DIR}/highway/hwy SYMBOLIC)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc ../../server/kernels/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc ../../server/core/kernels/*.cc)
 add_executable(kernel_tests ${sources})
 target_include_directories(kernel_tests PRIVATE ../..)
 target_include_directories(kernel_tests SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/highway)

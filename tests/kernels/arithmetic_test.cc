@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <random>
+#include <utility>
+#include <vector>
 
 #include "tests/kernels/each_target.h"
 
@@ -53,7 +57,7 @@ struct Pair {
 template <typename T>
 void ExpectSumsOfTheModel(const kernels::Relative<T>& relative) {
   Pair<T> pair;
-  const kernels::Errors<T> errors = pair.Measure(relative, Extra::kGoldenSquares);
+  const kernels::Errors<T> errors = pair.Measure(relative, Extra::kNone);
   kernels::Errors<double> model;
   for (int i = 0; i < kTileSize; ++i) {
     const T d = pair.a[i] - pair.g[i];
@@ -101,11 +105,12 @@ void ExpectFaultSeenEverywhere() {
     const T before = std::exchange(pair.a[i], 100);
     Mask mask = {};
     ASSERT_TRUE(pair.Measure(relative).outside_watch);
-    ASSERT_GT(
-        ops.mark_outside(pair.a.data(), pair.g.data(), kTileSize, pair.kBound, mask.data()).used,
-        1);
+    std::vector<T> d(kTileSize);
+    ops.subtract(pair.a.data(), pair.g.data(), kTileSize, d.data());
+    ASSERT_GT(ops.mark_outside(d.data(), pair.g.data(), kTileSize, pair.kBound, mask.data()).used,
+              1);
     ASSERT_EQ(mask, Only(i));
-    ASSERT_EQ(ops.mark_small_errors(pair.a.data(), pair.g.data(), kTileSize, 50, 1, mask.data()),
+    ASSERT_EQ(ops.mark_small_errors(d.data(), pair.g.data(), kTileSize, 50, 1, mask.data()),
               100 - pair.g[i]);
     ASSERT_EQ(mask, Only(i));
     ops.mark_magnitude_at_least(pair.a.data(), kTileSize, 100, mask.data());
@@ -119,7 +124,7 @@ void ExpectFaultSeenEverywhere() {
       ASSERT_EQ(mask, Only(i));
     }
     std::vector<T> blanked(kTileSize);
-    ops.blank(pair.a.data(), mask.data(), kTileSize, blanked.data());
+    ops.blank(pair.a.data(), mask.data(), kTileSize, 0, blanked.data());
     ops.mark_equal(pair.a.data(), blanked.data(), kTileSize, mask.data());
     ASSERT_EQ(blanked[i], 0);
     ASSERT_EQ(ops.count_marked(mask.data()), kTileSize - 1);
@@ -199,8 +204,8 @@ TEST_P(ArithmeticTest, MomentsAndOrderFreeSums) {
   double cross = 0;
   for (int i = 0; i < kTileSize; ++i)
     cross += (double{pair.a[i]} - pair.a[0]) * (double{pair.g[i]} - pair.g[0]);
-  EXPECT_NEAR(kernels::Ops<float>().shifted_sums(pair.a.data(), pair.g.data(), kTileSize).ag, cross,
-              1e-9);
+  EXPECT_NEAR(kernels::Ops<float>().shifted_sums(pair.a.data(), pair.g.data(), kTileSize, 1, 1).ag,
+              cross, 1e-9);
   std::ranges::reverse_copy(pair.g, pair.a.begin());
   const kernels::OrderFreeSums sums =
       kernels::Ops<float>().order_free_sums(pair.a.data(), pair.g.data(), kTileSize);

@@ -4,8 +4,9 @@
 #include <gtest/gtest.h>
 
 #include <string>
+#include <string_view>
 
-#include "server/kernels/kernels.h"
+#include "server/core/kernels/kernels.h"
 
 namespace precision::test {
 

@@ -1,8 +1,10 @@
 // The expected values are those of SciPy 1.18.1: kstwo.sf and ks_2samp.
 
-#include "server/standards/kolmogorov.h"
+#include "server/core/standards/kolmogorov.h"
 
 #include <gtest/gtest.h>
+
+#include <vector>
 
 namespace precision {
 namespace {

@@ -1,6 +1,11 @@
 // What holds across the standards. tests/data/cases has the numbers of each.
 
-#include "server/standards/standard.h"
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/core/standards/standard.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 
@@ -88,11 +93,11 @@ TEST_F(StandardsTest, WarnsOnlyIfZerosWouldPass) {
 TEST_F(StandardsTest, ABudgetForgivesNoNan) {
   Numbers actual = golden_;
   std::fill_n(actual.begin(), 5, 99);
-  EXPECT_EQ(Judge("allclose max_mismatch_ratio=0.001", actual).tolerance_used(), 1);
-  EXPECT_THAT(Broken(Judge("allclose max_mismatches=4 max_mismatch_ratio=0.001", actual)),
+  EXPECT_EQ(Judge("allclose signal=0 max_mismatch_ratio=0.001", actual).tolerance_used(), 1);
+  EXPECT_THAT(Broken(Judge("allclose signal=0 max_mismatches=4 max_mismatch_ratio=0.001", actual)),
               ElementsAre("mismatches"));
   actual[0] = NAN;
-  EXPECT_THAT(Broken(Judge("allclose max_mismatches=100", actual)), ElementsAre("nonfinite"));
+  EXPECT_THAT(Broken(Judge("allclose signal=0 max_mismatches=100", actual)), ElementsAre("nonfinite"));
 }
 
 TEST_F(StandardsTest, BadCriteriaNameTheChoices) {

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "server/base/status.h"
+#include <string>
+
+#include "server/core/base/status.h"
 
 namespace precision::test {
 

@@ -61,6 +61,11 @@ def background(*words):
             process.kill()
 
 
+def memory_of(process, field="VmRSS"):
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * int(re.search(rf"{field}:\s+(\d+)", status)[1])
+
+
 def fetch(url, headers=None, context=None):
     """The status and the body; status 0 if there is no connection."""
     handlers = (urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
@@ -113,8 +118,7 @@ class Server:
         return sum(float(value) for have, value in lines if all(one in have for one in wanted))
 
     def memory(self, field="VmRSS"):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return 1024 * int(re.search(rf"{field}:\s+(\d+)", status)[1])
+        return memory_of(self.process.pid, field)
 
     def descriptors(self):
         """What each of its open descriptors leads to."""

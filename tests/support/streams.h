@@ -3,9 +3,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <string>
 #include <vector>
 
-#include "server/check/naming.h"
+#include "server/core/check/inputs.h"
 #include "tests/support/tensors.h"
 
 namespace precision::test {
@@ -23,11 +24,11 @@ inline Messages AsStream(v1::CheckRequest request, Order order, int64_t largest,
   };
   std::vector<Pending> pending;
   for (int output = 0; output < request.outputs_size(); ++output) {
-    for (int role = 0; role < RoleCount(request.outputs(output)); ++role) {
+    for (const int role : InputsOf(request.outputs(output))) {
       v1::Tensor& tensor = MutableTensorOf(*request.mutable_outputs(output), role);
       Pending& one = pending.emplace_back(Pending{{}, tensor.data()});
       one.next.set_output(output);
-      one.next.set_role(RoleEnum(role));
+      one.next.set_role(RoleOf(role));
       tensor.set_streamed_bytes(std::ssize(one.bytes));
     }
   }

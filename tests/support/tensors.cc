@@ -1,13 +1,18 @@
 #include "tests/support/tensors.h"
 
+#include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <stdexcept>
+#include <utility>
 
-#include "server/base/text.h"
-#include "server/check/checker.h"
-#include "server/check/naming.h"
-#include "server/tensor/dtype.h"
-#include "server/tensor/rounding.h"
+#include "server/core/base/numbers.h"
+#include "server/core/base/random_id.h"
+#include "server/core/base/text.h"
+#include "server/core/check/checker.h"
+#include "server/core/check/inputs.h"
+#include "server/core/tensor/dtype.h"
+#include "server/core/tensor/rounding.h"
 
 namespace precision::test {
 
@@ -31,7 +36,7 @@ Numbers Perturbed(Random& random, Numbers values, double scale) {
 std::string Encode(std::string_view dtype, const Numbers& values) {
   const Dtype& type = DtypeNamed(dtype);
   const Rounding rounding(type);
-  const size_t step = type.bytes() / (type.is_complex() ? 2 : 1);
+  const size_t step = type.part().bytes();
   std::string bytes(values.size() * step, '\0');
   for (size_t i = 0; i < values.size(); ++i) {
     const Status status = rounding.Encode(type.is_integral() ? std::rint(values[i]) : values[i],
@@ -101,6 +106,13 @@ std::vector<std::string> RulesWith(const v1::PrecisionResult& result,
     if (finding.outcome() == outcome) names.push_back(finding.rule());
   }
   return names;
+}
+
+v1::Finding FindingOf(const v1::PrecisionResult& result, std::string_view rule) {
+  const auto found = std::ranges::find(result.findings(), rule, &v1::Finding::rule);
+  if (found == result.findings().end())
+    throw std::runtime_error(fmt::format("no finding is named {}", rule));
+  return *found;
 }
 
 TempFolder::TempFolder()

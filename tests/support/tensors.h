@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
-#include "server/base/status.h"
-#include "server/tensor/shape.h"
+#include "server/core/base/status.h"
+#include "server/core/tensor/shape.h"
 
 namespace precision::test {
 
@@ -39,6 +39,8 @@ StatusOr<v1::CheckReport> Check(const v1::CheckRequest& request);
 v1::PrecisionResult ResultOf(std::string_view criteria, const std::vector<v1::Tensor>& by_role);
 // The names of the rules with this outcome.
 std::vector<std::string> RulesWith(const v1::PrecisionResult& result, v1::Finding::Outcome outcome);
+// The first finding of a rule. It throws if there is none.
+v1::Finding FindingOf(const v1::PrecisionResult& result, std::string_view rule);
 inline std::vector<std::string> Broken(const v1::PrecisionResult& result) {
   return RulesWith(result, v1::Finding::OUTCOME_VIOLATED);
 }

@@ -4,10 +4,12 @@
 #include <grpcpp/grpcpp.h>
 
 #include <memory>
+#include <string>
+#include <vector>
 
+#include "client/cpp/connection.h"
 #include "precision/v1/precision.grpc.pb.h"
-#include "server/daemon/server.h"
-#include "server/rpc/status_conversion.h"
+#include "server/service/daemon/server.h"
 
 namespace precision::test {
 

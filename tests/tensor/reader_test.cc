@@ -1,8 +1,13 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
 #include <numeric>
+#include <string>
+#include <vector>
 
-#include "server/tensor/dtype.h"
-#include "server/tensor/rounding.h"
-#include "server/tensor/tensor_reader.h"
+#include "server/core/tensor/dtype.h"
+#include "server/core/tensor/rounding.h"
+#include "server/core/tensor/tensor_reader.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 

@@ -2,8 +2,11 @@
 
 #include <sys/stat.h>
 
-#include "server/tensor/file_source.h"
-#include "server/tensor/spool.h"
+#include <filesystem>
+#include <string>
+
+#include "server/core/tensor/file_source.h"
+#include "server/core/tensor/spool.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 

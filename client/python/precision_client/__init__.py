@@ -2,7 +2,7 @@
 
 from .client import Client, assert_close
 from .devices import ascend_family
-from .errors import InputError, MismatchError, PrecisionError, ServiceError
+from .errors import InputError, MismatchError, PrecisionError, PrecisionWarning, ServiceError
 from .report import Report
 from .unittest_mixin import OperatorTestMixin
 
@@ -14,6 +14,7 @@ __all__ = [
     "MismatchError",
     "OperatorTestMixin",
     "PrecisionError",
+    "PrecisionWarning",
     "Report",
     "ServiceError",
     "ascend_family",

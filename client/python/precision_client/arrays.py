@@ -40,6 +40,7 @@ class Array:
     def npy_header(self) -> bytes:
         bits = str(8 * self.item_bytes)
         kind = "b" if self.dtype == "bool" else _KINDS.get(self.dtype.removesuffix(bits), "V")
+        kind = "V" if self.dtype == "complex32" else kind
         fields = {
             "descr": f"{self.byte_order}{kind}{self.item_bytes}",
             "fortran_order": False,
@@ -54,6 +55,9 @@ def as_array(value: object) -> Array | None:
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and isinstance(value, torch.Tensor):
         return _from_torch(torch, value)
+    masked = sys.modules.get("numpy.ma")
+    if masked and masked.is_masked(value):
+        raise InputError("a masked array would lose its mask; pass its compressed() or filled()")
     if numpy and hasattr(value, "__array__"):
         return _from_numpy(numpy, numpy.asarray(value))
     if isinstance(value, (bool, int, float)):
@@ -107,8 +111,12 @@ def _from_numpy(numpy: Any, array: Any) -> Array:
 
 
 def _from_torch(torch: Any, tensor: Any) -> Array:
-    if tensor.is_meta or tensor.is_nested:
-        raise InputError("a meta or nested tensor has no elements to send")
+    if tensor.is_meta:
+        raise InputError("a meta tensor has no elements to send")
+    if tensor.is_nested:
+        raise InputError("a nested tensor has no one shape; pass its unbind()")
+    if hasattr(tensor, "full_tensor"):
+        raise InputError("a DTensor is spread over ranks; pass its full_tensor() or to_local()")
     if tensor.is_quantized:
         raise InputError("a quantized tensor is ambiguous; pass its int_repr() or dequantize()")
     tensor = tensor.detach()

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .connection import Connection, read_file, tls_credentials
-from .errors import InputError, ServiceError, require_pass
+from .errors import InputError, ServiceError, require_pass, warn_if_blind
 from .outputs import ABSENT, pair
 from .report import Report
 from .submission import ROLES, Streams, submit
@@ -58,6 +58,7 @@ class Client:
         )
         credentials = tls_credentials(*files) if tls or any(files) else None
         self._connection = Connection(address, credentials, token.strip(), retries)
+        self._connection.sends_paths = server_paths
         self._timeout = timeout
         self._server_paths = server_paths
         self._store_goldens = store_goldens
@@ -90,13 +91,18 @@ class Client:
         op_params: object = "",
         labels: Mapping[str, object] | None = None,
         request_id: str = "",
+        criteria: Mapping[str, Mapping[str, Any]] | None = None,
+        default_standard: str = "",
+        keep_going: bool = False,
         **params: float,
     ) -> Report:
         """Judges `actual`. A wrong tensor gives a report that has not passed.
 
         A tensor is a NumPy array, a PyTorch tensor, a buffer, the bytes of a file or a path; lists
         and dicts of them are several outputs. The keywords are the CLI's flags, and `params` are
-        the standard's, such as rtol. Raises InputError or ServiceError if there is no verdict.
+        the standard's, such as rtol. `criteria` maps the name of an output, or a pattern, to its
+        own standard and parameters. Raises InputError or ServiceError if there is no verdict; with
+        `keep_going`, only if there is none for any output.
         """
         deadline = time.monotonic() + self._timeout
         if not isinstance(op_params, str):
@@ -115,11 +121,16 @@ class Client:
         header = api.CheckRequest(
             request_id=valid_text(request_id) or uuid.uuid4().hex,
             subject={name: valid_text(str(text)) for name, text in subject.items()},
-            criteria=_criteria(standard, op_type, judge_as, params),
+            criteria=_criteria(standard, op_type, judge_as, **params),
+            default_standard=default_standard or os.environ.get("PRECISION_STANDARD", "").strip(),
+            keep_going=keep_going,
+            want_text=True,
             max_samples=max_samples,
         )
         for name, value in (labels or {}).items():
             header.subject.labels[valid_text(name)] = valid_text(str(value))
+        for pattern, own in (criteria or {}).items():
+            header.output_criteria.add(output=valid_text(str(pattern)), criteria=_criteria(**own))
         declared = (
             Declaration(dtype, shape, format, key),
             Declaration(golden_dtype, golden_shape, format, key),
@@ -128,8 +139,13 @@ class Client:
         tensors = (actual, golden) if baseline is None else (actual, golden, baseline)
         streams = self._add_outputs(tensors, declared, header)
         report = submit(self._connection, header, streams, self._store_goldens, deadline)
-        if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL):
+        if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")
+        if report.api_revision == 0 and (header.output_criteria or header.default_standard):
+            raise ServiceError(
+                "this server is too old for criteria by output or a default standard",
+                "UNIMPLEMENTED",
+            )
         return Report(report)
 
     def assert_close(
@@ -137,7 +153,9 @@ class Client:
     ) -> Report:
         """`check`, raising MismatchError, an AssertionError, unless it passes."""
         __tracebackhide__ = True
-        return require_pass(self.check(actual, golden, baseline, **options))
+        report = require_pass(self.check(actual, golden, baseline, **options))
+        warn_if_blind(report)
+        return report
 
     def capabilities(self) -> api.Capabilities:
         return self._connection.call(
@@ -181,7 +199,7 @@ class Client:
 
 
 def _criteria(
-    standard: str, op_type: object, judge_as: object, params: Mapping[str, float]
+    standard: str = "", op_type: object = None, judge_as: object = None, **params: float
 ) -> api.Criteria:
     criteria = api.Criteria(standard=standard, op_type=name_of(op_type), judge_as=name_of(judge_as))
     for name, value in params.items():

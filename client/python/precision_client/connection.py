@@ -13,6 +13,7 @@ import grpc
 from google.protobuf.message import Message
 
 from .errors import InputError, PrecisionError, ServiceError
+from .v1 import precision_pb2 as api
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -69,6 +70,7 @@ class Connection:
         self._address = address
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._retries = retries
+        self.sends_paths = False
         self._channel = (
             grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
             if credentials
@@ -124,7 +126,7 @@ class Connection:
             try:
                 return attempt(max(deadline - time.monotonic(), 0))
             except grpc.RpcError as failure:
-                error = self._translate(failure.code().name, failure.details() or "")
+                error = self._translate(failure)
             wait = pause * _jitter.uniform(0.5, 1.5)
             out_of_time = time.monotonic() + wait > deadline
             if error.code != "UNAVAILABLE" or retries >= self._retries or out_of_time:
@@ -132,9 +134,18 @@ class Connection:
             time.sleep(wait)
             pause, retries = min(2 * pause, _LONGEST_PAUSE), retries + 1
 
-    def _translate(self, code: str, message: str) -> PrecisionError:
-        if code == "PERMISSION_DENIED" and message.startswith("the token "):
+    def _translate(self, failure: grpc.RpcError) -> PrecisionError:
+        code, message = failure.code().name, failure.details() or ""
+        trailers = dict(failure.trailing_metadata() or ())
+        reason = api.ErrorDetail.FromString(trailers.get("precision-error-bin", b"")).reason
+        # Release 1 sends no detail, but with no path in the call only the token can be refused.
+        denied = code == "PERMISSION_DENIED" and not self.sends_paths
+        if denied or reason == api.ErrorDetail.REASON_TOKEN_REFUSED:
             code = "UNAUTHENTICATED"
-        if code in _BAD_INPUT:
-            return InputError(message, code)
-        return ServiceError(f"{self._address}: {message}", code)
+        error = (
+            InputError(message, code)
+            if code in _BAD_INPUT
+            else ServiceError(f"{self._address}: {message}", code)
+        )
+        error.reason = reason
+        return error

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
+import warnings
+from itertools import takewhile
+
 from .report import Report
+from .v1 import precision_pb2 as api
 
 
 class PrecisionError(Exception):
@@ -11,6 +17,7 @@ class PrecisionError(Exception):
     def __init__(self, message: str, code: str = "INVALID_ARGUMENT") -> None:
         super().__init__(message)
         self.code = code
+        self.reason = api.ErrorDetail.REASON_UNSPECIFIED
 
 
 class InputError(PrecisionError, ValueError):
@@ -29,9 +36,23 @@ class MismatchError(AssertionError):
         self.report = report
 
 
+class PrecisionWarning(UserWarning):
+    """The output passed a check that a wrong one could pass too."""
+
+
+def warn_if_blind(report: Report) -> None:
+    """The warnings point at the nearest caller outside this package."""
+    for warning in report.warnings:
+        stack = traceback.walk_stack(sys._getframe())
+        inside = takewhile(lambda at: at[0].f_globals.get("__package__") == __package__, stack)
+        warnings.warn(warning, PrecisionWarning, stacklevel=len(list(inside)) + 1)
+
+
 def require_pass(report: Report) -> Report:
-    """The report, or MismatchError unless it passed."""
+    """The report if it passed; else MismatchError, or InputError if an output was not judged."""
     __tracebackhide__ = True
+    if report.proto.error:
+        raise InputError(str(report))
     if not report.passed:
         raise MismatchError(report)
     return report

@@ -9,10 +9,9 @@ import pytest
 
 from .client import Client
 from .devices import device_of
-from .errors import InputError, require_pass
-from .report import Report
+from .errors import InputError, require_pass, warn_if_blind
+from .report import Report, printable
 from .subject import VARIABLES, default_subject, numbered
-from .text import printable
 
 _PROPERTY = "precision_tolerance_used"
 _LISTED = 10
@@ -41,6 +40,9 @@ class Precision:
         if report.passed and report.tolerance_used is not None:
             # Properties reach the summary from xdist's workers too.
             self._test.user_properties.append((_PROPERTY, report.tolerance_used))
+        for warning in report.warnings:
+            self._test.user_properties.append(("precision_warning", warning))
+        warn_if_blind(report)
         return report
 
     def assert_close(
@@ -57,6 +59,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--precision-store-goldens",
         action="store_true",
         help="upload a golden only if the server lacks it",
+    )
+    group.addoption(
+        "--precision-standard",
+        metavar="NAME",
+        help="for checks that name none, such as roundoff; default: $PRECISION_STANDARD",
     )
     for field, names in VARIABLES.items():
         flag = "--precision-" + field.replace("_", "-")
@@ -84,6 +91,7 @@ def precision(precision_client: Client, request: pytest.FixtureRequest) -> Preci
         field: request.config.getoption(f"precision_{field}") or default
         for field, default in default_subject(str(request.config.rootpath)).items()
     }
+    subject["default_standard"] = request.config.getoption("precision_standard") or ""
     return Precision(precision_client, subject, request.node)
 
 

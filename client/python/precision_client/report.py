@@ -7,8 +7,16 @@ from typing import Any
 
 from google.protobuf import json_format
 
-from .text import report_text
 from .v1 import precision_pb2 as api
+
+
+def _word(verdict: api.Verdict) -> str:
+    return str(api.Verdict.Name(verdict)).removeprefix("VERDICT_")
+
+
+def printable(text: str) -> str:
+    """One harmless line for a terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
 
 
 class Report:
@@ -32,14 +40,30 @@ class Report:
         used = [one.tolerance_used for one in self.results if one.HasField("tolerance_used")]
         return max(used, default=None)
 
+    @property
+    def warnings(self) -> list[str]:
+        """The advisories which say that a wrong output could have passed."""
+        return [
+            printable(f"{result.output}: {finding.rule}: {finding.note}")
+            for result in self.proto.results
+            for finding in result.findings
+            # Release 1 marks none as blind, and has this one.
+            if finding.blind or (finding.rule == "zeros_would_pass" and self.passed)
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """What `precision check --json` prints."""
-        return json_format.MessageToDict(self.proto, preserving_proto_field_name=True)
+        fields = json_format.MessageToDict(self.proto, preserving_proto_field_name=True)
+        fields.pop("text", None)
+        return fields
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __str__(self) -> str:
-        return report_text(self.proto).rstrip("\n")
+        # A server of release 1 sends no text.
+        return self.proto.text.rstrip("\n") or "\n".join(
+            printable(f"{_word(one.verdict)} {one.output}: {one.summary}") for one in self.results
+        )
 
     __repr__ = __str__

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 from .connection import Connection
 from .errors import InputError, PrecisionError, ServiceError
@@ -14,7 +16,15 @@ from .v1 import precision_pb2 as api
 # By the position of the output, and the role.
 Streams = Mapping[tuple[int, api.Role], Pieces]
 
-ROLES = {api.ROLE_ACTUAL: "actual", api.ROLE_GOLDEN: "golden", api.ROLE_BASELINE: "baseline"}
+# The field of an Output that each role names.
+ROLES: dict[api.Role, str] = {
+    cast(api.Role, role): name.removeprefix("ROLE_").lower()
+    for name, role in api.Role.items()
+    if role
+}
+
+# Up to this, the tensors go in one message, which spares gRPC a thread to read the stream.
+_INLINE_BYTES = 1 << 20
 
 # How often goldens that were evicted before their check are uploaded, before they go with it.
 _STORE_ROUNDS = 3
@@ -27,19 +37,32 @@ def submit(
     store_goldens: bool,
     deadline: float,
 ) -> api.CheckReport:
-    for _ in range(_STORE_ROUNDS if store_goldens else 0):
-        stored = _with_stored_goldens(connection, header, streams, deadline)
+    digests = _digests(streams) if store_goldens else {}
+    for _ in range(_STORE_ROUNDS if digests else 0):
+        stored = _with_stored_goldens(connection, header, streams, digests, deadline)
         try:
             return _send(connection, stored, streams, deadline)
         except ServiceError as error:
             if error.code != "FAILED_PRECONDITION":
                 raise
+            if error.reason != api.ErrorDetail.REASON_GOLDEN_EVICTED:
+                break
     return _send(connection, header, streams, deadline)
 
 
 def _send(
     connection: Connection, header: api.CheckRequest, streams: Streams, deadline: float
 ) -> api.CheckReport:
+    tensors = {key: getattr(header.outputs[key[0]], ROLES[key[1]]) for key in streams}
+    if sum(one.streamed_bytes for one in tensors.values()) <= _INLINE_BYTES:
+        request = api.CheckRequest()
+        request.CopyFrom(header)
+        for (index, role), tensor in tensors.items():
+            if tensor.WhichOneof("source") == "streamed_bytes":
+                data = b"".join(map(bytes, streams[index, role]()))
+                getattr(request.outputs[index], ROLES[role]).data = data
+        return connection.call("PrecisionService/Check", request, api.CheckReport, deadline)
+
     def messages() -> Iterator[bytes]:
         yield api.CheckStreamRequest(header=header).SerializeToString()
         for index, output in enumerate(header.outputs):
@@ -81,15 +104,25 @@ def _cannot_store(error: PrecisionError) -> bool:
     return isinstance(error, InputError) or error.code in ("FAILED_PRECONDITION", "UNIMPLEMENTED")
 
 
+def _digests(streams: Streams) -> dict[str, list[int]]:
+    """The outputs that have each golden. The check will report one that cannot be read."""
+    users: dict[str, list[int]] = {}
+    for (index, role), pieces in streams.items():
+        if role == api.ROLE_GOLDEN:
+            with contextlib.suppress(InputError):
+                users.setdefault(_sha256(pieces), []).append(index)
+    return users
+
+
 def _with_stored_goldens(
-    connection: Connection, header: api.CheckRequest, streams: Streams, deadline: float
+    connection: Connection,
+    header: api.CheckRequest,
+    streams: Streams,
+    users: Mapping[str, list[int]],
+    deadline: float,
 ) -> api.CheckRequest:
     """The header, with a digest in place of each golden that the server now has."""
-    users: dict[str, list[int]] = {}
     try:
-        for (index, role), pieces in streams.items():
-            if role == api.ROLE_GOLDEN:
-                users.setdefault(_sha256(pieces), []).append(index)
         missing = connection.call(
             "GoldenService/FindMissingGoldens",
             store.FindMissingGoldensRequest(digests=users),

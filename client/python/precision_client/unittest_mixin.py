@@ -39,7 +39,7 @@ class OperatorTestMixin:
         `run(*inputs, *outputs)` fills; or the inputs at the positions `in_place`. `golden(*inputs)`
         gets copies from before the run. The outputs must agree in number and, unless
         `same_dtype=False`, in dtype. `options` are those of Client.check, and with neither a
-        standard, an op type nor a baseline the standard is allclose.
+        standard, an op type nor a baseline the standard is $PRECISION_STANDARD or allclose.
         """
         __tracebackhide__ = True
         test = cast(unittest.TestCase, self)
@@ -59,7 +59,8 @@ class OperatorTestMixin:
         if options.get("baseline") is not None:
             options["baseline"] = _listed(options["baseline"])
         elif options.get("op_type") is None:
-            filled["standard"] = "allclose"
+            team = os.environ.get("PRECISION_STANDARD") and not {"rtol", "atol"} & options.keys()
+            filled["standard"] = "" if team else "allclose"
         if self.precision_client is None:
             self.precision_client = Client()
             test.addCleanup(self.precision_client.close)

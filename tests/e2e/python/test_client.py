@@ -109,3 +109,34 @@ def test_ascend_family(names, family):
 def test_one_version(client):
     assert cli("--version").stdout.split()[1] == precision_client.__version__
     assert client.capabilities().version == precision_client.__version__
+
+
+def test_each_output_can_have_its_own_criteria(client):
+    outputs = {"out": 1.0, "lse": 1.1}, {"out": 1.0, "lse": 1.0}
+    assert not client.check(*outputs)
+    assert client.check(*outputs, criteria={"lse": {"standard": "allclose", "rtol": 0.2}})
+
+
+def test_keep_going_gives_the_other_results_and_never_a_pass(client):
+    outputs = {"y": 1.0, "z": "gone.npy"}, {"y": 1.0, "z": 1.0}
+    report = client.check(*outputs, keep_going=True)
+    assert ([one.verdict for one in report.results], report.passed) == ([1, 3], False)
+    with pytest.raises(InputError, match="No such file"):
+        client.assert_close(*outputs, keep_going=True)
+
+
+def test_a_blind_check_warns_at_the_callers_line(client):
+    with pytest.warns(precision_client.PrecisionWarning, match="zeros_would_pass") as caught:
+        client.assert_close(np.float32([1e-3]), np.float64([1e-3]), atol=0.01)
+    assert caught[0].filename == __file__
+
+
+def test_a_masked_array_does_not_lose_its_mask(client):
+    with pytest.raises(InputError, match="mask"):
+        client.check(np.ma.array([1.0, 2.0], mask=[0, 1]), np.array([1.0, 2.0]))
+
+
+def test_a_report_without_text_prints_its_summaries(client):
+    report = client.check([1.0, 2.0], [1.0, 3.0])
+    report.proto.ClearField("text")
+    assert str(report).splitlines()[1].startswith("FAIL 1: fails dtype_tolerance")

@@ -64,3 +64,23 @@ def test_the_mixin_checks_returned_preallocated_and_in_place_outputs(server, che
 def test_the_mixin_fails_wrong_values_number_and_dtype(check, run, options, message):
     with pytest.raises(AssertionError, match=message):
         check(run, **options)
+
+
+def test_the_fixture_warns_of_a_blind_check_and_takes_a_default_standard(
+    server, pytester, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "client/python"))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.makepyfile("def test_small(precision): precision.assert_close(1e-9, 2e-9)")
+    flags = ("-p", "precision_client.pytest_plugin", "--precision-server", server.address)
+    outcome = pytester.runpytest_subprocess(*flags, "--junitxml", "out.xml")
+    outcome.assert_outcomes(passed=1, warnings=1)
+    assert "zeros_would_pass" in (pytester.path / "out.xml").read_text()
+    pytester.runpytest_subprocess(*flags, "--precision-standard", "roundoff").assert_outcomes(
+        failed=1
+    )
+
+
+def test_the_mixin_warns_of_a_blind_check(check):
+    with pytest.warns(UserWarning, match="zeros_would_pass"):
+        check(lambda x: x + x, atol=99)

@@ -83,9 +83,10 @@ class Capabilities(_message.Message):
     def __init__(self, version: _Optional[str] = ..., simd_target: _Optional[str] = ..., dtypes: _Optional[_Iterable[_Union[Capabilities.Dtype, _Mapping]]] = ..., formats: _Optional[_Iterable[_Union[Capabilities.Format, _Mapping]]] = ..., standards: _Optional[_Iterable[_Union[Capabilities.Standard, _Mapping]]] = ..., op_types: _Optional[_Iterable[str]] = ..., limits: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class CheckReport(_message.Message):
-    __slots__ = ["create_time", "elapsed_seconds", "error", "notes", "report_id", "request_id", "results", "storage", "subject", "verdict"]
+    __slots__ = ["api_revision", "create_time", "elapsed_seconds", "error", "notes", "report_id", "request_id", "results", "storage", "subject", "text", "verdict"]
     class Storage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
+    API_REVISION_FIELD_NUMBER: _ClassVar[int]
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     ELAPSED_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -98,7 +99,9 @@ class CheckReport(_message.Message):
     STORAGE_STORED: CheckReport.Storage
     STORAGE_UNSPECIFIED: CheckReport.Storage
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
+    api_revision: int
     create_time: _timestamp_pb2.Timestamp
     elapsed_seconds: float
     error: str
@@ -108,22 +111,31 @@ class CheckReport(_message.Message):
     results: _containers.RepeatedCompositeFieldContainer[PrecisionResult]
     storage: CheckReport.Storage
     subject: Subject
+    text: str
     verdict: Verdict
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ...) -> None: ...
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
-    __slots__ = ["criteria", "max_samples", "outputs", "request_id", "subject"]
+    __slots__ = ["criteria", "default_standard", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "subject", "want_text"]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_STANDARD_FIELD_NUMBER: _ClassVar[int]
+    KEEP_GOING_FIELD_NUMBER: _ClassVar[int]
     MAX_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_CRITERIA_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    WANT_TEXT_FIELD_NUMBER: _ClassVar[int]
     criteria: Criteria
+    default_standard: str
+    keep_going: bool
     max_samples: int
+    output_criteria: _containers.RepeatedCompositeFieldContainer[OutputCriteria]
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
     request_id: str
     subject: Subject
-    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ...) -> None: ...
+    want_text: bool
+    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ...) -> None: ...
 
 class CheckStreamRequest(_message.Message):
     __slots__ = ["chunk", "header"]
@@ -220,6 +232,17 @@ class Diagnosis(_message.Message):
     sampled_rel_errors: _containers.RepeatedCompositeFieldContainer[Bucket]
     def __init__(self, bounding_box: _Optional[_Union[Diagnosis.Box, _Mapping]] = ..., causes: _Optional[_Iterable[_Union[Diagnosis.Cause, _Mapping]]] = ..., mismatch_count: _Optional[int] = ..., axes: _Optional[_Iterable[_Union[Diagnosis.Axis, _Mapping]]] = ..., heat_map: _Optional[_Union[Diagnosis.HeatMap, _Mapping]] = ..., sampled_abs_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., sampled_rel_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
 
+class ErrorDetail(_message.Message):
+    __slots__ = ["reason"]
+    class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    REASON_GOLDEN_EVICTED: ErrorDetail.Reason
+    REASON_TOKEN_REFUSED: ErrorDetail.Reason
+    REASON_UNSPECIFIED: ErrorDetail.Reason
+    reason: ErrorDetail.Reason
+    def __init__(self, reason: _Optional[_Union[ErrorDetail.Reason, str]] = ...) -> None: ...
+
 class ErrorStats(_message.Message):
     __slots__ = ["error_balance", "max_abs_error", "max_rel_error", "max_ulp_error", "mean_abs_error", "mean_rel_error", "normal_value_count", "rel_error_histogram", "rmse", "small_value_count", "small_value_error_count", "small_value_error_ratio", "small_value_errors", "small_value_ratio", "ulp_histogram", "worst_abs", "worst_rel", "worst_small"]
     ERROR_BALANCE_FIELD_NUMBER: _ClassVar[int]
@@ -261,9 +284,10 @@ class ErrorStats(_message.Message):
     def __init__(self, max_abs_error: _Optional[float] = ..., mean_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mean_rel_error: _Optional[float] = ..., rmse: _Optional[float] = ..., error_balance: _Optional[float] = ..., max_ulp_error: _Optional[float] = ..., worst_abs: _Optional[_Union[Sample, _Mapping]] = ..., worst_rel: _Optional[_Union[Sample, _Mapping]] = ..., normal_value_count: _Optional[int] = ..., small_value_count: _Optional[int] = ..., small_value_error_count: _Optional[int] = ..., small_value_ratio: _Optional[float] = ..., small_value_error_ratio: _Optional[float] = ..., worst_small: _Optional[_Union[Sample, _Mapping]] = ..., small_value_errors: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., rel_error_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., ulp_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["guard", "limit", "note", "observed", "outcome", "passing_atol", "passing_rtol", "rule", "samples"]
+    __slots__ = ["blind", "guard", "limit", "note", "observed", "outcome", "passing_atol", "passing_rtol", "rule", "samples"]
     class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
+    BLIND_FIELD_NUMBER: _ClassVar[int]
     GUARD_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
@@ -278,6 +302,7 @@ class Finding(_message.Message):
     PASSING_RTOL_FIELD_NUMBER: _ClassVar[int]
     RULE_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    blind: bool
     guard: bool
     limit: float
     note: str
@@ -287,7 +312,7 @@ class Finding(_message.Message):
     passing_rtol: float
     rule: str
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
-    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ...) -> None: ...
+    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ..., blind: bool = ...) -> None: ...
 
 class GetCapabilitiesRequest(_message.Message):
     __slots__ = []
@@ -323,17 +348,28 @@ class Output(_message.Message):
     name: str
     def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ...) -> None: ...
 
+class OutputCriteria(_message.Message):
+    __slots__ = ["criteria", "output"]
+    CRITERIA_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    criteria: Criteria
+    output: str
+    def __init__(self, output: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ...) -> None: ...
+
 class PrecisionResult(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "findings", "inputs", "mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tolerance_used", "verdict"]
+    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "infinity_mismatch_count", "inputs", "mismatch_count", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tolerance_used", "verdict"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSIS_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     ELEMENT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    INFINITY_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
+    NAN_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     NONFINITE_COUNT_FIELD_NUMBER: _ClassVar[int]
     NONFINITE_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
@@ -349,9 +385,12 @@ class PrecisionResult(_message.Message):
     diagnosis: Diagnosis
     dtype: str
     element_count: int
+    error: str
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    infinity_mismatch_count: int
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     mismatch_count: int
+    nan_mismatch_count: int
     nonfinite_count: int
     nonfinite_mismatch_count: int
     output: str
@@ -361,23 +400,27 @@ class PrecisionResult(_message.Message):
     summary: str
     tolerance_used: float
     verdict: Verdict
-    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ...) -> None: ...
+    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ["actual", "baseline", "coordinates", "error", "golden", "index"]
+    __slots__ = ["actual", "actual_bits", "baseline", "coordinates", "error", "golden", "golden_bits", "index"]
+    ACTUAL_BITS_FIELD_NUMBER: _ClassVar[int]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     COORDINATES_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_BITS_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     actual: str
+    actual_bits: str
     baseline: str
     coordinates: _containers.RepeatedScalarFieldContainer[int]
     error: float
     golden: str
+    golden_bits: str
     index: int
-    def __init__(self, index: _Optional[int] = ..., coordinates: _Optional[_Iterable[int]] = ..., actual: _Optional[str] = ..., golden: _Optional[str] = ..., baseline: _Optional[str] = ..., error: _Optional[float] = ...) -> None: ...
+    def __init__(self, index: _Optional[int] = ..., coordinates: _Optional[_Iterable[int]] = ..., actual: _Optional[str] = ..., golden: _Optional[str] = ..., baseline: _Optional[str] = ..., error: _Optional[float] = ..., actual_bits: _Optional[str] = ..., golden_bits: _Optional[str] = ...) -> None: ...
 
 class Shape(_message.Message):
     __slots__ = ["dims"]

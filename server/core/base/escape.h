@@ -1,0 +1,29 @@
+// Making text that users supplied safe to show.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace precision {
+
+// Replaces each byte that is not part of a valid UTF-8 sequence with U+FFFD. One such byte in a
+// string field would make a whole protobuf message unreadable.
+std::string ValidUtf8(std::string_view text);
+
+// ValidUtf8, with control characters written as escapes such as \n and \x1b: one harmless line
+// for a terminal or a log.
+std::string Printable(std::string_view text);
+
+// Printable, then escaped for HTML and XML text and attributes. Line breaks are kept.
+std::string EscapeMarkup(std::string_view text);
+
+// A JSON string literal that is also safe inside an HTML script element.
+std::string JsonString(std::string_view text);
+
+// The text of a file without the byte-order mark that Windows tools add; UTF-16 becomes UTF-8.
+std::string DecodeTextFile(std::string_view bytes);
+
+// ValidUtf8 of at most `max_bytes` of `text`, followed by "..." if any was cut.
+std::string Abbreviate(std::string_view text, size_t max_bytes);
+
+}  // namespace precision

@@ -1,0 +1,72 @@
+#include "server/core/base/numbers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "server/core/base/text.h"
+
+namespace precision {
+namespace {
+
+std::string Digits(double value, int digits) { return fmt::format("{:.{}g}", value, digits); }
+
+// With as many digits, from `digits` on, as tell `value` from `other`.
+std::string Distinct(double value, double other, int digits) {
+  while (digits < 17 && Digits(value, digits) == Digits(other, digits)) ++digits;
+  return Digits(value, digits);
+}
+
+}  // namespace
+
+std::optional<int64_t> ParseInteger(std::string_view text) {
+  text = Trim(text);
+  int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+
+std::optional<double> ParseNumber(std::string_view text) {
+  const std::string word = Lowercase(Trim(text));
+  if (word == "true" || word == "false") return word == "true" ? 1 : 0;
+  const auto decimal = [](std::string_view digits) -> std::optional<double> {
+    if (digits.starts_with('+')) digits.remove_prefix(1);
+    double value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
+    return value;
+  };
+  const size_t mark = std::min(word.find('^'), word.find("**"));
+  if (mark == std::string::npos) return decimal(word);
+  const std::optional<double> base = decimal(word.substr(0, mark));
+  const std::optional<double> power = decimal(word.substr(mark + (word[mark] == '^' ? 1 : 2)));
+  if (!base || !power) return std::nullopt;
+  return std::copysign(std::pow(std::abs(*base), *power), *base);
+}
+
+std::string Brief(double value) {
+  if (std::abs(value) < 1e15 && value == std::rint(value)) return fmt::format("{:.0f}", value);
+  return std::abs(value) < 1000 ? Distinct(value, std::rint(value), 4)
+                                : fmt::format("{:.4g}", value);
+}
+
+std::pair<std::string, std::string> BriefApart(double value, double other) {
+  if (value == other || std::isnan(value) || std::isnan(other)) return {Brief(value), Brief(other)};
+  const auto text = [](double x, double unlike) {
+    return x == std::rint(x) || Digits(x, 4) != Digits(unlike, 4) ? Brief(x)
+                                                                  : Distinct(x, unlike, 4);
+  };
+  return {text(value, other), text(other, value)};
+}
+
+std::string Percent(double ratio) {
+  if (std::isinf(ratio)) return "infinite";
+  if (ratio >= 9.995 && ratio < 1e4) return fmt::format("{:.0f}%", 100 * ratio);
+  return (ratio == 1 ? "100" : Distinct(100 * ratio, 100, 3)) + "%";
+}
+
+}  // namespace precision

@@ -1,0 +1,59 @@
+// A request in, a report out, with no transport: what the server and the local client share.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "precision/v1/precision.pb.h"
+#include "server/core/check/limits.h"
+#include "server/core/check/policy.h"
+#include "server/core/check/stream_intake.h"
+#include "server/core/engine/scan.h"
+#include "server/core/tensor/file_source.h"
+
+namespace precision {
+
+// See CheckReport.api_revision.
+inline constexpr int kApiRevision = 2;
+
+// Where a check finds what its request only names or leaves out. All but the first may be empty.
+// They are called from several threads at once.
+struct Sources {
+  std::function<StatusOr<OpenedFile>(const std::string& path)> open_path = OpenFile;
+  std::function<StatusOr<OpenedFile>(const std::string& sha256)> open_stored = {};
+  // The bytes of a tensor with streamed_bytes, for a caller in this process that has no stream.
+  std::function<StatusOr<SourcePtr>(int output, int input)> open_lent = {};
+  // Called once per check; may give null.
+  std::function<std::shared_ptr<const Policy>()> policy = {};
+};
+
+// Safe from any thread.
+class Checker {
+ public:
+  // The pool and the space must outlive the checker.
+  Checker(ThreadPool& pool, SpoolSpace& space, Sources sources, const CheckLimits& limits)
+      : pool_(pool), space_(space), sources_(std::move(sources)), limits_(limits) {}
+
+  // Blocks until every output is judged. A wrong tensor is a report with VERDICT_FAIL; an error,
+  // with the code that the API documents, means that there is no verdict. `next` gives the
+  // messages that follow the header of a stream. The report may be too large to send: see
+  // FitReport.
+  StatusOr<v1::CheckReport> Run(const v1::CheckRequest& request, const NextMessage& next = {},
+                                const Interrupt& interrupt = {}) const;
+
+  const CheckLimits& limits() const { return limits_; }
+  v1::Capabilities Capabilities() const;
+
+ private:
+  ThreadPool& pool_;
+  SpoolSpace& space_;
+  const Sources sources_;
+  const CheckLimits limits_;
+};
+
+// Gives a report its id and time, and the identity of its request.
+void StampReport(const v1::CheckRequest& request, v1::CheckReport& report);
+
+}  // namespace precision

@@ -1,0 +1,119 @@
+#include "server/core/check/comparison.h"
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/core/diagnosis/diagnosis.h"
+#include "server/core/engine/distribution.h"
+#include "server/core/engine/element_scan.h"
+
+namespace precision {
+namespace {
+
+constexpr int kDefaultSamples = 10;
+
+using Operands = std::array<Operand, kOperands>;
+
+void ApplyDefaultStandard(const std::string& name, bool has_baseline, v1::Criteria& criteria) {
+  if (name.empty() || !criteria.standard().empty() || !criteria.op_type().empty()) return;
+  const Standard& standard = **FindStandard(name);
+  if (has_baseline && !standard.uses_baseline) return;
+  for (const auto& param : criteria.params()) {
+    if (!standard.Takes(param.first)) return;
+  }
+  criteria.set_standard(name);
+}
+
+// Python holds a loss as a double, but hardly ever computed it in one. A score of the whole tensor
+// cannot judge a lone number.
+StatusOr<Judgement> JudgeNumbers(v1::Criteria criteria, const Operands& operands, int max_samples) {
+  const bool is_float = operands[kActual].dtype->is_float();
+  if (!is_float) criteria.clear_judge_as();
+  if (criteria.judge_as().empty() && operands[kActual].dtype->name == "float64")
+    criteria.set_judge_as("float32");
+  StatusOr<Judgement> judgement = Judgement::Create(criteria, operands, max_samples);
+  if (judgement.ok() && judgement->judges_elements()) return judgement;
+  v1::Criteria plain;
+  plain.set_standard("dtype_tolerance");
+  plain.set_judge_as(criteria.judge_as());
+  return Judgement::Create(plain, operands, max_samples);
+}
+
+StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands& operands,
+                                    v1::PrecisionResult& result) {
+  const v1::CheckRequest& request = comparison.request;
+  const bool has_baseline = operands[kBaseline].dtype != nullptr;
+  v1::Criteria criteria = comparison.criteria;
+  if (comparison.policy != nullptr) {
+    result.set_policy_entry(comparison.policy->Apply(
+        {request.subject(), comparison.names, *operands[kActual].dtype, has_baseline}, criteria));
+  }
+  if (result.policy_entry().empty())
+    ApplyDefaultStandard(request.default_standard(), has_baseline, criteria);
+  const int max_samples =
+      request.has_max_samples() ? static_cast<int>(request.max_samples()) : kDefaultSamples;
+  return Within(result.policy_entry().empty()
+                    ? ""
+                    : fmt::format("with the policy entry \"{}\"", result.policy_entry()),
+                comparison.incidental ? JudgeNumbers(criteria, operands, max_samples)
+                                      : Judgement::Create(criteria, operands, max_samples));
+}
+
+void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
+  if (comparison.same_file) judgement.Warn("same_file", "the actual and the golden are one file");
+  const std::string& actual = comparison.tensors[kActual].described.key();
+  const std::string& golden = comparison.tensors[kGolden].described.key();
+  if (!actual.empty() && !golden.empty() && actual != golden &&
+      comparison.tensors[kActual].declared->key().empty()) {
+    judgement.Advise(
+        "different_names",
+        fmt::format("the actual is named \"{}\" and the golden \"{}\"", actual, golden));
+  }
+  for (const DeclaredTensor& tensor : comparison.tensors) {
+    if (tensor.stored.surplus_bytes == 0) continue;
+    judgement.Advise("surplus_bytes",
+                     fmt::format("{}: {} bytes follow the elements, and were not compared",
+                                 tensor.context, tensor.stored.surplus_bytes));
+  }
+}
+
+}  // namespace
+
+Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result) {
+  ASSIGN_OR_RETURN(std::vector<Readable> tensors,
+                   ResolveTensors(comparison.tensors, comparison.max_tensor_bytes));
+  Operands operands;
+  for (size_t i = 0; i < tensors.size(); ++i) operands[i] = tensors[i].operand;
+  ASSIGN_OR_RETURN(Judgement judgement, CreateJudgement(comparison, operands, result));
+  RemarkOnFiles(comparison, judgement);
+  for (DeclaredTensor& tensor : comparison.tensors)
+    *result.add_inputs() = std::move(tensor.described);
+  if (!judgement.comparable()) {
+    judgement.WriteResult(result);
+    return OkStatus();
+  }
+  if (judgement.compares_distributions()) {
+    const auto sample = [&](int i) -> SampleInput {
+      return {*tensors[i].reader, *operands[i].dtype, ElementCount(operands[i].shape)};
+    };
+    ASSIGN_OR_RETURN(const DistributionStats stats,
+                     CompareDistributions({sample(kActual), sample(kGolden)}, resources));
+    judgement.Conclude(stats, result);
+    return OkStatus();
+  }
+  const ScanPlan& plan = judgement.plan();
+  std::vector<ScanInput> inputs;
+  for (auto& [operand, reader] : tensors) {
+    reader = Crop(std::move(reader), *operand.dtype, operand.shape, plan.shape);
+    inputs.push_back({reader.get(), operand.dtype->bytes()});
+  }
+  ASSIGN_OR_RETURN(const ScanResult scan, ScanElements(plan, inputs, resources));
+  judgement.Conclude(scan.stats, result);
+  if (result.verdict() == v1::VERDICT_FAIL)
+    Diagnose(plan, *plan.judged, scan, *result.mutable_diagnosis());
+  return OkStatus();
+}
+
+}  // namespace precision

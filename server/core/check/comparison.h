@@ -1,0 +1,27 @@
+// One tensor against its references: plan, scan, judge, diagnose.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "server/core/check/operands.h"
+#include "server/core/check/policy.h"
+#include "server/core/engine/scan.h"
+
+namespace precision {
+
+struct Comparison {
+  const v1::CheckRequest& request;
+  const v1::Criteria& criteria;             // Before the policy and the default standard.
+  const Policy* policy;                     // May be null.
+  std::span<const std::string_view> names;  // By which a policy may know the output.
+  int64_t max_tensor_bytes;
+  bool same_file;
+  bool incidental;  // Whether these are numbers that lay beside the tensors.
+  DeclaredTensors tensors;
+};
+
+// Fills in all of `result` but its name.
+Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result);
+
+}  // namespace precision

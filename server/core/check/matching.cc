@@ -1,0 +1,176 @@
+#include "server/core/check/matching.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/text.h"
+
+namespace precision {
+namespace {
+
+using Kind = Entry::Kind;
+using Index = std::map<std::string_view, const Entry*>;
+
+bool IsUnnamed(const Entries& entries) { return entries.size() == 1 && entries[0].name.empty(); }
+
+std::string Some(std::vector<std::string> names) {
+  constexpr size_t kShown = 12;
+  const size_t hidden = names.size() - std::min(names.size(), kShown);
+  names.resize(names.size() - hidden);
+  return hidden > 0 ? fmt::format("{} and {} more", Join(names), hidden) : Join(names);
+}
+
+std::string Names(const Entries& entries) {
+  if (IsUnnamed(entries)) return "one tensor with no name";
+  std::vector<std::string> names;
+  for (const Entry& entry : entries) {
+    if (entry.kind != Kind::kOther) names.push_back(entry.name);
+  }
+  return Some(std::move(names));
+}
+
+// The entries that can be compared.
+struct Side {
+  explicit Side(const Entries* entries) {
+    int tensors = 0;
+    for (const Entry& entry : entries != nullptr ? std::span(*entries) : std::span<const Entry>()) {
+      if (entry.kind != Kind::kOther) by_name[entry.name] = &entry;
+      if (entry.kind == Kind::kTensor) lone = ++tensors == 1 ? &entry : nullptr;
+    }
+  }
+
+  const Entry* Find(std::string_view name) const {
+    const auto found = by_name.find(name);
+    return found == by_name.end() ? nullptr : found->second;
+  }
+
+  Index by_name;
+  const Entry* lone = nullptr;  // The only tensor.
+};
+
+// Two files of one tensor each match whatever the names, unless those say otherwise.
+bool MatchAlone(const Side& actual, const Side& golden) {
+  if (actual.lone == nullptr || golden.lone == nullptr) return false;
+  if (actual.lone->name == golden.lone->name) return true;
+  const std::string& one = actual.lone->positions;
+  const std::string& other = golden.lone->positions;
+  return golden.Find(actual.lone->name) == nullptr && actual.Find(golden.lone->name) == nullptr &&
+         (one.empty() || other.empty() || one == other);
+}
+
+// Gives each pair its entries from an input other than the actual and the golden.
+Status Accompany(int input, const Entries& entries, bool alone, std::vector<Match>& matches) {
+  const Side side(&entries);
+  for (Match& match : matches) {
+    if (!match.paired()) continue;
+    const std::string& name =
+        match.entries[match.entries[kGolden]->name.empty() ? kActual : kGolden]->name;
+    const Entry*& entry = match.entries[input] = side.Find(name);
+    if (entry != nullptr || match.incidental()) continue;
+    if (alone) entry = side.lone;
+    if (entry == nullptr)
+      return Invalid("{}: no tensor is named \"{}\"; it has {}", InputName(input), name,
+                     Names(entries));
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+bool Match::incidental() const {
+  return entries[kActual]->kind == Kind::kNumbers || entries[kGolden]->kind == Kind::kNumbers;
+}
+
+Status SelectKey(const std::string& key, Entries& entries) {
+  if (key.empty() || IsUnnamed(entries)) return OkStatus();
+  const auto found = std::ranges::find(entries, key, &Entry::name);
+  if (found == entries.end() || found->kind == Kind::kOther) {
+    return Invalid("no tensor is named \"{}\"; the file has {}", key, Names(entries));
+  }
+  entries = {*found};
+  entries[0].kind = Kind::kTensor;
+  return OkStatus();
+}
+
+StatusOr<Matches> MatchEntries(const Listings& listings) {
+  const Side actual(listings[kActual]);
+  const Side golden(listings[kGolden]);
+  const bool alone = MatchAlone(actual, golden);
+  Matches matches;
+  std::vector<Match>& list = matches.list;
+  std::set<std::string> left_out;
+  for (const Entry& entry : *listings[kGolden]) {
+    const Entry* const partner = alone && &entry == golden.lone ? actual.lone
+                                 : entry.kind == Kind::kOther   ? nullptr
+                                                                : actual.Find(entry.name);
+    if (partner != nullptr || entry.kind == Kind::kTensor) {
+      list.push_back({entry.name.empty() && partner != nullptr ? partner->name : entry.name,
+                      {partner, &entry}});
+    } else {
+      left_out.insert(entry.name);
+    }
+  }
+  if (std::ranges::none_of(list, [](const Match& match) {
+        return match.paired() && (match.entries[kActual]->kind == Kind::kTensor ||
+                                  match.entries[kGolden]->kind == Kind::kTensor);
+      })) {
+    return Invalid(
+        "no tensor names match: the actual has {}; the golden has {}. Pick one with a key (--key)",
+        Names(*listings[kActual]), Names(*listings[kGolden]));
+  }
+  for (const Entry& entry : *listings[kActual]) {
+    if (entry.kind != Kind::kOther &&
+        ((alone && &entry == actual.lone) || golden.Find(entry.name) != nullptr))
+      continue;
+    if (entry.kind == Kind::kTensor) {
+      list.push_back({entry.name, {&entry}});
+    } else {
+      left_out.insert(entry.name);
+    }
+  }
+  if (alone && list.size() == 1) list[0].name.clear();
+  matches.left_out = Some({left_out.begin(), left_out.end()});
+  for (int input = kGolden + 1; input < kInputs; ++input) {
+    if (listings[input] != nullptr)
+      RETURN_IF_ERROR(Accompany(input, *listings[input], alone, list));
+  }
+  return matches;
+}
+
+std::map<std::string, std::string> MatchFileNames(const std::set<std::string>& goldens,
+                                                  const std::set<std::string>& others) {
+  using Path = std::filesystem::path;
+  std::map<std::string, std::string> pairs;
+  std::map<Path, std::array<std::vector<std::string>, 2>> by_stem;
+  for (const std::string& name : goldens) {
+    if (others.contains(name)) {
+      pairs[name] = name;
+    } else {
+      by_stem[Path(name).replace_extension()][0].push_back(name);
+    }
+  }
+  for (const std::string& name : others) {
+    if (!goldens.contains(name)) by_stem[Path(name).replace_extension()][1].push_back(name);
+  }
+  // In out.0 and out.1 the ending is part of the name.
+  const auto is_type = [](const Path& name) {
+    return name.extension().string().find_first_of("0123456789") == std::string::npos;
+  };
+  for (const auto& [stem, sides] : by_stem) {
+    if (sides[0].size() == 1 && sides[1].size() == 1 && is_type(sides[0][0]) &&
+        is_type(sides[1][0])) {
+      pairs[sides[0][0]] = sides[1][0];
+    }
+  }
+  return pairs;
+}
+
+}  // namespace precision

@@ -1,0 +1,44 @@
+// Pairs tensors by name.
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "server/core/check/inputs.h"
+#include "server/core/formats/format.h"
+
+namespace precision {
+
+// By input; null for those that an output does not have.
+using Listings = std::array<const Entries*, kInputs>;
+
+struct Match {
+  std::string name;                                // Empty for two files of one tensor each.
+  std::array<const Entry*, kInputs> entries = {};  // Null where a file has no tensor of the name.
+
+  bool paired() const { return entries[kActual] != nullptr && entries[kGolden] != nullptr; }
+  // Whether it is Python's own numbers on either side.
+  bool incidental() const;
+};
+
+struct Matches {
+  std::vector<Match> list;  // The golden's tensors in its order, then the actual's others.
+  std::string left_out;     // Names what lies beside the tensors and is not compared.
+};
+
+// Keeps only the tensor named `key`. A file that does not name its tensor is left alone, so that
+// one key can serve a container and a plain file.
+Status SelectKey(const std::string& key, Entries& entries);
+
+// It is an error if no name is on both sides.
+StatusOr<Matches> MatchEntries(const Listings& listings);
+
+// For each of the `goldens` that has one, its counterpart among `others`: the same relative path,
+// or else the same without its extension, where this leaves no doubt.
+std::map<std::string, std::string> MatchFileNames(const std::set<std::string>& goldens,
+                                                  const std::set<std::string>& others);
+
+}  // namespace precision

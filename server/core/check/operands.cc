@@ -1,0 +1,206 @@
+#include "server/core/check/operands.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "server/core/tensor/rounding.h"
+#include "server/core/tensor/shape_message.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kFractalRows = 16;
+
+class LabelledReader final : public TensorReader {
+ public:
+  LabelledReader(ReaderPtr reader, std::string context)
+      : reader_(std::move(reader)), context_(std::move(context)) {}
+
+  Status Await(int64_t end) override { return Within(context_, reader_->Await(end)); }
+  StatusOr<const uint8_t*> Read(int64_t first, int64_t count, uint8_t* scratch) override {
+    return Within(context_, reader_->Read(first, count, scratch));
+  }
+  bool AtRest() const override { return reader_->AtRest(); }
+  std::shared_ptr<const uint8_t> Map(int64_t first, int64_t count) override {
+    return reader_->Map(first, count);
+  }
+  void Release(int64_t end) override { reader_->Release(end); }
+
+ private:
+  ReaderPtr reader_;
+  std::string context_;
+};
+
+StatusOr<const Dtype*> DeclaredDtype(const v1::Tensor& tensor, const v1::Tensor& actual) {
+  const std::string& name = tensor.dtype().empty() ? actual.dtype() : tensor.dtype();
+  if (name.empty()) return Invalid("its dtype is neither stated in it nor declared (--dtype)");
+  return FindDtype(name);
+}
+
+Status SettleDtype(DeclaredTensor& tensor, const v1::Tensor& actual) {
+  StoredTensor& stored = tensor.stored;
+  if (stored.dtype != nullptr && tensor.declared->dtype().empty()) return OkStatus();
+  if (!stored.shape && stored.data != nullptr && stored.data->size() == 0 &&
+      !tensor.declared->has_shape()) {
+    return Invalid("it is empty; declare a shape if it is meant to have no elements");
+  }
+  ASSIGN_OR_RETURN(const Dtype* const declared, DeclaredDtype(*tensor.declared, actual));
+  if (stored.untyped_bytes != 0 && declared->bytes() != stored.untyped_bytes) {
+    return Invalid("its {}-byte elements do not fit dtype {}", stored.untyped_bytes,
+                   declared->name);
+  }
+  if (stored.dtype != nullptr && stored.dtype != declared) {
+    // People save a float type that their library lacks as integers of its width.
+    const bool view = stored.dtype->is_integral() && stored.dtype->kind != Dtype::Kind::kBool &&
+                      declared->is_float() && stored.dtype->bits == declared->bits;
+    if (!view)
+      return Invalid("the file holds {}, not the declared {}", stored.dtype->name, declared->name);
+  }
+  stored.dtype = declared;
+  if (!stored.encode) return OkStatus();
+  if (const Dims shape = ToDims(tensor.declared->shape());
+      tensor.declared->has_shape() && ElementCount(shape) != ElementCount(stored.lines)) {
+    return Invalid("the text holds {} numbers, and the declared shape {} takes {}",
+                   ElementCount(stored.lines), ShapeText(shape), ElementCount(shape));
+  }
+  ASSIGN_OR_RETURN(stored.data, stored.encode(*declared));
+  return OkStatus();
+}
+
+// Whether the tiles [.., n1, m, n0] hold a tensor of `shape` and no more padding than they must.
+bool FractalHolds(const Dims& tiles, const Dims& shape) {
+  if (shape.empty() || ElementCount(tiles) == 0 || ElementCount(shape) == 0) return false;
+  const int64_t rows = shape.size() > 1 ? shape.end()[-2] : 1;
+  const int64_t stored_rows = tiles.end()[-2];
+  return DivideUp(shape.back(), tiles.back()) == tiles.end()[-3] && rows <= stored_rows &&
+         stored_rows - rows < kFractalRows &&
+         ElementCount(shape) / (rows * shape.back()) ==
+             ElementCount({tiles.begin(), tiles.end() - 3});
+}
+
+// [batch, m, n] with the padding.
+Dims PaddedShape(const Dims& tiles) {
+  return {ElementCount({tiles.begin(), tiles.end() - 3}), tiles.end()[-2],
+          tiles.end()[-3] * tiles.back()};
+}
+
+ReaderPtr Untile(const StoredTensor& stored, const Dims& tiles, const Dims& shape) {
+  const Dims padded = PaddedShape(tiles);
+  const int64_t n0 = tiles.back();
+  Layout layout = stored.layout;
+  layout.strides = {padded[1] * padded[2], n0, padded[1] * n0, 1};
+  return Crop(
+      MakeReader(stored.data, *stored.dtype, {padded[0], padded[1], tiles.end()[-3], n0}, layout),
+      *stored.dtype, padded, {padded[0], shape.size() > 1 ? shape.end()[-2] : 1, shape.back()});
+}
+
+StatusOr<Dims> RawShape(const DeclaredTensor& tensor, const std::vector<Dims>& known) {
+  const Dtype& dtype = *tensor.stored.dtype;
+  const int64_t size = tensor.stored.data->size();
+  const auto bytes_for = [&](const Dims& shape) {
+    return StoredBytes(dtype, shape, tensor.stored.layout);
+  };
+  if (tensor.declared->has_shape()) {
+    Dims shape = ToDims(tensor.declared->shape());
+    if (bytes_for(shape) == size) return shape;
+    return Invalid("{} {} takes {} bytes, but there are {}", dtype.name, ShapeText(shape),
+                   bytes_for(shape), size);
+  }
+  if (size == 0) return Invalid("it is empty; declare a shape if it is meant to have no elements");
+  if (size % dtype.bytes() != 0) {
+    return Invalid("its {} bytes are not a whole number of {}-byte {} elements", size,
+                   dtype.bytes(), dtype.name);
+  }
+  for (const Dims& shape : known) {
+    if (bytes_for(shape) == size) return shape;
+  }
+  return Dims{tensor.stored.layout.packed ? size * 8 / dtype.bits : size / dtype.bytes()};
+}
+
+StatusOr<Dims> SettleShape(const DeclaredTensor& tensor, const std::vector<Dims>& known) {
+  const StoredTensor& stored = tensor.stored;
+  if (!stored.shape) return RawShape(tensor, known);
+  const auto fits = [&](const Dims& shape) {
+    return shape == *stored.shape || (stored.fractal_nz && FractalHolds(*stored.shape, shape));
+  };
+  if (tensor.declared->has_shape()) {
+    Dims shape = ToDims(tensor.declared->shape());
+    if (fits(shape)) return shape;
+    return Invalid("the file has shape {}, not the declared {}", ShapeText(*stored.shape),
+                   ShapeText(shape));
+  }
+  if (!stored.fractal_nz) return *stored.shape;
+  const auto other = std::ranges::find_if(known, fits);
+  return other != known.end() ? *other : PaddedShape(*stored.shape);
+}
+
+StatusOr<Readable> Resolve(const DeclaredTensor& tensor, const std::vector<Dims>& known,
+                           int64_t max_tensor_bytes) {
+  const StoredTensor& stored = tensor.stored;
+  ASSIGN_OR_RETURN(Dims shape, SettleShape(tensor, known));
+  RETURN_IF_ERROR(ValidateShape(shape));
+  if (const int64_t bytes = StoredBytes(*stored.dtype, shape, {}); bytes > max_tensor_bytes) {
+    return OverLimit("it has {} bytes, over max_tensor_bytes ({})", bytes, max_tensor_bytes);
+  }
+  ReaderPtr reader = stored.fractal_nz && stored.shape && FractalHolds(*stored.shape, shape)
+                         ? Untile(stored, *stored.shape, shape)
+                         : MakeReader(stored.data, *stored.dtype, shape, stored.layout);
+  return Readable{{stored.dtype, std::move(shape), !stored.shape && !stored.encode},
+                  std::make_unique<LabelledReader>(std::move(reader), tensor.context)};
+}
+
+}  // namespace
+
+StatusOr<std::vector<Readable>> ResolveTensors(DeclaredTensors& tensors, int64_t max_tensor_bytes) {
+  std::vector<Dims> known;
+  std::vector<Dims> yielding;
+  for (DeclaredTensor& tensor : tensors) {
+    RETURN_IF_ERROR(Within(tensor.context, SettleDtype(tensor, *tensors[0].declared)));
+    const std::optional<Dims>& stated = tensor.stored.shape;
+    if (tensor.declared->has_shape()) {
+      known.push_back(ToDims(tensor.declared->shape()));
+    } else if (stated && tensor.stored.fractal_nz) {
+      yielding.push_back(PaddedShape(*stated));
+    } else if (stated) {
+      known.push_back(*stated);
+    } else if (tensor.stored.encode) {
+      yielding.push_back(tensor.stored.lines);
+    }
+  }
+  known.insert(known.end(), yielding.begin(), yielding.end());
+  // With an odd count, packed 4-bit data ends in a spare half byte; a wider tensor tells.
+  for (const DeclaredTensor& tensor : tensors) {
+    const Dtype& dtype = *tensor.stored.dtype;
+    if (!tensor.stored.shape && dtype.bits > 4 &&
+        tensor.stored.data->size() / dtype.bytes() < kMaxElements) {
+      known.push_back({tensor.stored.data->size() / dtype.bytes()});
+    }
+  }
+  std::vector<Readable> resolved;
+  for (DeclaredTensor& tensor : tensors) {
+    ASSIGN_OR_RETURN(resolved.emplace_back(),
+                     Within(tensor.context, Resolve(tensor, known, max_tensor_bytes)));
+    tensor.described.set_dtype(std::string(resolved.back().operand.dtype->name));
+    SetDims(resolved.back().operand.shape, *tensor.described.mutable_shape());
+  }
+  return resolved;
+}
+
+StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const v1::Tensor& actual) {
+  ASSIGN_OR_RETURN(const Dtype* const dtype, DeclaredDtype(tensor, actual));
+  const Rounding rounding(*dtype);
+  const size_t step = dtype->part().bytes();
+  std::string bytes(tensor.values().values_size() * step, '\0');
+  auto* out = reinterpret_cast<uint8_t*>(bytes.data());
+  for (const double value : tensor.values().values()) {
+    RETURN_IF_ERROR(rounding.Encode(value, out));
+    out += step;
+  }
+  return StoredTensor{.data = OwnBytes(std::move(bytes)),
+                      .dtype = dtype,
+                      .layout = {.strides = {}, .packed = false}};
+}
+
+}  // namespace precision

@@ -1,0 +1,80 @@
+#include "server/core/check/report_size.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace precision {
+namespace {
+
+// Keeps the verdict, the counts, tolerance_used and the summary.
+void KeepSummary(v1::PrecisionResult& result) {
+  result.clear_findings();
+  result.clear_inputs();
+  result.clear_actual();
+  result.clear_baseline();
+  result.clear_diagnosis();
+  result.mutable_criteria()->clear_params();
+}
+
+}  // namespace
+
+void DropDetails(v1::PrecisionResult& result) {
+  for (v1::Finding& finding : *result.mutable_findings()) finding.clear_samples();
+  if (result.has_actual()) result.mutable_actual()->clear_small_value_errors();
+  if (result.has_baseline()) result.mutable_baseline()->clear_small_value_errors();
+  if (result.has_diagnosis()) {
+    result.mutable_diagnosis()->clear_heat_map();
+    result.mutable_diagnosis()->clear_axes();
+  }
+}
+
+void AttachText(std::string text, v1::CheckReport& report) {
+  constexpr size_t kMaxTextBytes = 512 << 10;
+  if (text.size() > kMaxTextBytes) {
+    text.resize(text.rfind('\n', kMaxTextBytes) + 1);
+    text += "note: the text is cut short here; the results go on\n";
+  }
+  FitReport(report, kMaxReportBytes - text.size());
+  report.set_text(std::move(text));
+}
+
+void FitReport(v1::CheckReport& report, size_t max_bytes) {
+  size_t size = report.ByteSizeLong();
+  auto& results = *report.mutable_results();
+  const auto shrink_from_end = [&](v1::Verdict verdict, void (*shrink)(v1::PrecisionResult&),
+                                   std::string_view what) {
+    int count = 0;
+    for (auto result = results.rbegin(); result != results.rend() && size > max_bytes; ++result) {
+      if ((result->verdict() == v1::VERDICT_PASS) != (verdict == v1::VERDICT_PASS)) continue;
+      const size_t before = result->ByteSizeLong();
+      shrink(*result);
+      const size_t saved = before - result->ByteSizeLong();
+      size -= saved;
+      count += saved > 0 ? 1 : 0;
+    }
+    if (count == 0) return;
+    report.add_notes(fmt::format("to fit the size limit, {} {} results lost {}", count,
+                                 verdict == v1::VERDICT_PASS ? "passing" : "failing", what));
+  };
+  shrink_from_end(v1::VERDICT_PASS, DropDetails, "their samples");
+  shrink_from_end(v1::VERDICT_FAIL, DropDetails, "their samples and heat maps");
+  shrink_from_end(v1::VERDICT_PASS, KeepSummary, "all but their summaries");
+  shrink_from_end(v1::VERDICT_FAIL, KeepSummary, "all but their summaries");
+  if (size <= max_bytes) return;
+  std::stable_partition(results.pointer_begin(), results.pointer_end(),
+                        [](const auto* result) { return result->verdict() != v1::VERDICT_PASS; });
+  const int total = results.size();
+  while (size > max_bytes && !results.empty()) {
+    size -= results.rbegin()->ByteSizeLong();
+    results.RemoveLast();
+  }
+  report.add_notes(
+      fmt::format("to fit the size limit, only {} of {} results are listed, failures first",
+                  results.size(), total));
+}
+
+}  // namespace precision

@@ -1,0 +1,103 @@
+#include "server/core/diagnosis/diagnosis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "server/core/diagnosis/evidence.h"
+
+namespace precision {
+namespace {
+
+void FillLocation(const Dims& shape, const MismatchMap& map, v1::Diagnosis& out) {
+  const auto& profiles = map.profiles();
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const auto found = std::ranges::find(profiles, axis, &MismatchMap::Profile::axis);
+    const MismatchMap::Profile single{.bin_size = 1, .bins = {map.total()}, .begin = 0, .end = 1};
+    const MismatchMap::Profile& profile = found == profiles.end() ? single : *found;
+    out.mutable_bounding_box()->add_begin(profile.begin);
+    out.mutable_bounding_box()->add_end(profile.end);
+    v1::Diagnosis::Axis& counts = *out.add_axes();
+    counts.set_bin_size(profile.bin_size);
+    counts.mutable_counts()->Assign(profile.bins.begin(), profile.bins.end());
+  }
+  v1::Diagnosis::HeatMap& heat = *out.mutable_heat_map();
+  const MismatchMap::Profile& columns = profiles.back();
+  heat.set_columns(static_cast<int>(columns.bins.size()));
+  heat.set_rows(static_cast<int>(map.heat().size() / columns.bins.size()));
+  heat.set_cell_width(columns.bin_size);
+  heat.set_cell_height(profiles.size() > 1 ? profiles.end()[-2].bin_size : 1);
+  if (columns.extent > 1) heat.set_column_axis(columns.axis);
+  if (profiles.size() > 1) heat.set_row_axis(profiles.end()[-2].axis);
+  heat.mutable_counts()->Assign(map.heat().begin(), map.heat().end());
+}
+
+// One bucket for exact elements, and one per power of ten for the 12 largest.
+template <typename ErrorOf>
+void FillDecades(const std::vector<Point>& points, ErrorOf error_of,
+                 google::protobuf::RepeatedPtrField<v1::Bucket>& buckets) {
+  std::map<int, int64_t> decades;
+  int64_t tiny = 0;
+  for (const Point& point : points) {
+    const double error = error_of(point);
+    if (error == 0) ++tiny;
+    if (error > 0 && std::isfinite(error))
+      ++decades[static_cast<int>(std::floor(std::log10(error)))];
+  }
+  const int last = decades.empty() ? -1 : decades.rbegin()->first;
+  const int first = decades.empty() ? 0 : std::max(decades.begin()->first, last - 11);
+  for (const auto& [decade, count] : decades) tiny += decade < first ? count : 0;
+  buckets.Add()->set_count(tiny);
+  for (int decade = first; decade <= last; ++decade) {
+    v1::Bucket& bucket = *buckets.Add();
+    bucket.set_lower_bound(std::pow(10.0, decade));
+    bucket.set_count(decades[decade]);
+  }
+}
+
+// Each value cause accounts for the wrong values in full, so only the first that fits is named.
+// The more specific come first: what is flushed also looks unwritten, and a shift is a permutation.
+std::vector<Cause> FindCauses(const Evidence& evidence) {
+  MaybeCause place = TailOrBlock(evidence);
+  if (!place) place = Periodic(evidence);
+  MaybeCause leading;
+  for (const auto find : {Overflow, Flushed, WrongDtype, LowPrecision, Truncated}) {
+    if (!leading) leading = find(evidence);
+  }
+  if (!leading) leading = Unwritten(evidence, place.has_value());
+  MaybeCause trailing;
+  for (const auto find : {Shifted, ScaleOrOffset, Permuted}) {
+    if (!leading && !trailing) trailing = find(evidence);
+  }
+  std::vector<Cause> causes;
+  for (const MaybeCause& cause : {leading, place, trailing}) {
+    if (cause) causes.push_back(*cause);
+  }
+  return causes;
+}
+
+}  // namespace
+
+void Diagnose(const ScanPlan& plan, const Dtype& dtype, const ScanResult& scan,
+              v1::Diagnosis& out) {
+  out.set_mismatch_count(scan.map.total());
+  if (scan.map.total() > 0) FillLocation(plan.shape, scan.map, out);
+  const Evidence evidence(plan, dtype, scan);
+  if (!evidence.finite.empty()) {
+    FillDecades(
+        evidence.finite, [](const Point& p) { return p.error(); },
+        *out.mutable_sampled_abs_errors());
+    FillDecades(
+        evidence.finite, [](const Point& p) { return p.error() / std::abs(p.golden); },
+        *out.mutable_sampled_rel_errors());
+  }
+  for (const Cause& cause : FindCauses(evidence)) {
+    v1::Diagnosis::Cause& added = *out.add_causes();
+    added.set_kind(std::string(cause.kind));
+    added.set_evidence(cause.evidence);
+  }
+}
+
+}  // namespace precision

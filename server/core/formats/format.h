@@ -1,0 +1,97 @@
+// What a file format is, and the table of them. A new format is one file and one row.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/core/tensor/spool.h"
+#include "server/core/tensor/tensor_reader.h"
+
+namespace precision {
+
+inline constexpr int64_t kMaxHeaderBytes = 100 << 20;
+inline constexpr size_t kMaxTensorsPerFile = 100'000;
+inline constexpr size_t kMaxTensorNameBytes = 1024;
+
+// A tensor as its file describes it.
+struct StoredTensor {
+  SourcePtr data;                  // From the first element on.
+  const Dtype* dtype = nullptr;    // Null if the file does not say.
+  std::optional<Dims> shape = {};  // Unset only for raw data.
+  Layout layout = {};
+  int untyped_bytes = 0;      // The element size, if the file gives that but no dtype.
+  bool fractal_nz = false;    // Whether `shape` is that of Ascend's tiled layout.
+  int64_t surplus_bytes = 0;  // Those after the elements, which belong to nothing.
+  // For text, which has no `data` until a dtype is chosen: makes that, one whole byte or more for
+  // each element.
+  std::function<StatusOr<SourcePtr>(const Dtype&)> encode = {};
+  Dims lines = {};  // For text: its shape as written, which yields to another tensor's.
+};
+
+// A tensor is opened only when it is wanted, so one that cannot be read spoils no other.
+struct Entry {
+  enum class Kind {
+    kTensor,
+    kNumbers,  // Python's own. They are compared only if the other file has the name too.
+    kOther,    // Such as a string. It cannot be opened, and is listed so that it can be named.
+  };
+
+  std::string name;  // Empty if the file holds one tensor and does not name it.
+  std::function<StatusOr<StoredTensor>()> open;
+  Kind kind = Kind::kTensor;
+  int64_t offset = 0;          // It needs nothing of the file that lies before this.
+  std::string positions = {};  // The parts of the name that are positions in lists.
+};
+using Entries = std::vector<Entry>;
+
+// What detection may look at.
+struct Probe {
+  ByteSource& file;
+  std::string_view head;    // The first few hundred bytes.
+  std::string_view origin;  // The file's name, for a format with no magic number.
+};
+
+struct Format {
+  std::string_view name;
+  std::string_view description;
+  bool (*matches)(const Probe& probe);
+  // `spool` takes what has to be inflated or converted, and must outlive the entries.
+  StatusOr<Entries> (*list)(const SourcePtr& file, Spool& spool);
+};
+
+// In the order they are tried. The last is raw, which matches anything.
+std::span<const Format> AllFormats();
+
+struct Listing {
+  const Format* format = nullptr;
+  Entries entries;  // Their names are distinct and valid UTF-8.
+};
+
+// Lists the tensors of a file in the format named, or else the one detected. Errors name the
+// format and the cause; the caller adds the file.
+StatusOr<Listing> ListTensors(const SourcePtr& file, std::string_view format,
+                              std::string_view origin, Spool& spool);
+
+// The rows of the table.
+Format NpyFormat();
+Format NpzFormat();
+Format SafetensorsFormat();
+Format TorchFormat();
+Format AtbFormat();
+Format OnnxFormat();
+Format TextFormat();
+
+// An error that says what a file is, if it is one that people pass by mistake.
+Status RefuseMistaken(const Probe& probe);
+
+// The entries of a file that holds just `tensor`.
+StatusOr<Entries> OnlyEntry(StatusOr<StoredTensor> tensor);
+
+// Fails unless the data holds all the elements that the shape promises.
+Status CheckComplete(const StoredTensor& tensor);
+
+}  // namespace precision

@@ -1,0 +1,233 @@
+// Numbers as np.savetxt and printf write them: parted by white space or commas, with # comments.
+
+#include "server/core/base/text.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/escape.h"
+#include "server/core/formats/format.h"
+#include "server/core/tensor/fed_source.h"
+#include "server/core/tensor/rounding.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kPieceBytes = 64 << 10;
+// %f of the largest double takes 316.
+constexpr size_t kMaxWordBytes = 400;
+constexpr int64_t kLeastLoneLine = 32;
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+bool IsUtf16(std::string_view head) {
+  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF");
+}
+
+// Hexadecimal is refused, as it is more often a number's bits than its value.
+std::optional<double> ParseReal(std::string_view word) {
+  double value = 0;
+  if (word.find_first_of("xX") != std::string_view::npos || !absl::SimpleAtod(Absl(word), &value))
+    return std::nullopt;
+  return value;
+}
+
+// NumPy writes "(1.5-2j)".
+std::optional<std::array<double, 2>> ParseComplex(std::string_view word) {
+  if (word.starts_with('(') && word.ends_with(')')) word = word.substr(1, word.size() - 2);
+  if (!word.ends_with('j')) return std::nullopt;
+  for (size_t sign = word.size() - 1; sign-- > 1;) {
+    if ((word[sign] != '+' && word[sign] != '-') || absl::ascii_tolower(word[sign - 1]) == 'e')
+      continue;
+    const auto real = ParseReal(word.substr(0, sign));
+    const auto imaginary = ParseReal(word.substr(sign, word.size() - 1 - sign));
+    if (real && imaginary) return std::array{*real, *imaginary};
+  }
+  return std::nullopt;
+}
+
+// The words of a file, in constant memory.
+class Words {
+ public:
+  explicit Words(SourcePtr file) : file_(std::move(file)) {}
+
+  // Empty at the end. It is valid until the next call.
+  StatusOr<std::string_view> Next() {
+    word_.clear();
+    for (;; ++at_) {
+      if (at_ == piece_.size()) RETURN_IF_ERROR(Refill());
+      if (piece_.empty()) return word_;
+      const char c = piece_[at_];
+      if (!in_comment_ && c != ',' && c != '#' && !absl::ascii_isspace(c)) {
+        if (word_.size() == kMaxWordBytes)
+          return Invalid("line {}: \"{}\" is too long for a number", line_, Abbreviate(word_, 20));
+        word_ += c;
+        field_open_ = true;
+      } else if (!word_.empty()) {
+        return word_;
+      } else {
+        RETURN_IF_ERROR(Pass(c));
+      }
+    }
+  }
+
+  int64_t line() const { return line_; }
+
+ private:
+  Status Refill() {
+    ASSIGN_OR_RETURN(piece_, file_->Fetch(read_, std::min(kPieceBytes, file_->size() - read_)));
+    const bool marked = read_ == 0 && piece_.starts_with(kUtf8Mark);
+    read_ += std::ssize(piece_);
+    if (marked) piece_.erase(0, kUtf8Mark.size());
+    at_ = 0;
+    return OkStatus();
+  }
+
+  Status Pass(char c) {
+    if (c == '\n' || c == '\r') {
+      line_ += c == '\n' && previous_ == '\r' && !field_open_ ? 0 : 1;
+      in_comment_ = field_open_ = false;
+    } else if (c == '#') {
+      in_comment_ = true;
+    } else if (c == ',' && !in_comment_ && !std::exchange(field_open_, false)) {
+      return Invalid("line {}: a field is empty", line_);
+    }
+    previous_ = c;
+    return OkStatus();
+  }
+
+  SourcePtr file_;
+  int64_t read_ = 0;
+  std::string piece_;
+  size_t at_ = 0;
+  std::string word_;
+  int64_t line_ = 1;
+  char previous_ = 0;
+  bool in_comment_ = false;
+  bool field_open_ = false;  // Whether a word has come since the last comma or line break.
+};
+
+// Rounds the words to a dtype, as far as they are awaited.
+class Encoder {
+ public:
+  Encoder(SourcePtr file, const Dtype& dtype)
+      : words_(std::move(file)), dtype_(dtype), rounding_(dtype) {}
+
+  Status Pump(FedSource& out) {
+    std::string bytes(std::min(4 * kPieceBytes, out.size() - out.received()), '\0');
+    for (size_t at = 0; at < bytes.size(); at += dtype_.bytes()) {
+      ASSIGN_OR_RETURN(const std::string_view word, words_.Next());
+      if (const Status status = Encode(word, reinterpret_cast<uint8_t*>(&bytes[at]));
+          !status.ok()) {
+        return Within(fmt::format("text: line {}", words_.line()), status);
+      }
+    }
+    return out.Feed(std::move(bytes));
+  }
+
+ private:
+  // A double cannot hold every 64-bit integer.
+  template <typename Integer>
+  static bool EncodeExactly(std::string_view word, uint8_t* out) {
+    Integer value = 0;
+    const bool parsed = absl::SimpleAtoi(Absl(word), &value);
+    std::memcpy(out, &value, sizeof value);
+    return parsed;
+  }
+
+  Status Encode(std::string_view word, uint8_t* out) const {
+    using kernels::Encoding;
+    if (dtype_.encoding == Encoding::kInt64 && EncodeExactly<int64_t>(word, out)) return OkStatus();
+    if (dtype_.encoding == Encoding::kUint64 && EncodeExactly<uint64_t>(word, out))
+      return OkStatus();
+    if (const std::optional<double> value = ParseReal(word)) return rounding_.Encode(*value, out);
+    const auto parts = ParseComplex(word);
+    if (!parts)
+      return Invalid("\"{}\" is not a number; a remark must start with #", Abbreviate(word, 40));
+    if (!dtype_.is_complex()) return Invalid("{} cannot hold {}", dtype_.name, word);
+    RETURN_IF_ERROR(rounding_.Encode((*parts)[0], out));
+    return rounding_.Encode((*parts)[1], out + dtype_.bytes() / 2);
+  }
+
+  Words words_;
+  const Dtype& dtype_;
+  const Rounding rounding_;
+};
+
+// Rows and columns if the lines are alike, and else the count of the words.
+StatusOr<Dims> Measure(const SourcePtr& file) {
+  Words words(file);
+  int64_t count = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  bool alike = true;
+  for (int64_t line = 0;; ++count) {
+    ASSIGN_OR_RETURN(const std::string_view word, words.Next());
+    if (word.empty() || words.line() != line) {
+      if (rows == 1) columns = count;
+      alike = alike && count == rows * columns;
+      if (word.empty()) break;
+      line = words.line();
+      ++rows;
+    }
+  }
+  if (count == 0) return Invalid("it holds no number");
+  return alike && rows > 1 && columns > 1 ? Dims{rows, columns} : Dims{count};
+}
+
+StatusOr<StoredTensor> Read(SourcePtr file, Spool& spool) {
+  ASSIGN_OR_RETURN(const std::string head, file->Fetch(0, std::min<int64_t>(file->size(), 2)));
+  if (IsUtf16(head)) {
+    if (file->size() > kMaxHeaderBytes)
+      return OverLimit("UTF-16 may have {} bytes at most; save it as UTF-8", kMaxHeaderBytes);
+    ASSIGN_OR_RETURN(const std::string wide, file->Fetch(0, file->size()));
+    file = OwnBytes(DecodeTextFile(wide));
+  }
+  ASSIGN_OR_RETURN(const Dims lines, Measure(file));
+  const auto encode = [file, count = ElementCount(lines), &spool](const Dtype& dtype) {
+    return std::make_shared<FedSource>(count * dtype.bytes(), spool,
+                                       [encoder = std::make_shared<Encoder>(file, dtype)](
+                                           FedSource& out) { return encoder->Pump(out); });
+  };
+  return StoredTensor{.layout = {.packed = false}, .encode = encode, .lines = lines};
+}
+
+bool HasControlBytes(std::string_view text) {
+  return std::ranges::any_of(
+      text, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
+}
+
+// Text that is mostly numbers counts too, so that a stray word is an error and not raw data.
+bool Matches(const Probe& probe) {
+  if (!IsUtf16(probe.head) && HasControlBytes(probe.head)) return false;
+  const std::string text =
+      DecodeTextFile(probe.file.Fetch(0, std::min(kPieceBytes, probe.file.size())).value_or(""));
+  const bool has_lines = text.find_first_of("\r\n") != std::string::npos;
+  if ((!has_lines && probe.file.size() < kLeastLoneLine) || HasControlBytes(text)) return false;
+  Words words(BorrowBytes(text));
+  int64_t numbers = 0;
+  int64_t others = 0;
+  for (std::string_view word; !(word = words.Next().value_or("")).empty();) {
+    const size_t first = std::min(word.find_first_not_of('['), word.size());
+    const std::string_view bare = word.substr(first, word.find_last_not_of("];") + 1 - first);
+    ++(ParseReal(bare) || ParseComplex(bare) ? numbers : others);
+  }
+  return others == 0 ? numbers > 0 : numbers >= std::max<int64_t>(others, 4);
+}
+
+}  // namespace
+
+Format TextFormat() {
+  return {"text", "Numbers parted by white space or commas, as np.savetxt writes them.", Matches,
+          [](const SourcePtr& file, Spool& spool) { return OnlyEntry(Read(file, spool)); }};
+}
+
+}  // namespace precision

@@ -1,0 +1,267 @@
+// The arithmetic on tiles, vectorised and chosen for this CPU at run time.
+//
+// A tile is an array of float or double. Every `count` is a multiple of 64 and at most kTileSize;
+// callers pad with zeros. No pointer needs alignment. A mask has one bit per element, lowest
+// first. All functions are pure and safe from any thread.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace precision::kernels {
+
+// Three tiles of doubles fit a 32 KiB L1 cache, and float sums this short stay accurate.
+inline constexpr int kTileSize = 1024;
+inline constexpr int kMaskWords = kTileSize / 64;
+
+// How the bytes of one little-endian number are laid out.
+enum class Encoding {
+  kFloat16,
+  kBfloat16,
+  kFloat32,
+  kFloat64,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUint8,
+  kUint16,
+  kUint32,
+  kUint64,
+  kBool,
+  kTable,  // One byte that indexes a table of 256 floats.
+};
+
+template <typename T>
+inline constexpr Encoding kOwnEncoding = sizeof(T) == 4 ? Encoding::kFloat32 : Encoding::kFloat64;
+
+// An element may be off by atol + rtol * |golden|, or with `either` by the larger of the two.
+template <typename T>
+struct Bound {
+  T atol = 0;
+  T rtol = 0;
+  bool either = false;
+};
+
+// Relative error is |d| / (|g| + epsilon) everywhere if `shifted`, else |d| / |g| where
+// |g| >= min_golden.
+template <typename T>
+struct Relative {
+  bool shifted = false;
+  T epsilon = 0;
+  T min_golden = 0;
+};
+
+// If any input is not finite, neither is sum_balance. Any sum may overflow.
+template <typename T>
+struct Errors {
+  T sum_abs = 0;
+  T sum_squares = 0;
+  T sum_rel = 0;
+  T sum_balance = 0;  // Of d / max(1, |g|).
+  T max_abs = 0;
+  T max_rel = 0;
+  T golden_squares = 0;
+  int below_min_golden = 0;
+  bool outside_watch = false;
+};
+
+// Whether the fused pass sets Errors' outside_watch.
+enum class Extra { kWatch, kNone };
+
+// The fused pass. Writes each relative error to `rel` (0 where it is undefined). `watch` may be
+// evaluated with a fused multiply-add, so callers leave a margin for its rounding.
+template <typename T>
+using MeasureFunction = Errors<T> (*)(const uint8_t* a, const uint8_t* g, int count,
+                                      const Relative<T>& relative, const Bound<T>& watch, T* rel);
+
+// Sums of |d|, d^2 and g^2 for values that were first multiplied by a power of two.
+template <typename T>
+struct ScaledSums {
+  T abs = 0;
+  T squares = 0;
+  T golden_squares = 0;
+};
+
+// Each is the maximum over the tile.
+template <typename T>
+struct Excess {
+  T used = 0;  // Of |d| / allowed.
+  T atol = 0;  // Of the atol that an element outside the bound would need.
+  T rtol = 0;  // Likewise.
+};
+
+// Sums of a - a[0], g - g[0] and their products. The shift keeps a large mean from cancelling.
+struct ShiftedSums {
+  double a = 0;
+  double g = 0;
+  double aa = 0;
+  double gg = 0;
+  double ag = 0;
+};
+
+// Sums of f(a) - f(g) and of its square, for f(x) = x, |x| and x^2. If a is g in another order,
+// each sum is near 0 however large its terms are.
+struct OrderFreeSums {
+  std::array<double, 3> sum = {};
+  std::array<double, 3> squares = {};
+};
+
+// A binary floating-point format with subnormals.
+struct FloatGrid {
+  int mantissa_bits = 0;
+  int min_exponent = 0;     // Of the smallest normal value.
+  int64_t max_ordinal = 0;  // Steps from zero to the largest finite value.
+  // As in hifloat8, a bit is lost beyond 2^4 and 2^-3, another beyond 2^8 and 2^-7, and a third
+  // beyond 2^16 and 2^-15.
+  bool tapered = false;
+};
+
+// An element may be off by `absolute`, or by `steps` of the grid at its rounded golden.
+template <typename T>
+struct Cap {
+  T absolute;
+  T steps;
+  T largest;  // Of the grid.
+  FloatGrid grid;
+};
+
+// Of some values, each multiplied by a scale for `squares`. The extremes include 0.
+template <typename T>
+struct Spread {
+  int count = 0;
+  T squares = 0;
+  T least = 0;
+  T greatest = 0;
+};
+
+// The scale s of an element is the larger of |g| and its floor, which is a normal number.
+template <typename T>
+struct UnitsInput {
+  const T* a;
+  const T* g;
+  const T* floor;
+  FloatGrid grid;
+  // If a and g are one part of complex numbers: the moduli of g and of a - g.
+  const T* size = nullptr;
+  const T* distance = nullptr;
+};
+
+template <typename T>
+struct Units {
+  T largest = 0;  // Of |d| / s.
+  T squares = 0;
+  T cross = 0;          // The sum of (a - round(g)) * g / s^2,
+  T cross_squares = 0;  // and that of its terms' squares.
+  T weight = 0;         // The sum of (g / s)^2.
+};
+
+template <typename T>
+struct TileOps {
+  // Converts numbers to T. `table` is for Encoding::kTable. Encodings that a float cannot hold
+  // exactly need T = double.
+  void (*decode)(Encoding encoding, const float* table, const uint8_t* in, int count, T* out);
+
+  // The fused pass over numbers of these encodings, or null if they must be decoded first. There
+  // is always one for kOwnEncoding<T>, and its results are the same to the bit.
+  MeasureFunction<T> (*find_measure)(Encoding a, Encoding g, const Relative<T>& relative,
+                                     Extra extra);
+
+  // The same for a first tile that holds d, and not a.
+  MeasureFunction<T> (*find_measure_of_differences)(const Relative<T>& relative);
+  // For a tile whose squares would overflow or underflow in the fused pass.
+  ScaledSums<T> (*scaled_sums)(const T* d, const T* g, int count, T d_scale, T g_scale);
+
+  // `out` may be an input.
+  void (*subtract)(const T* a, const T* g, int count, T* out);
+  void (*split_pairs)(const T* pairs, int count, T* first, T* second);
+  void (*modulus)(const T* real, const T* imaginary, int count, T* out);
+
+  // Marks the elements outside `bound`.
+  Excess<T> (*mark_outside)(const T* d, const T* g, int count, const Bound<T>& bound,
+                            uint64_t* mask);
+  // Marks the elements with |g| < small and |d| > max_error; returns the largest |d| of any
+  // element with |g| < small.
+  T (*mark_small_errors)(const T* d, const T* g, int count, T small, T max_error, uint64_t* mask);
+  void (*mark_magnitude_at_least)(const T* x, int count, T limit, uint64_t* mask);
+  void (*mark_equal)(const T* x, const T* y, int count, uint64_t* mask);
+  void (*mark_nonfinite)(const T* x, int count, uint64_t* mask);
+  // Copies x with `fill` at the marked elements. `out` may be `x`.
+  void (*blank)(const T* x, const uint64_t* mask, int count, T fill, T* out);
+
+  void (*fill)(T value, int count, T* out);   // Any count is allowed.
+  int (*count_marked)(const uint64_t* mask);  // Over all kMaskWords.
+  int (*count_at_least)(const T* x, int count, T limit);
+  T (*max_magnitude)(const T* x, int count);
+  // Of the values times their scales.
+  ShiftedSums (*shifted_sums)(const T* a, const T* g, int count, double a_scale, double g_scale);
+  OrderFreeSums (*order_free_sums)(const T* a, const T* g, int count);
+  // Rounds finite a and g to `grid`, which is no finer than T, and writes the signed number of
+  // steps from g to a. Whatever overflows the grid is one step past its largest value.
+  void (*ulp_steps)(const T* a, const T* g, int count, const FloatGrid& grid, T* steps);
+  // Marks the elements where a is g rounded to `grid`.
+  void (*mark_rounded)(const T* a, const T* g, int count, const FloatGrid& grid, uint64_t* mask);
+  // mark_outside with atol, d and each step of atol + rtol * |g| rounded to `grid`.
+  void (*mark_outside_on_grid)(const T* d, const T* g, int count, const Bound<T>& bound,
+                               const FloatGrid& grid, uint64_t* mask);
+  // Writes each |d| over its cap, and returns the largest.
+  T (*share_of_cap)(const T* d, const T* g, int count, const Cap<T>& cap, T* shares);
+
+  // Of the values strictly between two others. Any count is allowed, and x must be readable up to
+  // the next multiple of 16.
+  Spread<T> (*spread)(const T* x, int count, T above, T below, T scale);
+  // Writes each |d| / s to `errors`.
+  Units<T> (*count_units)(const UnitsInput<T>& input, int count, T* errors);
+};
+
+// T is float or double.
+template <typename T>
+const TileOps<T>& Ops();
+
+// For two whole tiles of integers that are `bytes` wide: how many are 0, or -1 if the tiles differ.
+int CountZerosIfEqual(const uint8_t* a, const uint8_t* g, int bytes);
+
+// The difference of 64-bit integers, rounded once.
+struct WideIntegers {
+  const uint8_t* bytes;
+  bool is_signed;
+};
+void SubtractIntegers(const WideIntegers& a, const WideIntegers& g, int count, double* out);
+
+// Marks the elements that differ in their `bits`, which are 16, 32, 64, or the low ones of a byte.
+void MarkDifferent(const uint8_t* a, const uint8_t* g, int count, int bits, uint64_t* mask);
+
+// Adds bit `first + i` of `mask` to counters[i], for i < count. Here any count is allowed, and
+// the mask must be readable for 8 bytes past the last bit.
+void AddBits(const uint64_t* mask, int64_t first, int64_t count, uint32_t* counters);
+
+// The number of bits set in each of `groups` runs of `width` bits, from bit `first` on, added to
+// counters[0..groups). The mask must be readable as for AddBits.
+void AddBitCounts(const uint64_t* mask, int64_t first, int64_t width, int64_t groups,
+                  int64_t* counters);
+
+// out[row * out_stride + column] = in[column * in_stride + row], for elements of 1, 2 or 4 bytes.
+// `rows` and `columns` are multiples of 16.
+struct Transposition {
+  int bytes;
+  int64_t rows;
+  int64_t columns;
+  const uint8_t* in;
+  int64_t in_stride;
+  uint8_t* out;
+  int64_t out_stride;
+};
+void Transpose(const Transposition& transposition);
+
+// The instruction set in use, such as "AVX2".
+std::string_view TargetName();
+
+// For tests and benchmarks: the compiled instruction sets that this CPU can run, best first,
+// and a switch to one of them. Not safe while anything is being scanned.
+std::vector<std::string_view> RunnableTargets();
+void UseTarget(std::string_view name);
+
+}  // namespace precision::kernels

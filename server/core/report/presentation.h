@@ -1,0 +1,65 @@
+// The words and the order in which every view shows a report. Text is not yet escaped.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "precision/v1/history.pb.h"
+#include "precision/v1/precision.pb.h"
+#include "server/core/base/text.h"
+
+namespace precision {
+
+// "PASS", "FAIL", "ERROR", or "NO ANSWER" for a check that the service did not judge.
+std::string VerdictWord(v1::Verdict verdict);
+
+// The project, op, case and device that are set.
+std::string SubjectLine(const v1::Subject& subject);
+
+// The same for a Series or a Drift, with its branch and output.
+template <typename Series>
+std::string SeriesLine(const Series& series) {
+  std::vector<std::string> parts = {series.project(), series.branch(), series.op(),
+                                    series.case_name(), series.device()};
+  std::erase(parts, "");
+  if (parts.empty() || series.output() != "output") parts.push_back(series.output());
+  return Join(parts, " / ");
+}
+
+// "float16 [4, 8]".
+std::string TypeText(const v1::PrecisionResult& result);
+
+// "[0:64, 64:71]".
+std::string BoxText(const v1::Diagnosis::Box& box);
+
+// "2026-01-31 14:05:09", in UTC.
+std::string TimeText(int64_t seconds);
+
+// A level of the metric that drifted: an RMSE as a number, tolerance used as a percentage.
+std::string LevelText(const v1::Drift& drift, double level);
+
+// "3.1x", or "from 0".
+std::string RiseText(const v1::Drift& drift);
+
+// "first bad build" and "criteria changed", where they apply.
+std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series::Point& point);
+
+// "rule: note" for each advisory which says that a wrong output could pass.
+std::vector<std::string> Warnings(const v1::PrecisionResult& result);
+
+// Errors, failures, and then by falling tolerance_used.
+std::vector<const v1::PrecisionResult*> WorstFirst(const v1::CheckReport& report);
+
+struct ListedElement {
+  std::string why;
+  std::string place;   // "[3, 17]".
+  std::string actual;  // With their bits, where only those differ.
+  std::string golden;
+  std::string baseline;
+  std::string error;  // Empty where it would mean nothing.
+};
+
+// The worst elements, then up to `per_rule` offenders of each broken rule.
+std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int per_rule);
+
+}  // namespace precision

@@ -1,0 +1,190 @@
+#include "server/core/report/report_page.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
+#include "server/core/report/figures.h"
+#include "server/core/report/presentation.h"
+#include "server/core/tensor/shape.h"
+#include "server/core/tensor/shape_message.h"
+
+namespace precision {
+namespace {
+
+// The rest have their line in the table of outputs.
+constexpr size_t kMaxDetailedResults = 50;
+
+std::string Figure(bool present, double value) { return present ? Brief(value) : ""; }
+
+Html Section(std::string_view heading, const Html& body) {
+  return body.empty() ? Html() : Html("<h3>{}</h3>{}", heading, body);
+}
+
+Html Outcome(const v1::Finding& finding) {
+  switch (finding.outcome()) {
+    case v1::Finding::OUTCOME_MET:
+      return Html(R"(<span class="good">met</span>)");
+    case v1::Finding::OUTCOME_VIOLATED:
+      return Html(R"(<b class="bad">broken</b>)");
+    case v1::Finding::OUTCOME_ADVISORY:
+      return Html(R"(<span class="warn">advisory</span>)");
+    default:
+      return Html(R"(<span class="quiet">not applicable</span>)");
+  }
+}
+
+Html RulesTable(const v1::PrecisionResult& result) {
+  HtmlTable table({"Rule", "Outcome", ">Observed", ">Limit", "Note"});
+  for (const v1::Finding& finding : result.findings()) {
+    const auto [observed, limit] = BriefApart(finding.observed(), finding.limit());
+    table.AddRow(finding.rule() + (finding.guard() ? " (guard)" : ""), Outcome(finding),
+                 finding.has_observed() ? observed : "", finding.has_limit() ? limit : "",
+                 finding.note());
+  }
+  return table.Finish();
+}
+
+Html Causes(const v1::Diagnosis& diagnosis) {
+  Html items;
+  for (const auto& cause : diagnosis.causes())
+    items.Add("<li><b>{}</b>: {}</li>", cause.kind(), cause.evidence());
+  return items.empty() ? items : Html(R"(<ol class="causes">{}</ol>)", items);
+}
+
+Html Location(const v1::PrecisionResult& result) {
+  const v1::Diagnosis& diagnosis = result.diagnosis();
+  if (!diagnosis.has_bounding_box()) return {};
+  Html axes;
+  for (int axis = 0; axis < diagnosis.axes_size(); ++axis)
+    axes += AxisFigure(diagnosis.axes(axis), axis);
+  return Html(
+      R"(<p>{} mismatches within <code>{}</code></p><div class="figures">{}<div>{}</div></div>)",
+      diagnosis.mismatch_count(), BoxText(diagnosis.bounding_box()), HeatMapFigure(result), axes);
+}
+
+Html Errors(const v1::PrecisionResult& result) {
+  HtmlTable table({"Against the golden", ">Max absolute", ">Mean absolute", ">Max relative",
+                   ">Mean relative", ">RMSE", ">Balance"});
+  const auto add = [&](const char* name, const v1::ErrorStats& s) {
+    table.AddRow(name, Figure(s.has_max_abs_error(), s.max_abs_error()),
+                 Figure(s.has_mean_abs_error(), s.mean_abs_error()),
+                 Figure(s.has_max_rel_error(), s.max_rel_error()),
+                 Figure(s.has_mean_rel_error(), s.mean_rel_error()), Figure(s.has_rmse(), s.rmse()),
+                 Figure(s.has_error_balance(), s.error_balance()));
+  };
+  if (result.has_actual()) add("actual", result.actual());
+  if (result.has_baseline()) add("baseline", result.baseline());
+  Html histograms = HistogramFigure("Absolute error, estimated from a sample",
+                                    result.diagnosis().sampled_abs_errors());
+  histograms += HistogramFigure("Relative error, estimated from a sample",
+                                result.diagnosis().sampled_rel_errors());
+  histograms +=
+      HistogramFigure("Relative error of the actual", result.actual().rel_error_histogram());
+  histograms +=
+      HistogramFigure("Relative error of the baseline", result.baseline().rel_error_histogram());
+  histograms += HistogramFigure("Signed error in ULP", result.actual().ulp_histogram());
+  Html errors = table.Finish();
+  return histograms.empty() ? errors : errors.Add(R"(<div class="figures">{}</div>)", histograms);
+}
+
+Html ElementsTable(const v1::PrecisionResult& result) {
+  std::vector<std::string> headings = {"", "Element", ">Actual", ">Golden", ">Error"};
+  if (result.has_baseline()) headings.emplace_back(">Baseline");
+  HtmlTable table(headings);
+  for (const auto& [why, place, actual, golden, baseline, error] : ListedElements(result, 10)) {
+    std::vector<Html> cells;
+    for (const std::string& text : {why, place, actual, golden, error, baseline}) {
+      if (cells.size() < headings.size()) cells.push_back(Html::Text(text));
+    }
+    table.AddCells(cells);
+  }
+  return table.Finish();
+}
+
+Html InputsTable(const v1::PrecisionResult& result) {
+  HtmlTable table({"Tensor", "Dtype", "Shape", "Format", "From"});
+  for (const v1::Input& input : result.inputs()) {
+    table.AddRow(Lowercase(v1::Role_Name(input.role())).substr(std::string_view("role_").size()),
+                 input.dtype(), ShapeText(ToDims(input.shape())), input.format(),
+                 input.origin() + (input.key().empty() ? "" : " (" + input.key() + ")"));
+  }
+  return table.Finish();
+}
+
+std::string ParamsText(const v1::Criteria& criteria) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] :
+       std::map<std::string, double>(criteria.params().begin(), criteria.params().end())) {
+    parts.push_back(name + "=" + Brief(value));
+  }
+  return Join(parts);
+}
+
+Html ResultCard(const v1::PrecisionResult& result, bool open) {
+  const v1::Criteria& criteria = result.criteria();
+  Html body =
+      Facts({{"Tensor", TypeText(result)},
+             {"Standard", criteria.standard()},
+             {"Op type", criteria.op_type()},
+             {"Judged as", criteria.judge_as() == result.dtype() ? "" : criteria.judge_as()},
+             {"Policy entry", result.policy_entry()},
+             {"Tolerance used", ShowsTolerance(result) ? Percent(result.tolerance_used()) : ""},
+             {"Parameters", ParamsText(criteria)}});
+  body += Section("Likely causes", Causes(result.diagnosis()));
+  body += Section("Rules", RulesTable(result));
+  body += Section("Where", Location(result));
+  body += Section("Errors", Errors(result));
+  body += Section("Worst elements", ElementsTable(result));
+  body += Section("Inputs", InputsTable(result));
+  return Html(R"(<details class="card"{}><summary>{} <b>{}</b> {}</summary>{}</details>)",
+              open ? " open" : "", Badge(result.verdict()), result.output(), result.summary(),
+              body);
+}
+
+Html Header(const v1::CheckReport& report) {
+  const v1::Subject& subject = report.subject();
+  std::vector<std::pair<std::string, std::string>> facts = {
+      {"Time (UTC)", report.has_create_time() ? TimeText(report.create_time().seconds()) : ""},
+      {"Branch", subject.branch()},
+      {"Build", subject.build()},
+      {"Run", subject.run_id()},
+      {"Host", subject.host()},
+      {"Op parameters", subject.op_params()},
+      {"Report", report.report_id()}};
+  const std::map<std::string, std::string> labels(subject.labels().begin(), subject.labels().end());
+  facts.insert(facts.end(), labels.begin(), labels.end());
+  const std::string title = SubjectLine(subject);
+  Html header("<h1>{} {}</h1>{}", Badge(report.verdict()),
+              title.empty() ? "Precision report" : title, Facts(facts));
+  if (!report.error().empty()) header.Add(R"(<p class="card">Not judged: {}</p>)", report.error());
+  for (const std::string& note : report.notes()) header.Add(R"(<p class="warn">{}</p>)", note);
+  return header;
+}
+
+}  // namespace
+
+Html ReportArticle(const v1::CheckReport& report) {
+  Html article = Header(report);
+  const std::vector<const v1::PrecisionResult*> results = WorstFirst(report);
+  if (results.size() > 1) {
+    HtmlTable table({"Verdict", "Output", "Tensor", ">Tolerance used", "Summary"});
+    for (const v1::PrecisionResult* const result : results) {
+      table.AddRow(Badge(result->verdict()), result->output(), TypeText(*result), Meter(*result),
+                   result->summary());
+    }
+    article.Add(R"(<section class="card">{}</section>)", table.Finish());
+  }
+  for (size_t i = 0; i < std::min(results.size(), kMaxDetailedResults); ++i) {
+    article +=
+        ResultCard(*results[i], results.size() == 1 || results[i]->verdict() != v1::VERDICT_PASS);
+  }
+  return Html("<article>{}</article>", article);
+}
+
+}  // namespace precision

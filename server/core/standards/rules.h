@@ -1,0 +1,88 @@
+// The rules of one judgement, and the ones that several standards share.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "precision/v1/precision.pb.h"
+#include "server/core/engine/stats.h"
+#include "server/core/standards/parameters.h"
+
+namespace precision {
+
+struct Rule {
+  v1::Finding finding;
+  // How close the rule came to being broken, where 1 is its limit. Unset if it does not count
+  // towards tolerance_used.
+  Number used;
+  std::vector<Element> samples;
+
+  bool violated() const { return finding.outcome() == v1::Finding::OUTCOME_VIOLATED; }
+  // The note for the case that the rule is broken.
+  Rule& Explain(std::string note);
+  // Takes the rule out of the verdict; if it is broken, it becomes advisory for this reason.
+  Rule& Waive(std::string_view reason);
+};
+
+// The statistics of a candidate that are undefined over no elements.
+struct Summary {
+  explicit Summary(const CandidateStats& stats);
+
+  Number max_abs;
+  Number mean_abs;
+  Number max_rel;
+  Number mean_rel;
+  Number rmse;
+  Number balance;
+  Number small_error_ratio;
+  Number golden_rms;
+};
+
+// Whether a golden with this root mean square is a float that is more than rounding dust.
+bool IsReal(const ScanPlan& plan, double golden_rms);
+
+// References to rules stay valid as more are added.
+class Rules {
+ public:
+  explicit Rules(bool legacy = false) : legacy_(legacy) {}
+
+  Rule& Require(std::string_view name, bool holds);
+  // Not applicable if nothing was observed. NaN is never within a limit.
+  Rule& AtMost(std::string_view name, Number observed, double limit);
+  // No element may offend.
+  Rule& None(std::string_view name, const Offenders& offenders);
+  Rule& Advise(std::string_view name, std::string note);
+  // An advisory that says that a wrong output could pass.
+  void Warn(std::string_view name, std::string note);
+  // Marks a rule that the original script lacks, which legacy=1 waives.
+  Rule& Guard(Rule& rule) const;
+
+  // `mismatches`, as the plan defines it.
+  Rule& Mismatches(const ScanPlan& plan, const Stats& stats);
+  // The same where the standard has settled on another limit since.
+  Rule& Mismatches(const ElementRule& element, const Offenders& offenders, const ScanPlan& plan,
+                   const Stats& stats);
+  // `signal`, which is advisory unless it `guards`.
+  void Signal(const ScanPlan& plan, const Stats& stats, bool guards);
+  // `nonfinite`.
+  Rule& Nonfinite(const ScanPlan& plan, const Stats& stats);
+  // The guard `baseline_unusable`.
+  Rule& SoundBaseline(const Stats& stats);
+
+  // Whether `signal` would fail an output of zeros.
+  bool guards_signal() const { return guards_signal_; }
+  // What `mismatches` counted; 0 without that rule.
+  int64_t mismatch_count() const { return mismatch_count_; }
+  std::deque<Rule>& list() { return list_; }
+
+ private:
+  bool legacy_;
+  bool guards_signal_ = false;
+  int64_t mismatch_count_ = 0;
+  std::deque<Rule> list_;
+};
+
+}  // namespace precision

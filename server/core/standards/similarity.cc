@@ -1,0 +1,124 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "server/core/base/numbers.h"
+#include "server/core/standards/standard.h"
+
+namespace precision {
+namespace {
+
+struct Limits {
+  double cosine;
+  Number pcc;
+  Number sqnr_db;
+  Number energy_diff;
+};
+
+// An undefined score, which is NaN here, passes only if the tensors are equal.
+Rule& Score(Rules& rules, std::string_view name, double score, double limit, bool holds,
+            bool equal) {
+  Rule& rule = rules.Require(name, std::isnan(score) ? equal : holds);
+  rule.finding.set_limit(limit);
+  if (std::isnan(score)) {
+    rule.finding.set_note(equal ? "undefined, but the tensors are equal"
+                                : "undefined, as a tensor is constant or zero, and they differ");
+  } else {
+    rule.finding.set_observed(score);
+  }
+  return rule;
+}
+
+void Correlation(Rules& rules, std::string_view name, Wide ag, Wide aa, Wide gg, double limit,
+                 bool equal) {
+  Wide score = NAN;
+  if (aa > 0 && gg > 0) score = equal ? 1 : std::clamp<Wide>(ag / std::sqrt(aa * gg), -1, 1);
+  Rule& rule = Score(rules, name, static_cast<double>(score), limit, score >= limit, equal);
+  if (std::isnan(score)) return;
+  rule.Explain("it must be at least the limit");
+  if (limit < 1) rule.used = static_cast<double>((1 - score) / (1 - limit));
+}
+
+// A mask's fill value holds nearly all the energy, and the scores then say nothing of the rest.
+void WarnOfFill(const Stats& stats, Wide energy, Rules& rules) {
+  constexpr int kLeastGap = 8;  // In powers of two.
+  Wide below = 0;
+  std::optional<int> previous;
+  for (const auto& [power, count] : stats.golden_magnitudes) {
+    const bool gap =
+        previous && power - *previous >= kLeastGap && std::ldexp(1.0, power) > kLeastFill;
+    if (gap && below < energy / 10) {
+      rules.Warn("fill_dominates",
+                 fmt::format("some of the golden is as large as {:.0e}, like a mask's fill, and "
+                             "the rest is below {}. The scores hardly depend on the rest: leave "
+                             "the fill out, or use the standard roundoff",
+                             std::ldexp(1.0, stats.golden_magnitudes.rbegin()->first - 1),
+                             Brief(std::ldexp(1.0, *previous))));
+      return;
+    }
+    below += std::ldexp(static_cast<Wide>(count), 2 * power);
+    previous = power;
+  }
+}
+
+void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules& rules) {
+  const Moments& m = stats.moments;
+  const Wide aa = m.aa + m.mean_a * m.mean_a * m.count;
+  const Wide gg = m.gg + m.mean_g * m.mean_g * m.count;
+  const Wide ag = m.ag + m.mean_a * m.mean_g * m.count;
+  const Wide noise = stats.candidates[0].sum_squares;
+  const bool equal = noise == 0;
+  rules.Nonfinite(plan, stats);
+  Correlation(rules, "cosine", ag, aa, gg, limits.cosine, equal);
+  if (limits.pcc) Correlation(rules, "pcc", m.ag, m.aa, m.gg, *limits.pcc, equal);
+  if (const Number limit = limits.sqnr_db) {
+    const auto score = static_cast<double>(10 * std::log10(gg / noise));
+    Rule& rule = Score(rules, "sqnr_db", score, *limit, score >= *limit, equal);
+    // The amplitude of the noise, over the amplitude that the limit allows.
+    if (!std::isnan(score)) {
+      rule.Explain("it must be at least the limit").used = std::pow(10.0, (*limit - score) / 20);
+    }
+  }
+  if (const Number limit = limits.energy_diff) {
+    const auto score = static_cast<double>(noise / (aa + gg));
+    Rule& rule = Score(rules, "energy_diff", score, *limit, score <= *limit, equal);
+    if (!std::isnan(score) && *limit > 0) rule.used = score / *limit;
+  }
+  rules.Signal(plan, stats, false);
+  WarnOfFill(stats, gg, rules);
+  const auto gain = static_cast<double>(ag / gg);
+  if (!limits.sqnr_db && !limits.energy_diff && gain > 0 && std::abs(gain - 1) > 0.05 &&
+      ag * ag > 0.9 * aa * gg) {
+    rules.Warn("scale_ignored", fmt::format("the output is about {} times the golden, which cosine "
+                                            "and pcc cannot see; set sqnr_db or energy_diff",
+                                            Brief(gain)));
+  }
+}
+
+Status MakePlan(const Setup& setup, Plan& plan) {
+  Parameters& parameters = setup.parameters;
+  plan.scan.rule.decides = false;
+  plan.scan.moments = true;
+  plan.judge =
+      std::bind_front(Judge, Limits{parameters.Get("cosine"), parameters.Find("pcc"),
+                                    parameters.Find("sqnr_db"), parameters.Find("energy_diff")});
+  return OkStatus();
+}
+
+}  // namespace
+
+Standard SimilarityStandard() {
+  return {"similarity",
+          "Scores of the tensor as a whole.",
+          {{"cosine", {0.99}, "The least cosine similarity."},
+           {"pcc", {}, "The least Pearson correlation."},
+           {"sqnr_db", {}, "The least 10 log10(sum g^2 / sum d^2)."},
+           {"energy_diff", {}, "The most sum d^2 / sum (a^2 + g^2)."},
+           kEqualNan,
+           kSameDtype},
+          MakePlan};
+}
+
+}  // namespace precision

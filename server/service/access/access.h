@@ -1,0 +1,52 @@
+// Who may call the server, and the certificates that it presents.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/service/access/tls.h"
+#include "server/service/access/tokens.h"
+#include "server/service/runtime/reloadable.h"
+
+namespace precision {
+
+struct AccessOptions {
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string token_file;
+  bool insecure = false;
+};
+
+// Safe from any thread.
+class Access {
+ public:
+  static StatusOr<std::unique_ptr<Access>> Create(const AccessOptions& options);
+
+  // Refuses an address beyond loopback unless callers are both encrypted and identified, or the
+  // operator chose to do without.
+  Status CheckListenAddress(const std::string& address) const;
+
+  // `authorization` is the header's value: "Bearer TOKEN", or Basic with the token as the password.
+  // The TLS handshake lets a client without a certificate through, so that health checks stay
+  // open; this is where it is turned away.
+  Status Authorize(std::string_view authorization, bool has_client_certificate,
+                   Permission needed) const;
+
+  // Rereads the files and returns whether any changed. What is in a bad file stays as it was.
+  StatusOr<bool> Reload();
+
+  // Null without TLS.
+  std::shared_ptr<const TlsMaterial> tls() const { return tls_.get(); }
+  bool mutual_tls() const { return !options_.tls_client_ca.empty(); }
+
+ private:
+  explicit Access(const AccessOptions& options);
+
+  const AccessOptions options_;
+  Reloadable<Tokens> tokens_;
+  Reloadable<TlsMaterial> tls_;
+};
+
+}  // namespace precision

@@ -1,0 +1,37 @@
+// Bearer tokens and what they allow.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/core/base/status.h"
+
+namespace precision {
+
+enum class Permission {
+  kAny,     // Either of the others.
+  kRead,    // History, the dashboard and the metrics.
+  kSubmit,  // Checks, golden uploads and accepting drift.
+};
+
+class Tokens {
+ public:
+  // One token a line: its roles (read, submit or read,submit), white space, the token. Lines that
+  // start with # are comments. No error repeats anything from the file.
+  static StatusOr<Tokens> Parse(std::string_view text);
+
+  // UNAUTHENTICATED for an unknown token, and PERMISSION_DENIED if it lacks the role. The time
+  // taken depends neither on which token matches nor on how much of it does.
+  Status Check(std::string_view token, Permission needed) const;
+
+ private:
+  struct Entry {
+    std::string digest;
+    bool read = false;
+    bool submit = false;
+  };
+  std::vector<Entry> entries_;
+};
+
+}  // namespace precision

@@ -1,0 +1,167 @@
+#include "server/service/daemon/server.h"
+
+#include <absl/time/clock.h>
+#include <grpcpp/health_check_service_interface.h>
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/mutex.h"
+#include "server/core/base/process.h"
+#include "server/service/rpc/check_service.h"
+#include "server/service/rpc/golden_service.h"
+#include "server/service/rpc/history_service.h"
+#include "server/service/web/dashboard.h"
+
+namespace precision {
+namespace {
+
+constexpr const char* kText = "text/plain; charset=utf-8";
+
+// What the server reads from disk or a database, any of which can keep it from starting.
+struct Stores {
+  std::unique_ptr<Access> access;
+  DataRoots roots;
+  std::unique_ptr<Reloadable<Policy>> policy;
+  std::unique_ptr<History> history;
+  std::unique_ptr<GoldenStore> goldens;
+};
+
+StatusOr<Stores> OpenStores(const ServerOptions& options, const Log& log) {
+  Stores stores;
+  ASSIGN_OR_RETURN(stores.access, Access::Create(options.access));
+  RETURN_IF_ERROR(Within("--listen", stores.access->CheckListenAddress(options.listener.address)));
+  RETURN_IF_ERROR(Within("--http", stores.access->CheckListenAddress(options.http)));
+  ASSIGN_OR_RETURN(stores.roots, DataRoots::Create(options.data_roots));
+  stores.policy = std::make_unique<Reloadable<Policy>>(
+      std::vector<std::string>(options.policy.empty() ? 0 : 1, options.policy),
+      [](const auto& files) { return Policy::Parse(files[0]); });
+  RETURN_IF_ERROR(stores.policy->Reload().status());
+  if (!options.state_dir.empty()) {
+    ASSIGN_OR_RETURN(stores.goldens,
+                     GoldenStore::Create(options.state_dir + "/goldens", options.max_golden_bytes));
+  }
+  if (!options.state_dir.empty() || !options.history.database.empty()) {
+    ASSIGN_OR_RETURN(stores.history, History::Open(options.history, options.state_dir, log));
+  }
+  return stores;
+}
+
+Sources SourcesOf(const Stores& stores) {
+  Sources sources{.open_path = std::bind_front(&DataRoots::Open, &stores.roots),
+                  .policy = [&stores] { return stores.policy->get(); }};
+  if (stores.goldens != nullptr)
+    sources.open_stored = std::bind_front(&GoldenStore::Open, stores.goldens.get());
+  return sources;
+}
+
+v1::Capabilities CapabilitiesOf(const Checker& checker, ServerOptions options) {
+  v1::Capabilities capabilities = checker.Capabilities();
+  for (const Limit& limit : LimitsOf(options))
+    (*capabilities.mutable_limits())[limit.name] = limit.value;
+  return capabilities;
+}
+
+}  // namespace
+
+// Each member uses only those before it.
+struct Server::Parts {
+  const ServerOptions options;
+  const Log& log;
+  const Stores stores;
+  Metrics metrics{options.max_label_sets};
+  ThreadPool pool{options.threads};
+  SpoolSpace space{options.spool};
+  Checker checker{pool, space, SourcesOf(stores), options.check};
+  Recorder recorder{stores.history.get(), metrics, log, options.check};
+  Gate gate{*stores.access, metrics, log, options.max_checks};
+  StreamWatch watch{options.stream};
+  CheckService checks{gate, watch, checker, recorder, CapabilitiesOf(checker, options)};
+  HistoryService history{gate, stores.history.get()};
+  GoldenService goldens{gate, watch, stores.goldens.get()};
+  HttpServer http{*stores.access};
+  std::string http_address = {};
+  Listener listener = {};
+  Mutex reload_mutex = {};
+  Status access_status ABSL_GUARDED_BY(reload_mutex) = {};
+  Ticker access_watcher{absl::Seconds(1), [this] { ReloadAccess(false); }};
+  Ticker trimmer{absl::Seconds(2), [this] {
+                   if (gate.active() == 0) TrimAllocator();
+                 }};
+
+  void ReloadAccess(bool asked) {
+    const Lock lock(reload_mutex);
+    const StatusOr<bool> changed = stores.access->Reload();
+    if (changed.value_or(false)) log.Info("credentials reloaded");
+    if (!changed.ok() && (asked || changed.status() != access_status)) {
+      log.Warn("keeping the old credentials", {{"error", Message(changed.status())}});
+    }
+    access_status = changed.status();
+  }
+
+  Page RenderMetrics() {
+    Levels levels{gate.active(), space.memory_in_use(), space.disk_in_use()};
+    if (stores.history != nullptr) {
+      for (const auto& [project, op, device, open] : stores.history->drift_counts()) {
+        levels.drifts.push_back({project, op, device, open});
+      }
+    }
+    return {metrics.Render(levels), 200, "text/plain; version=0.0.4; charset=utf-8"};
+  }
+};
+
+Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Server::~Server() {
+  // The moment lets the replies of checks that have just finished reach their clients.
+  parts_->listener.server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+}
+
+StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, const Log& log) {
+  ASSIGN_OR_RETURN(Stores stores, OpenStores(options, log));
+  std::unique_ptr<Parts> owned(new Parts{options, log, std::move(stores)});
+  Parts& parts = *owned;
+  ASSIGN_OR_RETURN(parts.listener, Listen(options.listener, options.access, parts.gate,
+                                          {&parts.checks, &parts.history, &parts.goldens}));
+  std::unique_ptr<Server> server(new Server(std::move(owned)));
+  parts.listener.server->GetHealthCheckService()->SetServingStatus(
+      v1::PrecisionService::service_full_name(), true);
+  parts.http.AddOpen("/healthz", [](const Query& /*query*/) { return Page{"ok\n", 200, kText}; });
+  parts.http.AddOpen("/readyz", [&parts](const Query& /*query*/) {
+    return parts.gate.draining() ? Page{"stopping\n", 503, kText} : Page{"ready\n", 200, kText};
+  });
+  parts.http.AddForReaders("/metrics",
+                           [&parts](const Query& /*query*/) { return parts.RenderMetrics(); });
+  AddDashboard(parts.stores.history.get(), parts.http);
+  ASSIGN_OR_RETURN(parts.http_address, parts.http.Start(options.http));
+  return server;
+}
+
+void Server::Reload() {
+  parts_->ReloadAccess(true);
+  if (parts_->options.policy.empty()) return;
+  if (const Status status = parts_->stores.policy->Reload().status(); status.ok()) {
+    parts_->log.Info("policy reloaded");
+  } else {
+    parts_->log.Warn("keeping the old policy", {{"error", Message(status)}});
+  }
+}
+
+void Server::Drain() {
+  parts_->gate.Drain();
+  parts_->listener.server->GetHealthCheckService()->SetServingStatus(false);
+  const absl::Time deadline = absl::Now() + absl::Seconds(parts_->options.grace_seconds);
+  while (parts_->gate.active() > 0 && absl::Now() < deadline)
+    absl::SleepFor(absl::Milliseconds(10));
+  if (const int64_t left = parts_->gate.active(); left > 0) {
+    parts_->log.Warn("the grace period is over", {{"running_checks", static_cast<double>(left)}});
+  }
+}
+
+const std::string& Server::grpc_address() const { return parts_->listener.address; }
+const std::string& Server::http_address() const { return parts_->http_address; }
+
+}  // namespace precision

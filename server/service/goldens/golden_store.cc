@@ -1,0 +1,193 @@
+#include "server/service/goldens/golden_store.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/mutex.h"
+#include "server/core/base/random_id.h"
+#include "server/core/base/sha256.h"
+#include "server/core/check/error_detail.h"
+
+namespace precision {
+namespace {
+
+namespace fs = std::filesystem;
+
+// How long the uploads of other replicas may go uncounted.
+constexpr auto kMeasureInterval = std::chrono::seconds(5);
+
+// Trouble with the store is never the caller's fault, whatever the errno.
+Status StoreError(int number) {
+  return Error(number == ENOSPC || number == EDQUOT ? StatusCode::kResourceExhausted
+                                                    : StatusCode::kUnavailable,
+               "the golden store: {}", std::generic_category().message(number));
+}
+
+// Marks a file as used, and keeps it from eviction while the descriptor is open. Invalid if the
+// file is missing.
+StatusOr<Descriptor> Use(const fs::path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid())
+    return errno == ENOENT ? StatusOr<Descriptor>(Descriptor()) : StoreError(errno);
+  if (flock(file.get(), LOCK_SH) != 0) return StoreError(errno);
+  std::array<timespec, 2> times = {{{}, {0, UTIME_OMIT}}};
+  clock_gettime(CLOCK_REALTIME, times.data());
+  futimens(file.get(), times.data());
+  return file;
+}
+
+bool RemoveUnlessLocked(const fs::path& path) {
+  // NFS grants an exclusive lock only on a file that is open for writing.
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!file.valid()) return errno == ENOENT;
+  return flock(file.get(), LOCK_EX | LOCK_NB) == 0 && unlink(path.c_str()) == 0;
+}
+
+Status SyncFolder(const fs::path& path) {
+  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder.valid() && fsync(folder.get()) == 0 ? OkStatus() : StoreError(errno);
+}
+
+Status Receive(const Descriptor& file, const std::string& digest, int64_t size,
+               const GoldenStore::NextBytes& next) {
+  Sha256 hash;
+  int64_t received = 0;
+  while (true) {
+    ASSIGN_OR_RETURN(const std::string_view bytes, next());
+    if (bytes.empty()) break;
+    if (std::ssize(bytes) > size - received)
+      return Invalid("more than the {} bytes declared came", size);
+    if (!file.WriteAt(received, bytes).ok()) return StoreError(errno);
+    hash.Add(bytes);
+    received += std::ssize(bytes);
+  }
+  if (received < size)
+    return Invalid("the stream ended after {} of the {} bytes declared", received, size);
+  if (const std::string found = hash.Finish(); found != digest) {
+    return Invalid("the bytes have the SHA-256 {}, not the declared {}", found, digest);
+  }
+  return fsync(file.get()) == 0 ? OkStatus() : StoreError(errno);
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<GoldenStore>> GoldenStore::Create(const std::string& folder,
+                                                           int64_t max_bytes) {
+  std::unique_ptr<GoldenStore> store(new GoldenStore(folder, max_bytes));
+  for (const char* const part : {"sha256", "incoming"}) {
+    std::error_code error;
+    fs::create_directories(store->folder_ / part, error);
+    if (error) return Within(folder, FileError(error.value()));
+  }
+  store->RemoveAbandonedUploads();
+  return store;
+}
+
+StatusOr<fs::path> GoldenStore::PathOf(const std::string& digest) const {
+  if (digest.size() != 64 || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return Invalid("\"{}\" is not a SHA-256 in 64 lowercase hexadecimal digits",
+                   Abbreviate(digest, 80));
+  }
+  return folder_ / "sha256" / digest.substr(0, 2) / digest;
+}
+
+StatusOr<bool> GoldenStore::Contains(const std::string& digest) const {
+  ASSIGN_OR_RETURN(const fs::path path, PathOf(digest));
+  ASSIGN_OR_RETURN(const Descriptor lock, Use(path));
+  return lock.valid();
+}
+
+StatusOr<OpenedFile> GoldenStore::Open(const std::string& digest) const {
+  ASSIGN_OR_RETURN(const fs::path path, PathOf(digest));
+  ASSIGN_OR_RETURN(Descriptor lock, Use(path));
+  if (!lock.valid()) {
+    return WithReason(
+        v1::ErrorDetail::REASON_GOLDEN_EVICTED,
+        Error(StatusCode::kFailedPrecondition, "the golden {} is not stored; upload it", digest));
+  }
+  return AdoptFile(std::move(lock));
+}
+
+Status GoldenStore::Add(const std::string& digest, int64_t size, const NextBytes& next) {
+  ASSIGN_OR_RETURN(const fs::path path, PathOf(digest));
+  if (size < 0) return Invalid("the size is negative");
+  if (size > max_bytes_)
+    return OverLimit("it has {} bytes, over max_golden_bytes ({})", size, max_bytes_);
+  if (const Lock lock(mutex_); size <= max_bytes_ - arriving_) {
+    arriving_ += size;
+  } else {
+    return OverLimit("the uploads in progress fill max_golden_bytes ({})", max_bytes_);
+  }
+  const fs::path upload = folder_ / "incoming" / RandomId();
+  const Descriptor file(open(upload.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  const absl::Cleanup finish = [&] {
+    unlink(upload.c_str());
+    const Lock lock(mutex_);
+    arriving_ -= size;
+  };
+  if (!file.valid() || flock(file.get(), LOCK_SH) != 0) return StoreError(errno);
+  RETURN_IF_ERROR(Receive(file, digest, size, next));
+  return Publish(upload, path, size);
+}
+
+Status GoldenStore::Publish(const fs::path& upload, const fs::path& path, int64_t size) {
+  const Lock lock(mutex_);
+  ASSIGN_OR_RETURN(const Descriptor present, Use(path));
+  if (present.valid()) return OkStatus();
+  RETURN_IF_ERROR(MakeRoom(size));
+  if (mkdir(path.parent_path().c_str(), 0755) == 0) {
+    RETURN_IF_ERROR(SyncFolder(folder_ / "sha256"));
+  }
+  // Unlike a rename, a link never replaces a copy that another replica has put there and is
+  // reading.
+  if (link(upload.c_str(), path.c_str()) != 0 && errno != EEXIST) return StoreError(errno);
+  bytes_ += size;
+  RETURN_IF_ERROR(Use(path).status());
+  return SyncFolder(path.parent_path());
+}
+
+Status GoldenStore::MakeRoom(int64_t size) {
+  const auto now = std::chrono::steady_clock::now();
+  if (bytes_ + size <= max_bytes_ && now - measured_at_ < kMeasureInterval) return OkStatus();
+  RemoveAbandonedUploads();
+  std::vector<std::tuple<time_t, int64_t, int64_t, fs::path>> files;
+  std::error_code error;
+  bytes_ = 0;
+  for (fs::recursive_directory_iterator file(folder_ / "sha256", error), end; !error && file != end;
+       file.increment(error)) {
+    struct stat info {};
+    if (stat(file->path().c_str(), &info) != 0 || !S_ISREG(info.st_mode)) continue;
+    files.emplace_back(info.st_atim.tv_sec, info.st_atim.tv_nsec, info.st_size, file->path());
+    bytes_ += info.st_size;
+  }
+  if (error) return StoreError(error.value());
+  measured_at_ = now;
+  std::ranges::sort(files);
+  for (const auto& [seconds, nanos, bytes, path] : files) {
+    if (bytes_ + size > max_bytes_ && RemoveUnlessLocked(path)) bytes_ -= bytes;
+  }
+  if (bytes_ + size <= max_bytes_) return OkStatus();
+  return OverLimit("the goldens in use fill max_golden_bytes ({})", max_bytes_);
+}
+
+void GoldenStore::RemoveAbandonedUploads() const {
+  std::error_code error;
+  for (fs::directory_iterator file(folder_ / "incoming", error), end; !error && file != end;
+       file.increment(error)) {
+    // An empty file may be so new that its writer has yet to lock it.
+    if (std::error_code gone; file->file_size(gone) > 0) RemoveUnlessLocked(file->path());
+  }
+}
+
+}  // namespace precision

@@ -1,0 +1,54 @@
+// Files by their SHA-256, under a size cap.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/mutex.h"
+#include "server/core/tensor/file_source.h"
+
+namespace precision {
+
+// A file lives at sha256/<its first two digits>/<its digest>. All state is in the folder, so that
+// replicas can share it: a file's access time is when it was last used, and whoever uses or
+// uploads one holds a lock on it. Safe from any thread.
+class GoldenStore {
+ public:
+  // Gives the next bytes of an upload, valid until the next call, or none at its end.
+  using NextBytes = std::function<StatusOr<std::string_view>()>;
+
+  static StatusOr<std::unique_ptr<GoldenStore>> Create(const std::string& folder,
+                                                       int64_t max_bytes);
+
+  // Counts as a use.
+  StatusOr<bool> Contains(const std::string& digest) const;
+  // FAILED_PRECONDITION if it is missing. It is not evicted while its bytes are held.
+  StatusOr<OpenedFile> Open(const std::string& digest) const;
+  // RESOURCE_EXHAUSTED if there is no room, even after evicting all that is not in use.
+  Status Add(const std::string& digest, int64_t size, const NextBytes& next);
+
+ private:
+  GoldenStore(std::filesystem::path folder, int64_t max_bytes)
+      : folder_(std::move(folder)), max_bytes_(max_bytes) {}
+
+  StatusOr<std::filesystem::path> PathOf(const std::string& digest) const;
+  Status Publish(const std::filesystem::path& upload, const std::filesystem::path& path,
+                 int64_t size);
+  Status MakeRoom(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RemoveAbandonedUploads() const;
+
+  const std::filesystem::path folder_;
+  const int64_t max_bytes_;
+  Mutex mutex_;
+  int64_t arriving_ ABSL_GUARDED_BY(mutex_) = 0;  // The declared bytes of the uploads in progress.
+  // Measured at measured_at_, plus what this process has added since.
+  int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::chrono::steady_clock::time_point measured_at_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace precision

@@ -1,0 +1,66 @@
+#include "server/service/history/database.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace precision {
+namespace {
+
+constexpr size_t kMaxRowsPerStatement = 64;
+// Small batches take one statement each; the rest share a few sizes, so that few get prepared.
+constexpr size_t kMaxExactRows = 16;
+
+}  // namespace
+
+int64_t Row::Integer(size_t column) const {
+  const auto* const integer = std::get_if<int64_t>(&values.at(column));
+  return integer != nullptr ? *integer : 0;
+}
+
+std::optional<double> Row::Real(size_t column) const {
+  if (const auto* const real = std::get_if<double>(&values.at(column))) return *real;
+  if (std::holds_alternative<int64_t>(values[column])) return static_cast<double>(Integer(column));
+  return std::nullopt;
+}
+
+const std::string& Row::Text(size_t column) const {
+  static const std::string kNone;
+  if (const auto* const blob = std::get_if<Blob>(&values.at(column))) return blob->bytes;
+  const auto* const text = std::get_if<std::string>(&values[column]);
+  return text != nullptr ? *text : kNone;
+}
+
+StatusOr<Rows> Database::InsertMany(const std::string& head, std::vector<Values> rows,
+                                    const std::string& tail) {
+  Rows returned;
+  for (size_t first = 0; first < rows.size();) {
+    size_t count = std::min(rows.size() - first, kMaxRowsPerStatement);
+    if (count > kMaxExactRows) count = std::bit_floor(count);
+    std::string sql = head + " VALUES ";
+    Values values;
+    for (size_t i = 0; i < count; ++i) {
+      sql += i == 0 ? "(" : ",(";
+      for (Value& value : rows[first + i]) {
+        sql += "?,";
+        values.push_back(std::move(value));
+      }
+      sql.back() = ')';
+    }
+    sql += ' ';
+    sql += tail;
+    ASSIGN_OR_RETURN(Rows part, Query(sql, values));
+    std::ranges::move(part, std::back_inserter(returned));
+    first += count;
+  }
+  return returned;
+}
+
+Status Database::Transaction(absl::FunctionRef<Status()> work) {
+  // SQLite does not wait for the write lock in the middle of a transaction, only at its start.
+  RETURN_IF_ERROR(Execute(dialect() == Dialect::kSqlite ? "BEGIN IMMEDIATE" : "BEGIN"));
+  RETURN_IF_ERROR(work());
+  return Execute("COMMIT");
+}
+
+}  // namespace precision

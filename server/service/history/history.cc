@@ -1,0 +1,148 @@
+#include "server/service/history/history.h"
+
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/mutex.h"
+#include "server/service/history/insertion.h"
+#include "server/service/history/schema.h"
+
+namespace precision {
+namespace {
+
+constexpr int kReaders = 4;
+constexpr auto kReadTimeout = std::chrono::seconds(30);
+// Background work takes at most a fifth of one thread.
+constexpr absl::Duration kMaintenanceInterval = absl::Seconds(1);
+constexpr absl::Duration kMaintenanceBudget = absl::Milliseconds(250);
+
+std::chrono::milliseconds StoreTimeout(const HistoryOptions& options) {
+  return absl::ToChronoMilliseconds(absl::Seconds(options.store_timeout_seconds));
+}
+
+StatusOr<Descriptor> LockFile(const std::string& path) {
+  Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644));
+  if (!lock.valid()) return Within(path, FileError(errno));
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  return Error(
+      StatusCode::kFailedPrecondition,
+      "{} is locked: another precisiond is using this SQLite history. Give each server its own "
+      "--state-dir, or share one history through --database",
+      path);
+}
+
+}  // namespace
+
+History::History(HistoryOptions options, const std::string& sqlite_path, Descriptor lock,
+                 const Log& log)
+    : options_(std::move(options)),
+      sqlite_path_(sqlite_path),
+      lock_(std::move(lock)),
+      log_(log),
+      writer_([this] { return Connect(StoreTimeout(options_)); }, StoreTimeout(options_)),
+      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout) {}
+
+StatusOr<std::unique_ptr<History>> History::Open(const HistoryOptions& options,
+                                                 const std::string& state_dir, const Log& log) {
+  const bool sqlite = options.database.empty();
+  if (!sqlite && !options.database.starts_with("postgresql://") &&
+      !options.database.starts_with("postgres://")) {
+    return Invalid("--database must start with postgresql://");
+  }
+  Descriptor lock;
+  if (sqlite) {
+    ASSIGN_OR_RETURN(lock, LockFile(state_dir + "/history.lock"));
+  }
+  std::unique_ptr<History> history(
+      new History(options, state_dir + "/history.sqlite", std::move(lock), log));
+  const Status reached = history->writer_.Run([](Database& /*database*/) { return OkStatus(); });
+  if (sqlite || !absl::IsUnavailable(reached)) RETURN_IF_ERROR(reached);
+  history->Maintain();
+  history->ticker_.emplace(kMaintenanceInterval, [raw = history.get()] { raw->Maintain(); });
+  return history;
+}
+
+StatusOr<DatabasePtr> History::Connect(std::chrono::milliseconds timeout) {
+  ASSIGN_OR_RETURN(DatabasePtr database, options_.database.empty()
+                                             ? OpenSqlite(sqlite_path_, timeout)
+                                             : OpenPostgres(options_.database, timeout));
+  if (!migrated_) {
+    RETURN_IF_ERROR(Migrate(*database));
+    RETURN_IF_ERROR(AdoptMinRatio(*database, options_.drift_min_ratio));
+    migrated_ = true;
+  }
+  return database;
+}
+
+Status History::RefreshDrifts(const v1::SeriesFilter& filter, absl::Time deadline) {
+  for (std::string after; absl::Now() < deadline;) {
+    ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
+                     Read(Analyse, filter, Wanted::kChanged, after, options_.drift_min_ratio));
+    if (analyses.empty()) break;
+    RETURN_IF_ERROR(
+        writer_.Run([&](Database& database) { return SaveAnalyses(database, analyses); }));
+    after = analyses.back().series;
+  }
+  ASSIGN_OR_RETURN(std::vector<DriftCount> counts, Read(CountDrifts));
+  const Lock lock(mutex_);
+  drift_counts_ = std::move(counts);
+  return OkStatus();
+}
+
+StatusOr<int64_t> History::AcceptDrifts(const v1::SeriesFilter& filter) {
+  RETURN_IF_ERROR(RefreshDrifts(filter));
+  int64_t accepted = 0;
+  for (std::string after;;) {
+    ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
+                     Read(Analyse, filter, Wanted::kDrifting, after, options_.drift_min_ratio));
+    if (analyses.empty()) break;
+    RETURN_IF_ERROR(
+        writer_.Run([&](Database& database) { return AcceptLevels(database, analyses); }));
+    accepted +=
+        std::ranges::count_if(analyses, [](const Analysis& one) { return one.drift.has_value(); });
+    after = analyses.back().series;
+  }
+  RETURN_IF_ERROR(RefreshDrifts(filter));
+  return accepted;
+}
+
+std::vector<DriftCount> History::drift_counts() const {
+  const Lock lock(mutex_);
+  return drift_counts_;
+}
+
+Status History::DeleteExpired() {
+  const absl::Time start = absl::Now();
+  if (options_.retention_days == 0 || start < next_deletion_) return OkStatus();
+  const absl::Duration retention = absl::Hours(24 * options_.retention_days);
+  for (bool more = true; more;) {
+    if (absl::Now() > start + kMaintenanceBudget) return OkStatus();
+    RETURN_IF_ERROR(writer_.Run([&](Database& database) -> Status {
+      ASSIGN_OR_RETURN(more, DeleteSomeBefore(database, absl::ToUnixMicros(start - retention)));
+      return OkStatus();
+    }));
+  }
+  next_deletion_ = start + std::min(absl::Hours(1), retention / 10);
+  return OkStatus();
+}
+
+void History::Maintain() {
+  Status status = DeleteExpired();
+  if (status.ok() && migrated_) {
+    status = RefreshDrifts({}, absl::Now() + kMaintenanceBudget);
+  } else if (status.ok()) {
+    status = writer_.Run([](Database& /*database*/) { return OkStatus(); });
+  }
+  if (!status.ok() && !failing_) log_.Warn("the history is failing", {{"error", Message(status)}});
+  if (status.ok() && failing_) log_.Info("the history works again");
+  failing_ = !status.ok();
+}
+
+}  // namespace precision

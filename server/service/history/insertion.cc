@@ -1,0 +1,247 @@
+#include "server/service/history/insertion.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace precision {
+namespace {
+
+// Each table's rows are gathered in the order of their keys, and the tables are written in one
+// order, so that replicas take their locks in the same order.
+
+struct Stored {
+  const Record& record;
+  int64_t id;
+};
+
+struct Counts {
+  const Record* first = nullptr;
+  const Record* last = nullptr;
+  std::array<int64_t, 3> verdicts = {};
+
+  void Add(const Record& record) {
+    if (first == nullptr) first = &record;
+    last = &record;
+    ++verdicts.at(record.verdict - v1::VERDICT_PASS);
+  }
+};
+
+// What gives a geometric mean.
+struct LogSum {
+  int64_t count = 0;
+  int64_t zeros = 0;
+  double logs = 0;
+
+  void Add(std::optional<double> value) {
+    if (!value) return;
+    ++count;
+    if (*value > 0) {
+      logs += std::log(std::min(*value, 1e300));
+    } else {
+      ++zeros;
+    }
+  }
+};
+
+// The end of an INSERT that adds to a row that is already there.
+std::string OnConflict(std::string_view table, std::string_view key,
+                       std::initializer_list<std::string_view> added,
+                       std::initializer_list<std::string_view> replaced = {}) {
+  std::string sql = fmt::format("ON CONFLICT ({}) DO UPDATE SET ", key);
+  for (const auto column : added)
+    sql += fmt::format("{1} = {0}.{1} + excluded.{1},", table, column);
+  for (const auto column : replaced) sql += fmt::format("{0} = excluded.{0},", column);
+  sql.pop_back();
+  return sql;
+}
+
+// Gives the ids of the new rows by report id.
+StatusOr<std::map<std::string, int64_t>> InsertReports(Database& database,
+                                                       std::span<const Record* const> records) {
+  std::vector<Values> rows;
+  for (const Record* const r : records) {
+    rows.push_back({r->report_id, r->created, int64_t{r->verdict}, r->project, r->branch, r->op,
+                    r->device, r->case_name, r->build, r->run_id, r->request_id,
+                    r->tolerance_used ? Value(*r->tolerance_used) : Value()});
+  }
+  ASSIGN_OR_RETURN(
+      const Rows inserted,
+      database.InsertMany("INSERT INTO reports (report_id, created, verdict, project, branch, op, "
+                          "device, case_name, build, run_id, request_id, tolerance_used)",
+                          std::move(rows),
+                          "ON CONFLICT (report_id) DO NOTHING RETURNING report_id, id"));
+  std::map<std::string, int64_t> ids;
+  for (const Row& row : inserted) ids[row.Text(0)] = row.Integer(1);
+  return ids;
+}
+
+Status InsertBodies(Database& database, const std::vector<Stored>& stored) {
+  std::vector<Values> rows;
+  rows.reserve(stored.size());
+  for (const auto& [record, id] : stored) {
+    rows.push_back({id, record.message, std::ssize(record.body), Blob{record.body}});
+  }
+  return database.InsertMany("INSERT INTO bodies", std::move(rows)).status();
+}
+
+Status AddToTallies(Database& database, const std::vector<Stored>& stored) {
+  using Text = std::string_view;
+  std::map<std::tuple<int64_t, int64_t, Text, Text, Text, Text>, Counts> cells;
+  for (const auto& [r, id] : stored) {
+    for (const int64_t span : {kHourMicros, kDayMicros}) {
+      cells[{span, r.created - r.created % span, r.project, r.branch, r.op, r.device}].Add(r);
+    }
+  }
+  std::vector<Values> rows;
+  for (const auto& [cell, counts] : cells) {
+    const Record& r = *counts.first;
+    rows.push_back({std::get<0>(cell), std::get<1>(cell),
+                    KeyOf({r.project, r.branch, r.op, r.device}), r.project, r.branch, r.op,
+                    r.device, counts.verdicts[0], counts.verdicts[1], counts.verdicts[2]});
+  }
+  static const std::string kTail =
+      OnConflict("tallies", "span, start, key", {"passes", "failures", "errors"});
+  return database.InsertMany("INSERT INTO tallies", std::move(rows), kTail).status();
+}
+
+Status AddToRuns(Database& database, const std::vector<Stored>& stored) {
+  std::map<std::array<std::string_view, 3>, Counts> runs;
+  for (const auto& [r, id] : stored) {
+    if (!r.run_id.empty()) runs[{r.run_id, r.project, r.branch}].Add(r);
+  }
+  std::vector<Values> rows;
+  for (const auto& [run, counts] : runs) {
+    const Record& r = *counts.first;
+    rows.push_back({KeyOf({r.run_id, r.project, r.branch}), r.run_id, r.project, r.branch, r.build,
+                    r.created, counts.last->created, counts.verdicts[0], counts.verdicts[1],
+                    counts.verdicts[2]});
+  }
+  static const std::string kTail =
+      OnConflict("runs", "key", {"passes", "failures", "errors"}, {"ended"});
+  return database.InsertMany("INSERT INTO runs", std::move(rows), kTail).status();
+}
+
+template <typename Key>
+std::vector<Values> RowsOf(std::map<Key, Values>& by_key) {
+  std::vector<Values> rows;
+  rows.reserve(by_key.size());
+  for (auto& [key, row] : by_key) rows.push_back(std::move(row));
+  return rows;
+}
+
+Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
+  struct Point {
+    const Record* latest = nullptr;
+    int64_t runs = 0;
+    int64_t failures = 0;
+    LogSum used;
+    LogSum rmse;
+  };
+  std::map<std::string, Values> builds;
+  std::map<std::string_view, Values> series;
+  std::map<std::array<std::string, 3>, Point> points;
+  for (const auto& [r, id] : stored) {
+    if (r.build.empty()) continue;
+    const std::string build = KeyOf({r.project, r.branch, r.build});
+    builds.try_emplace(build, Values{build, r.build, id, r.created});
+    for (const Record::Measurement& m : r.measurements) {
+      series.try_emplace(m.series, Values{m.series, r.project, r.branch, r.op, r.device,
+                                          r.case_name, m.output, m.shape, m.dtype, m.standard});
+      Point& point = points[{m.series, build, m.criteria}];
+      point.latest = &r;
+      ++point.runs;
+      point.failures += m.failed ? 1 : 0;
+      point.used.Add(m.tolerance_used);
+      point.rmse.Add(m.rmse);
+    }
+  }
+  RETURN_IF_ERROR(
+      database.InsertMany("INSERT INTO builds", RowsOf(builds), "ON CONFLICT DO NOTHING").status());
+  RETURN_IF_ERROR(
+      database
+          .InsertMany("INSERT INTO series (key, project, branch, op, device, case_name, output, "
+                      "shape, dtype, standard)",
+                      RowsOf(series),
+                      "ON CONFLICT (key) DO UPDATE SET revision = series.revision + 1")
+          .status());
+  std::vector<Values> rows;
+  rows.reserve(points.size());
+  for (const auto& [key, p] : points) {
+    rows.push_back({key[0], key[1], key[2], p.runs, p.failures, p.used.count, p.used.zeros,
+                    p.used.logs, p.rmse.count, p.rmse.zeros, p.rmse.logs, p.latest->created,
+                    p.latest->report_id});
+  }
+  static const std::string kTail =
+      OnConflict("points", "series, build, criteria",
+                 {"runs", "failures", "used_count", "used_zeros", "used_logs", "rmse_count",
+                  "rmse_zeros", "rmse_logs"},
+                 {"updated", "report_id"});
+  return database.InsertMany("INSERT INTO points", std::move(rows), kTail).status();
+}
+
+Status DeleteDerived(Database& database, int64_t cutoff) {
+  for (const char* const sql :
+       {"DELETE FROM tallies WHERE start + span <= ?", "DELETE FROM runs WHERE ended < ?",
+        "UPDATE series SET revision = revision + 1 WHERE key IN (SELECT series FROM points WHERE "
+        "updated < ?)",
+        "DELETE FROM points WHERE updated < ?",
+        "DELETE FROM builds WHERE first_seen < ? AND key NOT IN (SELECT build FROM points)"}) {
+    RETURN_IF_ERROR(database.Execute(sql, {cutoff}));
+  }
+  return database.Execute(
+      "DELETE FROM series WHERE revision > analysed AND "
+      "NOT EXISTS (SELECT 1 FROM points WHERE points.series = series.key)");
+}
+
+}  // namespace
+
+StatusOr<std::vector<bool>> InsertRecords(Database& database,
+                                          std::span<const Record* const> records) {
+  std::vector<bool> fresh;
+  RETURN_IF_ERROR(database.Transaction([&]() -> Status {
+    ASSIGN_OR_RETURN(auto ids, InsertReports(database, records));
+    std::vector<Stored> stored;
+    for (const Record* const record : records) {
+      const auto id = ids.extract(record->report_id);
+      fresh.push_back(!id.empty());
+      if (!id.empty()) stored.push_back({*record, id.mapped()});
+    }
+    for (const auto step : {InsertBodies, AddToTallies, AddToRuns, AddToSeries}) {
+      RETURN_IF_ERROR(step(database, stored));
+    }
+    return OkStatus();
+  }));
+  return fresh;
+}
+
+StatusOr<bool> DeleteSomeBefore(Database& database, int64_t cutoff) {
+  // Ids rise with time, so the oldest reports are the first.
+  constexpr int64_t kBatch = 2000;
+  ASSIGN_OR_RETURN(
+      const Rows oldest,
+      database.Query("SELECT count(*), max(id) FROM (SELECT id, created FROM reports ORDER BY id "
+                     "LIMIT ?) AS oldest WHERE created < ?",
+                     {kBatch, cutoff}));
+  const int64_t count = oldest[0].Integer(0);
+  if (count == 0) return false;
+  const Values range = {oldest[0].Integer(1), cutoff};
+  RETURN_IF_ERROR(database.Transaction([&]() -> Status {
+    RETURN_IF_ERROR(database.Execute(
+        "DELETE FROM bodies WHERE id IN (SELECT id FROM reports WHERE id <= ? AND created < ?)",
+        range));
+    return database.Execute("DELETE FROM reports WHERE id <= ? AND created < ?", range);
+  }));
+  ASSIGN_OR_RETURN(const Rows first,
+                   database.Query("SELECT created FROM reports ORDER BY id LIMIT 1"));
+  if (!first.empty() && first[0].Integer(0) < cutoff) return true;
+  RETURN_IF_ERROR(database.Transaction([&] { return DeleteDerived(database, cutoff); }));
+  return false;
+}
+
+}  // namespace precision

@@ -1,0 +1,117 @@
+#include "server/service/history/record.h"
+
+#include <absl/strings/str_replace.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/escape.h"
+#include "server/core/base/sha256.h"
+#include "server/core/tensor/shape.h"
+#include "server/core/tensor/shape_message.h"
+
+namespace precision {
+namespace {
+
+constexpr size_t kKeyDigits = 32;
+constexpr size_t kMaxMessageBytes = 500;
+
+// Maps are written in the order of their keys.
+void AppendStably(const google::protobuf::MessageLite& message, std::string& out) {
+  google::protobuf::io::StringOutputStream sink(&out);
+  google::protobuf::io::CodedOutputStream stream(&sink);
+  stream.SetSerializationDeterministic(true);
+  stream.WriteVarint64(message.ByteSizeLong());
+  message.SerializeWithCachedSizes(&stream);
+}
+
+std::string CriteriaKey(const v1::Criteria& criteria) {
+  std::string params;
+  for (const auto& [name, value] :
+       std::map<std::string, double>(criteria.params().begin(), criteria.params().end())) {
+    // A switch that is off says nothing, and a later release may add more of them.
+    // Nor do the guards that release 1 lacks, which must not start a new level in its series.
+    const bool later_guard =
+        name == "signal" || name == "accept_rounded" || name == "scaled_rmse_cv";
+    if (value != 0 && !later_guard) params += fmt::format("{}={};", name, value);
+  }
+  return KeyOf({criteria.op_type(), criteria.judge_as(), params}).substr(0, kKeyDigits / 2);
+}
+
+std::optional<double> Figure(bool present, double value) {
+  return present && !std::isnan(value) ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+int64_t ToMicros(google::protobuf::Timestamp time) {
+  time.set_seconds(std::clamp(time.seconds(), int64_t{TimeUtil::kTimestampMinSeconds},
+                              int64_t{TimeUtil::kTimestampMaxSeconds}));
+  time.set_nanos(std::clamp(time.nanos(), 0, 999'999'999));
+  return TimeUtil::TimestampToMicroseconds(time);
+}
+
+std::string ColumnText(std::string_view text) {
+  return absl::StrReplaceAll(ValidUtf8(text), {{absl::string_view("\0", 1), "\\x00"}});
+}
+
+std::string KeyOf(std::initializer_list<std::string_view> parts) {
+  std::string joined;
+  for (const std::string_view part : parts)
+    joined.append(std::to_string(part.size())).append(":").append(part);
+  return Sha256::Of(joined).substr(0, kKeyDigits);
+}
+
+std::string RetryId(const v1::CheckReport& report) {
+  std::string outcome;
+  AppendStably(report.subject(), outcome);
+  for (const v1::PrecisionResult& result : report.results()) AppendStably(result, outcome);
+  return KeyOf({report.request_id(), report.error(), outcome});
+}
+
+std::string Headline(const v1::CheckReport& report) {
+  if (report.results().empty() || !report.error().empty()) return report.error();
+  const auto worst = std::ranges::max_element(report.results(), {}, [](const auto& result) {
+    return std::pair(result.verdict() == v1::VERDICT_FAIL, result.tolerance_used());
+  });
+  return report.results_size() == 1 ? worst->summary() : worst->output() + " " + worst->summary();
+}
+
+Record::Record(const v1::CheckReport& report)
+    : report_id(report.report_id()),
+      created(ToMicros(report.create_time())),
+      verdict(report.verdict()),
+      project(ColumnText(report.subject().project())),
+      branch(ColumnText(report.subject().branch())),
+      op(ColumnText(report.subject().op())),
+      device(ColumnText(report.subject().device())),
+      case_name(ColumnText(report.subject().case_name())),
+      build(ColumnText(report.subject().build())),
+      run_id(ColumnText(report.subject().run_id())),
+      request_id(ColumnText(report.request_id())),
+      message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
+  for (const v1::PrecisionResult& result : report.results()) {
+    const std::optional<double> used = Figure(result.has_tolerance_used(), result.tolerance_used());
+    tolerance_used = std::max(tolerance_used, used);
+    if (build.empty() || result.criteria().standard().empty()) continue;
+    Measurement& next = measurements.emplace_back(
+        Measurement{.output = ColumnText(result.output()),
+                    .shape = ShapeText(ToDims(result.shape())),
+                    .dtype = result.dtype(),
+                    .standard = result.criteria().standard(),
+                    .criteria = CriteriaKey(result.criteria()),
+                    .failed = result.verdict() != v1::VERDICT_PASS,
+                    .tolerance_used = used,
+                    .rmse = Figure(result.actual().has_rmse(), result.actual().rmse())});
+    next.series = KeyOf({project, branch, op, device, case_name, next.output, next.shape,
+                         next.dtype, next.standard});
+  }
+}
+
+}  // namespace precision

@@ -1,0 +1,72 @@
+// A report, taken apart for the history's tables.
+#pragma once
+
+#include <absl/time/clock.h>
+#include <google/protobuf/util/time_util.h>
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "precision/v1/precision.pb.h"
+
+namespace precision {
+
+inline constexpr int64_t kHourMicros = int64_t{3600} * 1'000'000;
+inline constexpr int64_t kDayMicros = 24 * kHourMicros;
+
+using google::protobuf::util::TimeUtil;
+
+// A caller's time may be any number, so it is clamped to the years that a Timestamp allows.
+int64_t ToMicros(google::protobuf::Timestamp time);
+
+// PostgreSQL's text cannot hold a NUL, so columns spell it out. The stored report keeps it.
+std::string ColumnText(std::string_view text);
+
+// 32 hexadecimal digits that identify the parts. Keys are stored, so this must never change.
+std::string KeyOf(std::initializer_list<std::string_view> parts);
+
+// An id that retries share: it depends on the request id, the subject and the outcome alone.
+std::string RetryId(const v1::CheckReport& report);
+
+// The error, or the summary of the output that fared worst.
+std::string Headline(const v1::CheckReport& report);
+
+struct Record {
+  // One result of a report that has a build.
+  struct Measurement {
+    std::string series;  // Its key.
+    std::string output;
+    std::string shape;
+    std::string dtype;
+    std::string standard;
+    std::string criteria;  // A hash.
+    bool failed = false;
+    std::optional<double> tolerance_used;
+    std::optional<double> rmse;
+  };
+
+  // Takes the figures from a whole report. `body` is left for the caller, who may trim it first.
+  explicit Record(const v1::CheckReport& report);
+
+  std::string report_id;
+  int64_t created;
+  v1::Verdict verdict;
+  // These, to `request_id`, are ColumnText.
+  std::string project;
+  std::string branch;
+  std::string op;
+  std::string device;
+  std::string case_name;
+  std::string build;
+  std::string run_id;
+  std::string request_id;
+  std::string message;
+  std::optional<double> tolerance_used;
+  std::vector<Measurement> measurements;
+  std::string body;  // The serialised CheckReport.
+};
+
+}  // namespace precision

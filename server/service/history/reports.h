@@ -1,0 +1,52 @@
+// Reading stored reports, and the tallies of them. Errors are those of HistoryService.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "precision/v1/history.pb.h"
+#include "server/service/history/database.h"
+
+namespace precision {
+
+StatusOr<v1::CheckReport> GetReport(Database& database, const v1::GetReportRequest& request);
+StatusOr<v1::ListReportsResponse> ListReports(Database& database,
+                                              const v1::ListReportsRequest& request);
+StatusOr<v1::Run> GetRun(Database& database, const v1::GetRunRequest& request);
+
+struct SummaryPage {
+  std::vector<v1::ReportSummary> summaries;
+  std::string next_page_token;
+};
+StatusOr<SummaryPage> ListSummaries(Database& database, const v1::ListReportsRequest& request);
+
+// The rest read tables that are kept summed up, and heed only the filter's project, branch, op,
+// device and `since`.
+
+void AddTally(const v1::Tally& part, v1::Tally& total);
+
+struct Period {
+  int64_t start = 0;
+  v1::Tally tally;
+};
+// `span` is kHourMicros or kDayMicros, and `since` is rounded down to it. Oldest first.
+StatusOr<std::vector<Period>> TallyByTime(Database& database, const v1::ReportFilter& filter,
+                                          int64_t span);
+// Those with the most failures and errors first.
+StatusOr<std::vector<v1::Run::Group>> TallyByOpAndDevice(Database& database,
+                                                         const v1::ReportFilter& filter,
+                                                         int64_t span);
+
+struct RunLine {
+  std::string run_id;
+  std::string project;
+  std::string branch;
+  std::string build;  // Of its first check.
+  int64_t started = 0;
+  v1::Tally tally;
+};
+// Whole runs, whatever the filter's op and device. Newest first.
+StatusOr<std::vector<RunLine>> RecentRuns(Database& database, const v1::ReportFilter& filter,
+                                          int64_t limit);
+
+}  // namespace precision

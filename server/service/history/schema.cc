@@ -1,0 +1,104 @@
+#include "server/service/history/schema.h"
+
+#include <absl/strings/str_replace.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "server/core/base/text.h"
+
+namespace precision {
+namespace {
+
+// Version N is the first N scripts. A released script never changes: add one, and add a database
+// of the new version to tests/data/history.
+//
+// Times are microseconds since 1970. A column named key, or after another table, holds a hash of
+// what identifies the row, so that a write needs no lookup and long names fit PostgreSQL's indexes.
+constexpr std::array kMigrations = {R"(
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE reports (
+  id $SERIAL, report_id TEXT NOT NULL UNIQUE, created BIGINT NOT NULL, verdict BIGINT NOT NULL,
+  project TEXT NOT NULL, branch TEXT NOT NULL, op TEXT NOT NULL, device TEXT NOT NULL,
+  case_name TEXT NOT NULL, build TEXT NOT NULL, run_id TEXT NOT NULL, request_id TEXT NOT NULL,
+  tolerance_used DOUBLE PRECISION);
+CREATE INDEX reports_by_run ON reports (run_id, id) WHERE run_id <> '';
+CREATE INDEX reports_not_passed ON reports (id) WHERE verdict <> 1;
+
+CREATE TABLE bodies ($INTEGER_KEY, message TEXT NOT NULL, size BIGINT NOT NULL, report $BLOB NOT NULL);
+
+CREATE TABLE tallies (
+  span BIGINT NOT NULL, start BIGINT NOT NULL, key TEXT NOT NULL,
+  project TEXT NOT NULL, branch TEXT NOT NULL, op TEXT NOT NULL, device TEXT NOT NULL,
+  passes BIGINT NOT NULL, failures BIGINT NOT NULL, errors BIGINT NOT NULL,
+  PRIMARY KEY (span, start, key)) $CLUSTERED;
+
+CREATE TABLE runs (
+  key TEXT PRIMARY KEY, run_id TEXT NOT NULL, project TEXT NOT NULL, branch TEXT NOT NULL,
+  build TEXT NOT NULL, started BIGINT NOT NULL, ended BIGINT NOT NULL,
+  passes BIGINT NOT NULL, failures BIGINT NOT NULL, errors BIGINT NOT NULL) $CLUSTERED;
+CREATE INDEX runs_by_start ON runs (started);
+
+CREATE TABLE builds (
+  key TEXT PRIMARY KEY, build TEXT NOT NULL, position BIGINT NOT NULL,
+  first_seen BIGINT NOT NULL) $CLUSTERED;
+
+CREATE TABLE series (
+  key TEXT PRIMARY KEY, project TEXT NOT NULL, branch TEXT NOT NULL, op TEXT NOT NULL,
+  device TEXT NOT NULL, case_name TEXT NOT NULL, output TEXT NOT NULL, shape TEXT NOT NULL,
+  dtype TEXT NOT NULL, standard TEXT NOT NULL,
+  revision BIGINT NOT NULL DEFAULT 1, analysed BIGINT NOT NULL DEFAULT 0,
+  accepted BIGINT NOT NULL DEFAULT 0, drift $BLOB, drift_ratio DOUBLE PRECISION) $CLUSTERED;
+CREATE INDEX series_to_analyse ON series (key) WHERE revision > analysed;
+CREATE INDEX series_drifting ON series (drift_ratio) WHERE drift_ratio IS NOT NULL;
+
+CREATE TABLE points (
+  series TEXT NOT NULL, build TEXT NOT NULL, criteria TEXT NOT NULL,
+  runs BIGINT NOT NULL, failures BIGINT NOT NULL,
+  used_count BIGINT NOT NULL, used_zeros BIGINT NOT NULL, used_logs DOUBLE PRECISION NOT NULL,
+  rmse_count BIGINT NOT NULL, rmse_zeros BIGINT NOT NULL, rmse_logs DOUBLE PRECISION NOT NULL,
+  updated BIGINT NOT NULL, report_id TEXT NOT NULL,
+  PRIMARY KEY (series, build, criteria)) $CLUSTERED
+)"};
+
+std::string InDialect(const char* script, Database::Dialect dialect) {
+  const bool sqlite = dialect == Database::Dialect::kSqlite;
+  return absl::StrReplaceAll(
+      script, {{"$SERIAL", sqlite ? "INTEGER PRIMARY KEY AUTOINCREMENT" : "BIGSERIAL PRIMARY KEY"},
+               {"$INTEGER_KEY", sqlite ? "id INTEGER PRIMARY KEY" : "id BIGINT PRIMARY KEY"},
+               {"$BLOB", sqlite ? "BLOB" : "BYTEA"},
+               {"$CLUSTERED", sqlite ? "WITHOUT ROWID" : ""}});
+}
+
+}  // namespace
+
+Status Migrate(Database& database) {
+  return database.Transaction([&]() -> Status {
+    if (database.dialect() == Database::Dialect::kPostgres) {
+      RETURN_IF_ERROR(
+          database.Execute("SELECT pg_advisory_xact_lock(hashtext('precision schema'))"));
+    }
+    RETURN_IF_ERROR(database.Execute(
+        "CREATE TABLE IF NOT EXISTS schema_versions (version BIGINT PRIMARY KEY)"));
+    ASSIGN_OR_RETURN(const Rows rows, database.Query("SELECT max(version) FROM schema_versions"));
+    int64_t version = rows[0].Integer(0);
+    if (version > std::ssize(kMigrations)) {
+      return Error(
+          StatusCode::kFailedPrecondition,
+          "the history has schema version {}, and this release knows only {}; upgrade precisiond",
+          version, kMigrations.size());
+    }
+    for (; version < std::ssize(kMigrations); ++version) {
+      const std::string script = InDialect(kMigrations.at(version), database.dialect());
+      for (const std::string_view statement : Split(script, ';')) {
+        RETURN_IF_ERROR(database.Execute(std::string(statement)));
+      }
+      RETURN_IF_ERROR(database.Execute("INSERT INTO schema_versions VALUES (?)", {version + 1}));
+    }
+    return OkStatus();
+  });
+}
+
+}  // namespace precision

@@ -1,0 +1,51 @@
+// Series and their drifts in the database. Errors are those of HistoryService.
+//
+// A write raises a series' revision. Its drift is worked out later and kept with the revision that
+// it was worked out from, so that any replica can do the work, and none loses another's.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "precision/v1/history.pb.h"
+#include "server/service/history/database.h"
+
+namespace precision {
+
+StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
+                                            const v1::ListSeriesRequest& request);
+StatusOr<v1::Series> GetSeries(Database& database, const v1::GetSeriesRequest& request,
+                               double min_ratio);
+// As of the last SaveAnalyses.
+StatusOr<v1::ListDriftsResponse> ListDrifts(Database& database,
+                                            const v1::ListDriftsRequest& request);
+
+struct DriftCount {
+  std::string project;
+  std::string op;
+  std::string device;
+  int64_t open = 0;
+};
+StatusOr<std::vector<DriftCount>> CountDrifts(Database& database);
+
+struct Analysis {
+  std::string series;
+  int64_t revision = 0;
+  std::optional<v1::Drift> drift;
+  int64_t level_start = 0;  // With a drift, the position of the first build at its present level.
+};
+
+enum class Wanted { kChanged, kDrifting };
+
+// Analyses the next few series that match, in the order of their ids, from after the id `after`.
+StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
+                                        Wanted wanted, const std::string& after, double min_ratio);
+Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses);
+// Makes the present level the norm of each series that has a drift.
+Status AcceptLevels(Database& database, const std::vector<Analysis>& analyses);
+
+// Has every series analysed again if `min_ratio` is not the one that they were analysed with.
+Status AdoptMinRatio(Database& database, double min_ratio);
+
+}  // namespace precision

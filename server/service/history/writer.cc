@@ -1,0 +1,58 @@
+#include "server/service/history/writer.h"
+
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/mutex.h"
+#include "server/service/history/insertion.h"
+
+namespace precision {
+
+Writer::Writer(Connector connect, std::chrono::milliseconds timeout)
+    : timeout_(timeout), connection_(std::move(connect), 1, timeout), thread_([this] { Work(); }) {}
+
+Writer::~Writer() {
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+StatusOr<bool> Writer::Write(Record record) {
+  const auto late = [this] {
+    return Error(StatusCode::kUnavailable, "the history gave no answer in {} ms", timeout_.count());
+  };
+  size_t place = 0;
+  std::shared_future<StatusOr<std::vector<bool>>> fresh;
+  {
+    const Lock lock(mutex_);
+    if (Clock::now() > overdue_at_) return late();
+    place = next_->records.size();
+    next_->records.push_back(std::move(record));
+    fresh = next_->fresh;
+  }
+  if (place == 0) wake_.notify_one();
+  if (fresh.wait_for(timeout_) != std::future_status::ready) return late();
+  RETURN_IF_ERROR(fresh.get().status());
+  return fresh.get()->at(place);
+}
+
+void Writer::Work() {
+  const Lock lock(mutex_);
+  while (true) {
+    while (!stopping_ && next_->records.empty()) wake_.Wait(mutex_);
+    if (next_->records.empty()) return;
+    const std::unique_ptr<Group> group = std::exchange(next_, std::make_unique<Group>());
+    overdue_at_ = Clock::now() + timeout_;
+    std::vector<const Record*> records;
+    for (const Record& record : group->records) records.push_back(&record);
+    auto fresh = Unlocked(mutex_, [&] { return connection_.Call(InsertRecords, records); });
+    overdue_at_ = Clock::time_point::max();
+    Unlocked(mutex_, [&] { group->promise.set_value(std::move(fresh)); });
+  }
+}
+
+}  // namespace precision

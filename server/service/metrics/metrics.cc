@@ -1,0 +1,249 @@
+#include "server/service/metrics/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "precision/version.h"
+#include "server/core/base/mutex.h"
+#include "server/core/kernels/kernels.h"
+#include "server/core/tensor/dtype.h"
+
+namespace precision {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Gauge;
+using prometheus::Histogram;
+using Labels = std::map<std::string, std::string>;
+using Buckets = Histogram::BucketBoundaries;
+
+constexpr size_t kPassRatioWindow = 100;
+constexpr std::array<const char*, 3> kVerdicts = {"pass", "fail", "error"};
+
+const Buckets kErrorBuckets = {0,    1e-12, 1e-10, 1e-8, 1e-7, 1e-6, 1e-5, 3e-5, 1e-4,
+                               3e-4, 1e-3,  3e-3,  1e-2, 3e-2, 0.1,  1,    10,   1e3};
+// Closer together just under 1, where the alert on a nearly used tolerance looks.
+const Buckets kToleranceBuckets = {0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4,
+                                   0.6,   0.8,   1,    2,    10,  100};
+const Buckets kSecondsBuckets = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1,
+                                 0.3,  1,    3,    10,   30,   100,  300};
+
+constexpr std::array<std::array<const char*, 2>, 6> kHistograms = {{
+    {"tolerance_used_ratio", "How close each output came to failing, where 1 is the limit."},
+    {"max_abs_error", "The largest absolute error of each output."},
+    {"max_rel_error", "The largest relative error of each output."},
+    {"mean_rel_error", "The mean relative error of each output."},
+    {"rmse", "The root mean square error of each output."},
+    {"abs_error_balance", "The size of the mean signed error of each output."},
+}};
+
+// In the order of kHistograms; NaN where there is none.
+std::array<double, 6> Observations(const v1::PrecisionResult& result) {
+  const v1::ErrorStats& stats = result.actual();
+  return {result.has_tolerance_used() ? result.tolerance_used() : NAN,
+          stats.has_max_abs_error() ? stats.max_abs_error() : NAN,
+          stats.has_max_rel_error() ? stats.max_rel_error() : NAN,
+          stats.has_mean_rel_error() ? stats.mean_rel_error() : NAN,
+          stats.has_rmse() ? stats.rmse() : NAN,
+          stats.has_error_balance() ? std::abs(stats.error_balance()) : NAN};
+}
+
+size_t VerdictIndex(v1::Verdict verdict) {
+  return verdict == v1::VERDICT_PASS ? 0 : verdict == v1::VERDICT_FAIL ? 1 : 2;
+}
+
+Labels With(Labels labels, const char* name, std::string value) {
+  labels.emplace(name, std::move(value));
+  return labels;
+}
+
+struct OutputSeries {
+  std::array<Counter*, 2> verdicts = {};
+  std::array<Histogram*, kHistograms.size()> histograms = {};
+};
+
+struct SubjectSeries {
+  Labels labels;
+  std::array<Counter*, 3> verdicts = {};
+  Gauge* pass_ratio = nullptr;
+  std::bitset<kPassRatioWindow> recent_passes;
+  size_t recent = 0;
+  // By dtype and standard, which come from tables and so are bounded.
+  std::map<std::pair<std::string, std::string>, OutputSeries> outputs;
+};
+
+using SubjectKey = std::array<std::string, 3>;
+const SubjectKey kOther = {"other", "other", "other"};
+
+Labels LabelsOf(const SubjectKey& key) {
+  return {{"project", key[0]}, {"op", key[1]}, {"device", key[2]}};
+}
+
+}  // namespace
+
+struct Metrics::State {
+  template <typename T>
+  Family<T>& Declare(prometheus::detail::Builder<T> builder, const std::string& name,
+                     const std::string& help) {
+    return builder.Name("precision_" + name).Help(help).Register(registry);
+  }
+  Family<Counter>& Counters(const std::string& name, const std::string& help) {
+    return Declare(prometheus::BuildCounter(), name, help);
+  }
+  Family<Gauge>& Gauges(const std::string& name, const std::string& help) {
+    return Declare(prometheus::BuildGauge(), name, help);
+  }
+
+  SubjectSeries& SeriesOf(const v1::Subject& subject) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    SubjectKey key = {subject.project(), subject.op(), subject.device()};
+    if (const auto found = subjects.find(key); found != subjects.end()) return found->second;
+    if (std::ssize(subjects) >= max_label_sets) {
+      folded.Increment();
+      key = kOther;
+    }
+    const auto [place, added] = subjects.try_emplace(key);
+    SubjectSeries& series = place->second;
+    if (!added) return series;
+    series.labels = LabelsOf(key);
+    for (size_t i = 0; i < kVerdicts.size(); ++i) {
+      series.verdicts[i] = &checks.Add(With(series.labels, "verdict", kVerdicts[i]));
+    }
+    series.pass_ratio = &pass_ratio.Add(series.labels);
+    return series;
+  }
+
+  OutputSeries& SeriesOf(SubjectSeries& subject, const v1::PrecisionResult& result) {
+    const std::string& standard = result.criteria().standard();
+    const auto [place, added] = subject.outputs.try_emplace({result.dtype(), standard});
+    OutputSeries& series = place->second;
+    if (!added) return series;
+    const Labels labels = With(subject.labels, "dtype", result.dtype());
+    for (size_t i = 0; i < series.verdicts.size(); ++i) {
+      series.verdicts[i] =
+          &outputs.Add(With(With(labels, "standard", standard), "verdict", kVerdicts[i]));
+    }
+    for (size_t i = 0; i < histograms.size() && !standard.empty(); ++i) {
+      series.histograms[i] =
+          &histograms[i]->Add(labels, i == 0 ? kToleranceBuckets : kErrorBuckets);
+    }
+    return series;
+  }
+
+  void RecordResult(SubjectSeries& subject, const v1::PrecisionResult& result) {
+    const std::string& standard = result.criteria().standard();
+    if (standard.empty() && result.verdict() != v1::VERDICT_FAIL) return;  // It was not judged.
+    const OutputSeries& series = SeriesOf(subject, result);
+    series.verdicts.at(VerdictIndex(result.verdict()))->Increment();
+    const auto values = Observations(result);
+    for (size_t i = 0; i < values.size(); ++i) {
+      // One NaN or infinity would spoil a histogram's sum for good, and so could a sum of giants.
+      if (values[i] < 1e290) series.histograms[i]->Observe(values[i]);
+    }
+    for (const v1::Finding& finding : result.findings()) {
+      if (finding.outcome() != v1::Finding::OUTCOME_VIOLATED) continue;
+      violations.Add({{"standard", standard}, {"rule", finding.rule()}}).Increment();
+    }
+    for (const v1::Input& input : result.inputs()) {
+      const int bits = DtypeNamed(input.dtype()).bits;
+      compared_bytes.Increment(static_cast<double>(result.element_count()) * bits / 8);
+    }
+  }
+
+  prometheus::Registry registry;
+  Family<Counter>& checks = Counters("checks_total", "Checks by verdict; error means bad input.");
+  Family<Gauge>& pass_ratio =
+      Gauges("pass_ratio", "The share of passes among the latest 100 checks.");
+  Family<Counter>& outputs = Counters("outputs_total", "Judged outputs by verdict.");
+  Family<Counter>& violations = Counters("rule_violations_total", "Broken rules.");
+  Family<Counter>& rpcs = Counters("rpcs_total", "Finished calls by status code.");
+  Family<Histogram>& rpc_seconds =
+      Declare(prometheus::BuildHistogram(), "rpc_duration_seconds", "How long calls took.");
+  Counter& compared_bytes = Counters("compared_bytes_total", "Bytes of tensors compared.").Add({});
+  Counter& folded =
+      Counters("folded_checks_total", "Checks counted under the labels other.").Add({});
+  Counter& unstored = Counters("unstored_reports_total", "Reports that the history lost.").Add({});
+  Gauge& active = Gauges("active_checks", "Checks that are running.").Add({});
+  Gauge& buffered = Gauges("buffered_bytes", "Bytes waiting in memory to be compared.").Add({});
+  Gauge& spooled = Gauges("spooled_bytes", "Bytes waiting on disk to be compared.").Add({});
+  Family<Gauge>& open_drifts = Gauges("open_drifts", "Series whose error has drifted upward.");
+  std::array<Family<Histogram>*, kHistograms.size()> histograms = {};
+
+  Mutex mutex;
+  int64_t max_label_sets = 0;
+  std::map<SubjectKey, SubjectSeries> subjects ABSL_GUARDED_BY(mutex);
+  std::map<SubjectKey, Gauge*> drift_gauges ABSL_GUARDED_BY(mutex);
+  // By method, which is a string literal, and code.
+  std::map<std::pair<std::string_view, std::string>, std::pair<Counter*, Histogram*>> rpc_series
+      ABSL_GUARDED_BY(mutex);
+};
+
+Metrics::Metrics(int64_t max_label_sets) : state_(std::make_unique<State>()) {
+  state_->max_label_sets = max_label_sets;
+  for (size_t i = 0; i < kHistograms.size(); ++i) {
+    state_->histograms[i] =
+        &state_->Declare(prometheus::BuildHistogram(), kHistograms[i][0], kHistograms[i][1]);
+  }
+  state_->Gauges("build_info", "Always 1; the labels describe the server.")
+      .Add(
+          {{"version", std::string(kVersion)}, {"simd_target", std::string(kernels::TargetName())}})
+      .Set(1);
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::RecordCheck(const v1::CheckReport& report) {
+  const Lock lock(state_->mutex);
+  SubjectSeries& series = state_->SeriesOf(report.subject());
+  series.verdicts.at(VerdictIndex(report.verdict()))->Increment();
+  series.recent_passes <<= 1;
+  series.recent_passes[0] = report.verdict() == v1::VERDICT_PASS;
+  series.recent = std::min(series.recent + 1, kPassRatioWindow);
+  series.pass_ratio->Set(static_cast<double>(series.recent_passes.count()) /
+                         static_cast<double>(series.recent));
+  for (const v1::PrecisionResult& result : report.results()) state_->RecordResult(series, result);
+}
+
+void Metrics::RecordRpc(std::string_view method, std::string_view code, double seconds) {
+  const Lock lock(state_->mutex);
+  auto& [calls, duration] = state_->rpc_series[{method, std::string(code)}];
+  if (calls == nullptr) {
+    const Labels labels = {{"method", std::string(method)}};
+    calls = &state_->rpcs.Add(With(labels, "code", std::string(code)));
+    duration = &state_->rpc_seconds.Add(labels, kSecondsBuckets);
+  }
+  calls->Increment();
+  duration->Observe(seconds);
+}
+
+void Metrics::RecordUnstoredReport() { state_->unstored.Increment(); }
+
+std::string Metrics::Render(const Levels& levels) {
+  const Lock lock(state_->mutex);
+  state_->active.Set(static_cast<double>(levels.active_checks));
+  state_->buffered.Set(static_cast<double>(levels.buffered_bytes));
+  state_->spooled.Set(static_cast<double>(levels.spooled_bytes));
+  auto& gauges = state_->drift_gauges;
+  for (const auto& [key, gauge] : gauges) gauge->Set(0);
+  for (const Levels::Drifts& drifts : levels.drifts) {
+    SubjectKey key = {drifts.project, drifts.op, drifts.device};
+    if (!gauges.contains(key) && std::ssize(gauges) >= state_->max_label_sets) key = kOther;
+    Gauge*& gauge = gauges[key];
+    if (gauge == nullptr) gauge = &state_->open_drifts.Add(LabelsOf(key));
+    gauge->Increment(static_cast<double>(drifts.open));
+  }
+  const auto families = state_->registry.Collect();
+  return Unlocked(state_->mutex, [&] { return prometheus::TextSerializer().Serialize(families); });
+}
+
+}  // namespace precision

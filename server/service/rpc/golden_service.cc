@@ -1,0 +1,52 @@
+#include "server/service/rpc/golden_service.h"
+
+#include <string>
+#include <string_view>
+
+namespace precision {
+namespace {
+
+Status NoStore() {
+  return absl::FailedPreconditionError("this server stores no goldens; start it with --state-dir");
+}
+
+}  // namespace
+
+grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
+                                               const v1::FindMissingGoldensRequest* request,
+                                               v1::FindMissingGoldensResponse* response) {
+  return gate_.ServeInSlot(*context, "FindMissingGoldens", [&]() -> Status {
+    if (store_ == nullptr) return NoStore();
+    for (const std::string& digest : request->digests()) {
+      RETURN_IF_ERROR(CheckWanted(*context));
+      ASSIGN_OR_RETURN(const bool present, store_->Contains(digest));
+      if (!present) response->add_digests(digest);
+    }
+    return OkStatus();
+  });
+}
+
+grpc::Status GoldenService::UploadGolden(grpc::ServerContext* context,
+                                         grpc::ServerReader<v1::UploadGoldenRequest>* reader,
+                                         v1::UploadGoldenResponse* /*response*/) {
+  return gate_.ServeInSlot(*context, "UploadGolden", [&]() -> Status {
+    if (store_ == nullptr) return NoStore();
+    StreamWatch::Reads reads(watch_, *context);
+    v1::UploadGoldenRequest first;
+    ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
+    if (!got || !first.has_header()) return Invalid("a stream must start with a header");
+    v1::UploadGoldenRequest message;
+    return store_->Add(first.header().sha256(), first.header().size(),
+                       [&]() -> StatusOr<std::string_view> {
+                         do {
+                           ASSIGN_OR_RETURN(const bool more, reads.Next(*reader, message));
+                           if (!more) return "";
+                           if (!message.has_data())
+                             return Invalid("only data may follow the header");
+                         } while (message.data().empty());
+                         return message.data();
+                       });
+  });
+}
+
+}  // namespace precision

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "precision/v1/goldens.grpc.pb.h"
+#include "server/service/goldens/golden_store.h"
+#include "server/service/rpc/gate.h"
+#include "server/service/rpc/stream_watch.h"
+
+namespace precision {
+
+class GoldenService final : public v1::GoldenService::Service {
+ public:
+  // `store` may be null. The pointer and the references must outlive the service.
+  GoldenService(Gate& gate, StreamWatch& watch, GoldenStore* store)
+      : gate_(gate), watch_(watch), store_(store) {}
+
+  grpc::Status FindMissingGoldens(grpc::ServerContext* context,
+                                  const v1::FindMissingGoldensRequest* request,
+                                  v1::FindMissingGoldensResponse* response) override;
+  grpc::Status UploadGolden(grpc::ServerContext* context,
+                            grpc::ServerReader<v1::UploadGoldenRequest>* reader,
+                            v1::UploadGoldenResponse* response) override;
+
+ private:
+  Gate& gate_;
+  StreamWatch& watch_;
+  GoldenStore* const store_;
+};
+
+}  // namespace precision

@@ -1,0 +1,79 @@
+#include "server/service/rpc/history_service.h"
+
+#include <string_view>
+
+#include "server/service/history/reports.h"
+
+namespace precision {
+
+template <typename Response, typename Answer>
+grpc::Status HistoryService::Serve(grpc::ServerContext* context, std::string_view method,
+                                   Response* response, Answer answer, Permission needed) {
+  return gate_.Serve(*context, method, needed, [&]() -> Status {
+    if (history_ == nullptr) {
+      return absl::FailedPreconditionError(
+          "this server keeps no history; start it with --state-dir or --database");
+    }
+    ASSIGN_OR_RETURN(*response, answer());
+    return OkStatus();
+  });
+}
+
+grpc::Status HistoryService::GetReport(grpc::ServerContext* context,
+                                       const v1::GetReportRequest* request,
+                                       v1::CheckReport* response) {
+  return Serve(context, "GetReport", response,
+               [&] { return history_->Read(precision::GetReport, *request); });
+}
+
+grpc::Status HistoryService::ListReports(grpc::ServerContext* context,
+                                         const v1::ListReportsRequest* request,
+                                         v1::ListReportsResponse* response) {
+  return Serve(context, "ListReports", response,
+               [&] { return history_->Read(precision::ListReports, *request); });
+}
+
+grpc::Status HistoryService::GetRun(grpc::ServerContext* context, const v1::GetRunRequest* request,
+                                    v1::Run* response) {
+  return Serve(context, "GetRun", response,
+               [&] { return history_->Read(precision::GetRun, *request); });
+}
+
+grpc::Status HistoryService::ListSeries(grpc::ServerContext* context,
+                                        const v1::ListSeriesRequest* request,
+                                        v1::ListSeriesResponse* response) {
+  return Serve(context, "ListSeries", response, [&]() -> StatusOr<v1::ListSeriesResponse> {
+    RETURN_IF_ERROR(history_->RefreshDrifts(request->filter()));
+    return history_->Read(precision::ListSeries, *request);
+  });
+}
+
+grpc::Status HistoryService::GetSeries(grpc::ServerContext* context,
+                                       const v1::GetSeriesRequest* request, v1::Series* response) {
+  return Serve(context, "GetSeries", response, [&] {
+    return history_->Read(precision::GetSeries, *request, history_->drift_min_ratio());
+  });
+}
+
+grpc::Status HistoryService::ListDrifts(grpc::ServerContext* context,
+                                        const v1::ListDriftsRequest* request,
+                                        v1::ListDriftsResponse* response) {
+  return Serve(context, "ListDrifts", response, [&]() -> StatusOr<v1::ListDriftsResponse> {
+    RETURN_IF_ERROR(history_->RefreshDrifts(request->filter()));
+    return history_->Read(precision::ListDrifts, *request);
+  });
+}
+
+grpc::Status HistoryService::AcceptDrifts(grpc::ServerContext* context,
+                                          const v1::AcceptDriftsRequest* request,
+                                          v1::AcceptDriftsResponse* response) {
+  const auto accept = [&]() -> StatusOr<v1::AcceptDriftsResponse> {
+    ASSIGN_OR_RETURN(const int64_t count, history_->AcceptDrifts(request->filter()));
+    v1::AcceptDriftsResponse accepted;
+    accepted.set_accepted_count(count);
+    return accepted;
+  };
+  return Serve(context, "AcceptDrifts", response, accept, Permission::kSubmit);
+}
+
+}  // namespace precision

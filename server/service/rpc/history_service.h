@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+
+#include "precision/v1/history.grpc.pb.h"
+#include "server/service/history/history.h"
+#include "server/service/rpc/gate.h"
+
+namespace precision {
+
+class HistoryService final : public v1::HistoryService::Service {
+ public:
+  // `history` may be null. It and the gate must outlive the service.
+  HistoryService(Gate& gate, History* history) : gate_(gate), history_(history) {}
+
+  grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
+                         v1::CheckReport* response) override;
+  grpc::Status ListReports(grpc::ServerContext* context, const v1::ListReportsRequest* request,
+                           v1::ListReportsResponse* response) override;
+  grpc::Status GetRun(grpc::ServerContext* context, const v1::GetRunRequest* request,
+                      v1::Run* response) override;
+  grpc::Status ListSeries(grpc::ServerContext* context, const v1::ListSeriesRequest* request,
+                          v1::ListSeriesResponse* response) override;
+  grpc::Status GetSeries(grpc::ServerContext* context, const v1::GetSeriesRequest* request,
+                         v1::Series* response) override;
+  grpc::Status ListDrifts(grpc::ServerContext* context, const v1::ListDriftsRequest* request,
+                          v1::ListDriftsResponse* response) override;
+  grpc::Status AcceptDrifts(grpc::ServerContext* context, const v1::AcceptDriftsRequest* request,
+                            v1::AcceptDriftsResponse* response) override;
+
+ private:
+  // `answer` gives a StatusOr<Response>, and is called only if there is a history.
+  template <typename Response, typename Answer>
+  grpc::Status Serve(grpc::ServerContext* context, std::string_view method, Response* response,
+                     Answer answer, Permission needed = Permission::kRead);
+
+  Gate& gate_;
+  History* const history_;
+};
+
+}  // namespace precision

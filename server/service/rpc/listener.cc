@@ -1,0 +1,84 @@
+#include "server/service/rpc/listener.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/security/tls_credentials_options.h>
+#include <grpcpp/server_builder.h>
+
+#include <utility>
+
+#include "server/service/access/address.h"
+
+namespace precision {
+namespace {
+
+namespace experimental = grpc::experimental;
+
+constexpr int kCertificateRefreshSeconds = 1;
+
+std::shared_ptr<grpc::ServerCredentials> Credentials(const AccessOptions& access) {
+  if (access.tls_cert.empty()) return grpc::InsecureServerCredentials();
+  experimental::TlsServerCredentialsOptions options(
+      std::make_shared<experimental::FileWatcherCertificateProvider>(
+          access.tls_key, access.tls_cert, access.tls_client_ca, kCertificateRefreshSeconds));
+  options.watch_identity_key_cert_pairs();
+  if (!access.tls_client_ca.empty()) {
+    options.watch_root_certs();
+    // Access::Authorize turns away a caller who gives none.
+    options.set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return experimental::TlsServerCredentials(options);
+}
+
+void SetTransport(const ListenerOptions& options, grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(options.max_message_bytes));
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Left to itself, gRPC widens each stream's window to megabytes, and holds what they let in
+  // outside any limit of ours.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                             static_cast<int>(options.stream_window_bytes));
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20);
+  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
+  // Find peers that vanished, and let clients ping while a long check is silent.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+  // The grace after the age stays unlimited, so that it outlasts any upload. Streams that stall
+  // are ended by StreamWatch.
+  if (options.max_connection_seconds > 0) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                               static_cast<int>(options.max_connection_seconds * 1000));
+  }
+  // Threads that stay are cheaper than one made for each call.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
+}
+
+}  // namespace
+
+StatusOr<Listener> Listen(const ListenerOptions& options, const AccessOptions& access,
+                          const Gate& gate, const std::vector<grpc::Service*>& services) {
+  ASSIGN_OR_RETURN(HostPort place, ParseHostPort(options.address));
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  SetTransport(options, builder);
+  builder.AddListeningPort(options.address, Credentials(access), &place.port);
+  for (grpc::Service* const service : services) builder.RegisterService(service);
+  std::vector<std::unique_ptr<experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(gate.ReflectionGuard());
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr) {
+    return Error(
+        StatusCode::kUnavailable,
+        "cannot listen for gRPC on {}: the port is in use, or the address is not this machine's",
+        options.address);
+  }
+  return Listener{std::move(server), place.Text()};
+}
+
+}  // namespace precision

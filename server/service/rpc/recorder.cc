@@ -1,0 +1,112 @@
+#include "server/service/rpc/recorder.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "precision/report.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/mutex.h"
+#include "server/core/check/checker.h"
+#include "server/core/check/report_size.h"
+#include "server/core/check/text_fields.h"
+
+namespace precision {
+namespace {
+
+constexpr size_t kRecentIds = 50'000;
+
+v1::CheckReport ErrorReport(const v1::CheckRequest& request, const Status& error,
+                            const CheckLimits& limits) {
+  v1::CheckReport report;
+  StampReport(request, report);
+  report.set_verdict(v1::VERDICT_ERROR);
+  report.set_error(Abbreviate(Message(error), kMaxErrorBytes));
+  if (ValidateSubject(request, limits).ok()) return report;
+  v1::Subject& subject = *report.mutable_subject();
+  subject.clear_labels();
+  ChangeTexts(subject, [&](const TextField& field) {
+    return Abbreviate(field.text, limits.max_label_bytes);
+  });
+  report.set_request_id(Abbreviate(report.request_id(), limits.max_label_bytes));
+  return report;
+}
+
+}  // namespace
+
+StatusOr<v1::CheckReport> Recorder::Record(const v1::CheckRequest& request,
+                                           StatusOr<v1::CheckReport> outcome) {
+  if (outcome.ok()) {
+    Keep(*outcome);
+    if (request.want_text()) AttachText(ReportText(*outcome), *outcome);
+  } else if (IsBadInput(outcome.status())) {
+    v1::CheckReport report = ErrorReport(request, outcome.status(), limits_);
+    Keep(report);
+  }
+  return outcome;
+}
+
+bool Recorder::SeenRecently(const std::string& report_id) {
+  const Lock lock(mutex_);
+  if (recent_.contains(report_id)) return true;
+  recent_.insert(recent_in_order_.emplace_back(report_id));
+  if (recent_in_order_.size() > kRecentIds) {
+    recent_.erase(recent_in_order_.front());
+    recent_in_order_.pop_front();
+  }
+  return false;
+}
+
+void Recorder::Keep(v1::CheckReport& report) {
+  bool repeat = false;
+  if (!report.request_id().empty()) {
+    report.set_report_id(RetryId(report));
+    repeat = SeenRecently(report.report_id());
+  }
+  // Metrics and series count all of a report that is too large to send whole.
+  std::optional<v1::CheckReport> whole;
+  if (report.ByteSizeLong() > kMaxReportBytes) {
+    whole = report;
+    FitReport(report);
+  }
+  const v1::CheckReport& counted = whole ? *whole : report;
+  if (history_ != nullptr) {
+    precision::Record record(counted);
+    record.body = report.SerializeAsString();
+    const StatusOr<bool> fresh = history_->Store(std::move(record));
+    report.set_storage(fresh.ok() ? v1::CheckReport::STORAGE_STORED
+                                  : v1::CheckReport::STORAGE_NOT_STORED);
+    repeat = repeat || !fresh.value_or(true);
+    if (!fresh.ok()) {
+      report.add_notes("this report was not stored: " +
+                       Abbreviate(Message(fresh.status()), kMaxErrorBytes));
+      metrics_.RecordUnstoredReport();
+    }
+  }
+  if (!repeat) metrics_.RecordCheck(counted);
+  WriteLine(report, repeat);
+}
+
+void Recorder::WriteLine(const v1::CheckReport& report, bool repeat) const {
+  const v1::Subject& subject = report.subject();
+  const bool unstored = report.storage() == v1::CheckReport::STORAGE_NOT_STORED;
+  const bool error = report.verdict() == v1::VERDICT_ERROR;
+  log_.Write(error || unstored ? Log::Level::kWarning : Log::Level::kInfo, "check",
+             {{"verdict", error                                  ? "error"
+                          : report.verdict() == v1::VERDICT_PASS ? "pass"
+                                                                 : "fail"},
+              {"project", subject.project()},
+              {"op", subject.op()},
+              {"device", subject.device()},
+              {"case", subject.case_name()},
+              {"build", subject.build()},
+              {"seconds", report.elapsed_seconds()},
+              {"report_id", report.report_id()},
+              {"request_id", report.request_id()},
+              {"retry", repeat ? "true" : ""},
+              {"note", unstored ? std::string_view(*report.notes().rbegin()) : ""},
+              {"summary", Headline(report)}});
+}
+
+}  // namespace precision

@@ -1,0 +1,207 @@
+#include "server/service/web/layout.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
+#include "server/core/report/figures.h"
+#include "server/core/report/presentation.h"
+
+namespace precision {
+namespace {
+
+constexpr size_t kMaxOps = 100;
+constexpr size_t kMaxDevices = 12;
+
+const std::vector<std::string> kCommonFilters = {"project", "branch", "op", "device"};
+
+std::string PercentEncoded(std::string_view text) {
+  std::string out;
+  for (const unsigned char c : text) {
+    const bool plain = absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+    out += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return out;
+}
+
+std::string Capitalised(std::string name) {
+  name[0] = absl::ascii_toupper(name[0]);
+  return name;
+}
+
+std::string OrUnnamed(const std::string& name) { return name.empty() ? "(unnamed)" : name; }
+
+void Note(std::vector<std::string>& names, const std::string& name, size_t most, bool& cut) {
+  if (std::ranges::count(names, name) > 0) return;
+  if (names.size() < most) {
+    names.push_back(name);
+  } else {
+    cut = true;
+  }
+}
+
+}  // namespace
+
+Page Frame(const View& view, const Query& query, int status) {
+  Query kept;
+  for (const std::string& name : kCommonFilters) kept[name] = Param(query, name);
+  Html page("<nav><div><b>precision</b>{}{}{}</div></nav><main>{}</main>",
+            Link("", kept, "Overview"), Link("reports", kept, "Reports"),
+            Link("series", kept, "Series"), view.body);
+  if (view.body.str().find("<canvas") != std::string::npos) {
+    page.Add(R"(<script src="chart.min.js"></script><script src="charts.js"></script>)");
+  }
+  return {page.Document(view.title), status};
+}
+
+std::string Param(const Query& query, const std::string& name) {
+  const auto found = query.find(name);
+  return found == query.end() ? "" : ValidUtf8(found->second);
+}
+
+std::string Url(std::string_view page, const Query& query) {
+  std::string url = "./" + std::string(page);
+  char separator = '?';
+  for (const auto& [name, value] : query) {
+    if (!value.empty())
+      url += std::exchange(separator, '&') + PercentEncoded(name) + "=" + PercentEncoded(value);
+  }
+  return url;
+}
+
+Query With(Query query, const Query& changes) {
+  query.erase("page");
+  for (const auto& [name, value] : changes) query[name] = value;
+  return query;
+}
+
+Html Link(std::string_view page, const Query& query, std::string_view text) {
+  return Html(R"(<a href="{}">{}</a>)", Url(page, query), text);
+}
+
+Html FilterForm(const Query& query, const std::vector<std::string>& more, const Html& extra) {
+  Html fields;
+  for (const auto& names : {kCommonFilters, more}) {
+    for (const std::string& name : names) {
+      fields.Add(R"(<label>{}<input name="{}" value="{}" placeholder="any"></label>)",
+                 Capitalised(name), name, Param(query, name));
+    }
+  }
+  return Html("<form>{}{}<button>Filter</button></form>", fields, extra);
+}
+
+Html Choice(const std::string& name, const std::string& chosen,
+            const std::vector<std::pair<std::string, std::string>>& choices) {
+  Html options;
+  for (const auto& [value, label] : choices) {
+    options.Add(R"(<option value="{}"{}>{}</option>)", value, value == chosen ? " selected" : "",
+                label);
+  }
+  return Html(R"(<label>{}<select name="{}">{}</select></label>)", Capitalised(name), name,
+              options);
+}
+
+Html Card(std::string_view heading, const Html& body) {
+  return Html(R"(<section class="card"><h2>{}</h2>{}</section>)", heading, body);
+}
+
+Html NextPage(std::string_view page, const Query& query, const std::string& token) {
+  return token.empty() ? Html()
+                       : Html("<p>{}</p>", Link(page, With(query, {{"page", token}}), "Next page"));
+}
+
+Html Time(int64_t seconds) { return Html("<time>{}</time>", TimeText(seconds)); }
+
+int64_t Total(const v1::Tally& tally) { return tally.passes() + tally.failures() + tally.errors(); }
+
+std::string PassRate(const v1::Tally& tally) {
+  if (Total(tally) == 0) return "";
+  const int64_t per_mille = 1000 * tally.passes() / Total(tally);
+  return Brief(static_cast<double>(per_mille) / 10) + "%";
+}
+
+Html Totals(const v1::Tally& tally, std::vector<std::pair<std::string, std::string>> more) {
+  more.insert(more.begin(), {{"Pass rate", PassRate(tally)},
+                             {"Checks", std::to_string(Total(tally))},
+                             {"Failures", std::to_string(tally.failures())},
+                             {"Errors", std::to_string(tally.errors())}});
+  return Html(R"(<section class="card totals">{}</section>)", Facts(more));
+}
+
+Html SummariesTable(std::span<const v1::ReportSummary> summaries, std::string_view if_empty) {
+  HtmlTable table({"Time (UTC)", "Verdict", "Check", "Build", ">Tolerance used", "Summary"});
+  for (const v1::ReportSummary& summary : summaries) {
+    table.AddRow(
+        Time(summary.create_time().seconds()), Badge(summary.verdict()),
+        Link("report", {{"id", summary.report_id()}}, OrUnnamed(SubjectLine(summary.subject()))),
+        summary.subject().build(),
+        summary.has_tolerance_used() ? Meter(summary.tolerance_used()) : Html(), summary.message());
+  }
+  return table.Finish(if_empty);
+}
+
+Html OpByDeviceTable(std::span<const v1::Run::Group> groups, const Query& query) {
+  std::vector<std::string> ops;
+  std::vector<std::string> devices;
+  std::map<std::pair<std::string_view, std::string_view>, const v1::Tally*> cells;
+  bool cut = false;
+  for (const v1::Run::Group& group : groups) {
+    Note(ops, group.op(), kMaxOps, cut);
+    Note(devices, group.device(), kMaxDevices, cut);
+    cells[{group.op(), group.device()}] = &group.tally();
+  }
+  std::ranges::sort(devices);
+  std::vector<std::string> headings = {"Op"};
+  for (const std::string& device : devices) headings.push_back(">" + OrUnnamed(device));
+  HtmlTable table(headings);
+  for (const std::string& op : ops) {
+    std::vector<Html> row = {Html::Text(OrUnnamed(op))};
+    for (const std::string& device : devices) {
+      const v1::Tally* const tally = cells[{op, device}];
+      row.push_back(tally == nullptr
+                        ? Html()
+                        : Html(R"(<a class="{}" href="{}">{}</a> <small>of {}</small>)",
+                               tally->passes() == Total(*tally) ? "good" : "bad",
+                               Url("reports", With(query, {{"op", op}, {"device", device}})),
+                               PassRate(*tally), Total(*tally)));
+    }
+    table.AddCells(row);
+  }
+  Html html = table.Finish("No checks.");
+  return cut ? html.Add(
+                   "<small>The ops and devices with the most failures are shown; filter to see "
+                   "others.</small>")
+             : html;
+}
+
+Html Chart::Render() const {
+  if (std::ranges::none_of(points, [](const Point& point) { return point.value.has_value(); })) {
+    return Html(R"(<p class="empty">There are no figures to draw.</p>)");
+  }
+  std::vector<std::string> point_objects;
+  for (const auto& [label, value, detail, link, bad] : points) {
+    point_objects.push_back(fmt::format(
+        R"({{"label":{},"value":{},"detail":{},"link":{},"bad":{}}})", JsonString(label),
+        value && std::isfinite(*value) ? fmt::format("{:.6g}", *value) : "null", JsonString(detail),
+        JsonString(link), bad));
+  }
+  std::vector<std::string> mark_objects;
+  for (const auto& [index, label, colour] : marks) {
+    mark_objects.push_back(fmt::format(R"({{"index":{},"label":{},"colour":"{}"}})", index,
+                                       JsonString(label), colour));
+  }
+  return Html(R"(<div class="chart"><canvas role="img" aria-label="{}"></canvas>{}</div>)", title,
+              Html::JsonElement(fmt::format(
+                  R"({{"title":{},"percent":{},"points":[{}],"marks":[{}]}})", JsonString(title),
+                  percent, Join(point_objects), Join(mark_objects))));
+}
+
+}  // namespace precision

@@ -1,0 +1,107 @@
+"""Nothing in a file is dropped or misread in silence."""
+
+import gzip
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.programs import cli
+
+pytestmark = pytest.mark.usefixtures("files")
+VALUES = np.random.default_rng(1).uniform(1, 2, (8, 6)).astype(np.float32)
+
+
+def result(*words, expect=0):
+    return json.loads(cli("check", *words, "--json", expect=expect).stdout)["results"][0]
+
+
+def refusal(content, *flags, name="file"):
+    Path(name).write_bytes(content)
+    return cli("check", name, "golden.npy", *flags, expect=2).stderr
+
+
+def test_text_is_not_compared_as_bytes():
+    np.savetxt("a", VALUES + 3, "%.5f")
+    np.savetxt("g", VALUES, "%.5f")
+    found = result("a", "g", "--dtype", "float32", expect=1)
+    assert (found["shape"]["dims"], found["mismatch_count"]) == (["8", "6"], "48")
+    assert found["actual"]["max_abs_error"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("delimiter", "newline"), [(" ", "\n"), (", ", "\r\n"), ("\t", "\r"), ("\n", ",\n")]
+)
+def test_text_as_people_save_it(server, encoding, delimiter, newline):
+    values = np.tile(VALUES, (900, 1))
+    values[0, :3] = np.nan, -np.inf, 1e-40
+    rows = [delimiter.join(f"{x:.9e}".upper() for x in row) for row in values]
+    Path("a").write_bytes(newline.join(["# größe", *rows]).encode(encoding))
+    np.save("g.npy", values)
+    for way in ([], ["--server", server.address]):
+        assert (
+            result("a", "g.npy", "--dtype", "f32", "--standard", "exact", *way)["element_count"]
+            == "43200"
+        )
+
+
+@pytest.mark.parametrize(
+    ("values", "form"),
+    [(np.int64([2**63 - 1, 2**53 + 1]), "%d"), (np.complex64([1 - 2e-9j, 3j]), "%.9e")],
+)
+def test_text_keeps_wide_integers_and_complex_numbers(values, form):
+    np.savetxt("a", values, form)
+    np.save("g.npy", values)
+    assert result("a", "g.npy", "--dtype", values.dtype.name, "--standard", "exact")
+
+
+def test_one_byte_is_no_text():
+    Path("a").write_bytes(b"8")
+    np.save("g.npy", np.float32([1]))
+    assert result("a", "g.npy", "--dtype", "float8_e4m3fn")["inputs"][0]["format"] == "raw"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"x,y\n1,2\n3,4\n", 'line 1: "x" is not a number'),
+        (b"1,2\n3,,4\n", "line 2: a field is empty"),
+    ],
+)
+def test_faulty_text_is_refused_with_its_line(text, message):
+    Path("a").write_bytes(text)
+    assert message in cli("check", "a", "a", "--dtype", "float32", expect=2).stderr
+
+
+def atb(values, layout=2):
+    return f"format={layout}\ndtype=0\ndims=8,6\n$End=1\n".encode() + values.tobytes()
+
+
+def test_atb_dumps_that_would_be_misread():
+    assert "second dump" in refusal(atb(VALUES) + atb(VALUES * np.nan))
+    for layout in (3, 50, 54):
+        assert f"format={layout} is a tiled" in refusal(atb(VALUES, layout))
+    Path("a").write_bytes(atb(VALUES) + bytes(64))
+    np.save("g.npy", VALUES)
+    assert "64 bytes follow" in cli("check", "a", "g.npy").stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--dtype", "uint8")])
+def test_files_passed_by_mistake_are_named(flags):
+    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
+    assert "git lfs pull" in refusal(pointer, *flags, name="y.pb")
+    assert "it is empty" in refusal(b"", *flags)
+    assert "gzip" in refusal(gzip.compress(VALUES.tobytes()), *flags)
+    assert "plain pickle" in refusal(pickle.dumps(VALUES, 4), *flags)
+    tensor = b"\x08\x01\x10\x01\x4a\x04" + bytes(4)
+    assert "sequence" in refusal(b"\x0a\x06output\x10\x01\x1a\x0a" + tensor, *flags, name="y.pb")
+    assert "a model" in refusal(b"\x08\x08\x12\x05torch\x3a\x00", *flags, name="y.pb")
+
+
+def test_lone_tensors_of_different_names_get_a_remark():
+    np.savez("a.npz", dq=VALUES)
+    np.savez("g.npz", dk=VALUES)
+    assert 'named "dq" and the golden "dk"' in cli("check", "a.npz", "g.npz").stdout
