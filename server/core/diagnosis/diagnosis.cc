@@ -38,38 +38,47 @@ void FillLocation(const Dims& shape, const MismatchMap& map, v1::Diagnosis& out)
 template <typename ErrorOf>
 void FillDecades(const std::vector<Point>& points, ErrorOf error_of,
                  google::protobuf::RepeatedPtrField<v1::Bucket>& buckets) {
-  std::map<int, int64_t> decades;
-  int64_t tiny = 0;
+  std::map<int, double> decades;
+  double tiny = 0;
   for (const Point& point : points) {
     const double error = error_of(point);
-    if (error == 0) ++tiny;
+    if (point.error() == 0) tiny += point.weight;
     if (error > 0 && std::isfinite(error))
-      ++decades[static_cast<int>(std::floor(std::log10(error)))];
+      decades[static_cast<int>(std::floor(std::log10(error)))] += point.weight;
   }
   const int last = decades.empty() ? -1 : decades.rbegin()->first;
   const int first = decades.empty() ? 0 : std::max(decades.begin()->first, last - 11);
   for (const auto& [decade, count] : decades) tiny += decade < first ? count : 0;
-  buckets.Add()->set_count(tiny);
+  buckets.Add()->set_count(std::llround(tiny));
   for (int decade = first; decade <= last; ++decade) {
     v1::Bucket& bucket = *buckets.Add();
     bucket.set_lower_bound(std::pow(10.0, decade));
-    bucket.set_count(decades[decade]);
+    bucket.set_count(std::llround(decades[decade]));
   }
 }
 
 // Each value cause accounts for the wrong values in full, so only the first that fits is named.
 // The more specific come first: what is flushed also looks unwritten, and a shift is a permutation.
 std::vector<Cause> FindCauses(const Evidence& evidence) {
-  MaybeCause place = TailOrBlock(evidence);
-  if (!place) place = Periodic(evidence);
-  MaybeCause leading;
-  for (const auto find : {Overflow, Flushed, WrongDtype, LowPrecision, Truncated}) {
-    if (!leading) leading = find(evidence);
-  }
+  const auto first_of = [&](std::initializer_list<MaybeCause (*)(const Evidence&)> searches) {
+    MaybeCause found;
+    for (const auto search : searches) {
+      if (!found) found = search(evidence);
+    }
+    return found;
+  };
+  MaybeCause place = first_of({TailOrBlock, Periodic, Trend, Slices});
+  MaybeCause leading = first_of({Overflow, Flushed, WrongDtype, LowPrecision, Truncated});
   if (!leading) leading = Unwritten(evidence, place.has_value());
   MaybeCause trailing;
-  for (const auto find : {Shifted, ScaleOrOffset, Permuted}) {
-    if (!leading && !trailing) trailing = find(evidence);
+  if (!leading) {
+    trailing =
+        first_of({ShiftedOrSwapped, ScaleOrOffset, Permuted, SliceScale, Broadcast, MissingTerms});
+  }
+  // These errors have sizes of their own, which decide where they cross the limit.
+  if (place && (place->kind == "trend" || place->kind == "slices") &&
+      ((trailing && trailing->kind == "broadcast") || (leading && leading->kind != "unwritten"))) {
+    place.reset();
   }
   std::vector<Cause> causes;
   for (const MaybeCause& cause : {leading, place, trailing}) {
@@ -87,10 +96,10 @@ void Diagnose(const ScanPlan& plan, const Dtype& dtype, const ScanResult& scan,
   const Evidence evidence(plan, dtype, scan);
   if (!evidence.finite.empty()) {
     FillDecades(
-        evidence.finite, [](const Point& p) { return p.error(); },
+        evidence.census, [](const Point& p) { return p.error(); },
         *out.mutable_sampled_abs_errors());
     FillDecades(
-        evidence.finite, [](const Point& p) { return p.error() / std::abs(p.golden); },
+        evidence.census, [](const Point& p) { return p.error() / std::abs(p.golden); },
         *out.mutable_sampled_rel_errors());
   }
   for (const Cause& cause : FindCauses(evidence)) {

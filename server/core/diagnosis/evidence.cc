@@ -1,9 +1,11 @@
 #include "server/core/diagnosis/evidence.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "server/core/engine/tile.h"
+#include "server/core/tensor/rounding.h"
 
 namespace precision {
 namespace {
@@ -42,19 +44,39 @@ double Point::error() const {
 Evidence::Evidence(const ScanPlan& plan, const Dtype& dtype, const ScanResult& scan)
     : plan(plan), dtype(dtype), scan(scan) {
   if (plan.dtypes[kActual]->is_complex() || plan.dtypes[kGolden]->is_complex()) return;
-  for (const auto* const samples : {&scan.stats.failing_tiles, &scan.stats.clean_tiles}) {
-    for (const TileSample& sample : *samples) {
-      const std::vector<double> actual = Decode(*plan.dtypes[kActual], sample.actual, sample.count);
-      tiles.push_back({&sample, Decode(*plan.dtypes[kGolden], sample.golden, sample.count)});
+  // Right elements in tiles with mismatches, and in tiles without.
+  std::array<std::vector<Point>, 2> right;
+  for (const bool clean : {false, true}) {
+    for (const TileSample& sample : clean ? scan.stats.clean_tiles : scan.stats.failing_tiles) {
+      const Tile& tile = tiles.emplace_back(
+          Tile{&sample, Decode(*plan.dtypes[kActual], sample.actual, sample.count),
+               Decode(*plan.dtypes[kGolden], sample.golden, sample.count)});
       for (int i = 0; i < sample.count; ++i) {
-        const Point point{actual[i], tiles.back().golden[i], static_cast<int>(tiles.size() - 1), i};
-        if (IsMarked(sample.mismatches, i)) wrong.push_back(point);
+        const Point point{tile.actual[i], tile.golden[i], static_cast<int>(tiles.size() - 1), i};
+        (IsMarked(sample.mismatches, i) ? wrong : right[clean ? 1 : 0]).push_back(point);
         if (std::isfinite(point.error())) finite.push_back(point);
       }
     }
   }
-  Thin(wrong, kMaxWrong);
   Thin(finite, kMaxFinite);
+  const auto count = [&](std::vector<Point>& points, int64_t elements) {
+    Thin(points, kMaxWrong);
+    for (Point point : points) {
+      point.weight = static_cast<double>(elements) / static_cast<double>(points.size());
+      census.push_back(point);
+    }
+  };
+  count(wrong, scan.map.total());
+  count(right[0], scan.stats.failing_tile_elements - scan.map.total());
+  count(right[1], ElementCount(plan.shape) - scan.stats.failing_tile_elements);
+}
+
+bool Evidence::MayBeTies() const {
+  const Rounding rounding(dtype);
+  return 4 * scan.map.total() < scan.stats.failing_tile_elements &&
+         Share(wrong, [&](const Point& p) {
+           return std::isfinite(p.error()) && p.error() <= rounding.Spacing(p.golden);
+         }) > 0.5;
 }
 
 const uint8_t* Evidence::bytes(const Point& point, int operand) const {

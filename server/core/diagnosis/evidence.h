@@ -14,8 +14,9 @@ namespace precision {
 struct Point {
   double actual = 0;
   double golden = 0;
-  int tile = 0;    // In Evidence::tiles.
-  int offset = 0;  // In that tile.
+  int tile = 0;       // In Evidence::tiles.
+  int offset = 0;     // In that tile.
+  double weight = 1;  // How many of the tensor's elements it stands for.
 
   double error() const;  // Infinite if either value is not finite.
 };
@@ -23,12 +24,16 @@ struct Point {
 struct Evidence {
   struct Tile {
     const TileSample* sample;
+    std::vector<double> actual;
     std::vector<double> golden;
   };
 
   Evidence(const ScanPlan& plan, const Dtype& dtype, const ScanResult& scan);
 
   const uint8_t* bytes(const Point& point, int operand) const;
+  int64_t index(const Point& point) const { return tiles[point.tile].sample->first + point.offset; }
+  // Whether the mismatches may be no more than ties that were rounded the other way.
+  bool MayBeTies() const;
 
   const ScanPlan& plan;
   const Dtype& dtype;  // The one that the output is judged as.
@@ -37,6 +42,7 @@ struct Evidence {
   std::vector<Tile> tiles;
   std::vector<Point> wrong;   // Mismatches, thinned evenly to a few hundred.
   std::vector<Point> finite;  // Elements finite on both sides, right or wrong, thinned likewise.
+  std::vector<Point> census;  // Weighted to stand for the whole tensor.
 };
 
 struct Cause {
@@ -70,12 +76,21 @@ MaybeCause Truncated(const Evidence& evidence);
 // a pattern in space.
 MaybeCause Unwritten(const Evidence& evidence, bool localized);
 MaybeCause ScaleOrOffset(const Evidence& evidence);
-MaybeCause Shifted(const Evidence& evidence);
+MaybeCause MissingTerms(const Evidence& evidence);
+
+// Values in the wrong places: order.cc.
+MaybeCause ShiftedOrSwapped(const Evidence& evidence);
 MaybeCause Permuted(const Evidence& evidence);
 
-// Where the mismatches lie: region.cc and periodic.cc.
+// An error that the elements of a row, column or block share: groups.cc.
+MaybeCause Broadcast(const Evidence& evidence);
+MaybeCause SliceScale(const Evidence& evidence);
+
+// Where the mismatches lie: region.cc, and a file for each of the others.
 MaybeCause TailOrBlock(const Evidence& evidence);
 MaybeCause Periodic(const Evidence& evidence);
+MaybeCause Trend(const Evidence& evidence);
+MaybeCause Slices(const Evidence& evidence);
 
 // What the indices along an axis are called: "columns", "rows" or "indices of axis 1".
 std::string IndexNoun(const Evidence& evidence, const MismatchMap::Profile& profile);

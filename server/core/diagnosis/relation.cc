@@ -4,14 +4,14 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "server/core/diagnosis/evidence.h"
+#include "server/core/engine/tile.h"
 
 namespace precision {
 namespace {
-
-constexpr int kMaxShift = 32;
 
 struct Fit {
   double value = 0;
@@ -50,7 +50,7 @@ Fit BestFit(const Evidence& evidence, Estimate estimate, Predict predict) {
     return std::abs(p.actual - predict(p.golden, on_all.value)) <= p.error() / 2;
   });
   if (on_all.unexplained <= 0.4 && (evidence.wrong.empty() || explains_wrong >= 0.8)) return on_all;
-  return on_wrong.unexplained <= 0.04 ? on_wrong : Fit{};
+  return on_wrong.unexplained <= 0.04 && !evidence.MayBeTies() ? on_wrong : Fit{};
 }
 
 }  // namespace
@@ -58,13 +58,14 @@ Fit BestFit(const Evidence& evidence, Estimate estimate, Predict predict) {
 MaybeCause Unwritten(const Evidence& evidence, bool localized) {
   const std::vector<Point>& wrong = evidence.wrong;
   const Dtype& dtype = *evidence.plan.dtypes[kActual];
-  if (wrong.size() < (localized ? 2 : 5) || dtype.kind == Dtype::Kind::kBool) return std::nullopt;
+  if (wrong.size() < (localized ? 2 : 5) || dtype.kind == Dtype::Kind::kBool ||
+      (!localized && evidence.MayBeTies()))
+    return std::nullopt;
   for (const size_t guess : {size_t{0}, wrong.size() / 2, wrong.size() - 1}) {
     const Point& model = wrong[guess];
     const uint8_t* const fill = evidence.bytes(model, kActual);
     const double share = Share(wrong, [&](const Point& p) {
-      return p.actual == model.actual ||
-             std::memcmp(evidence.bytes(p, kActual), fill, dtype.bytes()) == 0;
+      return std::memcmp(evidence.bytes(p, kActual), fill, dtype.bytes()) == 0;
     });
     if (share < 0.9) continue;
     // Scattered NaNs come from arithmetic, and one golden value can only have one wrong image.
@@ -101,53 +102,38 @@ MaybeCause ScaleOrOffset(const Evidence& evidence) {
                   scaled ? best.value : std::abs(best.value), 100 * (1 - best.unexplained))};
 }
 
-MaybeCause Shifted(const Evidence& evidence) {
-  std::vector<double> shares;
-  int best_shift = 0;
-  double best = 0;
-  for (int distance = 1; distance <= kMaxShift; ++distance) {
-    for (const int shift : {distance, -distance}) {
-      int tried = 0;
-      int matched = 0;
-      for (const Point& point : evidence.wrong) {
-        const std::vector<double>& golden = evidence.tiles[point.tile].golden;
-        const int from = point.offset - shift;
-        if (from < 0 || from >= std::ssize(golden)) continue;
-        ++tried;
-        matched += std::abs(point.actual - golden[from]) < point.error() / 16 ? 1 : 0;
-        if (tried == 64 && matched < 16) break;
-      }
-      shares.push_back(tried < 12 ? 0 : static_cast<double>(matched) / tried);
-      if (shares.back() > best) {
-        best = shares.back();
-        best_shift = shift;
-      }
+// What is left of a sum is unrelated to the terms that were lost, so d is unrelated to the actual.
+// Noise is unrelated to the golden instead, and a rotation lies halfway.
+MaybeCause MissingTerms(const Evidence& evidence) {
+  Wide dd = 0;
+  Wide da = 0;
+  Wide gg = 0;
+  Wide variance = 0;
+  for (const Evidence::Tile& tile : evidence.tiles) {
+    if (!evidence.wrong.empty() && !AnyMarked(tile.sample->mismatches)) continue;
+    for (size_t i = 0; i < tile.golden.size(); ++i) {
+      const Wide d = Wide{tile.actual[i]} - tile.golden[i];
+      if (!std::isfinite(d) || d == 0) continue;
+      dd += d * d;
+      da += d * tile.actual[i];
+      gg += Wide{tile.golden[i]} * tile.golden[i];
+      variance += (d * tile.actual[i]) * (d * tile.actual[i]);
     }
   }
-  // With few distinct values, any shift matches often.
-  if (best < 0.6 || Median(shares) > 0.25) return std::nullopt;
-  return Cause{"shifted",
-               fmt::format("actual[i] = golden[i {} {}] for {}", best_shift > 0 ? '-' : '+',
-                           std::abs(best_shift), OfMismatches(best, evidence))};
-}
-
-MaybeCause Permuted(const Evidence& evidence) {
-  const Stats& stats = evidence.scan.stats;
-  if (stats.mismatches.count < 16 || evidence.tiles.empty()) return std::nullopt;
-  // For unrelated errors, each sum over the root of its squares is about standard normal.
-  double largest = 0;
-  for (size_t f = 0; f < stats.order_free.sum.size(); ++f) {
-    const double squares = stats.order_free.squares[f];
-    const double z = std::abs(stats.order_free.sum[f]) / std::sqrt(squares);
-    if (!std::isfinite(squares) || !(z < 0.05)) return std::nullopt;
-    largest = std::max(largest, z);
+  const auto lean = static_cast<double>(da / dd);
+  const auto error = static_cast<double>(std::sqrt(variance) / dd);
+  const auto missing = static_cast<double>(dd / gg);
+  if (!(std::abs(lean) <= std::max(0.12, 2.5 * error) && lean + 3 * error < 0.5 && missing < 0.6) ||
+      evidence.scan.map.total() < 64 ||
+      Share(evidence.wrong, [](const Point& p) { return p.actual == 0; }) > 0.1) {
+    return std::nullopt;
   }
   return Cause{
-      "permuted",
-      fmt::format("{} elements differ, yet the sums of the values, their magnitudes and "
-                  "their squares agree to {:.2g}% of what chance would give: the right values "
-                  "in another order, as from a transpose or a layout",
-                  stats.mismatches.count, 100 * largest)};
+      "missing_terms",
+      fmt::format(
+          "the sum of d * golden is {:.2f} times the sum of d^2, where noise gives 0: about "
+          "{:.2g}% of each sum is missing, as when a loop ends early",
+          lean - 1, 100 * missing)};
 }
 
 }  // namespace precision

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,22 @@ std::string_view TypeWithMantissa(int bits) {
   if (bits <= 7) return "bfloat16";
   if (bits <= 10) return "float16 or TF32";
   return bits == 23 ? "float32" : "a narrower type";
+}
+
+MaybeCause Wrapped(const Evidence& evidence) {
+  for (const int bits : {32, 16, 8}) {
+    const double range = std::ldexp(1.0, bits);
+    const double share = Share(evidence.wrong, [&](const Point& p) {
+      const double off = p.actual - std::rint(p.golden);
+      return off != 0 && std::fmod(off, range) == 0 && p.actual >= -range / 2 && p.actual < range;
+    });
+    if (share < kMost) continue;
+    return Cause{"overflow",
+                 fmt::format("{} differ from the golden by a multiple of 2^{}: they wrapped "
+                             "around in {} bits",
+                             OfMismatches(share, evidence), bits, bits)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -83,7 +100,7 @@ MaybeCause Overflow(const Evidence& evidence) {
                                OfMismatches(share, evidence), Brief(highest), dtype->name)};
     }
   }
-  return std::nullopt;
+  return evidence.dtype.is_integral() ? Wrapped(evidence) : std::nullopt;
 }
 
 MaybeCause Flushed(const Evidence& evidence) {

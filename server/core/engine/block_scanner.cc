@@ -47,6 +47,7 @@ class BlockScanner {
         result_(result),
         stats_(result.stats),
         tiles_(static_cast<int>(DivideUp(block.count, kTileSize))),
+        alone_(grid.blocks() == 1),
         tile_(plan, block),
         rule_(plan, hints, stats_),
         meters_{{plan, hints, 0, stats_.candidates[0]}, {plan, hints, 1, stats_.candidates[1]}} {
@@ -61,7 +62,8 @@ class BlockScanner {
     if (!result_.mismatches.empty()) {
       SampleTiles(true, hints_.failing_priority, kFailingTileSamples, stats_.failing_tiles);
     }
-    if (plan_.sample_clean_tiles) {
+    // Another block may fail where this one does not.
+    if (plan_.fails_as_a_whole || !result_.mismatches.empty() || !alone_) {
       SampleTiles(false, hints_.clean_priority, kCleanTileSamples, stats_.clean_tiles);
     }
   }
@@ -168,6 +170,7 @@ class BlockScanner {
   Stats& stats_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
   const int tiles_;
+  const bool alone_;
   bool had_nonfinite_ = false;
   NonfiniteMasks nonfinite_;
   Tile<T> tile_;

@@ -95,8 +95,8 @@ struct ScanPlan {
   // Whether to find out how an output of zeros would have fared.
   bool probe_zeros = false;
   bool probe_balance = false;  // Whether that includes its error balance.
-  // Whether the output can fail without mismatches, so that a diagnosis needs other tiles too.
-  bool sample_clean_tiles = false;
+  // Whether the output can fail without mismatches.
+  bool fails_as_a_whole = false;
   int max_samples = 10;
 
   // The candidates are what is held against the golden: 0 is the actual, and 1 the baseline.

@@ -139,7 +139,7 @@ Status Judgement::ApplyStandard(const Standard& standard, Parameters& parameters
     const double tolerance = DtypeTolerance().For(*scan.judged).value_or(0);
     scan.rule.bound = {.atol = tolerance, .rtol = tolerance};
     scan.probe_zeros = false;
-    scan.sample_clean_tiles = true;
+    scan.fails_as_a_whole = true;
   }
   return OkStatus();
 }

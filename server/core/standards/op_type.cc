@@ -194,7 +194,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   plan.scan.nonfinite = NonfiniteRule::kZero;
   plan.scan.probe_balance = limits.balance.has_value();
   plan.scan.epsilon = 1e-7;
-  plan.scan.sample_clean_tiles = true;
+  plan.scan.fails_as_a_whole = true;
   plan.scan.probe_zeros = !needs_baseline;
   plan.judge = std::bind_front(Judge, limits);
   plan.zeros_meet_other_rules = [balance = limits.balance](const ZeroProbe& zeros, int64_t count) {

@@ -145,7 +145,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   scan.rule.limit = limit("max_units");
   scan.accepts_overflow = true;
   scan.probe_zeros = false;
-  scan.sample_clean_tiles = true;
+  scan.fails_as_a_whole = true;
   plan.judge = std::bind_front(Judge, Limits{limit("rms_units"), limit("gain_units")});
   return OkStatus();
 }
