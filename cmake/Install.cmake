@@ -29,5 +29,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For building against the C++ library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libgrpc++-dev, libprotobuf-dev, protobuf-compiler-grpc, \
-libabsl-dev, libspdlog-dev, libssl-dev, libc-ares-dev, libre2-dev, zlib1g-dev, pkg-config")
+libabsl-dev, libspdlog-dev, libssl-dev, libc-ares-dev, libre2-dev, zlib1g-dev, libisal-dev, \
+pkg-config")
 include(CPack)

@@ -13,7 +13,7 @@ server_folder(core/base absl::status absl::statusor absl::strings absl::synchron
 server_folder(core/kernels)
 target_link_libraries(precision_kernels PRIVATE $<BUILD_INTERFACE:hwy::hwy>)
 server_folder(core/tensor precision_base precision_kernels precision_messages)
-server_folder(core/formats precision_tensor ZLIB::ZLIB ${json})
+server_folder(core/formats precision_tensor PkgConfig::isal ${json})
 server_folder(core/engine precision_tensor Threads::Threads)
 server_folder(core/standards precision_engine)
 server_folder(core/diagnosis precision_engine)

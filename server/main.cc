@@ -11,6 +11,7 @@
 #include "precision/version.h"
 #include "server/core/base/process.h"
 #include "server/core/kernels/kernels.h"
+#include "server/core/tensor/mapping.h"
 #include "server/service/daemon/server.h"
 
 namespace precision {
@@ -44,6 +45,7 @@ sigset_t TakeSignals() {
 int Serve(const ServerOptions& options) {
   const sigset_t signals = TakeSignals();
   TuneProcess();
+  AllowMapping();
   RaiseDescriptorLimit();
   // Never freed, as gRPC's threads may log while the process ends.
   const Log& log = *(grpc_log = new Log(options.json_log, options.log_level));

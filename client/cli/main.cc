@@ -20,6 +20,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/base/process.h"
 #include "server/core/base/text.h"
+#include "server/core/tensor/mapping.h"
 
 namespace precision {
 namespace {
@@ -350,6 +351,7 @@ class Program {
 
 int main(int argc, char** argv) try {
   precision::TuneProcess();
+  precision::AllowMapping();
   // A server that closes its socket is an outage to report.
   std::signal(SIGPIPE, SIG_IGN);
   const precision::ExitStatus exit = precision::Program().Run(argc, argv);

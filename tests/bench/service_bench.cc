@@ -4,10 +4,12 @@
 #include <string_view>
 
 #include "server/core/base/process.h"
+#include "server/core/tensor/mapping.h"
 #include "tests/bench/comparison.h"
 
 int main(int argc, char** argv) try {
   precision::TuneProcess();
+  precision::AllowMapping();
   const std::string_view only = argc > 1 ? argv[1] : "";
   if (only.empty() || only == "files") precision::test::BenchFiles();
   if (only.empty() || only == "calls") precision::test::BenchCalls();

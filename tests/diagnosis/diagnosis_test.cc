@@ -1,4 +1,7 @@
 #include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "tests/diagnosis/faults.h"
 #include "tests/support/matchers.h"
@@ -34,6 +37,70 @@ INSTANTIATE_TEST_SUITE_P(Of, CauseTest,
 TEST_P(CauseTest, IsNamedFirst) { EXPECT_GE(ShareNamed(GetParam(), GetParam(), 100), 0.95); }
 
 TEST(DiagnosisTest, NoiseGetsNoCause) { EXPECT_GE(ShareNamed("noise", "", 500), 0.98); }
+
+std::vector<std::string> Kinds(const v1::PrecisionResult& result) {
+  EXPECT_EQ(result.verdict(), v1::VERDICT_FAIL);
+  std::vector<std::string> kinds;
+  for (const auto& cause : result.diagnosis().causes()) kinds.push_back(cause.kind());
+  return kinds;
+}
+
+TEST(DiagnosisTest, IntegersThatWrappedOverflowed) {
+  Random random(3);
+  Numbers golden = Normal(random, 5000, 90);
+  Numbers actual;
+  for (double& value : golden)
+    actual.push_back(static_cast<int8_t>(static_cast<int>(value = std::rint(value))));
+  for (const char* const dtype : {"int8", "int32"}) {
+    EXPECT_THAT(Kinds(ResultOf("", {Inline(dtype, actual), Inline("int32", golden)})),
+                ElementsAre("overflow"));
+  }
+}
+
+TEST(DiagnosisTest, SwappedNeighboursArePermuted) {
+  Random random(4);
+  const Numbers golden = Normal(random, 5000, 1e5);
+  Numbers actual = golden;
+  for (const int at : {70, 1501, 4000}) std::swap(actual[at], actual[at + 1]);
+  EXPECT_THAT(Kinds(ResultOf("", {Inline("int64", actual), Inline("int64", golden)})),
+              ElementsAre("permuted"));
+}
+
+TEST(DiagnosisTest, ARowTimesZeroWasWritten) {
+  Random random(5);
+  const Numbers golden = Normal(random, int64_t{64} * 256);
+  Numbers actual = golden;
+  for (int i = 0; i < 256; ++i) actual[21 * 256 + i] *= 0;
+  const auto result =
+      ResultOf("roundoff", {Inline("float16", actual, {64, 256}), Inline("float32", golden)});
+  EXPECT_THAT(Kinds(result), ElementsAre("slices", "slice_scale"));
+  EXPECT_THAT(result.diagnosis().causes(0).evidence(), testing::StartsWith("index 21 of axis 0"));
+}
+
+TEST(DiagnosisTest, RoundingTiesGetNoCause) {
+  Random random(6);
+  Numbers golden = Normal(random, 1 << 17, 20);
+  Numbers actual = golden;
+  for (int tie = 0; tie < 70; ++tie) {
+    const size_t at = random() % golden.size();
+    golden[at] = 2;
+    actual[at] = 3;
+  }
+  EXPECT_THAT(Kinds(ResultOf("", {Inline("int8", actual), Inline("int8", golden)})),
+              testing::IsEmpty());
+}
+
+TEST(DiagnosisTest, TheHistogramStandsForTheWholeTensor) {
+  Random random(7);
+  const Numbers golden = Normal(random, 1 << 20, 1e-4);
+  Numbers actual = golden;
+  for (int i = 0; i < 1363; ++i) actual[500'000 + i] += 5;
+  const auto result = ResultOf("", {Inline("float32", actual), Inline("float64", golden)});
+  int64_t all = 0;
+  for (const v1::Bucket& bucket : result.diagnosis().sampled_abs_errors()) all += bucket.count();
+  EXPECT_NEAR(all, 1 << 20, 16);
+  EXPECT_EQ(result.diagnosis().sampled_abs_errors().rbegin()->count(), 1363);
+}
 
 TEST(DiagnosisTest, FindsOneBadTileInALargeOutput) {
   Random random(1);

@@ -7,7 +7,9 @@
 //   ENOSPC.
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -39,6 +41,13 @@ extern "C" ssize_t pread(int fd, void* out, size_t size, off_t offset) {
     while (IsOn("hang")) usleep(5000);
   }
   return syscall(SYS_pread64, fd, out, size, offset);
+}
+
+// Such a file is on a network mount, and so is never mapped.
+extern "C" int fstatfs(int fd, struct statfs* system) {
+  const auto result = static_cast<int>(syscall(SYS_fstatfs, fd, system));
+  if (IsSlow(fd)) system->f_type = NFS_SUPER_MAGIC;
+  return result;
 }
 
 extern "C" ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {

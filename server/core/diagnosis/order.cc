@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/core/diagnosis/evidence.h"
+#include "server/core/tensor/rounding.h"
 
 namespace precision {
 namespace {
@@ -43,6 +44,13 @@ MaybeCause Swapped(const Evidence& evidence) {
 MaybeCause ShiftedOrSwapped(const Evidence& evidence) {
   // Half of a swap is a shift.
   if (MaybeCause swapped = Swapped(evidence)) return swapped;
+  // A moved value is still rounded.
+  const Rounding rounding(evidence.dtype);
+  std::vector<double> slack;
+  for (const Point& point : evidence.wrong) {
+    const double step = std::isfinite(point.error()) ? rounding.Spacing(point.actual) : 0;
+    slack.push_back(std::clamp(step, point.error() / 16, point.error() / 4));
+  }
   std::vector<double> shares;
   int best_shift = 0;
   double best = 0;
@@ -55,7 +63,8 @@ MaybeCause ShiftedOrSwapped(const Evidence& evidence) {
         const int from = point.offset - shift;
         if (from < 0 || from >= std::ssize(golden)) continue;
         ++tried;
-        matched += std::abs(point.actual - golden[from]) < point.error() / 16 ? 1 : 0;
+        matched +=
+            std::abs(point.actual - golden[from]) < slack[&point - evidence.wrong.data()] ? 1 : 0;
         if (tried == 64 && matched < 16) break;
       }
       shares.push_back(tried < 12 ? 0 : static_cast<double>(matched) / tried);

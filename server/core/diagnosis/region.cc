@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,11 @@ struct Range {
   bool at_end() const { return end == profile->extent; }
   // Sparse mismatches may miss the first and last few indices of an axis that is all wrong.
   bool whole() const { return 5 * size() > 4 * profile->extent; }
+  // Whether every index in it has mismatches, as far as is known.
+  bool solid() const {
+    return end > std::ssize(profile->exact) ||
+           std::count(profile->exact.begin() + begin, profile->exact.begin() + end, 0) == 0;
+  }
   bool aligned() const {
     return begin % kTileAlignment == 0 && (at_end() || end % kTileAlignment == 0);
   }
@@ -76,6 +82,8 @@ MaybeCause Box(const Evidence& evidence) {
     return std::nullopt;
   }
   const auto in_plane = [&](const Range& r) { return &map.profiles().back() - r.profile <= 1; };
+  if (std::ranges::any_of(limited, [&](const Range& r) { return !in_plane(r) && !r.solid(); }))
+    return std::nullopt;
   const bool tiled = volume >= 16 && std::ranges::all_of(limited, [&](const Range& r) {
                        return !in_plane(r) || (r.aligned() && r.size() >= kTileAlignment);
                      });

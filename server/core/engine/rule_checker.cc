@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "server/core/engine/step_table.h"
+
 namespace precision {
 namespace {
 
@@ -30,7 +32,7 @@ RuleChecker<T>::RuleChecker(const ScanPlan& plan, const Hints& hints, Stats& sta
       limit_(Narrow<T>(plan.rule.kind == Kind::kUlp ? std::floor(plan.rule.limit) + 1
                                                     : plan.rule.limit)),
       nearest_cap_(hints.nearest_cap) {
-  if (plan.rule.kind == Kind::kUlp || plan.cap) rounding_.emplace(*plan.judged);
+  if (plan.cap) rounding_.emplace(*plan.judged);
   stats_.max_used = hints.max_used;
   UpdateWatch();
 }
@@ -131,13 +133,10 @@ void RuleChecker<T>::WatchCap(const Tile<T>& tile, const ErrorMeter<T>* meter) {
 template <typename T>
 void RuleChecker<T>::CountSteps(const T* a, const T* g, int count) {
   const Dtype& dtype = *plan_.judged;
-  if (dtype.is_float() && !dtype.grid.tapered && dtype.grid.mantissa_bits > 0) {
-    ops_.ulp_steps(a, g, count, dtype.grid, scratch_);
-    return;
-  }
-  for (int i = 0; i < count; ++i) {
-    scratch_[i] = a[i] == g[i] ? 0 : static_cast<T>(rounding_->Step(a[i]) - rounding_->Step(g[i]));
-  }
+  if (dtype.is_integral()) return ops_.whole_steps(a, g, count, scratch_);
+  if (!StepTable::Serves(dtype)) return ops_.ulp_steps(a, g, count, dtype.part().grid, scratch_);
+  const StepTable& table = StepTable::Of(dtype);
+  for (int i = 0; i < count; ++i) scratch_[i] = static_cast<T>(table.Step(a[i]) - table.Step(g[i]));
 }
 
 template <typename T>

@@ -21,6 +21,8 @@ constexpr int64_t kInlineBlocks = 2;
 constexpr auto kStallTime = std::chrono::milliseconds(100);
 // A thread maps about this much at a time: enough to pay for the mapping, and little to hold.
 constexpr int64_t kRunBytes = 8 << 20;
+// Mapped pages count as the process's memory, so many threads each take less.
+constexpr int64_t kRunBytesOfAll = 32 << 20;
 // Less than this is cheaper to copy.
 constexpr int64_t kLeastMappedBytes = 512 << 10;
 
@@ -57,7 +59,9 @@ class Job : public std::enable_shared_from_this<Job> {
     }
     if (!at_rest_) return;
     const int64_t share = pool_ == nullptr ? blocks_ : blocks_ / (2 * pool_->size());
-    run_ = std::max<int64_t>(std::min(share, DivideUp(kRunBytes, block_bytes_)), 1);
+    const int64_t bytes =
+        std::min(kRunBytes, kRunBytesOfAll / (pool_ == nullptr ? 1 : pool_->size()));
+    run_ = std::max<int64_t>(std::min(share, DivideUp(bytes, block_bytes_)), 1);
   }
 
   Status Run() {

@@ -1,6 +1,7 @@
 #include "server/core/formats/zip.h"
 
-#include <zlib.h>
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
 
 #include <algorithm>
 #include <memory>
@@ -64,16 +65,14 @@ void ApplyZip64(std::string_view extra, ZipMember& member) {
 class Inflater {
  public:
   Inflater(SourcePtr deflated, uint32_t crc) : deflated_(std::move(deflated)), expected_crc_(crc) {
-    ready_ = inflateInit2(&stream_, -MAX_WBITS) == Z_OK;
+    isal_inflate_init(&stream_);
   }
-  ~Inflater() { inflateEnd(&stream_); }
   Inflater(const Inflater&) = delete;
   Inflater& operator=(const Inflater&) = delete;
 
   Status Pump(FedSource& out) {
-    if (!ready_) return absl::UnavailableError("out of memory");
     std::string bytes(std::min(kInflateStep, out.size() - out.received()), '\0');
-    auto* const data = reinterpret_cast<Bytef*>(bytes.data());
+    auto* const data = reinterpret_cast<uint8_t*>(bytes.data());
     stream_.next_out = data;
     stream_.avail_out = bytes.size();
     while (stream_.avail_out > 0) {
@@ -81,16 +80,18 @@ class Inflater {
         ASSIGN_OR_RETURN(
             input_, deflated_->Fetch(read_, std::min(kInflateStep, deflated_->size() - read_)));
         read_ += std::ssize(input_);
-        stream_.next_in = reinterpret_cast<Bytef*>(input_.data());
+        stream_.next_in = reinterpret_cast<uint8_t*>(input_.data());
         stream_.avail_in = input_.size();
       }
-      const int code = inflate(&stream_, Z_NO_FLUSH);
-      if (code != Z_OK && (code != Z_STREAM_END || stream_.avail_out > 0)) {
-        return Invalid("the archive is damaged: {}",
-                       stream_.msg != nullptr ? stream_.msg : "a member ends too early");
+      const uint32_t room = stream_.avail_out;
+      if (isal_inflate(&stream_) != ISAL_DECOMP_OK)
+        return Invalid("the archive is damaged: a member cannot be inflated");
+      if (stream_.avail_out == room &&
+          (stream_.block_state == ISAL_BLOCK_FINISH || input_.empty() || stream_.avail_in > 0)) {
+        return Invalid("the archive is damaged: a member ends too early");
       }
     }
-    crc_ = crc32(crc_, data, bytes.size());
+    crc_ = crc32_gzip_refl(crc_, data, bytes.size());
     const bool last = out.received() + std::ssize(bytes) == out.size();
     if (last && expected_crc_ != 0 && crc_ != expected_crc_) return BadChecksum();
     return out.Feed(std::move(bytes));
@@ -99,11 +100,10 @@ class Inflater {
  private:
   SourcePtr deflated_;
   uint32_t expected_crc_;
-  z_stream stream_ = {};
-  bool ready_;
+  inflate_state stream_;
   std::string input_;
   int64_t read_ = 0;
-  uLong crc_ = 0;
+  uint32_t crc_ = 0;
 };
 
 }  // namespace
@@ -164,7 +164,8 @@ StatusOr<SourcePtr> OpenZipMember(const SourcePtr& file, const ZipMember& member
   }
   if (member.crc == 0 || member.size > kMaxChecksummedStoredBytes) return stored;
   ASSIGN_OR_RETURN(std::string bytes, stored->Fetch(0, member.size));
-  if (crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != member.crc) {
+  if (crc32_gzip_refl(0, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()) !=
+      member.crc) {
     return BadChecksum();
   }
   return OwnBytes(std::move(bytes));

@@ -48,6 +48,27 @@ HWY_INLINE hn::Vec<DF> LoadFloat16(DF df, const uint8_t* in) {
 #endif
 }
 
+// Codes of a sign, an exponent and a mantissa. Those above kLargest are NaN, or else infinity.
+template <int kExponentBits, int kMantissaBits, int kLargest, int kInfinity, class DF, class Codes>
+HWY_INLINE hn::Vec<DF> Minifloat(DF df, Codes codes) {
+  constexpr int kBits = kExponentBits + kMantissaBits;
+  constexpr int kBias = (1 << (kExponentBits - 1)) - 1;
+  const hn::RebindToSigned<DF> di;
+  const auto magnitude = hn::And(codes, hn::Set(di, (1 << kBits) - 1));
+  const auto normal =
+      hn::Add(hn::ShiftLeft<23 - kMantissaBits>(magnitude), hn::Set(di, (127 - kBias) << 23));
+  const auto subnormal =
+      hn::Mul(hn::ConvertTo(df, magnitude), hn::Set(df, 2.0F / (1 << (kBias + kMantissaBits))));
+  auto bits = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, 1 << kMantissaBits)),
+                             hn::BitCast(di, subnormal), normal);
+  if constexpr (kLargest + 1 < 1 << kBits)
+    bits = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, kLargest)), hn::Set(di, 0x7FC00000), bits);
+  if constexpr (kInfinity > 0)
+    bits = hn::IfThenElse(hn::Eq(magnitude, hn::Set(di, kInfinity)), hn::Set(di, 0x7F800000), bits);
+  return hn::BitCast(
+      df, hn::Or(bits, hn::And(hn::ShiftLeft<31 - kBits>(codes), hn::Set(di, INT32_MIN))));
+}
+
 // Lanes from element `i` on, of an encoding that float holds exactly.
 template <Encoding kEncoding, class DF>
 HWY_INLINE hn::Vec<DF> LoadFloat(DF df, const float* table, const uint8_t* in, ptrdiff_t i) {
@@ -67,6 +88,12 @@ HWY_INLINE hn::Vec<DF> LoadFloat(DF df, const float* table, const uint8_t* in, p
       return hn::BitCast(df, hn::ShiftLeft<16>(wide));
     } else if constexpr (kEncoding == kTable) {
       return hn::GatherIndex(df, table, wide);
+    } else if constexpr (kEncoding == kE4m3fn) {
+      return Minifloat<4, 3, 0x7E, 0>(df, wide);
+    } else if constexpr (kEncoding == kE5m2) {
+      return Minifloat<5, 2, 0x7B, 0x7C>(df, wide);
+    } else if constexpr (kEncoding == kE2m1) {
+      return Minifloat<2, 1, 7, 0>(df, wide);
     } else if constexpr (kEncoding == kBool) {
       return hn::ConvertTo(df, hn::Min(wide, hn::Set(di, 1)));
     } else {
@@ -133,8 +160,8 @@ void DecodeOneOf(Encoding encoding, const float* table, const uint8_t* in, int c
 template <typename T>
 void Decode(Encoding encoding, const float* table, const uint8_t* in, int count, T* out) {
   using enum Encoding;
-  DecodeOneOf<T, kFloat16, kBfloat16, kFloat32, kInt8, kInt16, kUint8, kUint16, kBool, kTable>(
-      encoding, table, in, count, out);
+  DecodeOneOf<T, kFloat16, kBfloat16, kFloat32, kInt8, kInt16, kUint8, kUint16, kBool, kTable,
+              kE4m3fn, kE5m2, kE2m1>(encoding, table, in, count, out);
   if constexpr (std::is_same_v<T, double>) {
     DecodeOneOf<T, kFloat64, kInt32, kUint32, kInt64, kUint64>(encoding, table, in, count, out);
   }

@@ -156,6 +156,15 @@ HWY_INLINE auto Ordinal(hn::Vec<Tag<T>> x, const FloatGrid& grid, T min_normal) 
 }
 
 template <typename T>
+void WholeSteps(const T* a, const T* g, int count, T* steps) {
+  const Tag<T> d;
+  for (int i = 0; i < count; i += kLanes<T>) {
+    hn::StoreU(hn::Sub(hn::Round(hn::LoadU(d, a + i)), hn::Round(hn::LoadU(d, g + i))), d,
+               steps + i);
+  }
+}
+
+template <typename T>
 void UlpSteps(const T* a, const T* g, int count, const FloatGrid& grid, T* steps) {
   const Tag<T> d;
   const FloatGrid local = grid;  // Stores to `steps` cannot alias a copy.

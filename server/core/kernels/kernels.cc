@@ -49,6 +49,7 @@ constexpr TileOps<T> kOps = {
     .shifted_sums = SumShifted<T>,
     .order_free_sums = SumOrderFree<T>,
     .ulp_steps = UlpSteps<T>,
+    .whole_steps = WholeSteps<T>,
     .mark_rounded = MarkRounded<T>,
     .mark_outside_on_grid = MarkOutsideOnGrid<T>,
     .share_of_cap = ShareOfCap<T>,

@@ -33,6 +33,10 @@ enum class Encoding {
   kUint64,
   kBool,
   kTable,  // One byte that indexes a table of 256 floats.
+  // The commonest of those, which are quicker to work out than to look up.
+  kE4m3fn,
+  kE5m2,
+  kE2m1,
 };
 
 template <typename T>
@@ -202,6 +206,8 @@ struct TileOps {
   // Rounds finite a and g to `grid`, which is no finer than T, and writes the signed number of
   // steps from g to a. Whatever overflows the grid is one step past its largest value.
   void (*ulp_steps)(const T* a, const T* g, int count, const FloatGrid& grid, T* steps);
+  // Writes a - g, each first rounded to the nearest integer.
+  void (*whole_steps)(const T* a, const T* g, int count, T* steps);
   // Marks the elements where a is g rounded to `grid`.
   void (*mark_rounded)(const T* a, const T* g, int count, const FloatGrid& grid, uint64_t* mask);
   // mark_outside with atol, d and each step of atol + rtol * |g| rounded to `grid`.

@@ -67,8 +67,9 @@ float Hifloat8(int code) {
 }
 
 Dtype Tabled(std::string_view name, Kind kind, int bits, int acl, float (*value)(int),
-             std::vector<std::string_view> aliases = {}, kernels::FloatGrid grid = {}) {
-  Dtype dtype{name, kind, bits, Encoding::kTable, acl, std::move(aliases), grid};
+             std::vector<std::string_view> aliases = {}, kernels::FloatGrid grid = {},
+             Encoding encoding = Encoding::kTable) {
+  Dtype dtype{name, kind, bits, encoding, acl, std::move(aliases), grid};
   for (int code = 0; code < 256; ++code) dtype.table.push_back(value(code));
   return dtype;
 }
@@ -105,9 +106,9 @@ std::span<const Dtype> AllDtypes() {
       {"complex128", Kind::kComplex, 128, Encoding::kFloat64, 17, {"cdouble", "c128"}},
       {"complex32", Kind::kComplex, 32, Encoding::kFloat16, 33, {"chalf", "c32"}},
       Tabled("float8_e4m3fn", Kind::kFloat, 8, 36, E4m3fn, {"e4m3fn", "fp8_e4m3fn", "f8_e4m3"},
-             {3, -6, 0x7E}),
+             {3, -6, 0x7E}, Encoding::kE4m3fn),
       Tabled("float8_e5m2", Kind::kFloat, 8, 35, E5m2, {"e5m2", "fp8_e5m2", "f8_e5m2"},
-             {2, -14, 0x7B}),
+             {2, -14, 0x7B}, Encoding::kE5m2),
       Tabled("float8_e4m3fnuz", Kind::kFloat, 8, -1, E4m3fnuz, {"e4m3fnuz", "f8_e4m3fnuz"},
              {3, -7, 0x7F}),
       Tabled("float8_e5m2fnuz", Kind::kFloat, 8, -1, E5m2fnuz, {"e5m2fnuz", "f8_e5m2fnuz"},
@@ -116,7 +117,7 @@ std::span<const Dtype> AllDtypes() {
              {0, -127, 0xFF}),
       Tabled("hifloat8", Kind::kFloat, 8, 34, Hifloat8, {"hif8"}, {3, -22, 0x7E, true}),
       Tabled("float4_e2m1fn", Kind::kFloat, 4, 40, E2m1, {"e2m1", "float4_e2m1", "fp4", "f4_e2m1"},
-             {1, 0, 7}),
+             {1, 0, 7}, Encoding::kE2m1),
       Tabled("int4", Kind::kSigned, 4, 29, Int4),
       Tabled("uint4", Kind::kUnsigned, 4, -1, Uint4),
   };
@@ -179,7 +180,7 @@ long double Dtype::Real(const uint8_t* element) const {
       return Load<uint64_t>(element);
     case Encoding::kBool:
       return *element != 0 ? 1 : 0;
-    case Encoding::kTable:
+    default:
       break;
   }
   return table[*element];

@@ -25,8 +25,9 @@ struct Dtype {
   kernels::Encoding encoding;  // Of each part, for a complex type.
   int acl;                     // Ascend's aclDataType number, or -1.
   std::vector<std::string_view> aliases = {};
-  kernels::FloatGrid grid = {};   // For real floats.
-  std::vector<float> table = {};  // For Encoding::kTable: the value of each byte.
+  kernels::FloatGrid grid = {};  // For real floats.
+  std::vector<float> table =
+      {};  // For floats of up to 8 bits and 4-bit integers: each byte's value.
 
   int bytes() const { return (bits + 7) / 8; }
   bool is_float() const { return kind == Kind::kFloat; }

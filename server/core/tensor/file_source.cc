@@ -4,9 +4,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <utility>
+
+#include "server/core/tensor/mapping.h"
 
 namespace precision {
 namespace {
@@ -25,6 +28,10 @@ class FileSource final : public ByteSource {
     return scratch;
   }
 
+  std::shared_ptr<const uint8_t> Map(int64_t offset, int64_t size) const override {
+    return MayMap(file_.get()) ? MapWindow(file_.get(), offset, size, lost_) : nullptr;
+  }
+
   Status Verify() override {
     struct stat now {};
     if (fstat(file_.get(), &now) != 0) return FileError(errno);
@@ -36,6 +43,7 @@ class FileSource final : public ByteSource {
         (now.st_ino != opened_.st_ino || now.st_dev != opened_.st_dev)) {
       return absl::AbortedError("the file was replaced while it was read");
     }
+    if (lost_) return absl::AbortedError("a part of the file vanished while it was read");
     return OkStatus();
   }
 
@@ -43,6 +51,7 @@ class FileSource final : public ByteSource {
   Descriptor file_;
   std::string path_;
   struct stat opened_;
+  mutable std::atomic<bool> lost_ = false;
 };
 
 StatusOr<struct stat> StatRegular(const Descriptor& file) {

@@ -11,8 +11,7 @@
 namespace precision {
 
 struct OpenedFile {
-  // Reads with pread, as a mapped file that a job truncates would kill the process. Verify gives
-  // ABORTED if the file was changed or replaced after it was opened.
+  // Verify gives ABORTED if the file was changed or replaced after it was opened.
   SourcePtr bytes;
   // Equal for two names of one file.
   std::string id;
