@@ -11,7 +11,7 @@ libbenchmark-dev libisal-dev
 demo_packages=(python3 python3-numpy)
 test_packages=(
   "${demo_packages[@]}" python3-pytest python3-grpcio python3-protobuf postgresql prometheus haproxy
-  openssl git procps
+openssl git procps pgbouncer
 )
 package_packages=(dpkg-dev file)
 test_all_packages=(

@@ -5,7 +5,10 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <memory>
+#include <new>
+#include <string_view>
 #include <thread>
 
 #include "precision/version.h"
@@ -49,17 +52,25 @@ int Serve(const ServerOptions& options) {
   RaiseDescriptorLimit();
   // Never freed, as gRPC's threads may log while the process ends.
   const Log& log = *(grpc_log = new Log(options.json_log, options.log_level));
+  std::set_new_handler([] {
+    constexpr std::string_view kLine =
+        "precisiond: out of memory; lower --max-memory-bytes or --max-checks\n";
+    std::fwrite(kLine.data(), 1, kLine.size(), stderr);
+    std::_Exit(1);
+  });
   gpr_set_log_function([](gpr_log_func_args* line) {
     grpc_log->Warn("gRPC", {{"error", line->message}});
   });
   StatusOr<std::unique_ptr<Server>> started = Server::Start(options, log);
   if (!started.ok()) {
     log.Write(Log::Level::kError, "cannot start", {{"error", Message(started.status())}});
+    log.Flush();
     return 1;
   }
   std::unique_ptr<Server>& server = *started;
   log.Info("serving", {{"grpc", server->grpc_address()},
                        {"http", server->http_address()},
+                       {"max_memory_bytes", static_cast<double>(options.spool.max_memory_bytes)},
                        {"version", kVersion},
                        {"simd", kernels::TargetName()}});
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) server->Reload();
@@ -68,10 +79,12 @@ int Serve(const ServerOptions& options) {
   std::thread([&log] {
     std::this_thread::sleep_for(kLastResort);
     log.Warn("stopped without waiting for work that has hung");
+    log.Flush();
     std::_Exit(0);
   }).detach();
   server.reset();
   log.Info("stopped");
+  log.Flush();
   return 0;
 }
 

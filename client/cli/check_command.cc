@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <condition_variable>
+#include <csignal>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -29,6 +31,8 @@ namespace {
 // Once this many cases in a row get no answer, the rest of a manifest is not sent.
 constexpr int kMaxOutagesInARow = 16;
 constexpr int kListedBlindCases = 5;
+
+std::atomic<int> interrupting_signal = 0;
 
 StatusOr<std::unique_ptr<Judge>> MakeJudge(const CheckOptions& options,
                                            const ClientOptions& server) {
@@ -121,14 +125,17 @@ ExitStatus Conclude(const CheckOptions& options, const std::vector<NamedReport>&
   return exit;
 }
 
-ExitStatus CheckOne(const CheckOptions& options, const StatusOr<v1::CheckReport>& outcome) {
+ExitStatus CheckOne(const CheckOptions& options, StatusOr<v1::CheckReport> outcome) {
   if (outcome.ok()) {
     Print(options.json ? ToJson(*outcome) : ReportText(*outcome, UseColour()));
     if (!outcome->error().empty()) Complain(Invalid("{}", outcome->error()));
   } else {
     Complain(outcome.status());
   }
-  return Conclude(options, {Named(options.spec, outcome, options.manifest)});
+  // Never freed: the process is about to end, and a report of thousands of outputs takes a while.
+  static auto* const kReports = new std::vector<NamedReport>;
+  kReports->push_back(Named(options.spec, std::move(outcome), options.manifest));
+  return Conclude(options, *kReports);
 }
 
 // A line for a pass with nothing to note, and else the whole report.
@@ -159,6 +166,7 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
   std::atomic<size_t> next = 0;
   std::atomic<int> outages = 0;
   std::mutex mutex;
+  std::condition_variable all_printed;
   size_t printed = 0;
   ProgressBar bar;
   const auto judge_line = [&](const ManifestLine& line) -> StatusOr<v1::CheckReport> {
@@ -173,8 +181,9 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
   const auto work = [&] {
     for (size_t i = next++; i < lines.size(); i = next++) {
       const std::string place = fmt::format("line {}", lines[i].number);
-      reports[i] = Named(lines[i].spec, Within(place, judge_line(lines[i])), place);
+      NamedReport named = Named(lines[i].spec, Within(place, judge_line(lines[i])), place);
       const std::lock_guard lock(mutex);
+      reports[i] = std::move(named);
       finished[i] = true;
       for (; printed < lines.size() && finished[printed]; ++printed) {
         if (options.json) continue;
@@ -182,10 +191,26 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
         Print(CaseText(reports[printed]));
       }
       bar.Show(static_cast<int64_t>(printed), std::ssize(lines));
+      if (printed == lines.size()) all_printed.notify_one();
     }
   };
   std::vector<std::jthread> workers(std::min<size_t>(options.jobs, lines.size()));
   for (std::jthread& worker : workers) worker = std::jthread(work);
+  for (const int number : {SIGINT, SIGTERM})
+    std::signal(number, [](int caught) { interrupting_signal = caught; });
+  for (std::unique_lock lock(mutex); printed < lines.size();
+       all_printed.wait_for(lock, std::chrono::milliseconds(printed < lines.size() ? 50 : 0))) {
+    if (interrupting_signal == 0) continue;
+    for (size_t i = 0; i < lines.size(); ++i) {
+      if (!finished[i])
+        reports[i] = Named(lines[i].spec, absl::CancelledError("the run was interrupted"),
+                           fmt::format("line {}", lines[i].number));
+    }
+    Conclude(options, reports);
+    std::fflush(stdout);
+    std::signal(interrupting_signal, SIG_DFL);
+    std::raise(interrupting_signal);
+  }
   workers.clear();
   return reports;
 }
@@ -197,11 +222,10 @@ ExitStatus CheckCommand(const CheckOptions& options, const ClientOptions& server
   if (!judge.ok()) return CheckOne(options, judge.status());
   if (options.manifest.empty()) {
     ProgressBar bar;
-    const auto outcome =
-        Check(**judge, options.spec,
-              bar.enabled() ? std::bind_front(&ProgressBar::Show, &bar) : Progress());
+    auto outcome = Check(**judge, options.spec,
+                         bar.enabled() ? std::bind_front(&ProgressBar::Show, &bar) : Progress());
     bar.Clear();
-    return CheckOne(options, outcome);
+    return CheckOne(options, std::move(outcome));
   }
   const StatusOr<std::vector<ManifestLine>> lines = ReadManifest(options.manifest, options.spec);
   if (!lines.ok()) return CheckOne(options, lines.status());

@@ -62,11 +62,14 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
       body = R"(<skipped message="this actual has no golden"/>)";
     } else {
       body = "<system-out>" + EscapeMarkup(ReportText(alone)) + "</system-out>";
-      if (const std::string warning = Join(Warnings(result), "; "); !warning.empty()) {
-        body = fmt::format(
-            R"(<properties><property name="precision_warning" value="{}"/></properties>{}<system-err>warning: {}</system-err>)",
-            Suite::Attribute(warning), body, EscapeMarkup(warning));
-      }
+    }
+    std::vector<std::string> warnings = Warnings(result);
+    if (report.storage() == v1::CheckReport::STORAGE_NOT_STORED)
+      warnings.emplace_back("the server's history has lost this report");
+    if (const std::string warning = Join(warnings, "; "); !warning.empty()) {
+      body = fmt::format(
+          R"(<properties><property name="precision_warning" value="{}"/></properties>{}<system-err>warning: {}</system-err>)",
+          Suite::Attribute(warning), body, EscapeMarkup(warning));
     }
     suite.Add(report.subject(), report.results_size() == 1 ? name : name + "/" + result.output(),
               report.elapsed_seconds() / report.results_size(), body);

@@ -8,9 +8,12 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "server/core/base/address.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/check/error_detail.h"
 
@@ -39,8 +42,30 @@ StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(const ClientOpti
   return grpc::SslCredentials(tls);
 }
 
-grpc::ChannelArguments Arguments() {
+bool IsLoopback(const ClientOptions& options) {
+  const StatusOr<HostPort> place = ParseHostPort(options.address);
+  return place.ok() && place->IsLoopback();
+}
+
+// What gRPC's own message leaves out, when there is no connection.
+std::string ConnectionHint(const ClientOptions& options, const Status& status) {
+  for (const char* const name : {"grpc_proxy", "https_proxy", "http_proxy"}) {
+    const char* const proxy = std::getenv(name);
+    if (proxy == nullptr || *proxy == '\0' || IsLoopback(options)) continue;
+    const std::string_view url = proxy;
+    return fmt::format("; unless no_proxy lists it, it goes through the proxy {} (${})",
+                       url.substr(url.rfind('@') + 1), name);
+  }
+  const bool plain = !options.tls && options.tls_ca.empty() && options.tls_cert.empty();
+  return plain && !absl::StrContains(status.message(), "refused") &&
+                 absl::StrContains(status.message(), "last error")
+             ? "; if the server expects TLS, pass --tls or --tls-ca"
+             : "";
+}
+
+grpc::ChannelArguments Arguments(const ClientOptions& options) {
   grpc::ChannelArguments arguments;
+  if (IsLoopback(options)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetLoadBalancingPolicyName("round_robin");
   // gRPC's own retries cannot replay a long stream, and keep a copy of its start.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -77,10 +102,10 @@ StatusOr<std::unique_ptr<Client::Connection>> Client::Connection::Open(
     return Invalid("a token is printable ASCII without spaces");
   }
   ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
-  const auto channel = grpc::CreateCustomChannel(options.address, credentials, Arguments());
-  return std::unique_ptr<Connection>(new Connection{options, v1::PrecisionService::NewStub(channel),
-                                                    v1::HistoryService::NewStub(channel),
-                                                    v1::GoldenService::NewStub(channel)});
+  const auto channel = grpc::CreateCustomChannel(options.address, credentials, Arguments(options));
+  return std::unique_ptr<Connection>(
+      new Connection{options, channel, v1::PrecisionService::NewStub(channel),
+                     v1::HistoryService::NewStub(channel), v1::GoldenService::NewStub(channel)});
 }
 
 Status Client::Connection::Retry(Deadline deadline,
@@ -98,12 +123,19 @@ Status Client::Connection::Retry(Deadline deadline,
       status = absl::UnauthenticatedError(status.message());
     }
     if (status.ok() || IsBadInput(status)) return status;
-    const Seconds wait = Jittered(pause);
-    if (!absl::IsUnavailable(status) || retries >= options.retries ||
-        std::chrono::system_clock::now() + wait > deadline) {
+    const auto until = std::chrono::system_clock::now() +
+                       std::chrono::ceil<std::chrono::milliseconds>(Jittered(pause));
+    // A call that meets a server's shutdown is cancelled.
+    if (!absl::IsUnavailable(status) && !absl::IsCancelled(status))
       return Within(options.address, status);
+    if (retries >= options.retries || until > deadline) {
+      return Error(
+          status.code(), "{}: {}{}", options.address, Message(status),
+          channel->GetState(false) == GRPC_CHANNEL_READY ? "" : ConnectionHint(options, status));
     }
-    std::this_thread::sleep_for(wait);
+    // gRPC reconnects only while something polls the channel.
+    channel->WaitForConnected(until);
+    std::this_thread::sleep_until(until);
     pause = std::min(2 * pause, kLongestPause);
   }
 }

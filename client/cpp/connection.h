@@ -12,6 +12,7 @@
 #include "precision/v1/history.grpc.pb.h"
 #include "precision/v1/precision.grpc.pb.h"
 #include "server/core/base/status.h"
+#include "server/core/check/error_detail.h"
 
 namespace precision {
 
@@ -29,8 +30,8 @@ class Client::Connection {
 
   Deadline NewDeadline() const { return std::chrono::system_clock::now() + options.timeout; }
 
-  // Calls `attempt` with a new context until it gives anything but UNAVAILABLE, or the retries or
-  // the time are used up. An outage's message names the server.
+  // Calls `attempt` with a new context until it gives anything but UNAVAILABLE or CANCELLED, or
+  // the retries or the time are used up. An outage's message names the server.
   Status Retry(Deadline deadline, absl::FunctionRef<Status(grpc::ClientContext&)> attempt) const;
 
   template <typename Stub, typename Request, typename Response>
@@ -40,12 +41,14 @@ class Client::Connection {
                           const Request& request, Deadline deadline) const {
     Response response;
     RETURN_IF_ERROR(Retry(deadline, [&](auto& context) {
+      context.AddMetadata(kRequestBytesKey, std::to_string(request.ByteSizeLong()));
       return FromGrpc((stub.*method)(&context, request, &response));
     }));
     return response;
   }
 
   const ClientOptions options;
+  const std::shared_ptr<grpc::Channel> channel;
   const std::unique_ptr<v1::PrecisionService::Stub> checks;
   const std::unique_ptr<v1::HistoryService::Stub> history;
   const std::unique_ptr<v1::GoldenService::Stub> goldens;

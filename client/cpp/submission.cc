@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 #include <set>
 #include <string>
@@ -15,6 +16,7 @@
 #include "server/core/base/sha256.h"
 #include "server/core/check/error_detail.h"
 #include "server/core/check/inputs.h"
+#include "server/core/engine/thread_pool.h"
 #include "server/core/tensor/file_source.h"
 
 namespace precision {
@@ -23,6 +25,7 @@ namespace {
 constexpr int64_t kChunkBytes = 512 << 10;
 // How often goldens that were evicted before their check are uploaded, before they go with it.
 constexpr int kStoreRounds = 3;
+constexpr int kUploadsAtOnce = 8;
 
 Status ReadInto(const ByteSource& source, int64_t offset, int64_t size, std::string& out) {
   out.resize(size);
@@ -83,6 +86,7 @@ class Submission {
   // A fault in reading a tensor goes in the header, for the server to count.
   Status Noting(int output, int input, const Status& status) {
     if (status.ok()) return status;
+    const Lock lock(noting_);
     Declared(output, input).set_unavailable(ValidUtf8(Message(status)));
     ++faults_;
     if (fault_.ok() || !IsBadInput(status)) fault_ = status;
@@ -144,10 +148,13 @@ class Submission {
       if (!Declared(output, kGolden).has_streamed_bytes()) continue;
       if (!digests_.contains(output)) {
         Sha256 hash;
+        const auto in_time = [&] { return std::chrono::system_clock::now() < deadline_; };
         if (!ReadGolden(output, [&](const std::string& chunk) {
-               return hash.Add(chunk), true;
+               return hash.Add(chunk), in_time();
              }).ok())
           continue;
+        if (!in_time())
+          return absl::DeadlineExceededError("the deadline passed while the goldens were hashed");
         digests_[output] = hash.Finish();
       }
       outputs[*asked.add_digests() = digests_[output]].push_back(output);
@@ -156,15 +163,25 @@ class Submission {
         *connection_.goldens, &v1::GoldenService::Stub::FindMissingGoldens, asked, deadline_);
     if (CannotStore(missing.status())) return OkStatus();
     RETURN_IF_ERROR(missing.status());
+    std::vector<std::string> wanted;
     for (const std::string& digest :
          std::set(missing->digests().begin(), missing->digests().end())) {
-      const auto users = outputs.find(digest);
-      if (users == outputs.end()) continue;
-      const Status uploaded = connection_.Retry(deadline_, [&](auto& context) {
-        return UploadGolden(context, users->second[0], digest);
+      if (outputs.contains(digest)) wanted.push_back(digest);
+    }
+    // Each upload waits a round trip or two, so several go at once.
+    std::vector<Status> uploaded(wanted.size());
+    std::atomic<bool> outage = false;
+    ThreadPool pool(kUploadsAtOnce);
+    SideBySide(pool, std::ssize(wanted), [&](int64_t i) {
+      if (outage) return;
+      uploaded[i] = connection_.Retry(deadline_, [&](auto& context) {
+        return UploadGolden(context, outputs.at(wanted[i])[0], wanted[i]);
       });
-      if (!CannotStore(uploaded)) RETURN_IF_ERROR(uploaded);
-      if (!uploaded.ok()) outputs.erase(users);
+      if (!uploaded[i].ok() && !CannotStore(uploaded[i])) outage = true;
+    });
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (!CannotStore(uploaded[i])) RETURN_IF_ERROR(uploaded[i]);
+      if (!uploaded[i].ok()) outputs.erase(wanted[i]);
     }
     for (const auto& [digest, users] : outputs) stored_.insert(users.begin(), users.end());
     return OkStatus();
@@ -235,7 +252,8 @@ class Submission {
       open = WriteOutput(header.outputs(i), i, *stream);
     if (open) stream->WritesDone();
     if (faults_ > faults) context.TryCancel();
-    return FromGrpc(stream->Finish());
+    const grpc::Status status = stream->Finish();
+    return faults_ > faults ? absl::AbortedError("a tensor could not be read") : FromGrpc(status);
   }
 
   // A tensor that fails in the middle of the stream is declared unavailable in another.
@@ -285,6 +303,7 @@ class Submission {
   v1::CheckRequest header_;
   Status fault_;  // The gravest that was met in reading a tensor.
   int faults_ = 0;
+  Mutex noting_;                        // For uploads that run side by side.
   std::map<int, std::string> digests_;  // Of the goldens, by output.
   std::set<int> stored_;                // The outputs whose goldens the server has.
   // One per input, so that each buffer keeps its size.

@@ -1,14 +1,22 @@
 # docs/operations.md says what to do on each alert.
 #
 # increase() misses the counts that a series has when it is first scraped, and those may be all the
-# failures of a new op. So a series that is younger than the window counts with its whole value.
+# failures of a new op. So a series that is younger than the window counts with its whole value. It
+# is younger if its server is, or if the server was scraped without it; a failed scrape shows nothing.
 groups:
   - name: precision
     rules:
+      - record: instance:precision_known:1h
+        expr: precision_build_info offset 1h or on (job, instance) time() - precision_start_time_seconds < 3600
+
+      - record: instance:precision_known:10m
+        expr: precision_build_info offset 10m or on (job, instance) time() - precision_start_time_seconds < 600
+
       - record: op_verdict:precision_checks:increase1h
         expr: |
           sum by (project, op, device, verdict) (
             (precision_checks_total unless precision_checks_total offset 1h)
+            and on (job, instance) instance:precision_known:1h
             or increase(precision_checks_total[1h]))
 
       - record: op:precision_checks:pass_ratio1h
@@ -20,12 +28,14 @@ groups:
         expr: |
           sum by (project, op, device, le) (
             (precision_tolerance_used_ratio_bucket unless precision_tolerance_used_ratio_bucket offset 1h)
+            and on (job, instance) instance:precision_known:1h
             or increase(precision_tolerance_used_ratio_bucket[1h]))
 
       - record: code:precision_rpcs:increase10m
         expr: |
           sum by (code) (
             (precision_rpcs_total unless precision_rpcs_total offset 10m)
+            and on (job, instance) instance:precision_known:10m
             or increase(precision_rpcs_total[10m]))
 
       - alert: PrecisionPassRateLow
@@ -73,6 +83,7 @@ groups:
       - alert: PrecisionReportsNotStored
         expr: |
           sum((precision_unstored_reports_total unless precision_unstored_reports_total offset 10m)
+            and on (job, instance) instance:precision_known:10m
             or increase(precision_unstored_reports_total[10m])) > 0
         labels: {severity: critical}
         annotations:

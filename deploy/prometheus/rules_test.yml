@@ -9,6 +9,7 @@ tests:
       - {series: 'precision_checks_total{op="steady",device="d",verdict="fail"}', values: 0+1x40}
       - {series: 'precision_checks_total{op="crashing",device="d",verdict="pass"}', values: 0+9x40}
       - {series: 'precision_checks_total{op="crashing",device="d",verdict="error"}', values: 0+1x40}
+      - {series: precision_build_info, values: 1+0x40}
       # It has failed by the time it is first scraped, and never changes.
       - {series: 'precision_checks_total{op="new",device="d",verdict="pass"}', values: _x20 0+0x20}
       - {series: 'precision_checks_total{op="new",device="d",verdict="fail"}', values: _x20 3+0x20}
@@ -52,6 +53,8 @@ tests:
     input_series:
       - {series: 'precision_checks_total{project="nightly",verdict="pass"}', values: 9+0x287 18+0x100}
       - {series: 'precision_checks_total{project="gone",verdict="pass"}', values: 9+0x388}
+      - {series: precision_build_info, values: 1+0x388}
+      - {series: precision_start_time_seconds, values: 0+0x388}
     alert_rule_test:
       - {alertname: PrecisionFarmSilent, eval_time: 23h}
       - alertname: PrecisionFarmSilent
@@ -86,3 +89,35 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No precisiond answers Prometheus}
+
+  # Scrapes fail from minute 100 to 110, long after the only failures and the only lost report.
+  - interval: 1m
+    input_series:
+      - {series: precision_build_info, values: 1+0x99 stale _x9 1+0x100}
+      - {series: precision_start_time_seconds, values: -9999+0x99 stale _x9 -9999+0x100}
+      - {series: precision_unstored_reports_total, values: 7+0x99 stale _x9 7+0x100}
+      - {series: 'precision_checks_total{op="o",verdict="fail"}', values: 900+0x99 stale _x9 900+0x100}
+      - {series: 'precision_checks_total{op="o",verdict="pass"}', values: 0+1x99 stale _x9 110+1x100}
+    alert_rule_test:
+      - {alertname: PrecisionReportsNotStored, eval_time: 5m}
+      - {alertname: PrecisionReportsNotStored, eval_time: 115m}
+      - {alertname: PrecisionPassRateLow, eval_time: 30m}
+      - {alertname: PrecisionPassRateLow, eval_time: 165m}
+
+  # One replica restarts at minute 100 and another is new. Each loses a report before it is scraped.
+  - interval: 1m
+    input_series:
+      - {series: 'precision_build_info{instance="1"}', values: 1+0x200}
+      - {series: 'precision_start_time_seconds{instance="1"}', values: -9999+0x99 6000+0x100}
+      - {series: 'precision_unstored_reports_total{instance="1"}', values: 7+0x99 1+0x100}
+      - {series: 'precision_build_info{instance="2"}', values: _x150 1+0x50}
+      - {series: 'precision_start_time_seconds{instance="2"}', values: _x150 9000+0x50}
+      - {series: 'precision_unstored_reports_total{instance="2"}', values: _x150 1+0x50}
+    alert_rule_test:
+      - alertname: PrecisionReportsNotStored
+        eval_time: 105m
+        exp_alerts: &lost
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Checks are judged, but the history is not storing them"}
+      - {alertname: PrecisionReportsNotStored, eval_time: 130m}
+      - {alertname: PrecisionReportsNotStored, eval_time: 155m, exp_alerts: *lost}

@@ -7,11 +7,13 @@ import re
 import statistics
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 
 from precision_client import Client
+from support.network import Proxy
 from support.programs import BIN, Server, cli, memory_of, run
 
 MIB = 1 << 20
@@ -137,6 +139,26 @@ def python_streaming():
             )
 
 
+def distance():
+    tensor(256 * MIB, "f2").tofile("a")
+    for window in ("512KiB", "16MiB"):
+        server = Server(Path(), "--stream-window-bytes", window)
+        with server, Proxy(int(server.address.split(":")[1]), delay=0.025) as far:
+            size = (512 if window == "16MiB" else 16) * MIB
+            os.truncate("a", size)
+            start = time.perf_counter()
+            cli("check", "a", "a", *RAW, "--server", f"127.0.0.1:{far.port}")
+            speed = 2e-6 * size / (time.perf_counter() - start)
+        print(f"a stream at a round trip of 50 ms, with a window of {window}: {speed:.0f} MB/s")
+
+
+def small_from_python():
+    actual, golden = PATTERN[:4096].astype("f2"), PATTERN[:4096]
+    with Server(Path()) as server, Client(server.address) as client:
+        times = timeit.repeat(lambda: client.check(actual, golden), number=200, repeat=9)
+    print(f"a check of 4,096 elements from Python: {5 * statistics.median(times):.2f} ms")
+
+
 def main():
     if not torch:
         print("This Python has no PyTorch, so its rows are left out. $PYTHON names another.")
@@ -147,7 +169,8 @@ def main():
         lambda: run("true"),
         rounds=50,
     )
-    for bench in (memory, last_element, containers, stored_golden, peers, python_streaming):
+    benches = memory, last_element, containers, stored_golden, peers, python_streaming
+    for bench in (*benches, distance, small_from_python):
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             bench()

@@ -253,3 +253,14 @@ def test_a_second_server_says_why_it_cannot_start(server, tmp_path):
     ):
         assert message in run(BIN / "precisiond", *flags, env=free, expect=1).stderr
     assert server.reports() == []
+
+
+def test_goldens_are_stored_without_hard_links_and_sent_if_the_store_fails(faulty):
+    with faulty("--state-dir", "state") as (server, _):
+        Path("smb").touch()
+        server.cli("check", "good.npy", "golden.npy", "--store-goldens")
+        assert len(list(Path("state/goldens/sha256").glob("*/*"))) == 1
+        os.rmdir("state/goldens/incoming")
+        server.cli("check", "good.npy", "good.npy", "--store-goldens", "--retries", 0)
+        with Client(server.address, store_goldens=True, retries=0) as client:
+            assert client.check([1, 2, 3], [1, 2, 3]).passed

@@ -4,7 +4,8 @@
 //   hang   A read of a file named *.slow waits until the switch is removed. Each thread that waits
 //          creates hanging.<its id>.
 //   full   Every positioned write, which is how the spool, the goldens and SQLite write, gets
-//   ENOSPC.
+//          ENOSPC.
+//   smb    There are no hard links.
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -48,6 +49,12 @@ extern "C" int fstatfs(int fd, struct statfs* system) {
   const auto result = static_cast<int>(syscall(SYS_fstatfs, fd, system));
   if (IsSlow(fd)) system->f_type = NFS_SUPER_MAGIC;
   return result;
+}
+
+extern "C" int link(const char* from, const char* to) {
+  if (!IsOn("smb")) return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+  errno = EOPNOTSUPP;
+  return -1;
 }
 
 extern "C" ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {

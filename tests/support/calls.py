@@ -1,5 +1,6 @@
 """Calls made message by message, and a load whose verdicts are known."""
 
+import contextlib
 import itertools
 import queue
 import threading
@@ -19,7 +20,9 @@ def channel_to(address):
 
 
 def health(channel):
-    return channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60)
+    """Nothing if the port is closed."""
+    with contextlib.suppress(grpc.RpcError):
+        return channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60)
 
 
 class Stream:

@@ -91,7 +91,9 @@ def adam_step(fault):
 def average_pool(fault):
     x = draw(4, 16, 33, 33, dtype=F16).abs()
     golden = fn.avg_pool2d(x.double(), 2, ceil_mode=True)
-    out = fn.avg_pool2d(x, 2, ceil_mode=True, divisor_override=4 if fault == "counts_padding" else None)
+    out = fn.avg_pool2d(
+        x, 2, ceil_mode=True, divisor_override=4 if fault == "counts_padding" else None
+    )
     if fault == "channels_last":
         out = out.permute(0, 2, 3, 1).reshape(out.shape)
     return out.to(F16), golden
@@ -109,7 +111,9 @@ def dequantised_matmul(fault):
 
 def gelu(fault):
     x = draw(250, 1000, scale=2, dtype=F16)
-    out = x * (1.702 * x).sigmoid() if fault == "sigmoid" else x * (1 + (x / math.sqrt(2)).erf()) / 2
+    out = (
+        x * (1.702 * x).sigmoid() if fault == "sigmoid" else x * (1 + (x / math.sqrt(2)).erf()) / 2
+    )
     if fault == "last_vector":
         out[:, 992:] = 0
     return out.to(F16), fn.gelu(x.double())

@@ -46,9 +46,7 @@ TEST(ServiceThreadsTest, ChecksUploadsQueriesAndScrapesGoTogether) {
       request.mutable_subject()->set_build(std::to_string(round));
       const v1::CheckReport report = checker.Run(request).value();
       EXPECT_EQ(report.verdict(), round % 4 == 1 ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
-      Record record(report);
-      record.body = report.SerializeAsString();
-      EXPECT_THAT(history->Store(record), IsOk());
+      EXPECT_EQ(history->Store(report, report).storage, v1::CheckReport::STORAGE_STORED);
       EXPECT_THAT(history->RefreshDrifts({}), IsOk());
       metrics.RecordCheck(report);
       EXPECT_THAT(metrics.Render({}), HasSubstr("precision_checks_total"));

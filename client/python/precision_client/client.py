@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .connection import Connection, read_file, tls_credentials
+from .connection import Connection, read_file, read_tls
 from .errors import InputError, ServiceError, require_pass, warn_if_blind
 from .outputs import ABSENT, pair
 from .report import Report
@@ -56,7 +56,7 @@ class Client:
             tls_cert or setting("PRECISION_CLIENT_CERT"),
             tls_key or setting("PRECISION_CLIENT_KEY"),
         )
-        credentials = tls_credentials(*files) if tls or any(files) else None
+        credentials = read_tls(*files) if tls or any(files) else None
         self._connection = Connection(address, credentials, token.strip(), retries)
         self._connection.sends_paths = server_paths
         self._timeout = timeout
@@ -156,6 +156,10 @@ class Client:
         report = require_pass(self.check(actual, golden, baseline, **options))
         warn_if_blind(report)
         return report
+
+    def lose_patience_after(self, outages: int) -> None:
+        """Once this many calls in a row get no answer, none is retried until one does."""
+        self._connection.patience = outages
 
     def capabilities(self) -> api.Capabilities:
         return self._connection.call(

@@ -1,18 +1,21 @@
-"""A channel with the credentials, deadline and retries that every call gets."""
+"""A server, with the credentials, deadline and retries that every call gets."""
 
 from __future__ import annotations
 
+import ipaddress
 import os
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-import grpc
 from google.protobuf.message import Message
 
-from .errors import InputError, PrecisionError, ServiceError
+from .channel import CallError, Channel, Target
+from .errors import InputError, PrecisionError, ServiceError, file_error
+from .relay import Relay
 from .v1 import precision_pb2 as api
 
 Reply = TypeVar("Reply", bound=Message)
@@ -20,33 +23,27 @@ Reply = TypeVar("Reply", bound=Message)
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5.0
 _BAD_INPUT = {"INVALID_ARGUMENT", "NOT_FOUND", "PERMISSION_DENIED", "ABORTED", "RESOURCE_EXHAUSTED"}
-_CHANNEL_OPTIONS = (
-    ("grpc.lb_policy_name", "round_robin"),
-    # gRPC's own retries cannot replay a long stream.
-    ("grpc.enable_retries", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 2000),
-    # Notice a server that vanishes in the middle of a long check.
-    ("grpc.keepalive_time_ms", 30_000),
-    ("grpc.keepalive_timeout_ms", 60_000),
-    ("grpc.http2.max_pings_without_data", 0),
-)
+# A call that meets a server's shutdown is cancelled.
+_RETRIED = {"UNAVAILABLE", "CANCELLED"}
+
 # Apart from the module's generator, which the caller's tests may have seeded.
 _jitter = random.SystemRandom()
+# The process in which gRPC was started, if it has been.
+_started: list[int] = []
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
     try:
         return Path(path).read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        raise file_error(error, f"{path}: ") from error
 
 
-def tls_credentials(
+def read_tls(
     ca: str | os.PathLike[str] | None,
     cert: str | os.PathLike[str] | None,
     key: str | os.PathLike[str] | None,
-) -> grpc.ChannelCredentials:
+) -> tuple[bytes | None, bytes | None, bytes | None]:
     if bool(cert) != bool(key):
         raise InputError("a client certificate and its key go together")
 
@@ -56,35 +53,57 @@ def tls_credentials(
             raise InputError(f"{path}: it is not a PEM file")
         return content
 
-    return grpc.ssl_channel_credentials(pem(ca), pem(key), pem(cert))
+    return pem(ca), pem(key), pem(cert)
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class Connection:
-    """Safe from any thread. A deadline is a reading of time.monotonic."""
+    """Safe from any thread, and after a fork. A deadline is a reading of time.monotonic."""
 
     def __init__(
-        self, address: str, credentials: grpc.ChannelCredentials | None, token: str, retries: int
+        self,
+        address: str,
+        tls: tuple[bytes | None, bytes | None, bytes | None] | None,
+        token: str,
+        retries: int,
     ) -> None:
         if not all("!" <= character <= "~" for character in token):
             raise InputError("a token is printable ASCII without spaces")
-        self._address = address
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._target = Target(address, _is_loopback(address), tls, metadata)
         self._retries = retries
+        # By process. A child must neither use its parent's nor free it.
+        self._channels: dict[int, Channel | Relay] = {}
+        self._opening: dict[int, threading.Lock] = {}
+        self._outages = 0
         self.sends_paths = False
-        self._channel = (
-            grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
-            if credentials
-            else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
-        )
+        # After this many calls in a row have used up their retries, the next get none.
+        self.patience = float("inf")
+
+    def _channel(self) -> Channel | Relay:
+        process = os.getpid()
+        with self._opening.setdefault(process, threading.Lock()):
+            if process not in self._channels:
+                _started[:] = _started or [process]
+                kind = Channel if _started == [process] else Relay
+                self._channels[process] = kind(self._target)
+            return self._channels[process]
 
     def close(self) -> None:
-        self._channel.close()
+        if channel := self._channels.pop(os.getpid(), None):
+            channel.close()
 
     def call(self, method: str, request: Message, reply: type[Reply], deadline: float) -> Reply:
-        send = self._channel.unary_unary(f"/precision.v1.{method}")
-        payload = request.SerializeToString()
+        path, payload = f"/precision.v1.{method}", request.SerializeToString()
         return reply.FromString(
-            self._retry(lambda left: send(payload, left, self._metadata), deadline)
+            self._retry(lambda left: self._channel().call(path, left, payload), deadline)
         )
 
     def stream(
@@ -94,50 +113,34 @@ class Connection:
         reply: type[Reply],
         deadline: float,
     ) -> Reply:
-        """`messages` gives the serialised stream afresh for each attempt.
-
-        If it raises, the stream ends short, which the server never judges.
-        """
-        send = self._channel.stream_unary(f"/precision.v1.{method}")
-
-        def attempt(left: float) -> bytes:
-            faults: list[Exception] = []
-
-            def guarded() -> Iterator[bytes]:
-                try:
-                    yield from messages()
-                except Exception as fault:  # gRPC would log it and report UNKNOWN.
-                    faults.append(fault)
-
-            try:
-                answer: bytes = send(guarded(), left, self._metadata)
-            except grpc.RpcError:
-                if not faults:
-                    raise
-            if faults:
-                raise faults[0]
-            return answer
-
-        return reply.FromString(self._retry(attempt, deadline))
+        """`messages` gives the serialised stream afresh for each attempt."""
+        path = f"/precision.v1.{method}"
+        return reply.FromString(
+            self._retry(lambda left: self._channel().stream(path, left, messages()), deadline)
+        )
 
     def _retry(self, attempt: Callable[[float], bytes], deadline: float) -> bytes:
-        pause, retries = _FIRST_PAUSE, 0
+        pause, retries = _FIRST_PAUSE, self._retries if self._outages < self.patience else 0
         while True:
             try:
-                return attempt(max(deadline - time.monotonic(), 0))
-            except grpc.RpcError as failure:
-                error = self._translate(failure)
+                answer = attempt(max(deadline - time.monotonic(), 0))
+            except CallError as failure:
+                error = self._translate(*failure.args)
+            else:
+                self._outages = 0
+                return answer
             wait = pause * _jitter.uniform(0.5, 1.5)
-            out_of_time = time.monotonic() + wait > deadline
-            if error.code != "UNAVAILABLE" or retries >= self._retries or out_of_time:
+            if error.code not in _RETRIED:
                 raise error
-            time.sleep(wait)
-            pause, retries = min(2 * pause, _LONGEST_PAUSE), retries + 1
+            if retries == 0 or time.monotonic() + wait > deadline:
+                self._outages += 1
+                self._channel().pause(0.01)
+                raise error
+            self._channel().pause(wait)
+            pause, retries = min(2 * pause, _LONGEST_PAUSE), retries - 1
 
-    def _translate(self, failure: grpc.RpcError) -> PrecisionError:
-        code, message = failure.code().name, failure.details() or ""
-        trailers = dict(failure.trailing_metadata() or ())
-        reason = api.ErrorDetail.FromString(trailers.get("precision-error-bin", b"")).reason
+    def _translate(self, code: str, message: str, detail: bytes) -> PrecisionError:
+        reason = api.ErrorDetail.FromString(detail).reason
         # Release 1 sends no detail, but with no path in the call only the token can be refused.
         denied = code == "PERMISSION_DENIED" and not self.sends_paths
         if denied or reason == api.ErrorDetail.REASON_TOKEN_REFUSED:
@@ -145,7 +148,17 @@ class Connection:
         error = (
             InputError(message, code)
             if code in _BAD_INPUT
-            else ServiceError(f"{self._address}: {message}", code)
+            else ServiceError(f"{self._target.address}: {message}{self._hint(message)}", code)
         )
         error.reason = reason
         return error
+
+    def _hint(self, message: str) -> str:
+        """What gRPC's own message leaves out, when there is no connection."""
+        if "last error" not in message:
+            return ""
+        for name in () if self._target.direct else ("grpc_proxy", "https_proxy", "http_proxy"):
+            if proxy := os.environ.get(name, "").rpartition("@")[2]:
+                return f"; unless no_proxy lists it, it goes through the proxy {proxy} (${name})"
+        plain = not self._target.tls and "refused" not in message
+        return "; if the server expects TLS, pass tls=True or tls_ca" if plain else ""

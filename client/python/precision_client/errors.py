@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import sys
 import traceback
 import warnings
@@ -26,6 +27,13 @@ class InputError(PrecisionError, ValueError):
 
 class ServiceError(PrecisionError):
     """The service could not answer. It says nothing about the kernel."""
+
+
+def file_error(error: OSError, context: str = "") -> PrecisionError:
+    """A fault of this machine is not the kernel's error."""
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO, errno.ESTALE):
+        return ServiceError(f"on this machine: {context}{error.strerror}", "INTERNAL")
+    return InputError(f"{context}{error.strerror}")
 
 
 class MismatchError(AssertionError):

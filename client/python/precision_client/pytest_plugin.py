@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
 from .client import Client
 from .devices import device_of
-from .errors import InputError, require_pass, warn_if_blind
+from .errors import InputError, ServiceError, require_pass, warn_if_blind
 from .report import Report, printable
 from .subject import VARIABLES, default_subject, numbered
 
 _PROPERTY = "precision_tolerance_used"
 _LISTED = 10
+_PATIENCE = 3
 
 
 class Precision:
@@ -80,6 +81,7 @@ def precision_client(pytestconfig: pytest.Config) -> Iterator[Client]:
         )
     except InputError as error:
         raise pytest.UsageError(f"--precision-server: {error}") from None
+    client.lose_patience_after(_PATIENCE)
     with client:
         yield client
 
@@ -93,6 +95,15 @@ def precision(precision_client: Client, request: pytest.FixtureRequest) -> Preci
     }
     subject["default_standard"] = request.config.getoption("precision_standard") or ""
     return Precision(precision_client, subject, request.node)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    if call.when == "call" and call.excinfo and call.excinfo.errisinstance(ServiceError):
+        # Only outside the call is a test an error rather than a failure, in JUnit too.
+        report.when, report.outcome = "setup", "failed"
+        report.longrepr = f"no answer, which says nothing about the kernel: {call.excinfo.value}"
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

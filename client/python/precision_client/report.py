@@ -42,8 +42,9 @@ class Report:
 
     @property
     def warnings(self) -> list[str]:
-        """The advisories which say that a wrong output could have passed."""
-        return [
+        """The advisories which say that a wrong output could have passed, and a lost report."""
+        lost = self.proto.storage == api.CheckReport.STORAGE_NOT_STORED
+        return ["the server's history has lost this report"] * lost + [
             printable(f"{result.output}: {finding.rule}: {finding.note}")
             for result in self.proto.results
             for finding in result.findings

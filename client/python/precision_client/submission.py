@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 from .connection import Connection
@@ -28,6 +30,7 @@ _INLINE_BYTES = 1 << 20
 
 # How often goldens that were evicted before their check are uploaded, before they go with it.
 _STORE_ROUNDS = 3
+_UPLOADS_AT_ONCE = 8
 
 
 def submit(
@@ -37,7 +40,7 @@ def submit(
     store_goldens: bool,
     deadline: float,
 ) -> api.CheckReport:
-    digests = _digests(streams) if store_goldens else {}
+    digests = _digests(streams, deadline) if store_goldens else {}
     for _ in range(_STORE_ROUNDS if digests else 0):
         stored = _with_stored_goldens(connection, header, streams, digests, deadline)
         try:
@@ -104,13 +107,13 @@ def _cannot_store(error: PrecisionError) -> bool:
     return isinstance(error, InputError) or error.code in ("FAILED_PRECONDITION", "UNIMPLEMENTED")
 
 
-def _digests(streams: Streams) -> dict[str, list[int]]:
+def _digests(streams: Streams, deadline: float) -> dict[str, list[int]]:
     """The outputs that have each golden. The check will report one that cannot be read."""
     users: dict[str, list[int]] = {}
     for (index, role), pieces in streams.items():
         if role == api.ROLE_GOLDEN:
             with contextlib.suppress(InputError):
-                users.setdefault(_sha256(pieces), []).append(index)
+                users.setdefault(_sha256(pieces, deadline), []).append(index)
     return users
 
 
@@ -135,18 +138,25 @@ def _with_stored_goldens(
         return header
     stored = api.CheckRequest()
     stored.CopyFrom(header)
-    for digest, indices in users.items():
-        size = header.outputs[indices[0]].golden.streamed_bytes
-        pieces = streams[indices[0], api.ROLE_GOLDEN]
-        if digest not in missing or _upload(connection, digest, size, pieces, deadline):
-            for index in indices:
+
+    def is_there(digest: str) -> bool:
+        first = users[digest][0]
+        size, pieces = header.outputs[first].golden.streamed_bytes, streams[first, api.ROLE_GOLDEN]
+        return digest not in missing or _upload(connection, digest, size, pieces, deadline)
+
+    # Each upload waits a round trip or two, so several go at once.
+    with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
+        for digest, there in zip(users, (pool.map if len(missing) > 1 else map)(is_there, users)):
+            for index in users[digest] if there else ():
                 stored.outputs[index].golden.sha256 = digest
     return stored
 
 
-def _sha256(pieces: Pieces) -> str:
+def _sha256(pieces: Pieces, deadline: float) -> str:
     digest = hashlib.sha256()
     for piece in pieces():
+        if time.monotonic() > deadline:
+            raise ServiceError("the deadline passed while a golden was hashed", "DEADLINE_EXCEEDED")
         digest.update(piece)
     return digest.hexdigest()
 

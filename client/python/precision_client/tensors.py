@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .arrays import PIECE_BYTES, as_array, cut
-from .errors import InputError
+from .errors import InputError, file_error
 from .v1 import precision_pb2 as api
 
 # Gives a tensor's bytes afresh. Each piece is valid until the next is asked for.
@@ -98,7 +98,7 @@ def _describe_file(path: str, tensor: api.Tensor, by_path: bool) -> Pieces | Non
             raise InputError("it is not a regular file")
         os.close(os.open(path, os.O_RDONLY))
     except OSError as error:
-        raise InputError(str(error.strerror)) from error
+        raise file_error(error) from error
     tensor.streamed_bytes, tensor.file_id = info.st_size, f"{info.st_dev}:{info.st_ino}"
 
     def pieces() -> Iterator[bytes]:
@@ -111,6 +111,6 @@ def _describe_file(path: str, tensor: api.Tensor, by_path: bool) -> Pieces | Non
                         raise InputError(f"{path}: the file changed while it was read", "ABORTED")
                     yield piece
         except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from error
+            raise file_error(error, f"{path}: ") from error
 
     return pieces

@@ -25,7 +25,11 @@ namespace precision {
 namespace {
 
 // Past this, a report could never be sent whole, and its details would only fill memory.
-constexpr size_t kMaxDetailedBytes = 4 * kMaxReportBytes;
+constexpr size_t kMaxDetailedBytes = 2 * kMaxReportBytes;
+// In memory, with the copies that storing and sending them make.
+constexpr int64_t kResultBytes = 8 << 10;
+constexpr int64_t kDetailBytes = 32 << 10;
+constexpr int64_t kAllDetailBytes = 6 * kMaxDetailedBytes;
 // Up to this, over all its inputs, a comparison is not worth spreading over the threads.
 constexpr int64_t kSmallBytes = 8 << 20;
 // How many outputs may be judged ahead of the report.
@@ -48,6 +52,7 @@ Result Named(const std::string& name) {
 }
 
 Outcome OutcomeOf(Result result, Status bad_input = {}) {
+  result->ByteSizeLong();  // Caches it for LimitDetails, on whichever thread did the work.
   Outcome outcome{.bad_input = std::move(bad_input)};
   outcome.results.push_back(std::move(result));
   return outcome;
@@ -90,6 +95,7 @@ class CheckRun {
         used_criteria_(request.output_criteria_size()) {}
 
   Status Run() {
+    RETURN_IF_ERROR(ClaimResults(request_.outputs_size()));
     Status bad_input;
     RETURN_IF_ERROR(InOrder(
         request_.outputs_size(), Mode::kLeading, !intake_.streams(),
@@ -185,6 +191,7 @@ class CheckRun {
     if (status.ok()) status = files.List(shared_.spool);
     if (status.ok())
       RETURN_IF_ERROR(Within(OutputContext(name), CheckRoom(std::ssize(files.matches().list))));
+    if (status.ok()) RETURN_IF_ERROR(ClaimResults(std::ssize(files.matches().list) - 1));
     StatusOr<Outcome> outcome =
         status.ok() ? RunMatches(index, files, mode) : Failed(name, OutputContext(name), status);
     RETURN_IF_ERROR(intake_.status());
@@ -267,8 +274,17 @@ class CheckRun {
     return OverLimit("the files hold more tensors than max_outputs ({})", limits_.max_outputs);
   }
 
+  Status ClaimResults(int64_t count) {
+    if (count == 0) return OkStatus();
+    const auto bytes = [](int64_t results) {
+      return results * kResultBytes + std::min(results * kDetailBytes, kAllDetailBytes);
+    };
+    const int64_t before = claimed_results_.fetch_add(count);
+    return shared_.spool.Claim(bytes(before + count) - bytes(before));
+  }
+
   void LimitDetails(v1::PrecisionResult& result, size_t& bytes_so_far) {
-    if (bytes_so_far <= kMaxDetailedBytes) bytes_so_far += result.ByteSizeLong();
+    if (bytes_so_far <= kMaxDetailedBytes) bytes_so_far += result.GetCachedSize();
     if (bytes_so_far <= kMaxDetailedBytes) return;
     DropDetails(result);
     dropped_details_ = true;
@@ -284,6 +300,7 @@ class CheckRun {
   const std::shared_ptr<const Policy> policy_;
   size_t detailed_bytes_ = 0;
   std::vector<std::atomic<bool>> used_criteria_;
+  std::atomic<int64_t> claimed_results_ = 0;
   std::atomic<bool> started_ = false;
   std::atomic<bool> dropped_details_ = false;
 };

@@ -14,10 +14,15 @@ namespace precision {
 
 StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const NextMessage& next,
                                        const Interrupt& interrupt) const {
+  Spool spool(space_, interrupt);
+  return Run(request, next, interrupt, spool);
+}
+
+StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const NextMessage& next,
+                                       const Interrupt& interrupt, Spool& spool) const {
   const auto start = std::chrono::steady_clock::now();
   const DefaultFloatEnvironment environment;
   RETURN_IF_ERROR(ValidateRequest(request, limits_));
-  Spool spool(space_);
   StreamIntake intake(request, next, spool);
   v1::CheckReport report;
   const Status status =

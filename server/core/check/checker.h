@@ -43,6 +43,12 @@ class Checker {
   StatusOr<v1::CheckReport> Run(const v1::CheckRequest& request, const NextMessage& next = {},
                                 const Interrupt& interrupt = {}) const;
 
+  // The same with a spool of space() that the caller keeps for as long as the report, whose memory
+  // it has claimed.
+  StatusOr<v1::CheckReport> Run(const v1::CheckRequest& request, const NextMessage& next,
+                                const Interrupt& interrupt, Spool& spool) const;
+
+  SpoolSpace& space() const { return space_; }
   const CheckLimits& limits() const { return limits_; }
   v1::Capabilities Capabilities() const;
 

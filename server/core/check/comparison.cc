@@ -82,6 +82,8 @@ void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
 }  // namespace
 
 Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result) {
+  for (DeclaredTensor& tensor : comparison.tensors)
+    tensor.stored.layout.bands = &resources.space.bands();
   ASSIGN_OR_RETURN(std::vector<Readable> tensors,
                    ResolveTensors(comparison.tensors, comparison.max_tensor_bytes));
   Operands operands;

@@ -10,6 +10,9 @@
 
 namespace precision {
 
+// In a call of Check, the size of its request. A server assumes the worst of a call without it.
+inline constexpr const char* kRequestBytesKey = "precision-request-bytes";
+
 // The name of the trailer, and of the status's payload, that holds an ErrorDetail.
 inline constexpr const char* kErrorDetailKey = "precision-error-bin";
 

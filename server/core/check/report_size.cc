@@ -23,12 +23,14 @@ void KeepSummary(v1::PrecisionResult& result) {
 }  // namespace
 
 void DropDetails(v1::PrecisionResult& result) {
-  for (v1::Finding& finding : *result.mutable_findings()) finding.clear_samples();
-  if (result.has_actual()) result.mutable_actual()->clear_small_value_errors();
-  if (result.has_baseline()) result.mutable_baseline()->clear_small_value_errors();
+  // Clearing a field would keep its memory.
+  const auto free = [](auto* field) { std::remove_pointer_t<decltype(field)>().Swap(field); };
+  for (v1::Finding& finding : *result.mutable_findings()) free(finding.mutable_samples());
+  if (result.has_actual()) free(result.mutable_actual()->mutable_small_value_errors());
+  if (result.has_baseline()) free(result.mutable_baseline()->mutable_small_value_errors());
   if (result.has_diagnosis()) {
     result.mutable_diagnosis()->clear_heat_map();
-    result.mutable_diagnosis()->clear_axes();
+    free(result.mutable_diagnosis()->mutable_axes());
   }
 }
 

@@ -319,6 +319,12 @@ class Search {
 
 StatusOr<DistributionStats> CompareDistributions(const std::array<SampleInput, 2>& inputs,
                                                  const Resources& resources, int64_t sort_size) {
+  // The counters and the parts' buffers, and two sets of keys for each thread that sorts.
+  const int64_t threads = resources.pool != nullptr ? resources.pool->size() : 1;
+  MemoryClaim claim(resources.space.sorts());
+  RETURN_IF_ERROR(claim.Await(
+      std::min(64 * (inputs[0].count + inputs[1].count), (24 << 20) + 16 * sort_size * threads),
+      resources.interrupt));
   Search search(inputs, sort_size);
   RETURN_IF_ERROR(search.Solve({.readers = {&inputs[0].reader, &inputs[1].reader},
                                 .dtypes = {&inputs[0].dtype, &inputs[1].dtype},

@@ -220,22 +220,30 @@ Element ErrorMeter<T>::FindWorst(const Tile<T>& tile, Measurand measurand) const
   const double target = leads_[measurand].error;
   int where = 0;
   double worst = -1;
-  // Plain arithmetic rules most elements out, at a tenth of the cost of ScalarError.
-  const double least = std::isfinite(target) ? target * (1 - 0x1p-16) : 0;
-  const T* const d = tile.difference(candidate_);
-  const T* const g = tile.size(candidate_);
-  for (int i = 0; i < tile.count() && worst < target; ++i) {
-    const double scale = measurand != kRel ? 1 : std::isinf(g[i]) ? 0 : std::abs(g[i]);
-    if (std::abs(d[i]) < least * scale) continue;
-    if (IsMarked(tile.excluded(candidate_), i)) continue;
+  // Vectors rule most elements out. Tiles at the ends of the range are looked at whole.
+  const auto least =
+      static_cast<T>(target < 0x1p100 && target > 0x1p-100 ? target * (1 - 0x1p-16) : 0);
+  const kernels::Bound<T> below{measurand == kRel ? -std::numeric_limits<T>::min() : least,
+                                measurand == kRel ? least : 0};
+  TileMask near = {};
+  ops_.mark_outside(tile.difference(candidate_), tile.size(candidate_), tile.padded(), below,
+                    near.data());
+  const auto consider = [&](int i) {
+    if (IsMarked(tile.excluded(candidate_), i)) return true;
     const ScalarError element(plan_, tile, candidate_, i);
-    if (measurand != kAbs && element.has_rel(relative_) != (measurand == kRel)) continue;
+    if (measurand != kAbs && element.has_rel(relative_) != (measurand == kRel)) return true;
     const auto error =
         static_cast<double>(measurand == kRel ? element.rel(relative_) : element.error());
     if (error > worst) {
       worst = error;
       where = i;
     }
+    return worst < target;
+  };
+  if (least > 0) ForEachMarked(near, consider);
+  if (worst < target) {
+    worst = -1;
+    for (int i = 0; i < tile.count() && consider(i);) ++i;
   }
   return tile.ElementAt(where, target);
 }

@@ -12,6 +12,7 @@ namespace precision {
 namespace {
 
 constexpr int64_t kProbeBytes = 256;
+constexpr int64_t kEntryBytes = 640;
 
 Format RawFormat() {
   return {"raw", "Little-endian, row-major elements with no header.",
@@ -77,6 +78,8 @@ StatusOr<Listing> ListTensors(const SourcePtr& file, std::string_view format,
   ASSIGN_OR_RETURN(listing.format, ChooseFormat(*file, format, origin));
   const std::string_view name = listing.format->name;
   ASSIGN_OR_RETURN(listing.entries, Within(name, listing.format->list(file, spool)));
+  if (listing.entries.size() > 1)
+    RETURN_IF_ERROR(spool.Claim(kEntryBytes * std::ssize(listing.entries)));
   RETURN_IF_ERROR(Within(name, CheckNames(listing.entries)));
   return listing;
 }

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/core/base/escape.h"
@@ -114,10 +115,11 @@ StatusOr<StoredTensor> Open(const SourcePtr& data, const Declaration& declared) 
   return StoredTensor{Slice(data, offsets[0], size), *dtype, declared.shape};
 }
 
-StatusOr<Entries> List(const SourcePtr& file, Spool& /*spool*/) {
+StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
   ASSIGN_OR_RETURN(const std::string start, file->Fetch(0, kLengthBytes));
   const uint64_t length = LittleEndian(start, 0, kLengthBytes);
   if (length > kMaxHeaderBytes) return OverLimit("the header is over {} bytes", kMaxHeaderBytes);
+  RETURN_IF_ERROR(spool.Claim(3 * std::min(static_cast<int64_t>(length), file->size())));
   ASSIGN_OR_RETURN(const std::string header,
                    file->Fetch(kLengthBytes, static_cast<int64_t>(length)));
   HeaderReader reader;
@@ -125,12 +127,14 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& /*spool*/) {
   const int64_t data_at = kLengthBytes + std::ssize(header);
   const SourcePtr data = Slice(file, data_at, file->size() - data_at);
   Entries entries;
-  for (const Declaration& declared : reader.tensors) {
+  entries.reserve(reader.tensors.size());
+  for (Declaration& declared : reader.tensors) {
     const int64_t begin =
         declared.offsets.empty() ? 0 : std::clamp<int64_t>(declared.offsets[0], 0, data->size());
-    entries.push_back({.name = declared.name,
-                       .open = [data, declared] { return Open(data, declared); },
-                       .offset = data_at + begin});
+    entries.push_back(
+        {.name = declared.name,
+         .open = [data, declared = std::move(declared)] { return Open(data, declared); },
+         .offset = data_at + begin});
   }
   return entries;
 }

@@ -87,6 +87,8 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
     archive->big_endian = order == "big";
   }
   ASSIGN_OR_RETURN(const std::string bytes, archive->Read(std::string(kPickleName)));
+  // An object of a few bytes takes about a hundred once it is parsed.
+  RETURN_IF_ERROR(spool.Claim(24 * std::ssize(bytes)));
   Pickle pickle;
   RETURN_IF_ERROR(ParsePickle(bytes, pickle));
   return FindObjects(*pickle.root,

@@ -4,6 +4,7 @@
 #include <isa-l/igzip_lib.h>
 
 #include <algorithm>
+#include <future>
 #include <memory>
 #include <utility>
 
@@ -71,7 +72,19 @@ class Inflater {
   Inflater& operator=(const Inflater&) = delete;
 
   Status Pump(FedSource& out) {
-    std::string bytes(std::min(kInflateStep, out.size() - out.received()), '\0');
+    ASSIGN_OR_RETURN(std::string bytes,
+                     ahead_.valid() ? ahead_.get() : Inflate(out.size() - out.received()));
+    // Inflating is most of the check, so each of its files gets a thread.
+    if (const int64_t left = out.size() - out.received() - std::ssize(bytes);
+        left > 0 && deflated_->AtRest()) {
+      ahead_ = std::async(std::launch::async, &Inflater::Inflate, this, left);
+    }
+    return out.Feed(std::move(bytes));
+  }
+
+ private:
+  StatusOr<std::string> Inflate(int64_t left) {
+    std::string bytes(std::min(kInflateStep, left), '\0');
     auto* const data = reinterpret_cast<uint8_t*>(bytes.data());
     stream_.next_out = data;
     stream_.avail_out = bytes.size();
@@ -92,18 +105,18 @@ class Inflater {
       }
     }
     crc_ = crc32_gzip_refl(crc_, data, bytes.size());
-    const bool last = out.received() + std::ssize(bytes) == out.size();
-    if (last && expected_crc_ != 0 && crc_ != expected_crc_) return BadChecksum();
-    return out.Feed(std::move(bytes));
+    if (std::ssize(bytes) == left && expected_crc_ != 0 && crc_ != expected_crc_)
+      return BadChecksum();
+    return bytes;
   }
 
- private:
   SourcePtr deflated_;
   uint32_t expected_crc_;
   inflate_state stream_;
   std::string input_;
   int64_t read_ = 0;
   uint32_t crc_ = 0;
+  std::future<StatusOr<std::string>> ahead_;  // Last, as it uses the others until it is destroyed.
 };
 
 }  // namespace

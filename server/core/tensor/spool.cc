@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <functional>
 #include <utility>
 
 #include "server/core/base/mutex.h"
@@ -22,6 +23,7 @@ Status SpoolError(const std::string& folder, const Status& status) {
 }  // namespace
 
 SpoolSpace::SpoolSpace(SpoolLimits limits) : limits_(std::move(limits)) {
+  limits_.max_buffer_bytes = std::min(limits_.max_buffer_bytes, limits_.max_memory_bytes / 8);
   if (limits_.folder.empty()) {
     // /tmp is often held in memory, which is what spooling is meant to spare.
     const char* const folder = std::getenv("TMPDIR");
@@ -45,12 +47,15 @@ int64_t SpoolSpace::disk_in_use() const {
   return disk_;
 }
 
-Spool::Spool(SpoolSpace& space) : space_(space) {
+Spool::Spool(SpoolSpace& space, std::function<Status()> interrupt)
+    : space_(space), interrupt_(std::move(interrupt)), claim_(space.work_) {
   const Lock lock(space_.mutex_);
   place_ = space_.spools_.insert(space_.spools_.end(), this);
 }
 
 Spool::~Spool() {
+  // The disk is freed before it is credited.
+  if (const Lock lock(opening_); file_.valid()) file_ = Descriptor();
   const Lock lock(space_.mutex_);
   space_.memory_ -= memory_;
   space_.disk_ -= disk_;
@@ -90,15 +95,23 @@ Status Spool::ReserveDisk(int64_t bytes) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     Spool& victim = **young;
     if (victim.disk_ == 0 && &victim != this) continue;
     victim.evicted_ = true;
+    if (const Lock opening(victim.opening_);
+        victim.file_.valid() && ftruncate(victim.file_.get(), 0) != 0) {
+      return SpoolError(space_.limits_.folder, FileError(errno));
+    }
     space_.disk_ -= std::exchange(victim.disk_, 0);
   }
-  if (evicted_) {
-    return Error(StatusCode::kUnavailable,
-                 "the spool is full (max_spool_bytes is {}); try again later", quota);
-  }
+  RETURN_IF_ERROR(Evicted());
   disk_ += bytes;
   space_.disk_ += bytes;
   return OkStatus();
+}
+
+Status Spool::Evicted() const {
+  if (!evicted_) return OkStatus();
+  return Error(StatusCode::kUnavailable,
+               "the spool is full (max_spool_bytes is {}); try again later",
+               space_.limits_.max_spool_bytes);
 }
 
 Status Spool::Write(int64_t offset, std::string_view bytes) {
@@ -114,7 +127,10 @@ Status Spool::Write(int64_t offset, std::string_view bytes) {
 }
 
 Status Spool::Read(int64_t offset, int64_t size, void* out) const {
-  return SpoolError(space_.limits_.folder, file_.ReadAt(offset, size, out));
+  const Status read = file_.ReadAt(offset, size, out);
+  // What was read after an eviction may be a hole.
+  RETURN_IF_ERROR(Evicted());
+  return SpoolError(space_.limits_.folder, read);
 }
 
 void Spool::Discard(int64_t offset, int64_t size) {

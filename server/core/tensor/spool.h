@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/mutex.h"
 #include "server/core/base/status.h"
+#include "server/core/tensor/memory.h"
 
 namespace precision {
 
@@ -18,6 +20,9 @@ struct SpoolLimits {
   int64_t max_check_buffer_bytes = int64_t{32} << 20;
   int64_t max_spool_bytes = int64_t{64} << 30;  // On disk, over all checks.
   std::string folder;                           // Empty means $TMPDIR, else /var/tmp.
+  // An eighth each goes to those buffers and to sorts, and a quarter each to bands, to what checks
+  // claim, and to the transport.
+  int64_t max_memory_bytes = int64_t{1} << 30;
 };
 
 class Spool;
@@ -32,11 +37,19 @@ class SpoolSpace {
   int64_t lookahead_bytes() const;
   int64_t memory_in_use() const;
   int64_t disk_in_use() const;
+  // For gathering strided tensors, which makes do with what there is.
+  MemoryPool& bands() { return bands_; }
+  // For sorting, which waits for it and holds it only while it sorts.
+  MemoryPool& sorts() { return sorts_; }
+  int64_t claimed() const { return bands_.in_use() + sorts_.in_use() + work_.in_use(); }
 
  private:
   friend class Spool;
 
   SpoolLimits limits_;
+  MemoryPool bands_{limits_.max_memory_bytes / 4};
+  MemoryPool sorts_{limits_.max_memory_bytes / 8};
+  MemoryPool work_{limits_.max_memory_bytes / 4};
   mutable Mutex mutex_;
   int64_t memory_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t disk_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -46,10 +59,15 @@ class SpoolSpace {
 // The share of one check: a memory account and one unlinked, sparse file. Safe from any thread.
 class Spool {
  public:
-  explicit Spool(SpoolSpace& space);
+  // `interrupt` ends a wait in Claim.
+  explicit Spool(SpoolSpace& space, std::function<Status()> interrupt = {});
   ~Spool();
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
+
+  // Waits for memory that the check cannot do without, such as for headers and results, and holds
+  // it until the check ends.
+  Status Claim(int64_t bytes) { return claim_.Await(bytes, interrupt_); }
 
   // False if the bytes should go to disk instead.
   bool ReserveMemory(int64_t bytes);
@@ -68,14 +86,18 @@ class Spool {
  private:
   Status ReserveDisk(int64_t bytes);
 
+  Status Evicted() const;
+
   SpoolSpace& space_;
+  const std::function<Status()> interrupt_;
+  MemoryClaim claim_;
   std::list<Spool*>::iterator place_;
   Mutex opening_;  // Guards the creation of file_, which never changes afterwards.
   Descriptor file_;
   std::atomic<int64_t> allocated_ = 0;
   int64_t memory_ ABSL_GUARDED_BY(space_.mutex_) = 0;
   int64_t disk_ ABSL_GUARDED_BY(space_.mutex_) = 0;
-  bool evicted_ ABSL_GUARDED_BY(space_.mutex_) = false;
+  std::atomic<bool> evicted_ = false;
 };
 
 }  // namespace precision

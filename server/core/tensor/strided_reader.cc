@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -114,8 +115,9 @@ void ScatterFast(const std::vector<Axis>& whole, const uint8_t* in, uint8_t* out
 
 class StridedReader final : public TensorReader {
  public:
-  StridedReader(ReaderPtr stored, int bytes, const Dims& shape, const Dims& strides)
+  StridedReader(ReaderPtr stored, int bytes, const Dims& shape, const Layout& layout)
       : stored_(std::move(stored)), bytes_(bytes) {
+    const Dims& strides = layout.strides;
     const Dims row_major = RowMajorStrides(shape);
     for (size_t i = 0; i < shape.size(); ++i) {
       if (shape[i] == 1) continue;
@@ -123,7 +125,12 @@ class StridedReader final : public TensorReader {
       span_ += (shape[i] - 1) * strides[i];
     }
     const bool ordered = std::ranges::is_sorted(axes_, std::greater(), &Axis::from);
-    const int64_t target = (ordered ? kOrderedBandBytes : kTransposedBandBytes) / bytes;
+    int64_t band_bytes =
+        ordered ? kOrderedBandBytes : std::min(kTransposedBandBytes, ElementCount(shape) * bytes);
+    // One band is read while the next is gathered.
+    if (layout.bands != nullptr)
+      band_bytes = claim_.emplace(*layout.bands).TakeSome(2 * band_bytes) / 2;
+    const int64_t target = std::max(band_bytes, kOrderedBandBytes) / bytes;
     while (axes_[band_axis_].to > target) ++band_axis_;
     band_extent_ = std::min(target / axes_[band_axis_].to, axes_[band_axis_].extent);
   }
@@ -236,6 +243,7 @@ class StridedReader final : public TensorReader {
     return OkStatus();
   }
 
+  std::optional<MemoryClaim> claim_;
   ReaderPtr stored_;
   const int bytes_;
   std::vector<Axis> axes_;
@@ -253,8 +261,8 @@ class StridedReader final : public TensorReader {
 
 }  // namespace
 
-ReaderPtr MakeStridedReader(ReaderPtr stored, int bytes, const Dims& shape, const Dims& strides) {
-  return std::make_unique<StridedReader>(std::move(stored), bytes, shape, strides);
+ReaderPtr MakeStridedReader(ReaderPtr stored, int bytes, const Dims& shape, const Layout& layout) {
+  return std::make_unique<StridedReader>(std::move(stored), bytes, shape, layout);
 }
 
 }  // namespace precision

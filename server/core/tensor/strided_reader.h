@@ -9,6 +9,6 @@ namespace precision {
 //
 // It gathers one band of consecutive rows at a time, in cache-sized pieces shared among the
 // threads that wait for the band, and holds at most two bands of 48 MiB.
-ReaderPtr MakeStridedReader(ReaderPtr stored, int bytes, const Dims& shape, const Dims& strides);
+ReaderPtr MakeStridedReader(ReaderPtr stored, int bytes, const Dims& shape, const Layout& layout);
 
 }  // namespace precision

@@ -167,7 +167,7 @@ ReaderPtr MakeReader(SourcePtr source, const Dtype& dtype, const Dims& shape,
                      const Layout& layout) {
   auto stored = std::make_unique<PlainReader>(std::move(source), dtype, layout);
   if (IsRowMajor(shape, layout.strides)) return stored;
-  return MakeStridedReader(std::move(stored), dtype.bytes(), shape, layout.strides);
+  return MakeStridedReader(std::move(stored), dtype.bytes(), shape, layout);
 }
 
 ReaderPtr Crop(ReaderPtr whole, const Dtype& dtype, const Dims& shape, const Dims& corner) {

@@ -6,6 +6,7 @@
 
 #include "server/core/tensor/byte_source.h"
 #include "server/core/tensor/dtype.h"
+#include "server/core/tensor/memory.h"
 #include "server/core/tensor/shape.h"
 
 namespace precision {
@@ -35,7 +36,8 @@ using ReaderPtr = std::unique_ptr<TensorReader>;
 struct Layout {
   Dims strides;  // In elements and not negative; empty for row-major.
   bool big_endian = false;
-  bool packed = true;  // Whether 4-bit elements share a byte, low nibble first.
+  bool packed = true;           // Whether 4-bit elements share a byte, low nibble first.
+  MemoryPool* bands = nullptr;  // What gathering strided elements draws on; null for no limit.
 };
 
 // The bytes from the first element of a tensor to the end of its last, or -1 if that is beyond

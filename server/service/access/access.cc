@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "server/core/base/address.h"
 #include "server/core/base/text.h"
-#include "server/service/access/address.h"
 
 namespace precision {
 namespace {
@@ -47,6 +47,7 @@ StatusOr<std::unique_ptr<Access>> Access::Create(const AccessOptions& options) {
 StatusOr<bool> Access::Reload() {
   const StatusOr<bool> tokens = tokens_.Reload();
   const StatusOr<bool> tls = tls_.Reload();
+  if (tls.value_or(false)) RETURN_IF_ERROR(certificate_files_.Set(*tls_.get()));
   RETURN_IF_ERROR(tokens.status());
   RETURN_IF_ERROR(tls.status());
   return *tokens || *tls;

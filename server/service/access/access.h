@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "server/service/access/certificate_files.h"
 #include "server/service/access/tls.h"
 #include "server/service/access/tokens.h"
 #include "server/service/runtime/reloadable.h"
@@ -35,10 +36,12 @@ class Access {
                    Permission needed) const;
 
   // Rereads the files and returns whether any changed. What is in a bad file stays as it was.
+  // One caller at a time.
   StatusOr<bool> Reload();
 
   // Null without TLS.
   std::shared_ptr<const TlsMaterial> tls() const { return tls_.get(); }
+  const CertificateFiles& certificate_files() const { return certificate_files_; }
   bool mutual_tls() const { return !options_.tls_client_ca.empty(); }
 
  private:
@@ -47,6 +50,7 @@ class Access {
   const AccessOptions options_;
   Reloadable<Tokens> tokens_;
   Reloadable<TlsMaterial> tls_;
+  CertificateFiles certificate_files_;
 };
 
 }  // namespace precision

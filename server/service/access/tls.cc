@@ -23,6 +23,8 @@ std::vector<Certificate> ReadCertificates(const std::string& pem) {
   while (X509* const next = PEM_read_bio_X509(bio.get(), nullptr, nullptr, nullptr)) {
     certificates.emplace_back(next, X509_free);
   }
+  // Any other reason to stop than the end means that the file is damaged or half written.
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) certificates.clear();
   ERR_clear_error();
   return certificates;
 }

@@ -134,6 +134,8 @@ std::vector<Limit> LimitsOf(ServerOptions& options) {
       {"max_label_bytes", options.check.max_label_bytes, "Each name in a request", 64, 2048},
       {"max_text_bytes", options.check.max_text_bytes, "op_params, and all labels together", 1,
        1 << 20},
+      {"max_memory_bytes", options.spool.max_memory_bytes,
+       "All the memory that grows with requests", 64 << 20},
       {"max_buffer_bytes", options.spool.max_buffer_bytes,
        "Bytes waiting in memory, over all checks"},
       {"max_check_buffer_bytes", options.spool.max_check_buffer_bytes, "The same for one check"},
@@ -146,6 +148,10 @@ std::vector<Limit> LimitsOf(ServerOptions& options) {
        "Ask clients to reconnect after this long, so that they find new replicas; 0 is never", 0,
        1'000'000},
       {"max_golden_bytes", options.max_golden_bytes, "The stored goldens together"},
+      {"max_journal_bytes", options.history.max_journal_bytes,
+       "Reports that wait on disk for the database", 0},
+      {"max_metric_samples", options.max_metric_samples, "About how many samples /metrics may have",
+       1000},
       {"max_label_sets", options.max_label_sets,
        "Distinct sets of project, op and device in the metrics"},
   };
@@ -166,6 +172,11 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
     app.parse(WithEnvironment(app, argc, argv));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (constexpr int64_t kFarWindow = 16 << 20;
+      app.count("--stream-window-bytes") == 0 &&
+      options.max_checks <= options.spool.max_memory_bytes / 4 / kFarWindow) {
+    options.listener.stream_window_bytes = kFarWindow;
   }
   return options;
 }

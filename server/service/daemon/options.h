@@ -33,6 +33,7 @@ struct ServerOptions {
   int64_t max_checks = 512;
   int64_t max_golden_bytes = int64_t{64} << 30;
   int64_t max_label_sets = 2000;
+  int64_t max_metric_samples = 100'000;
 };
 
 // A limit with a flag of its own. It has the same name in Capabilities and in refusals.

@@ -3,8 +3,10 @@
 #include <absl/time/clock.h>
 #include <grpcpp/health_check_service_interface.h>
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
+#include <future>
 #include <string>
 #include <utility>
 #include <vector>
@@ -72,12 +74,14 @@ struct Server::Parts {
   const ServerOptions options;
   const Log& log;
   const Stores stores;
-  Metrics metrics{options.max_label_sets};
+  Metrics metrics{options.max_label_sets, options.max_metric_samples};
   ThreadPool pool{options.threads};
   SpoolSpace space{options.spool};
   Checker checker{pool, space, SourcesOf(stores), options.check};
   Recorder recorder{stores.history.get(), metrics, log, options.check};
-  Gate gate{*stores.access, metrics, log, options.max_checks};
+  Gate gate{*stores.access, metrics, log, options.max_checks,
+            std::max<int64_t>(
+                options.spool.max_memory_bytes / 4 / options.listener.stream_window_bytes, 1)};
   StreamWatch watch{options.stream};
   CheckService checks{gate, watch, checker, recorder, CapabilitiesOf(checker, options)};
   HistoryService history{gate, stores.history.get()};
@@ -85,6 +89,7 @@ struct Server::Parts {
   HttpServer http{*stores.access};
   std::string http_address = {};
   Listener listener = {};
+  std::future<void> shutdown = {};
   Mutex reload_mutex = {};
   Status access_status ABSL_GUARDED_BY(reload_mutex) = {};
   Ticker access_watcher{absl::Seconds(1), [this] { ReloadAccess(false); }};
@@ -102,9 +107,26 @@ struct Server::Parts {
     access_status = changed.status();
   }
 
+  // gRPC sends GOAWAY at once, so that clients turn to another replica, and lets running calls go
+  // on.
+  void StartShutdown() {
+    if (!shutdown.valid())
+      shutdown = std::async(std::launch::async, [this] { listener.server->Shutdown(); });
+  }
+
+  Page Readiness() const {
+    if (gate.draining()) return {"stopping\n", 503, kText};
+    if (stores.history != nullptr && stores.history->misconfigured())
+      return {"the database refuses this server; see the log\n", 503, kText};
+    return {"ready\n", 200, kText};
+  }
+
   Page RenderMetrics() {
     Levels levels{gate.active(), space.memory_in_use(), space.disk_in_use()};
+    levels.claimed_bytes = space.claimed() + checks.claimed();
     if (stores.history != nullptr) {
+      levels.journal_bytes = stores.history->journal_bytes();
+      levels.dropped_reports = stores.history->dropped_reports();
       for (const auto& [project, op, device, open] : stores.history->drift_counts()) {
         levels.drifts.push_back({project, op, device, open});
       }
@@ -117,22 +139,24 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Server::~Server() {
   // The moment lets the replies of checks that have just finished reach their clients.
-  parts_->listener.server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  parts_->StartShutdown();
+  if (parts_->shutdown.wait_for(std::chrono::seconds(1)) == std::future_status::timeout) {
+    grpc_server_cancel_all_calls(parts_->listener.server->c_server());
+  }
+  parts_->shutdown.wait();
 }
 
 StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, const Log& log) {
   ASSIGN_OR_RETURN(Stores stores, OpenStores(options, log));
   std::unique_ptr<Parts> owned(new Parts{options, log, std::move(stores)});
   Parts& parts = *owned;
-  ASSIGN_OR_RETURN(parts.listener, Listen(options.listener, options.access, parts.gate,
+  ASSIGN_OR_RETURN(parts.listener, Listen(options.listener, *parts.stores.access, parts.gate,
                                           {&parts.checks, &parts.history, &parts.goldens}));
   std::unique_ptr<Server> server(new Server(std::move(owned)));
   parts.listener.server->GetHealthCheckService()->SetServingStatus(
       v1::PrecisionService::service_full_name(), true);
   parts.http.AddOpen("/healthz", [](const Query& /*query*/) { return Page{"ok\n", 200, kText}; });
-  parts.http.AddOpen("/readyz", [&parts](const Query& /*query*/) {
-    return parts.gate.draining() ? Page{"stopping\n", 503, kText} : Page{"ready\n", 200, kText};
-  });
+  parts.http.AddOpen("/readyz", [&parts](const Query& /*query*/) { return parts.Readiness(); });
   parts.http.AddForReaders("/metrics",
                            [&parts](const Query& /*query*/) { return parts.RenderMetrics(); });
   AddDashboard(parts.stores.history.get(), parts.http);
@@ -153,6 +177,7 @@ void Server::Reload() {
 void Server::Drain() {
   parts_->gate.Drain();
   parts_->listener.server->GetHealthCheckService()->SetServingStatus(false);
+  parts_->StartShutdown();
   const absl::Time deadline = absl::Now() + absl::Seconds(parts_->options.grace_seconds);
   while (parts_->gate.active() > 0 && absl::Now() < deadline)
     absl::SleepFor(absl::Milliseconds(10));

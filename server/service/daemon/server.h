@@ -18,7 +18,7 @@ class Server {
 
   // Rereads the policy, the tokens and the certificates. A bad file is logged, and changes nothing.
   void Reload();
-  // Drops readiness and turns new checks away, then waits for the running ones or for the end of
+  // Drops readiness and closes the gRPC port, then waits for the running ones or for the end of
   // the grace period.
   void Drain();
 

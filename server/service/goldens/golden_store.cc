@@ -27,10 +27,17 @@ namespace fs = std::filesystem;
 // How long the uploads of other replicas may go uncounted.
 constexpr auto kMeasureInterval = std::chrono::seconds(5);
 
-// Trouble with the store is never the caller's fault, whatever the errno.
+// Measuring a large store takes at most this share of the time.
+constexpr int kMeasureShare = 50;
+
+int64_t UseTime(const struct stat& info) {
+  return info.st_atim.tv_sec * 1'000'000'000 + info.st_atim.tv_nsec;
+}
+
+// Either code tells a client to send the bytes with its check.
 Status StoreError(int number) {
   return Error(number == ENOSPC || number == EDQUOT ? StatusCode::kResourceExhausted
-                                                    : StatusCode::kUnavailable,
+                                                    : StatusCode::kFailedPrecondition,
                "the golden store: {}", std::generic_category().message(number));
 }
 
@@ -56,7 +63,9 @@ bool RemoveUnlessLocked(const fs::path& path) {
 
 Status SyncFolder(const fs::path& path) {
   const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return folder.valid() && fsync(folder.get()) == 0 ? OkStatus() : StoreError(errno);
+  // SMB cannot sync a folder.
+  return folder.valid() && (fsync(folder.get()) == 0 || errno == EINVAL) ? OkStatus()
+                                                                         : StoreError(errno);
 }
 
 Status Receive(const Descriptor& file, const std::string& digest, int64_t size,
@@ -150,33 +159,52 @@ Status GoldenStore::Publish(const fs::path& upload, const fs::path& path, int64_
     RETURN_IF_ERROR(SyncFolder(folder_ / "sha256"));
   }
   // Unlike a rename, a link never replaces a copy that another replica has put there and is
-  // reading.
-  if (link(upload.c_str(), path.c_str()) != 0 && errno != EEXIST) return StoreError(errno);
+  // reading. SMB has no links.
+  if (link(upload.c_str(), path.c_str()) != 0 && errno != EEXIST &&
+      rename(upload.c_str(), path.c_str()) != 0)
+    return StoreError(errno);
   bytes_ += size;
   RETURN_IF_ERROR(Use(path).status());
   return SyncFolder(path.parent_path());
 }
 
-Status GoldenStore::MakeRoom(int64_t size) {
-  const auto now = std::chrono::steady_clock::now();
-  if (bytes_ + size <= max_bytes_ && now - measured_at_ < kMeasureInterval) return OkStatus();
+Status GoldenStore::Measure() {
+  const auto start = std::chrono::steady_clock::now();
   RemoveAbandonedUploads();
-  std::vector<std::tuple<time_t, int64_t, int64_t, fs::path>> files;
-  std::error_code error;
+  by_use_.clear();
   bytes_ = 0;
+  std::error_code error;
   for (fs::recursive_directory_iterator file(folder_ / "sha256", error), end; !error && file != end;
        file.increment(error)) {
     struct stat info {};
     if (stat(file->path().c_str(), &info) != 0 || !S_ISREG(info.st_mode)) continue;
-    files.emplace_back(info.st_atim.tv_sec, info.st_atim.tv_nsec, info.st_size, file->path());
+    by_use_.emplace_back(UseTime(info), file->path());
     bytes_ += info.st_size;
   }
   if (error) return StoreError(error.value());
-  measured_at_ = now;
-  std::ranges::sort(files);
-  for (const auto& [seconds, nanos, bytes, path] : files) {
-    if (bytes_ + size > max_bytes_ && RemoveUnlessLocked(path)) bytes_ -= bytes;
+  std::ranges::sort(by_use_, std::greater());
+  const auto end = std::chrono::steady_clock::now();
+  next_measure_ =
+      end + std::max<std::chrono::nanoseconds>(kMeasureInterval, kMeasureShare * (end - start));
+  return OkStatus();
+}
+
+void GoldenStore::Evict(int64_t size) {
+  for (; bytes_ + size > max_bytes_ && !by_use_.empty(); by_use_.pop_back()) {
+    const auto& [used, path] = by_use_.back();
+    struct stat info {};
+    if (stat(path.c_str(), &info) == 0 && UseTime(info) == used && RemoveUnlessLocked(path))
+      bytes_ -= info.st_size;
   }
+}
+
+Status GoldenStore::MakeRoom(int64_t size) {
+  if (std::chrono::steady_clock::now() < next_measure_) {
+    Evict(size);
+    if (bytes_ + size <= max_bytes_) return OkStatus();
+  }
+  RETURN_IF_ERROR(Measure());
+  Evict(size);
   if (bytes_ + size <= max_bytes_) return OkStatus();
   return OverLimit("the goldens in use fill max_golden_bytes ({})", max_bytes_);
 }

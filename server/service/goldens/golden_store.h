@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "server/core/base/mutex.h"
 #include "server/core/tensor/file_source.h"
@@ -40,15 +41,19 @@ class GoldenStore {
   Status Publish(const std::filesystem::path& upload, const std::filesystem::path& path,
                  int64_t size);
   Status MakeRoom(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Status Measure() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Evict(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RemoveAbandonedUploads() const;
 
   const std::filesystem::path folder_;
   const int64_t max_bytes_;
   Mutex mutex_;
   int64_t arriving_ ABSL_GUARDED_BY(mutex_) = 0;  // The declared bytes of the uploads in progress.
-  // Measured at measured_at_, plus what this process has added since.
+  // As last measured, plus what this process has added since.
   int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::chrono::steady_clock::time_point measured_at_ ABSL_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point next_measure_ ABSL_GUARDED_BY(mutex_);
+  // When each file was used, in nanoseconds, as last measured. The oldest is last.
+  std::vector<std::pair<int64_t, std::string>> by_use_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace precision

@@ -27,7 +27,9 @@ Status Connections::Run(absl::FunctionRef<Status(Database&)> work) {
   };
   const auto attempt = [&] {
     Status status = work(*database);
-    if (absl::IsUnavailable(status) || absl::IsFailedPrecondition(status)) database = nullptr;
+    if (absl::IsUnavailable(status) || absl::IsFailedPrecondition(status) ||
+        absl::IsDataLoss(status))
+      database = nullptr;
     return status;
   };
   if (database != nullptr) {

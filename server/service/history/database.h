@@ -35,8 +35,11 @@ struct Row {
 };
 using Rows = std::vector<Row>;
 
-// One connection, for one thread at a time. Every error is UNAVAILABLE, after which the connection
-// should be dropped.
+// One connection, for one thread at a time. After any error it should be dropped:
+//
+//   DATA_LOSS            The database refuses these values, and would again.
+//   FAILED_PRECONDITION  It refuses this server, for a reason that an operator must mend.
+//   UNAVAILABLE          Anything else.
 class Database {
  public:
   enum class Dialect { kSqlite, kPostgres };

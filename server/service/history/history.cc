@@ -40,14 +40,28 @@ StatusOr<Descriptor> LockFile(const std::string& path) {
 
 }  // namespace
 
-History::History(HistoryOptions options, const std::string& sqlite_path, Descriptor lock,
+History::History(HistoryOptions options, const std::string& state_dir, Descriptor lock,
                  const Log& log)
     : options_(std::move(options)),
-      sqlite_path_(sqlite_path),
+      sqlite_path_(state_dir + "/history.sqlite"),
       lock_(std::move(lock)),
       log_(log),
       writer_([this] { return Connect(StoreTimeout(options_)); }, StoreTimeout(options_)),
-      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout) {}
+      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout) {
+  if (!state_dir.empty()) journal_.emplace(state_dir + "/journal", options_.max_journal_bytes);
+}
+
+History::Stored History::Store(const v1::CheckReport& whole, const v1::CheckReport& kept) {
+  Record record(whole);
+  record.body = kept.SerializeAsString();
+  const StatusOr<bool> fresh = writer_.Write(std::move(record));
+  if (fresh.ok()) return {v1::CheckReport::STORAGE_STORED, !*fresh};
+  if (!journal_ || absl::IsDataLoss(fresh.status()))
+    return {v1::CheckReport::STORAGE_NOT_STORED, false, fresh.status()};
+  const Status added = journal_->Add(whole, kept.SerializeAsString());
+  return {added.ok() ? v1::CheckReport::STORAGE_JOURNALED : v1::CheckReport::STORAGE_NOT_STORED,
+          false, added.ok() ? fresh.status() : Within(Message(fresh.status()), added)};
+}
 
 StatusOr<std::unique_ptr<History>> History::Open(const HistoryOptions& options,
                                                  const std::string& state_dir, const Log& log) {
@@ -60,8 +74,7 @@ StatusOr<std::unique_ptr<History>> History::Open(const HistoryOptions& options,
   if (sqlite) {
     ASSIGN_OR_RETURN(lock, LockFile(state_dir + "/history.lock"));
   }
-  std::unique_ptr<History> history(
-      new History(options, state_dir + "/history.sqlite", std::move(lock), log));
+  std::unique_ptr<History> history(new History(options, state_dir, std::move(lock), log));
   const Status reached = history->writer_.Run([](Database& /*database*/) { return OkStatus(); });
   if (sqlite || !absl::IsUnavailable(reached)) RETURN_IF_ERROR(reached);
   history->Maintain();
@@ -122,25 +135,31 @@ Status History::DeleteExpired() {
   const absl::Time start = absl::Now();
   if (options_.retention_days == 0 || start < next_deletion_) return OkStatus();
   const absl::Duration retention = absl::Hours(24 * options_.retention_days);
-  for (bool more = true; more;) {
+  if (!sweep_) sweep_.emplace(absl::ToUnixMicros(start - retention));
+  while (!sweep_->done()) {
     if (absl::Now() > start + kMaintenanceBudget) return OkStatus();
-    RETURN_IF_ERROR(writer_.Run([&](Database& database) -> Status {
-      ASSIGN_OR_RETURN(more, DeleteSomeBefore(database, absl::ToUnixMicros(start - retention)));
-      return OkStatus();
-    }));
+    RETURN_IF_ERROR(writer_.Run([&](Database& database) { return sweep_->Step(database); }));
+    // A check that waits for the connection gets it now.
+    absl::SleepFor(absl::Microseconds(200));
   }
+  sweep_.reset();
   next_deletion_ = start + std::min(absl::Hours(1), retention / 10);
   return OkStatus();
 }
 
 void History::Maintain() {
-  Status status = DeleteExpired();
+  Status status =
+      journal_ ? journal_->Replay(writer_, absl::Now() + kMaintenanceBudget) : OkStatus();
+  if (status.ok()) status = DeleteExpired();
   if (status.ok() && migrated_) {
     status = RefreshDrifts({}, absl::Now() + kMaintenanceBudget);
   } else if (status.ok()) {
     status = writer_.Run([](Database& /*database*/) { return OkStatus(); });
   }
-  if (!status.ok() && !failing_) log_.Warn("the history is failing", {{"error", Message(status)}});
+  const bool refused = absl::IsFailedPrecondition(status);
+  const bool newly_refused = !misconfigured_.exchange(refused) && refused;
+  if (!status.ok() && (!failing_ || newly_refused))
+    log_.Warn("the history is failing", {{"error", Message(status)}});
   if (status.ok() && failing_) log_.Info("the history works again");
   failing_ = !status.ok();
 }

@@ -11,6 +11,8 @@
 
 #include "server/core/base/descriptor.h"
 #include "server/core/base/mutex.h"
+#include "server/service/history/journal.h"
+#include "server/service/history/retention.h"
 #include "server/service/history/series.h"
 #include "server/service/history/writer.h"
 #include "server/service/runtime/log.h"
@@ -23,19 +25,34 @@ struct HistoryOptions {
   double store_timeout_seconds = 5;
   double retention_days = 0;  // 0 keeps everything.
   double drift_min_ratio = 1.5;
+  int64_t max_journal_bytes = int64_t{1} << 30;
 };
 
 // Safe from any thread.
 class History {
  public:
   // An SQLite file belongs to one process, and a second gets an error. A PostgreSQL server that
-  // is down is no error: checks go on, and are stored again once it is back. `log` must outlive
+  // is down is no error, but one that refuses the role or lacks the database is. `log` must outlive
   // the history.
   static StatusOr<std::unique_ptr<History>> Open(const HistoryOptions& options,
                                                  const std::string& state_dir, const Log& log);
 
-  // See Writer::Write.
-  StatusOr<bool> Store(Record record) { return writer_.Write(std::move(record)); }
+  struct Stored {
+    v1::CheckReport::Storage storage;
+    bool repeat = false;
+    Status why_not = {};
+  };
+  // Stores `kept`, with the figures of `whole`, or else puts it in the journal.
+  Stored Store(const v1::CheckReport& whole, const v1::CheckReport& kept);
+  // Stores all that the journal holds.
+  Status CatchUp() {
+    return journal_ ? journal_->Replay(writer_, absl::InfiniteFuture()) : OkStatus();
+  }
+
+  int64_t journal_bytes() const { return journal_ ? journal_->bytes() : 0; }
+  int64_t dropped_reports() const { return journal_ ? journal_->dropped() : 0; }
+  // Whether the database, which was down at the start, has since refused this server.
+  bool misconfigured() const { return misconfigured_; }
 
   // Calls one of the functions in reports.h or series.h with a connection.
   template <typename Function, typename... Args>
@@ -55,7 +72,7 @@ class History {
   double drift_min_ratio() const { return options_.drift_min_ratio; }
 
  private:
-  History(HistoryOptions options, const std::string& sqlite_path, Descriptor lock, const Log& log);
+  History(HistoryOptions options, const std::string& state_dir, Descriptor lock, const Log& log);
 
   StatusOr<DatabasePtr> Connect(std::chrono::milliseconds timeout);
   Status DeleteExpired();
@@ -66,12 +83,15 @@ class History {
   const Descriptor lock_;
   const Log& log_;
   std::atomic<bool> migrated_ = false;
+  std::atomic<bool> misconfigured_ = false;
+  std::optional<Journal> journal_;
   Writer writer_;
   Connections readers_;
   mutable Mutex mutex_;
   std::vector<DriftCount> drift_counts_ ABSL_GUARDED_BY(mutex_);
   // For the ticker's thread.
   absl::Time next_deletion_ = absl::InfinitePast();
+  std::optional<Sweep> sweep_;
   bool failing_ = false;
   std::optional<Ticker> ticker_;
 };

@@ -185,20 +185,6 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
   return database.InsertMany("INSERT INTO points", std::move(rows), kTail).status();
 }
 
-Status DeleteDerived(Database& database, int64_t cutoff) {
-  for (const char* const sql :
-       {"DELETE FROM tallies WHERE start + span <= ?", "DELETE FROM runs WHERE ended < ?",
-        "UPDATE series SET revision = revision + 1 WHERE key IN (SELECT series FROM points WHERE "
-        "updated < ?)",
-        "DELETE FROM points WHERE updated < ?",
-        "DELETE FROM builds WHERE first_seen < ? AND key NOT IN (SELECT build FROM points)"}) {
-    RETURN_IF_ERROR(database.Execute(sql, {cutoff}));
-  }
-  return database.Execute(
-      "DELETE FROM series WHERE revision > analysed AND "
-      "NOT EXISTS (SELECT 1 FROM points WHERE points.series = series.key)");
-}
-
 }  // namespace
 
 StatusOr<std::vector<bool>> InsertRecords(Database& database,
@@ -209,8 +195,15 @@ StatusOr<std::vector<bool>> InsertRecords(Database& database,
     std::vector<Stored> stored;
     for (const Record* const record : records) {
       const auto id = ids.extract(record->report_id);
-      fresh.push_back(!id.empty());
-      if (!id.empty()) stored.push_back({*record, id.mapped()});
+      if (!id.empty()) {
+        fresh.push_back(true);
+        stored.push_back({*record, id.mapped()});
+        continue;
+      }
+      ASSIGN_OR_RETURN(const Rows own,
+                       database.Query("SELECT id FROM reports WHERE report_id = ? AND created = ?",
+                                      {record->report_id, record->created}));
+      fresh.push_back(!own.empty());
     }
     for (const auto step : {InsertBodies, AddToTallies, AddToRuns, AddToSeries}) {
       RETURN_IF_ERROR(step(database, stored));
@@ -220,28 +213,40 @@ StatusOr<std::vector<bool>> InsertRecords(Database& database,
   return fresh;
 }
 
-StatusOr<bool> DeleteSomeBefore(Database& database, int64_t cutoff) {
-  // Ids rise with time, so the oldest reports are the first.
-  constexpr int64_t kBatch = 2000;
-  ASSIGN_OR_RETURN(
-      const Rows oldest,
-      database.Query("SELECT count(*), max(id) FROM (SELECT id, created FROM reports ORDER BY id "
-                     "LIMIT ?) AS oldest WHERE created < ?",
-                     {kBatch, cutoff}));
-  const int64_t count = oldest[0].Integer(0);
-  if (count == 0) return false;
-  const Values range = {oldest[0].Integer(1), cutoff};
-  RETURN_IF_ERROR(database.Transaction([&]() -> Status {
-    RETURN_IF_ERROR(database.Execute(
-        "DELETE FROM bodies WHERE id IN (SELECT id FROM reports WHERE id <= ? AND created < ?)",
-        range));
-    return database.Execute("DELETE FROM reports WHERE id <= ? AND created < ?", range);
-  }));
-  ASSIGN_OR_RETURN(const Rows first,
-                   database.Query("SELECT created FROM reports ORDER BY id LIMIT 1"));
-  if (!first.empty() && first[0].Integer(0) < cutoff) return true;
-  RETURN_IF_ERROR(database.Transaction([&] { return DeleteDerived(database, cutoff); }));
-  return false;
+Status Uncount(Database& database, const std::vector<Deleted>& reports) {
+  using Verdicts = std::array<int64_t, 3>;
+  std::map<std::tuple<int64_t, int64_t, std::string>, Verdicts> tallies;
+  std::map<std::string, Verdicts> runs;
+  for (const Deleted& r : reports) {
+    for (const int64_t span : {kHourMicros, kDayMicros}) {
+      ++tallies[{span, r.created - r.created % span, KeyOf({r.project, r.branch, r.op, r.device})}]
+            .at(r.verdict - v1::VERDICT_PASS);
+    }
+    if (!r.run_id.empty())
+      ++runs[KeyOf({r.run_id, r.project, r.branch})].at(r.verdict - v1::VERDICT_PASS);
+  }
+  const auto subtract = [&](std::string_view table, std::string_view where, const Verdicts& counts,
+                            const Values& key) -> Status {
+    Values values = {counts[0], counts[1], counts[2]};
+    values.insert(values.end(), key.begin(), key.end());
+    ASSIGN_OR_RETURN(
+        const Rows left,
+        database.Query(
+            fmt::format(
+                "UPDATE {} SET passes = passes - ?, failures = failures - ?, errors = errors - ? "
+                "WHERE {} RETURNING passes + failures + errors",
+                table, where),
+            values));
+    if (left.empty() || left[0].Integer(0) > 0) return OkStatus();
+    return database.Execute(fmt::format("DELETE FROM {} WHERE {}", table, where), key);
+  };
+  for (const auto& [cell, counts] : tallies) {
+    RETURN_IF_ERROR(subtract("tallies", "span = ? AND start = ? AND key = ?", counts,
+                             {std::get<0>(cell), std::get<1>(cell), std::get<2>(cell)}));
+  }
+  for (const auto& [key, counts] : runs)
+    RETURN_IF_ERROR(subtract("runs", "key = ?", counts, {key}));
+  return OkStatus();
 }
 
 }  // namespace precision

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "server/service/history/database.h"
@@ -9,12 +10,21 @@
 namespace precision {
 
 // Stores the records in one transaction, with the tallies, runs and series that they add to.
-// Returns for each whether it is new; one whose report id is already there changes nothing.
+// Returns for each whether it is new; one whose report id is already there changes nothing. It
+// still counts as new if it has the stored one's time, as after a commit that was not acknowledged.
 StatusOr<std::vector<bool>> InsertRecords(Database& database,
                                           std::span<const Record* const> records);
 
-// Deletes up to some thousands of the reports created before `cutoff`, and with the last of them
-// what was derived from them. Returns whether any are left.
-StatusOr<bool> DeleteSomeBefore(Database& database, int64_t cutoff);
+// Takes a report that has been deleted out of its tallies and its run.
+struct Deleted {
+  int64_t created;
+  int64_t verdict;
+  std::string project;
+  std::string branch;
+  std::string op;
+  std::string device;
+  std::string run_id;
+};
+Status Uncount(Database& database, const std::vector<Deleted>& reports);
 
 }  // namespace precision

@@ -1,11 +1,13 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <memory>
 #include <string>
-#include <unordered_map>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/core/base/numbers.h"
@@ -18,7 +20,21 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
-constexpr size_t kMaxPrepared = 256;
+// The second frees the locks of a replica that vanished in a transaction.
+constexpr const char* kSettings =
+    "SELECT set_config('statement_timeout', $1, true), "
+    "set_config('idle_in_transaction_session_timeout', $1, true), set_config('jit', 'off', true)";
+
+// By the class of an SQLSTATE.
+StatusCode CodeOf(std::string_view state) {
+  const auto among = [&](std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts,
+                               [&](std::string_view start) { return state.starts_with(start); });
+  };
+  return among({"22", "23", "54", "P0"})      ? StatusCode::kDataLoss
+         : among({"28", "3D", "3F", "42501"}) ? StatusCode::kFailedPrecondition
+                                              : StatusCode::kUnavailable;
+}
 
 // From the catalogue pg_type.
 enum TypeId : Oid { kBytea = 17, kInt8 = 20, kInt4 = 23, kFloat8 = 701, kNumeric = 1700 };
@@ -75,6 +91,7 @@ struct Arguments {
 };
 
 // It uses libpq's asynchronous calls, as the plain ones wait for ever on a server that has hung.
+// It leaves no setting or prepared statement in the session, which a pooler may hand to others.
 class Postgres final : public Database {
  public:
   explicit Postgres(std::chrono::milliseconds timeout) : timeout_(timeout) {}
@@ -88,17 +105,35 @@ class Postgres final : public Database {
     PQconninfoOption* const parsed = PQconninfoParse(url.c_str(), nullptr);
     if (parsed == nullptr) return Invalid("--database is not a well-formed postgresql:// URL");
     PQconninfoFree(parsed);
-    connection_.reset(PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
-    if (PQstatus(get()) != CONNECTION_OK || PQsetnonblocking(get(), 1) != 0) return Failure();
+    const auto connect = [&] {
+      connection_.reset(PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
+      return PQstatus(get()) == CONNECTION_OK;
+    };
+    if (!connect()) {
+      // A refused login has no SQLSTATE, but a server that answers a ping is not down.
+      const std::string_view why = PQerrorMessage(get());
+      const auto says = [&](std::string_view words) {
+        return why.find(words) != std::string_view::npos;
+      };
+      if (std::ranges::any_of(
+              std::array{"timeout", "too many", "connection slots", "no more connections",
+                         "cannot connect", "login has been failing"},
+              says) ||
+          PQpingParams(keys.data(), values.data(), /*expand_dbname=*/1) != PQPING_OK)
+        return Failure();
+      if (!connect()) return Failure(StatusCode::kFailedPrecondition);
+    }
+    if (PQsetnonblocking(get(), 1) != 0 || PQenterPipelineMode(get()) != 1) return Failure();
     PQsetNoticeProcessor(
         get(), [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
-    // The second frees the locks of a replica that vanished in a transaction.
-    const std::string limit = std::to_string(timeout_.count());
-    return Execute(
-        "SELECT set_config('statement_timeout', ?, false), "
-        "set_config('idle_in_transaction_session_timeout', ?, false), set_config('jit', 'off', "
-        "false)",
-        {limit, limit});
+    // SQL_ASCII keeps any bytes as they are.
+    const char* const encoding = PQparameterStatus(get(), "server_encoding");
+    if (encoding == nullptr || std::string_view(encoding) == "UTF8" ||
+        std::string_view(encoding) == "SQL_ASCII")
+      return OkStatus();
+    return Error(StatusCode::kFailedPrecondition,
+                 "PostgreSQL: the database's encoding is {}; create it with ENCODING 'UTF8'",
+                 encoding);
   }
 
   Dialect dialect() const override { return Dialect::kPostgres; }
@@ -106,15 +141,16 @@ class Postgres final : public Database {
   StatusOr<Rows> Query(const std::string& sql, const Values& values) override {
     const Arguments arguments(values);
     const auto count = static_cast<int>(values.size());
-    ASSIGN_OR_RETURN(const char* const name, Prepared(sql));
-    ASSIGN_OR_RETURN(
-        const Result result,
-        Await(name != nullptr
-                  ? PQsendQueryPrepared(get(), name, count, arguments.pointers.data(),
-                                        arguments.sizes.data(), arguments.binary.data(), 0)
-                  : PQsendQueryParams(get(), Numbered(sql).c_str(), count, nullptr,
-                                      arguments.pointers.data(), arguments.sizes.data(),
-                                      arguments.binary.data(), 0)));
+    // Sent together, the two are one transaction.
+    const std::string limit = std::to_string(timeout_.count());
+    const char* const setting = limit.c_str();
+    if ((PQtransactionStatus(get()) == PQTRANS_IDLE &&
+         PQsendQueryParams(get(), kSettings, 1, nullptr, &setting, nullptr, nullptr, 0) != 1) ||
+        PQsendQueryParams(get(), Numbered(sql).c_str(), count, nullptr, arguments.pointers.data(),
+                          arguments.sizes.data(), arguments.binary.data(), 0) != 1 ||
+        PQpipelineSync(get()) != 1)
+      return Failure();
+    ASSIGN_OR_RETURN(const Result result, Await());
     Rows rows(PQntuples(result.get()));
     for (int row = 0; row < std::ssize(rows); ++row) {
       for (int column = 0; column < PQnfields(result.get()); ++column) {
@@ -127,21 +163,8 @@ class Postgres final : public Database {
  private:
   PGconn* get() const { return connection_.get(); }
 
-  Status Failure() const {
-    return Error(StatusCode::kUnavailable, "PostgreSQL: {}",
-                 Trim(Split(PQerrorMessage(get()), '\n')[0]));
-  }
-
-  // Null for a statement that is planned afresh each time, as a search is best planned for its
-  // values.
-  StatusOr<const char*> Prepared(const std::string& sql) {
-    if (const auto found = prepared_.find(sql); found != prepared_.end())
-      return found->second.c_str();
-    if (!sql.starts_with("INSERT") || prepared_.size() == kMaxPrepared) return nullptr;
-    const std::string name = fmt::format("s{}", prepared_.size());
-    RETURN_IF_ERROR(
-        Await(PQsendPrepare(get(), name.c_str(), Numbered(sql).c_str(), 0, nullptr)).status());
-    return prepared_.emplace(sql, name).first->second.c_str();
+  Status Failure(StatusCode code = StatusCode::kUnavailable) const {
+    return Error(code, "PostgreSQL: {}", Trim(Split(PQerrorMessage(get()), '\n')[0]));
   }
 
   Status AwaitSocket(Clock::time_point deadline) {
@@ -155,24 +178,27 @@ class Postgres final : public Database {
     return PQconsumeInput(get()) == 1 ? OkStatus() : Failure();
   }
 
-  StatusOr<Result> Await(int sent) {
-    if (sent != 1) return Failure();
+  // The last result before the pipeline's end.
+  StatusOr<Result> Await() {
     const Clock::time_point deadline = Clock::now() + timeout_;
     Result last(nullptr, PQclear);
     while (true) {
       while (PQisBusy(get()) != 0) RETURN_IF_ERROR(AwaitSocket(deadline));
-      PGresult* const next = PQgetResult(get());
-      if (next == nullptr) break;
-      last.reset(next);
+      Result next(PQgetResult(get()), PQclear);
+      if (next == nullptr && PQstatus(get()) != CONNECTION_OK) return Failure();
+      if (next == nullptr) continue;
+      const ExecStatusType status = PQresultStatus(next.get());
+      if (status == PGRES_PIPELINE_SYNC) return last;
+      if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
+        const char* const state = PQresultErrorField(next.get(), PG_DIAG_SQLSTATE);
+        return Failure(CodeOf(state != nullptr ? state : ""));
+      }
+      last = std::move(next);
     }
-    const ExecStatusType status = PQresultStatus(last.get());
-    if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) return Failure();
-    return last;
   }
 
   const std::chrono::milliseconds timeout_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
-  std::unordered_map<std::string, std::string> prepared_;
 };
 
 }  // namespace

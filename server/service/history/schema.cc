@@ -63,6 +63,18 @@ CREATE TABLE points (
   PRIMARY KEY (series, build, criteria)) $CLUSTERED
 )"};
 
+Status CheckPrivileges(Database& database) {
+  ASSIGN_OR_RETURN(const Rows lacking,
+                   database.Query("SELECT needed, name FROM unnest(ARRAY['reports', 'bodies', "
+                                  "'tallies', 'runs', 'builds', 'series', 'points']) AS name, "
+                                  "unnest(ARRAY['SELECT', 'INSERT']) AS needed WHERE NOT "
+                                  "has_table_privilege(name, needed)"));
+  if (lacking.empty()) return OkStatus();
+  return Error(StatusCode::kFailedPrecondition,
+               "PostgreSQL: the role lacks the permission {} on the table {}", lacking[0].Text(0),
+               lacking[0].Text(1));
+}
+
 std::string InDialect(const char* script, Database::Dialect dialect) {
   const bool sqlite = dialect == Database::Dialect::kSqlite;
   return absl::StrReplaceAll(
@@ -97,7 +109,8 @@ Status Migrate(Database& database) {
       }
       RETURN_IF_ERROR(database.Execute("INSERT INTO schema_versions VALUES (?)", {version + 1}));
     }
-    return OkStatus();
+    return database.dialect() == Database::Dialect::kPostgres ? CheckPrivileges(database)
+                                                              : OkStatus();
   });
 }
 

@@ -84,7 +84,10 @@ class Sqlite final : public Database {
   using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
   Status Failure() const {
-    return Error(StatusCode::kUnavailable, "SQLite: {}", sqlite3_errmsg(handle_.get()));
+    const int code = sqlite3_errcode(handle_.get());
+    return Error(code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG ? StatusCode::kDataLoss
+                                                                    : StatusCode::kUnavailable,
+                 "SQLite: {}", sqlite3_errmsg(handle_.get()));
   }
 
   StatusOr<sqlite3_stmt*> Prepared(const std::string& sql) {

@@ -1,6 +1,7 @@
 #include "server/service/history/writer.h"
 
 #include <chrono>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -26,7 +27,7 @@ StatusOr<bool> Writer::Write(Record record) {
     return Error(StatusCode::kUnavailable, "the history gave no answer in {} ms", timeout_.count());
   };
   size_t place = 0;
-  std::shared_future<StatusOr<std::vector<bool>>> fresh;
+  std::shared_future<Outcomes> fresh;
   {
     const Lock lock(mutex_);
     if (Clock::now() > overdue_at_) return late();
@@ -36,8 +37,22 @@ StatusOr<bool> Writer::Write(Record record) {
   }
   if (place == 0) wake_.notify_one();
   if (fresh.wait_for(timeout_) != std::future_status::ready) return late();
-  RETURN_IF_ERROR(fresh.get().status());
-  return fresh.get()->at(place);
+  return fresh.get().at(place);
+}
+
+Writer::Outcomes Writer::WriteNow(const std::vector<Record>& records) {
+  std::vector<const Record*> all;
+  all.reserve(records.size());
+  for (const Record& record : records) all.push_back(&record);
+  const StatusOr<std::vector<bool>> together = connection_.Call(InsertRecords, all);
+  if (together.ok()) return {together->begin(), together->end()};
+  Outcomes outcomes(records.size(), together.status());
+  for (size_t i = 0; absl::IsDataLoss(together.status()) && all.size() > 1 && i < all.size(); ++i) {
+    const StatusOr<std::vector<bool>> alone =
+        connection_.Call(InsertRecords, std::span(all).subspan(i, 1));
+    outcomes[i] = alone.ok() ? StatusOr<bool>(alone->front()) : alone.status();
+  }
+  return outcomes;
 }
 
 void Writer::Work() {
@@ -47,9 +62,7 @@ void Writer::Work() {
     if (next_->records.empty()) return;
     const std::unique_ptr<Group> group = std::exchange(next_, std::make_unique<Group>());
     overdue_at_ = Clock::now() + timeout_;
-    std::vector<const Record*> records;
-    for (const Record& record : group->records) records.push_back(&record);
-    auto fresh = Unlocked(mutex_, [&] { return connection_.Call(InsertRecords, records); });
+    Outcomes fresh = Unlocked(mutex_, [&] { return WriteNow(group->records); });
     overdue_at_ = Clock::time_point::max();
     Unlocked(mutex_, [&] { group->promise.set_value(std::move(fresh)); });
   }

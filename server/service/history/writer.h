@@ -24,6 +24,10 @@ class Writer {
   // stored later.
   StatusOr<bool> Write(Record record);
 
+  using Outcomes = std::vector<StatusOr<bool>>;
+  // Stores them on the calling thread. One that the database refuses costs no other its place.
+  Outcomes WriteNow(const std::vector<Record>& records);
+
   // Runs other writes between two groups, so that they never contend for SQLite's one lock.
   Status Run(absl::FunctionRef<Status(Database&)> work) { return connection_.Run(work); }
 
@@ -32,8 +36,8 @@ class Writer {
 
   struct Group {
     std::vector<Record> records;
-    std::promise<StatusOr<std::vector<bool>>> promise;
-    std::shared_future<StatusOr<std::vector<bool>>> fresh = promise.get_future().share();
+    std::promise<Outcomes> promise;
+    std::shared_future<Outcomes> fresh = promise.get_future().share();
   };
 
   void Work();

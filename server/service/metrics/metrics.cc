@@ -11,6 +11,7 @@
 #include <bitset>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "precision/version.h"
@@ -108,7 +109,7 @@ struct Metrics::State {
   SubjectSeries& SeriesOf(const v1::Subject& subject) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     SubjectKey key = {subject.project(), subject.op(), subject.device()};
     if (const auto found = subjects.find(key); found != subjects.end()) return found->second;
-    if (std::ssize(subjects) >= max_label_sets) {
+    if (std::ssize(subjects) >= max_label_sets || samples >= max_samples) {
       folded.Increment();
       key = kOther;
     }
@@ -116,6 +117,7 @@ struct Metrics::State {
     SubjectSeries& series = place->second;
     if (!added) return series;
     series.labels = LabelsOf(key);
+    samples += std::ssize(kVerdicts) + 1;
     for (size_t i = 0; i < kVerdicts.size(); ++i) {
       series.verdicts[i] = &checks.Add(With(series.labels, "verdict", kVerdicts[i]));
     }
@@ -123,24 +125,35 @@ struct Metrics::State {
     return series;
   }
 
-  OutputSeries& SeriesOf(SubjectSeries& subject, const v1::PrecisionResult& result) {
+  OutputSeries& SeriesOf(SubjectSeries& subject, const v1::PrecisionResult& result)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     const std::string& standard = result.criteria().standard();
     const auto [place, added] = subject.outputs.try_emplace({result.dtype(), standard});
     OutputSeries& series = place->second;
     if (!added) return series;
-    const Labels labels = With(subject.labels, "dtype", result.dtype());
+    const auto labels_below = [&](int64_t limit, int64_t now) {
+      return With(now < limit ? subject.labels : LabelsOf(kOther), "dtype", result.dtype());
+    };
+    Labels labels = labels_below(max_samples, samples);
+    samples += std::ssize(series.verdicts);
     for (size_t i = 0; i < series.verdicts.size(); ++i) {
       series.verdicts[i] =
           &outputs.Add(With(With(labels, "standard", standard), "verdict", kVerdicts[i]));
     }
-    for (size_t i = 0; i < histograms.size() && !standard.empty(); ++i) {
+    if (standard.empty()) return series;
+    // A set of histograms costs as much as twenty subjects' counters, which the alerts need more.
+    if (!observed.contains(labels)) labels = labels_below(max_samples * 3 / 4, samples);
+    if (observed.insert(labels).second)
+      samples += std::ssize(kHistograms) * (std::ssize(kErrorBuckets) + 3);
+    for (size_t i = 0; i < histograms.size(); ++i) {
       series.histograms[i] =
           &histograms[i]->Add(labels, i == 0 ? kToleranceBuckets : kErrorBuckets);
     }
     return series;
   }
 
-  void RecordResult(SubjectSeries& subject, const v1::PrecisionResult& result) {
+  void RecordResult(SubjectSeries& subject, const v1::PrecisionResult& result)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     const std::string& standard = result.criteria().standard();
     if (standard.empty() && result.verdict() != v1::VERDICT_FAIL) return;  // It was not judged.
     const OutputSeries& series = SeriesOf(subject, result);
@@ -176,11 +189,19 @@ struct Metrics::State {
   Gauge& active = Gauges("active_checks", "Checks that are running.").Add({});
   Gauge& buffered = Gauges("buffered_bytes", "Bytes waiting in memory to be compared.").Add({});
   Gauge& spooled = Gauges("spooled_bytes", "Bytes waiting on disk to be compared.").Add({});
+  Gauge& claimed =
+      Gauges("claimed_bytes", "Memory held for messages, headers, bands, sorts and results.")
+          .Add({});
+  Gauge& journal = Gauges("journal_bytes", "Reports waiting on disk for the database.").Add({});
   Family<Gauge>& open_drifts = Gauges("open_drifts", "Series whose error has drifted upward.");
   std::array<Family<Histogram>*, kHistograms.size()> histograms = {};
 
   Mutex mutex;
   int64_t max_label_sets = 0;
+  int64_t max_samples = 0;
+  int64_t samples ABSL_GUARDED_BY(mutex) = 0;
+  int64_t dropped_reports ABSL_GUARDED_BY(mutex) = 0;
+  std::set<Labels> observed ABSL_GUARDED_BY(mutex);  // Those that have histograms.
   std::map<SubjectKey, SubjectSeries> subjects ABSL_GUARDED_BY(mutex);
   std::map<SubjectKey, Gauge*> drift_gauges ABSL_GUARDED_BY(mutex);
   // By method, which is a string literal, and code.
@@ -188,7 +209,9 @@ struct Metrics::State {
       ABSL_GUARDED_BY(mutex);
 };
 
-Metrics::Metrics(int64_t max_label_sets) : state_(std::make_unique<State>()) {
+Metrics::Metrics(int64_t max_label_sets, int64_t max_samples) : state_(std::make_unique<State>()) {
+  state_->max_samples = max_samples;
+  state_->Gauges("start_time_seconds", "When this server started.").Add({}).SetToCurrentTime();
   state_->max_label_sets = max_label_sets;
   for (size_t i = 0; i < kHistograms.size(); ++i) {
     state_->histograms[i] =
@@ -233,6 +256,12 @@ std::string Metrics::Render(const Levels& levels) {
   state_->active.Set(static_cast<double>(levels.active_checks));
   state_->buffered.Set(static_cast<double>(levels.buffered_bytes));
   state_->spooled.Set(static_cast<double>(levels.spooled_bytes));
+  state_->claimed.Set(static_cast<double>(levels.claimed_bytes));
+  state_->journal.Set(static_cast<double>(levels.journal_bytes));
+  if (levels.dropped_reports > state_->dropped_reports) {
+    state_->unstored.Increment(static_cast<double>(
+        levels.dropped_reports - std::exchange(state_->dropped_reports, levels.dropped_reports)));
+  }
   auto& gauges = state_->drift_gauges;
   for (const auto& [key, gauge] : gauges) gauge->Set(0);
   for (const Levels::Drifts& drifts : levels.drifts) {

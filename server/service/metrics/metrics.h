@@ -23,13 +23,17 @@ struct Levels {
   int64_t buffered_bytes = 0;
   int64_t spooled_bytes = 0;
   std::vector<Drifts> drifts = {};
+  int64_t claimed_bytes = 0;
+  int64_t journal_bytes = 0;
+  int64_t dropped_reports = 0;  // From the journal, since the start.
 };
 
 // Safe from any thread.
 class Metrics {
  public:
   // Once callers have made `max_label_sets` distinct sets of labels, new ones count as "other".
-  explicit Metrics(int64_t max_label_sets);
+  // So do new series past about `max_samples`, the histograms first.
+  explicit Metrics(int64_t max_label_sets, int64_t max_samples = 100'000);
   ~Metrics();
 
   // Takes VERDICT_ERROR too.

@@ -1,8 +1,13 @@
 #include "server/service/rpc/check_service.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "server/core/base/numbers.h"
+#include "server/core/check/error_detail.h"
 
 namespace precision {
 namespace {
@@ -13,7 +18,9 @@ constexpr auto kCancelLag = std::chrono::milliseconds(20);
 }  // namespace
 
 Status CheckService::Run(grpc::ServerContext& context, const v1::CheckRequest& request,
-                         const NextMessage& next, v1::CheckReport& report) {
+                         const NextMessage& next, absl::FunctionRef<void(v1::CheckReport&)> reply) {
+  const Interrupt interrupt = [&] { return CheckWanted(context); };
+  Spool spool(checker_.space(), interrupt);
   bool ended = false;
   const NextMessage watched = [&](v1::CheckStreamRequest& message) {
     StatusOr<bool> got = next(message);
@@ -21,31 +28,51 @@ Status CheckService::Run(grpc::ServerContext& context, const v1::CheckRequest& r
     return got;
   };
   StatusOr<v1::CheckReport> outcome =
-      checker_.Run(request, next ? watched : next, [&] { return CheckWanted(context); });
+      checker_.Run(request, next ? watched : next, interrupt, spool);
   if (!outcome.ok()) {
     if (ended) std::this_thread::sleep_for(kCancelLag);
     RETURN_IF_ERROR(CheckWanted(context));
   }
-  ASSIGN_OR_RETURN(report, recorder_.Record(request, std::move(outcome)));
+  ASSIGN_OR_RETURN(v1::CheckReport report, recorder_.Record(request, std::move(outcome)));
+  reply(report);
   return OkStatus();
 }
 
-grpc::Status CheckService::Check(grpc::ServerContext* context, const v1::CheckRequest* request,
-                                 v1::CheckReport* report) {
-  return gate_.ServeInSlot(*context, "Check", [&] { return Run(*context, *request, {}, *report); });
+grpc::Status CheckService::StreamedCheck(
+    grpc::ServerContext* context,
+    grpc::ServerUnaryStreamer<v1::CheckRequest, v1::CheckReport>* call) {
+  return gate_.ServeInSlot(*context, "Check", [&]() -> Status {
+    const auto told = context->client_metadata().find(kRequestBytesKey);
+    const int64_t size =
+        told == context->client_metadata().end()
+            ? max_message_bytes_
+            : ParseInteger({told->second.data(), told->second.size()}).value_or(max_message_bytes_);
+    // A message is held twice while it is parsed.
+    MemoryClaim claim(messages_);
+    RETURN_IF_ERROR(claim.Await(2 * std::clamp<int64_t>(size, 0, max_message_bytes_),
+                                [&] { return CheckWanted(*context); }));
+    v1::CheckRequest request;
+    ASSIGN_OR_RETURN(const bool got, StreamWatch::Reads(watch_, *context).Next(*call, request));
+    if (!got) return Invalid("the request is missing or malformed");
+    claim.ShrinkTo(request.GetCachedSize());
+    // Held back, the reply leaves in one write with the status.
+    return Run(*context, request, {}, [&](v1::CheckReport& report) {
+      call->Write(report, grpc::WriteOptions().set_last_message());
+    });
+  });
 }
 
 grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
                                        grpc::ServerReader<v1::CheckStreamRequest>* reader,
                                        v1::CheckReport* report) {
-  return gate_.ServeInSlot(*context, "CheckStream", [&]() -> Status {
+  return gate_.ServeStream(*context, "CheckStream", [&]() -> Status {
     StreamWatch::Reads reads(watch_, *context);
     v1::CheckStreamRequest first;
     ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
     if (!got || !first.has_header()) return Invalid("a stream must start with a header");
     return Run(
         *context, first.header(), [&](auto& message) { return reads.Next(*reader, message); },
-        *report);
+        [&](v1::CheckReport& judged) { *report = std::move(judged); });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "precision/v1/precision.grpc.pb.h"
 #include "server/core/check/checker.h"
 #include "server/service/rpc/gate.h"
@@ -10,7 +11,9 @@
 
 namespace precision {
 
-class CheckService final : public v1::PrecisionService::Service {
+// Check reads its one message itself, so that it can wait for the memory first.
+class CheckService final
+    : public v1::PrecisionService::WithStreamedUnaryMethod_Check<v1::PrecisionService::Service> {
  public:
   // The references must outlive the service.
   CheckService(Gate& gate, StreamWatch& watch, const Checker& checker, Recorder& recorder,
@@ -19,10 +22,15 @@ class CheckService final : public v1::PrecisionService::Service {
         watch_(watch),
         checker_(checker),
         recorder_(recorder),
-        capabilities_(std::move(capabilities)) {}
+        capabilities_(std::move(capabilities)),
+        max_message_bytes_(capabilities_.limits().at("max_message_bytes")),
+        messages_(checker.space().limits().max_memory_bytes / 4) {}
 
-  grpc::Status Check(grpc::ServerContext* context, const v1::CheckRequest* request,
-                     v1::CheckReport* report) override;
+  int64_t claimed() const { return messages_.in_use(); }
+
+  grpc::Status StreamedCheck(
+      grpc::ServerContext* context,
+      grpc::ServerUnaryStreamer<v1::CheckRequest, v1::CheckReport>* call) override;
   grpc::Status CheckStream(grpc::ServerContext* context,
                            grpc::ServerReader<v1::CheckStreamRequest>* reader,
                            v1::CheckReport* report) override;
@@ -32,13 +40,15 @@ class CheckService final : public v1::PrecisionService::Service {
 
  private:
   Status Run(grpc::ServerContext& context, const v1::CheckRequest& request, const NextMessage& next,
-             v1::CheckReport& report);
+             absl::FunctionRef<void(v1::CheckReport&)> reply);
 
   Gate& gate_;
   StreamWatch& watch_;
   const Checker& checker_;
   Recorder& recorder_;
   const v1::Capabilities capabilities_;
+  const int64_t max_message_bytes_;
+  MemoryPool messages_;
 };
 
 }  // namespace precision

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/cleanup/cleanup.h"
 #include "server/core/base/escape.h"
 #include "server/core/check/error_detail.h"
 #include "server/core/check/report_size.h"
@@ -100,6 +101,16 @@ grpc::Status Gate::ServeInSlot(grpc::ServerContext& context, std::string_view me
     }
     return Error(StatusCode::kUnavailable, "the server is at max_checks ({}); try again",
                  max_checks_);
+  });
+}
+
+grpc::Status Gate::ServeStream(grpc::ServerContext& context, std::string_view method, Work work) {
+  return ServeInSlot(context, method, [&] {
+    const absl::Cleanup leave = [this] { --streams_; };
+    if (++streams_ <= max_streams_) return work();
+    return Error(StatusCode::kUnavailable,
+                 "max_memory_bytes has room for the windows of {} streams; try again",
+                 max_streams_);
   });
 }
 

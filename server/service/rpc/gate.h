@@ -21,14 +21,22 @@ class Gate {
   using Work = absl::FunctionRef<Status()>;
 
   // The references must outlive the gate.
-  Gate(const Access& access, Metrics& metrics, const Log& log, int64_t max_checks)
-      : access_(access), metrics_(metrics), log_(log), max_checks_(max_checks) {}
+  Gate(const Access& access, Metrics& metrics, const Log& log, int64_t max_checks,
+       int64_t max_streams)
+      : access_(access),
+        metrics_(metrics),
+        log_(log),
+        max_checks_(max_checks),
+        max_streams_(max_streams) {}
 
   // `method` is a string literal.
   grpc::Status Serve(grpc::ServerContext& context, std::string_view method, Permission needed,
                      Work work);
   // Serve for a call that brings tensors, and so takes one of max_checks slots.
   grpc::Status ServeInSlot(grpc::ServerContext& context, std::string_view method, Work work);
+
+  // The same for a stream, which takes the memory of one window too.
+  grpc::Status ServeStream(grpc::ServerContext& context, std::string_view method, Work work);
 
   // From now on, calls for a slot get UNAVAILABLE.
   void Drain() { draining_ = true; }
@@ -43,6 +51,8 @@ class Gate {
   Metrics& metrics_;
   const Log& log_;
   const int64_t max_checks_;
+  const int64_t max_streams_;
+  std::atomic<int64_t> streams_ = 0;
   std::atomic<int64_t> active_ = 0;
   std::atomic<bool> draining_ = false;
 };

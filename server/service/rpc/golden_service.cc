@@ -29,7 +29,7 @@ grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
 grpc::Status GoldenService::UploadGolden(grpc::ServerContext* context,
                                          grpc::ServerReader<v1::UploadGoldenRequest>* reader,
                                          v1::UploadGoldenResponse* /*response*/) {
-  return gate_.ServeInSlot(*context, "UploadGolden", [&]() -> Status {
+  return gate_.ServeStream(*context, "UploadGolden", [&]() -> Status {
     if (store_ == nullptr) return NoStore();
     StreamWatch::Reads reads(watch_, *context);
     v1::UploadGoldenRequest first;

@@ -35,8 +35,11 @@ grpc::Status HistoryService::ListReports(grpc::ServerContext* context,
 
 grpc::Status HistoryService::GetRun(grpc::ServerContext* context, const v1::GetRunRequest* request,
                                     v1::Run* response) {
-  return Serve(context, "GetRun", response,
-               [&] { return history_->Read(precision::GetRun, *request); });
+  return Serve(context, "GetRun", response, [&]() -> StatusOr<v1::Run> {
+    // A run's failure may be among the reports that wait.
+    RETURN_IF_ERROR(history_->CatchUp());
+    return history_->Read(precision::GetRun, *request);
+  });
 }
 
 grpc::Status HistoryService::ListSeries(grpc::ServerContext* context,

@@ -8,7 +8,7 @@
 
 #include <utility>
 
-#include "server/service/access/address.h"
+#include "server/core/base/address.h"
 
 namespace precision {
 namespace {
@@ -17,13 +17,15 @@ namespace experimental = grpc::experimental;
 
 constexpr int kCertificateRefreshSeconds = 1;
 
-std::shared_ptr<grpc::ServerCredentials> Credentials(const AccessOptions& access) {
-  if (access.tls_cert.empty()) return grpc::InsecureServerCredentials();
+std::shared_ptr<grpc::ServerCredentials> Credentials(const Access& access) {
+  if (access.tls() == nullptr) return grpc::InsecureServerCredentials();
+  const CertificateFiles& files = access.certificate_files();
   experimental::TlsServerCredentialsOptions options(
       std::make_shared<experimental::FileWatcherCertificateProvider>(
-          access.tls_key, access.tls_cert, access.tls_client_ca, kCertificateRefreshSeconds));
+          files.identity_path(), files.identity_path(), files.authorities_path(),
+          kCertificateRefreshSeconds));
   options.watch_identity_key_cert_pairs();
-  if (!access.tls_client_ca.empty()) {
+  if (access.mutual_tls()) {
     options.watch_root_certs();
     // Access::Authorize turns away a caller who gives none.
     options.set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
@@ -34,9 +36,9 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const AccessOptions& access
 void SetTransport(const ListenerOptions& options, grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.max_message_bytes));
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Left to itself, gRPC widens each stream's window to megabytes, and holds what they let in
-  // outside any limit of ours.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  // Without its probe, gRPC holds a whole connection to about one message a round trip. With it,
+  // every stream's window grows to megabytes, so the gate must then admit fewer streams.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, options.far() ? 1 : 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
                              static_cast<int>(options.stream_window_bytes));
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20);
@@ -59,8 +61,8 @@ void SetTransport(const ListenerOptions& options, grpc::ServerBuilder& builder) 
 
 }  // namespace
 
-StatusOr<Listener> Listen(const ListenerOptions& options, const AccessOptions& access,
-                          const Gate& gate, const std::vector<grpc::Service*>& services) {
+StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access, const Gate& gate,
+                          const std::vector<grpc::Service*>& services) {
   ASSIGN_OR_RETURN(HostPort place, ParseHostPort(options.address));
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

@@ -15,6 +15,9 @@ struct ListenerOptions {
   std::string address = "127.0.0.1:50051";
   int64_t max_message_bytes = 64 << 20;
   int64_t stream_window_bytes = 512 << 10;
+
+  // Whether gRPC may widen a stream's window to suit the distance.
+  bool far() const { return stream_window_bytes > 1 << 20; }
   // Clients reconnect after this long, and so find replicas that are new. 0 is never.
   int64_t max_connection_seconds = 300;
 };
@@ -24,8 +27,8 @@ struct Listener {
   std::string address;  // It tells a port that was given as 0.
 };
 
-// The gate and the services must outlive the server. gRPC rereads the certificate files itself.
-StatusOr<Listener> Listen(const ListenerOptions& options, const AccessOptions& access,
-                          const Gate& gate, const std::vector<grpc::Service*>& services);
+// The other arguments must outlive the server.
+StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access, const Gate& gate,
+                          const std::vector<grpc::Service*>& services);
 
 }  // namespace precision

@@ -72,17 +72,16 @@ void Recorder::Keep(v1::CheckReport& report) {
   }
   const v1::CheckReport& counted = whole ? *whole : report;
   if (history_ != nullptr) {
-    precision::Record record(counted);
-    record.body = report.SerializeAsString();
-    const StatusOr<bool> fresh = history_->Store(std::move(record));
-    report.set_storage(fresh.ok() ? v1::CheckReport::STORAGE_STORED
-                                  : v1::CheckReport::STORAGE_NOT_STORED);
-    repeat = repeat || !fresh.value_or(true);
-    if (!fresh.ok()) {
-      report.add_notes("this report was not stored: " +
-                       Abbreviate(Message(fresh.status()), kMaxErrorBytes));
-      metrics_.RecordUnstoredReport();
+    const History::Stored stored = history_->Store(counted, report);
+    const bool lost = stored.storage == v1::CheckReport::STORAGE_NOT_STORED;
+    report.set_storage(stored.storage);
+    repeat = repeat || stored.repeat;
+    if (!stored.why_not.ok()) {
+      report.add_notes((lost ? "this report was not stored: "
+                             : "this report will be stored when the history is back: ") +
+                       Abbreviate(Message(stored.why_not), kMaxErrorBytes));
     }
+    if (lost) metrics_.RecordUnstoredReport();
   }
   if (!repeat) metrics_.RecordCheck(counted);
   WriteLine(report, repeat);

@@ -1,6 +1,7 @@
 // Structured logging: one line per event, as text or JSON.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -9,7 +10,10 @@
 
 namespace spdlog {
 class logger;
+namespace details {
+class thread_pool;
 }
+}  // namespace spdlog
 
 namespace precision {
 
@@ -23,7 +27,8 @@ class Log {
   };
   using Fields = std::vector<Field>;
 
-  // Writes to standard error.
+  // Writes to standard error, on a thread of its own. If that falls behind, lines are dropped, and
+  // a later one says how many.
   Log(bool json, Level least);
 
   void Write(Level level, std::string_view event, const Fields& fields) const;
@@ -34,10 +39,15 @@ class Log {
     Write(Level::kWarning, event, fields);
   }
 
+  // Waits a moment for the lines that are queued.
+  void Flush() const;
+
  private:
   bool json_;
   Level least_;
+  std::shared_ptr<spdlog::details::thread_pool> queue_;
   std::shared_ptr<spdlog::logger> logger_;
+  mutable std::atomic<size_t> dropped_ = 0;  // As far as has been said.
 };
 
 }  // namespace precision

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "server/service/access/address.h"
+#include "server/core/base/address.h"
 
 namespace precision {
 namespace {

@@ -95,6 +95,7 @@ class CheckReport(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     STORAGE_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_JOURNALED: CheckReport.Storage
     STORAGE_NOT_STORED: CheckReport.Storage
     STORAGE_STORED: CheckReport.Storage
     STORAGE_UNSPECIFIED: CheckReport.Storage

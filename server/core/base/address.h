@@ -1,4 +1,4 @@
-// The addresses that the server listens on.
+// HOST:PORT as text.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-#include "server/service/access/address.h"
+#include "server/core/base/address.h"
 
 #include <arpa/inet.h>
 

@@ -1,0 +1,93 @@
+"""gRPC, as bytes in and bytes out."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+_OPTIONS = (
+    ("grpc.lb_policy_name", "round_robin"),
+    # gRPC's own retries cannot replay a long stream.
+    ("grpc.enable_retries", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    # Notice a server that vanishes in the middle of a long check.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    address: str
+    direct: bool  # Whether to ignore the environment's proxy.
+    # The authority, the key and the certificate, as PEM; None without TLS.
+    tls: tuple[bytes | None, bytes | None, bytes | None] | None
+    metadata: Sequence[tuple[str, str]]
+
+
+class CallError(Exception):
+    """Its arguments are the status's name, its message, and the serialised ErrorDetail."""
+
+
+class Channel:
+    """Safe from any thread, but not in a child that was forked after gRPC started."""
+
+    def __init__(self, target: Target) -> None:
+        options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not target.direct)))
+        self._metadata = tuple(target.metadata)
+        self._channel = (
+            grpc.secure_channel(target.address, grpc.ssl_channel_credentials(*target.tls), options)
+            if target.tls
+            else grpc.insecure_channel(target.address, options)
+        )
+        self._unary = functools.cache(self._channel.unary_unary)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def call(self, method: str, seconds: float, request: bytes) -> bytes:
+        metadata = (*self._metadata, ("precision-request-bytes", str(len(request))))
+        return _reply(self._unary(method), request, seconds, metadata)
+
+    def stream(self, method: str, seconds: float, messages: Iterable[bytes]) -> bytes:
+        """If `messages` raises, the stream ends short, which the server never judges."""
+        faults: list[Exception] = []
+
+        def guarded() -> Iterator[bytes]:
+            try:
+                yield from messages
+            except Exception as fault:  # gRPC would log it and report UNKNOWN.
+                faults.append(fault)
+
+        try:
+            answer = _reply(self._channel.stream_unary(method), guarded(), seconds, self._metadata)
+        except CallError:
+            if not faults:
+                raise
+        if faults:
+            raise faults[0]
+        return answer
+
+    def pause(self, seconds: float) -> None:
+        """gRPC reconnects only while something polls the channel."""
+        end = time.monotonic() + seconds
+        with contextlib.suppress(grpc.RpcError):
+            self._unary("/grpc.health.v1.Health/Check")(b"", seconds, wait_for_ready=True)
+        time.sleep(max(end - time.monotonic(), 0))
+
+
+def _reply(send: Any, *arguments: object) -> bytes:
+    try:
+        reply: bytes = send(*arguments)
+    except grpc.RpcError as error:
+        detail = dict(error.trailing_metadata() or ()).get("precision-error-bin", b"")
+        raise CallError(error.code().name, error.details() or "", detail) from None
+    return reply
