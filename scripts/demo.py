@@ -71,7 +71,7 @@ def precision(*words: str, expect: int = 0, last_lines: int = 100) -> None:
 
 def two_matmuls() -> None:
     output, golden = matmul()
-    flags = ("--op-type", "compute_float", "--op", "matmul", "--device", "laptop")
+    flags = ("--standard", "roundoff", "--op", "matmul", "--device", "laptop")
     precision("check", *save("good", output, golden), *flags)
     output[:, 192:] = 0  # Tiles of 64 columns, and no loop for the remainder.
     precision("check", *save("broken", output, golden), *flags, expect=1)
@@ -97,7 +97,7 @@ def farm_cases() -> Iterator[dict[str, str]]:
 def farm() -> None:
     print(f"\nA farm runs three kernels on two devices, over {len(BUILDS)} builds.")
     Path("farm.jsonl").write_text("".join(json.dumps(case) + "\n" for case in farm_cases()))
-    flags = ("--op-type", "compute_float", "--project", "demo", "--case", "small", "--jobs", "1")
+    flags = ("--standard", "roundoff", "--project", "demo", "--case", "small", "--jobs", "1")
     precision("check", "--manifest", "farm.jsonl", *flags, expect=2, last_lines=1)
     precision("history", "--project", "demo", "--verdict", "fail,error")
     print("\nEvery matmul passed, and yet:")

@@ -6,12 +6,12 @@ build_packages=(
   libgrpc-dev libgrpc++-dev libabsl-dev libspdlog-dev prometheus-cpp-dev libhwy-dev libcli11-dev
   nlohmann-json3-dev libcpp-httplib-dev libssl-dev libc-ares-dev libre2-dev zlib1g-dev
   libcurl4-openssl-dev libsqlite3-dev libpq-dev libjs-chart.js libgtest-dev libgmock-dev
-libbenchmark-dev libisal-dev
+  libbenchmark-dev libisal-dev
 )
 demo_packages=(python3 python3-numpy)
 test_packages=(
   "${demo_packages[@]}" python3-pytest python3-grpcio python3-protobuf postgresql prometheus haproxy
-openssl git procps pgbouncer
+  openssl git procps pgbouncer
 )
 package_packages=(dpkg-dev file)
 test_all_packages=(
