@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   const std::vector<double> golden = {0.1, 0.2, 0.3};
   precision::Case what;
   what.AddOutput("y", precision::TensorRef::Of(actual), precision::TensorRef::Of(golden));
+  what.request().mutable_criteria()->set_standard("roundoff");
   what.request().mutable_subject()->set_op("example");
 
   const auto client = precision::Client::Create({.address = argc > 1 ? argv[1] : ""});

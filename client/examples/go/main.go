@@ -48,6 +48,7 @@ func attempt(ctx context.Context, client pb.PrecisionServiceClient, id, actual, 
 		return nil, err
 	}
 	header := &pb.CheckRequest{RequestId: id, Outputs: []*pb.Output{{Actual: tensor(actual), Golden: tensor(golden)}}}
+	header.Criteria = &pb.Criteria{Standard: "roundoff"}
 	if stream.Send(&pb.CheckStreamRequest{Part: &pb.CheckStreamRequest_Header{Header: header}}) == nil {
 		send(stream, pb.Role_ROLE_ACTUAL, actual)
 		send(stream, pb.Role_ROLE_GOLDEN, golden)

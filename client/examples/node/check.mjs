@@ -25,7 +25,7 @@ function tensor(path) {
 
 async function* messages() {
   const output = { actual: tensor(actual), golden: tensor(golden) };
-  yield { header: { requestId, outputs: [output] } };
+  yield { header: { requestId, criteria: { standard: "roundoff" }, outputs: [output] } };
   if (output.actual.unavailable || output.golden.unavailable) return;
   for (const [role, path] of [["ROLE_ACTUAL", actual], ["ROLE_GOLDEN", golden]]) {
     let offset = 0;

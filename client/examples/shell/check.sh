@@ -15,7 +15,8 @@ tensor() {
 for pause in 0 0.1 0.2 0.4 0.8 1.6 3.2; do
   sleep $pause
   report=$(grpcurl "${flags[@]}" "$1" precision.v1.PrecisionService/Check <<END
-{"request_id": "$id", "outputs": [{"actual": $(tensor "$2"), "golden": $(tensor "$3")}]}
+{"request_id": "$id", "criteria": {"standard": "roundoff"},
+ "outputs": [{"actual": $(tensor "$2"), "golden": $(tensor "$3")}]}
 END
   )
   # grpcurl exits with 64 plus the call's status, and with 1 if it cannot connect.
