@@ -45,8 +45,8 @@ TEST(Release1Test, ACaseIsJudgedInProcessAndByAServer) {
   EXPECT_EQ(std::as_const(what).request().outputs_size(), 2);
   EXPECT_EQ(what.Memory(0, 1), lent.memory);
 
-  const precision::ClientOptions in_order{server.address(), false, "", "", "", "",
-                                          std::chrono::minutes(1), 0, false, true};
+  const precision::ClientOptions in_order{server.address(),        false, "",    "",  "", "",
+                                          std::chrono::minutes(1), 0,     false, true};
   const std::unique_ptr<precision::Client> client = precision::Client::Create(in_order).value();
   const precision::LocalJudge local(1);
   const precision::Progress progress = [](int64_t /*done*/, int64_t /*total*/) {};

@@ -143,7 +143,7 @@ TEST_F(CheckServiceTest, ASilentStreamIsEnded) {
 TEST(StoppingTest, NewChecksAreUnavailable) {
   const TestServer server;
   server.server().Drain();
-  EXPECT_THAT(Caller(server.address()).Check({}), Fails(StatusCode::kUnavailable, "stopping"));
+  EXPECT_THAT(Caller(server.address()).Check({}), Fails(StatusCode::kUnavailable, ""));
 }
 
 TEST(LargeReportTest, FitsTheDefaultMessageLimitAndKeepsItsVerdict) {

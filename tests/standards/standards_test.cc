@@ -97,7 +97,8 @@ TEST_F(StandardsTest, ABudgetForgivesNoNan) {
   EXPECT_THAT(Broken(Judge("allclose signal=0 max_mismatches=4 max_mismatch_ratio=0.001", actual)),
               ElementsAre("mismatches"));
   actual[0] = NAN;
-  EXPECT_THAT(Broken(Judge("allclose signal=0 max_mismatches=100", actual)), ElementsAre("nonfinite"));
+  EXPECT_THAT(Broken(Judge("allclose signal=0 max_mismatches=100", actual)),
+              ElementsAre("nonfinite"));
 }
 
 TEST_F(StandardsTest, BadCriteriaNameTheChoices) {

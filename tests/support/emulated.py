@@ -129,7 +129,8 @@ FAULTS = {
     layer_norm: {"unbiased": ("scale", ""), "uncentred": ("slice_scale", "scale")},
     prefix_sum: {
         "lost_carry": ("trend", "broadcast offset tail"),
-        "exclusive": ("shifted", "trend block slices"),
+        # It fails by its gain alone, with no mismatch to read a shift from.
+        "exclusive": ("", "shifted trend block slices"),
     },
     selective_scan: {
         "chunk_reset": ("trend periodic", "missing_terms"),
