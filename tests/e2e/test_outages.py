@@ -108,7 +108,8 @@ def test_a_database_that_can_never_work_stops_the_start(serve, postgres):
         (url.replace("test@", "guest@"), "permission INSERT"),
         (f"{base}/latin", "LATIN1"),
     ):
-        assert why in run(BIN / "precisiond", "--database", wrong, env=free, expect=1).stderr
+        log = run(BIN / "precisiond", "--database", wrong, env=free, expect=1).stderr
+        assert why in log.replace("\\", "")
     with down(postgres):
         server = serve("--database", f"{base}/absent")
         assert server.get("/readyz")[0] == 200
