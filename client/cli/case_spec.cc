@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "client/cli/folders.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
@@ -20,6 +22,9 @@ namespace {
 constexpr int64_t kMaxRanks = 1 << 16;
 constexpr const char* kRankMark = "{rank}";
 
+constexpr std::string_view kMasks = "Masks and scales";
+constexpr std::string_view kGoldenScales = "The same for the golden";
+
 constexpr CaseField kFields[] = {
     {"baseline", "Tensors", "FILE", "The same output from a trusted device"},
     {"dtype", "Tensors", "DTYPE", "Of the actual, and of any other file that states none"},
@@ -30,6 +35,28 @@ constexpr CaseField kFields[] = {
     {"format", "Tensors", "NAME", "Of every file, instead of detecting it"},
     {"key", "Tensors", "NAME", "The one tensor to take from files that hold several"},
     {"ranks", "Tensors", "N", "Check one output for each {rank} in the paths, from 0 to N-1"},
+    {"mask", kMasks, "FILE", "Bool or integers that broadcast to the output; 0 hides a position"},
+    {"mask-dtype", kMasks, "DTYPE", "Of a mask that states none (bool)"},
+    {"mask-shape", kMasks, "4,1", "Of a raw mask"},
+    {"mask-key", kMasks, "NAME", "The mask, in a file of several tensors"},
+    {"scales", kMasks, "FILE", "Of the actual: one for each block"},
+    {"zero-points", kMasks, "FILE", "One for each block, or one for all"},
+    {"block", kMasks, "1,32", "A block's extents along the last axes"},
+    {"global-scale", kMasks, "X", "Multiplies every scale"},
+    {"scale-layout", kMasks, "NAME", "row_major, or 128x4 for NVIDIA's swizzle"},
+    {"scale-dtype", kMasks, "DTYPE", "Of the scales"},
+    {"scale-key", kMasks, "NAME", "The scales, in a file of several tensors"},
+    {"zero-point-dtype", kMasks, "DTYPE", "Of the zero points"},
+    {"zero-point-key", kMasks, "NAME", "The zero points, likewise"},
+    {"golden-scales", kGoldenScales, "FILE", ""},
+    {"golden-zero-points", kGoldenScales, "FILE", ""},
+    {"golden-block", kGoldenScales, "1,32", ""},
+    {"golden-global-scale", kGoldenScales, "X", ""},
+    {"golden-scale-layout", kGoldenScales, "NAME", ""},
+    {"golden-scale-dtype", kGoldenScales, "DTYPE", ""},
+    {"golden-scale-key", kGoldenScales, "NAME", ""},
+    {"golden-zero-point-dtype", kGoldenScales, "DTYPE", ""},
+    {"golden-zero-point-key", kGoldenScales, "NAME", ""},
     {"standard", "Criteria", "NAME", "See 'precision standards'"},
     {"op-type", "Criteria", "NAME", "For the standard op_type, which it also selects"},
     {"judge-as", "Criteria", "DTYPE", "Take the thresholds of this dtype instead of the actual's"},
@@ -81,6 +108,21 @@ Status SetCriteria(const CaseSpec& spec, Case& what) {
   return OkStatus();
 }
 
+Status SetScaling(const CaseSpec& spec, const std::string& prefix, v1::Tensor& tensor) {
+  if (const auto text = spec.Find(prefix + "block")) {
+    ASSIGN_OR_RETURN(const Dims block, Within(prefix + "block", ParseShape(*text)));
+    tensor.mutable_scaling()->mutable_block()->Assign(block.begin(), block.end());
+  }
+  if (const auto text = spec.Find(prefix + "scale-layout"))
+    tensor.mutable_scaling()->set_layout(*text);
+  if (const auto text = spec.Find(prefix + "global-scale")) {
+    const std::optional<double> scale = ParseNumber(*text);
+    if (!scale) return Invalid("{}global-scale: \"{}\" is not a number", prefix, *text);
+    tensor.mutable_scaling()->set_global_scale(*scale);
+  }
+  return OkStatus();
+}
+
 // The tensors, with the paths as they were given.
 StatusOr<Inputs> Declared(const CaseSpec& spec) {
   Inputs refs;
@@ -89,7 +131,11 @@ StatusOr<Inputs> Declared(const CaseSpec& spec) {
     const std::optional<std::string> path = spec.Find(name);
     if (!path && input > kGolden) continue;
     if (!path) return Invalid("no {} is named", name);
-    ASSIGN_OR_RETURN(refs[input], DeclaredFile(spec, *path, input == kActual ? "" : name + "-"));
+    const std::string prefix =
+        input == kActual ? "" : std::string(absl::StripSuffix(name, "s")) + "-";
+    ASSIGN_OR_RETURN(refs[input], DeclaredFile(spec, *path, prefix));
+    if (input <= kGolden) RETURN_IF_ERROR(SetScaling(spec, prefix, refs[input].tensor));
+    if (input > kBaseline) refs[input].tensor.set_key(spec.Get(prefix + "key"));
   }
   return refs;
 }

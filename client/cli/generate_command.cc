@@ -65,11 +65,15 @@ class Sampler {
   std::optional<double> spare_;
 };
 
-void PackNibbles(std::string& bytes) {
-  bytes.resize(bytes.size() + bytes.size() % 2);
-  for (size_t i = 0; i < bytes.size(); i += 2)
-    bytes[i / 2] = static_cast<char>((bytes[i] & 15) | bytes[i + 1] << 4);
-  bytes.resize(bytes.size() / 2);
+std::string Packed(const std::string& codes, int bits) {
+  std::string bytes(DivideUp(std::ssize(codes) * bits, 8) + 1, '\0');
+  for (size_t i = 0; i < codes.size(); ++i) {
+    const int shifted = (codes[i] & ((1 << bits) - 1)) << (i * bits % 8);
+    bytes[i * bits / 8] = static_cast<char>(bytes[i * bits / 8] | shifted);
+    bytes[i * bits / 8 + 1] = static_cast<char>(shifted >> 8);
+  }
+  bytes.pop_back();
+  return bytes;
 }
 
 Status Generate(const GenerateOptions& options) {
@@ -86,7 +90,7 @@ Status Generate(const GenerateOptions& options) {
     std::string bytes(std::min(left, kBatch) * dtype->bytes(), '\0');
     for (size_t at = 0; at < bytes.size(); at += step)
       RETURN_IF_ERROR(sampler.Next(reinterpret_cast<uint8_t*>(&bytes[at])));
-    if (dtype->bits == 4 && !npy) PackNibbles(bytes);
+    if (dtype->bits < 8 && !npy) bytes = Packed(bytes, dtype->bits);
     file << bytes;
   }
   if (file) file.close();

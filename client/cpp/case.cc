@@ -36,6 +36,16 @@ TensorRef TensorRef::Bytes(std::string_view bytes, std::string_view dtype,
   return ref;
 }
 
+TensorRef TensorRef::InBlocks(const Dims& block, double global_scale,
+                              std::string_view layout) const {
+  TensorRef ref = *this;
+  v1::Scaling& scaling = *ref.tensor.mutable_scaling();
+  scaling.mutable_block()->Assign(block.begin(), block.end());
+  if (global_scale != 1) scaling.set_global_scale(global_scale);
+  scaling.set_layout(std::string(layout));
+  return ref;
+}
+
 v1::Output& Case::AddOutput(std::string name, const TensorRef& actual, const TensorRef& golden,
                             const std::optional<TensorRef>& baseline) {
   v1::Output& output = *request_.add_outputs();

@@ -209,6 +209,14 @@ class Submission {
       sources[input] = *source;
       largest = std::max(largest, (*source)->size());
     }
+    // A mask or scales may be needed whole before anything can be compared.
+    for (int input = kOperands; input < kInputs; ++input) {
+      if (sources[input] == nullptr || sources[input]->size() > largest / 8) continue;
+      const SourcePtr small = std::move(sources[input]);
+      for (int64_t round = 0, all = DivideUp(small->size(), kChunkBytes); round < all; ++round) {
+        if (!WriteShare(*small, index, input, round, all, stream)) return false;
+      }
+    }
     const int64_t rounds = DivideUp(largest, kChunkBytes);
     for (int64_t round = 0; round < rounds; ++round) {
       for (int input = 0; input < kInputs; ++input) {
@@ -286,10 +294,16 @@ class Submission {
   StatusOr<v1::CheckReport> Heeded(const v1::CheckRequest& header,
                                    StatusOr<v1::CheckReport> report) const {
     if (!report.ok() || report->api_revision() > 0) return report;
-    if (header.output_criteria_size() > 0 || !header.default_standard().empty()) {
-      return Error(StatusCode::kUnimplemented,
-                   "{}: this server is too old for criteria by output or a default standard",
-                   connection_.options.address);
+    const auto qualified = [](const v1::Output& output) {
+      return InputsOf(output).back() >= kOperands || output.actual().has_scaling() ||
+             output.golden().has_scaling();
+    };
+    if (header.output_criteria_size() > 0 || !header.default_standard().empty() ||
+        std::ranges::any_of(header.outputs(), qualified)) {
+      return Error(
+          StatusCode::kUnimplemented,
+          "{}: this server is too old for masks, scales, criteria by output or a default standard",
+          connection_.options.address);
     }
     if (header.want_text()) report->set_text(ReportText(*report));
     return report;

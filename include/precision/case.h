@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
 #include <functional>
@@ -56,6 +57,10 @@ struct TensorRef {
         {reinterpret_cast<const char*>(std::data(elements)), std::size(elements) * sizeof(Element)},
         kDtypeOf<Element>, shape);
   }
+
+  // The same tensor as a quantised one, whose scales Case::SetInput adds. `layout` may be "128x4".
+  TensorRef InBlocks(const Dims& block, double global_scale = 1,
+                     std::string_view layout = "") const;
 
   v1::Tensor tensor;
   std::string_view memory = {};  // If the tensor has streamed_bytes.

@@ -52,12 +52,12 @@ class Array:
 
 def as_array(value: object) -> Array | None:
     """None for what is no array, number or typed buffer."""
+    if isinstance(value, Array):
+        return value
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and isinstance(value, torch.Tensor):
         return _from_torch(torch, value)
-    masked = sys.modules.get("numpy.ma")
-    if masked and masked.is_masked(value):
-        raise InputError("a masked array would lose its mask; pass its compressed() or filled()")
+
     if numpy and hasattr(value, "__array__"):
         return _from_numpy(numpy, numpy.asarray(value))
     if isinstance(value, (bool, int, float)):

@@ -6,15 +6,16 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, SupportsFloat, SupportsIndex
 
 from .connection import Connection, read_file, read_tls
 from .errors import InputError, ServiceError, require_pass, warn_if_blind
-from .outputs import ABSENT, pair
+from .masks import Lengths
 from .report import Report
-from .submission import ROLES, Streams, submit
-from .tensors import Declaration, describe, name_of, valid_text
+from .request import add_outputs, criteria_of, needs_later_server
+from .submission import submit
+from .tensors import Declaration, scaling_of, valid_text
 from .v1 import precision_pb2 as api
 
 
@@ -94,6 +95,23 @@ class Client:
         criteria: Mapping[str, Mapping[str, Any]] | None = None,
         default_standard: str = "",
         keep_going: bool = False,
+        mask: object = None,
+        lengths: Iterable[SupportsIndex] | None = None,
+        length_axis: int = 1,
+        scales: object = None,
+        zero_points: object = None,
+        block: Sequence[int] | None = None,
+        scale_dtype: object = None,
+        scale_layout: str = "",
+        global_scale: SupportsFloat | None = None,
+        zero_point_dtype: object = None,
+        golden_scales: object = None,
+        golden_zero_points: object = None,
+        golden_block: Sequence[int] | None = None,
+        golden_scale_dtype: object = None,
+        golden_scale_layout: str = "",
+        golden_global_scale: SupportsFloat | None = None,
+        golden_zero_point_dtype: object = None,
         **params: float,
     ) -> Report:
         """Judges `actual`. A wrong tensor gives a report that has not passed.
@@ -103,6 +121,10 @@ class Client:
         the standard's, such as rtol. `criteria` maps the name of an output, or a pattern, to its
         own standard and parameters. Raises InputError or ServiceError if there is no verdict; with
         `keep_going`, only if there is none for any output.
+
+        `mask` broadcasts to the output, and hides the positions where it is 0. `lengths` makes one
+        for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
+        dequantised values.
         """
         deadline = time.monotonic() + self._timeout
         if not isinstance(op_params, str):
@@ -121,7 +143,7 @@ class Client:
         header = api.CheckRequest(
             request_id=valid_text(request_id) or uuid.uuid4().hex,
             subject={name: valid_text(str(text)) for name, text in subject.items()},
-            criteria=_criteria(standard, op_type, judge_as, **params),
+            criteria=criteria_of(standard, op_type, judge_as, **params),
             default_standard=default_standard or os.environ.get("PRECISION_STANDARD", "").strip(),
             keep_going=keep_going,
             want_text=True,
@@ -130,20 +152,37 @@ class Client:
         for name, value in (labels or {}).items():
             header.subject.labels[valid_text(name)] = valid_text(str(value))
         for pattern, own in (criteria or {}).items():
-            header.output_criteria.add(output=valid_text(str(pattern)), criteria=_criteria(**own))
-        declared = (
-            Declaration(dtype, shape, format, key),
-            Declaration(golden_dtype, golden_shape, format, key),
-            Declaration(baseline_dtype, None, format, key),
-        )
-        tensors = (actual, golden) if baseline is None else (actual, golden, baseline)
-        streams = self._add_outputs(tensors, declared, header)
+            header.output_criteria.add(output=valid_text(str(pattern)), criteria=criteria_of(**own))
+        if lengths is not None:
+            if mask is not None:
+                raise InputError("pass a mask or lengths, and not both")
+            mask = Lengths(list(lengths), length_axis)
+        scaling = scaling_of(block, scale_layout, global_scale)
+        golden_scaling = scaling_of(golden_block, golden_scale_layout, golden_global_scale)
+        inputs = {
+            api.ROLE_ACTUAL: (actual, Declaration(dtype, shape, format, key, scaling)),
+            api.ROLE_GOLDEN: (
+                golden,
+                Declaration(golden_dtype, golden_shape, format, key, golden_scaling),
+            ),
+            api.ROLE_BASELINE: (baseline, Declaration(baseline_dtype, None, format, key)),
+            api.ROLE_MASK: (mask, Declaration(format=format)),
+            api.ROLE_SCALES: (scales, Declaration(scale_dtype, format=format)),
+            api.ROLE_ZERO_POINTS: (zero_points, Declaration(zero_point_dtype, format=format)),
+            api.ROLE_GOLDEN_SCALES: (golden_scales, Declaration(golden_scale_dtype, format=format)),
+            api.ROLE_GOLDEN_ZERO_POINTS: (
+                golden_zero_points,
+                Declaration(golden_zero_point_dtype, format=format),
+            ),
+        }
+        streams = add_outputs(inputs, header, self._server_paths)
         report = submit(self._connection, header, streams, self._store_goldens, deadline)
         if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")
-        if report.api_revision == 0 and (header.output_criteria or header.default_standard):
+        if report.api_revision == 0 and needs_later_server(header):
             raise ServiceError(
-                "this server is too old for criteria by output or a default standard",
+                "this server is too old for masks, scales, criteria by output, a selection or a "
+                "default standard",
                 "UNIMPLEMENTED",
             )
         return Report(report)
@@ -177,43 +216,6 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _add_outputs(
-        self, tensors: Sequence[object], declared: Sequence[Declaration], header: api.CheckRequest
-    ) -> Streams:
-        try:
-            outputs = list(pair(tensors))
-        except InputError as error:
-            # The server refuses this, and counts it against the kernel.
-            header.outputs.add().actual.unavailable = valid_text(str(error))
-            return {}
-        streams = {}
-        for index, (name, values) in enumerate(outputs):
-            output = header.outputs.add(name=valid_text(name))
-            unmatched = any(value is ABSENT for value in values)
-            for role, value, told in zip(ROLES, values, declared):
-                tensor = getattr(output, ROLES[role])
-                if value is ABSENT:
-                    tensor.absent = True
-                elif unmatched:
-                    tensor.data = b""
-                elif pieces := describe(value, told, tensor, self._server_paths):
-                    streams[index, role] = pieces
-        return streams
-
-
-def _criteria(
-    standard: str = "", op_type: object = None, judge_as: object = None, **params: float
-) -> api.Criteria:
-    criteria = api.Criteria(standard=standard, op_type=name_of(op_type), judge_as=name_of(judge_as))
-    for name, value in params.items():
-        try:
-            criteria.params[name] = float(value)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"{name} is no keyword of check, and {value!r} is no number for a parameter"
-            ) from error
-    return criteria
 
 
 def assert_close(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .errors import InputError
 
@@ -14,9 +14,19 @@ class Output(NamedTuple):
     name: str
     # The actual, the golden and perhaps the baseline. Either of the first two may be ABSENT.
     tensors: Sequence[object]
+    # Its mask, scales and zero points, each of which may be None.
+    others: Sequence[object] = ()
 
 
-def pair(tensors: Sequence[object], name: str = "") -> Iterator[Output]:
+def _members(others: Sequence[object], key: Any) -> list[object]:
+    """A lone mask or set of scales serves every output, and several are matched as those are."""
+    several = (dict(enumerate(one)) if isinstance(one, (list, tuple)) else one for one in others)
+    return [one.get(key) if isinstance(one, Mapping) else one for one in several]
+
+
+def pair(
+    tensors: Sequence[object], name: str = "", others: Sequence[object] = ()
+) -> Iterator[Output]:
     """Matches dicts by key and lists by position. Nested ones get names such as "out.0"."""
     where = f'output "{name}": ' if name else ""
     mappings = [one for one in tensors if isinstance(one, Mapping)]
@@ -26,7 +36,8 @@ def pair(tensors: Sequence[object], name: str = "") -> Iterator[Output]:
         yield Output(name, tensors[:2])
     elif len(mappings) == len(tensors):
         for key in {**mappings[1], **mappings[0]}:
-            yield from pair([one.get(key, ABSENT) for one in mappings], f"{prefix}{key}")
+            values = [one.get(key, ABSENT) for one in mappings]
+            yield from pair(values, f"{prefix}{key}", _members(others, key))
     elif len(lists) == len(tensors):
         if len({len(one) for one in lists}) > 1:
             counts = zip(("the actual has", "the golden", "the baseline"), map(len, lists))
@@ -35,11 +46,11 @@ def pair(tensors: Sequence[object], name: str = "") -> Iterator[Output]:
                 + ", ".join(f"{role} {count}" for role, count in counts)
             )
         for place, members in enumerate(zip(*lists)):
-            yield from pair(members, f"{prefix}{place}")
+            yield from pair(members, f"{prefix}{place}", _members(others, place))
     elif any(one is ABSENT for one in tensors):
         raise InputError(f"{where}the baseline has no tensor of this name")
     elif mappings or lists:
         kinds = ", ".join(type(one).__name__ for one in tensors)
         raise InputError(f"{where}pass all lists, all dicts or all single tensors, not {kinds}")
     elif tensors[0] is not None or tensors[1] is not None:  # An optional output that is off.
-        yield Output(name, tensors)
+        yield Output(name, tensors, others)

@@ -80,8 +80,11 @@ def _side_by_side(index: int, output: api.Output, streams: Streams) -> Iterator[
     sizes = {role: one.streamed_bytes for role, one in tensors.items() if one.streamed_bytes}
     pieces = {role: streams[index, role]() for role in sizes}
     sent = dict.fromkeys(sizes, 0)
+    # A mask or scales may be needed whole before anything can be compared.
+    small = max(sizes.values(), default=0) // 8
+    early = {role for role, size in sizes.items() if role > api.ROLE_BASELINE and size <= small}
     while pieces:
-        role = min(pieces, key=lambda one: sent[one] / sizes[one])
+        role = min(pieces, key=lambda one: -1 if one in early else sent[one] / sizes[one])
         piece = next(pieces[role], None)
         if piece is None:
             del pieces[role]

@@ -8,6 +8,7 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .arrays import PIECE_BYTES, as_array, cut
 from .errors import InputError, file_error
@@ -25,6 +26,15 @@ class Declaration:
     shape: Sequence[int] | None = None
     format: str = ""
     key: str = ""
+    scaling: api.Scaling | None = None
+
+
+def scaling_of(block: Sequence[int] | None, layout: str, scale: Any) -> api.Scaling | None:
+    if block is None and not layout and scale is None:
+        return None
+    return api.Scaling(
+        block=block, layout=layout, global_scale=None if scale is None else float(scale)
+    )
 
 
 def valid_text(text: str) -> str:
@@ -44,6 +54,8 @@ def describe(value: object, told: Declaration, tensor: api.Tensor, by_path: bool
     A value that cannot be read is marked unavailable, so that the server counts the error.
     """
     tensor.dtype = name_of(told.dtype)
+    if told.scaling is not None:
+        tensor.scaling.CopyFrom(told.scaling)
     if told.shape is not None:
         tensor.shape.SetInParent()
         tensor.shape.dims.extend(told.shape)

@@ -5,9 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "server/core/check/resolution.h"
 #include "server/core/diagnosis/diagnosis.h"
 #include "server/core/engine/distribution.h"
 #include "server/core/engine/element_scan.h"
+#include "server/core/engine/hidden.h"
 
 namespace precision {
 namespace {
@@ -79,16 +81,91 @@ void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
   }
 }
 
+Status CompareSamples(ResolvedInputs& inputs, const Resources& resources, Judgement& judgement,
+                      v1::PrecisionResult& result) {
+  const Operand& actual = inputs.operands[kActual];
+  const Operand& golden = inputs.operands[kGolden];
+  std::array counts = {ElementCount(actual.shape), ElementCount(golden.shape)};
+  if (inputs.mask) {
+    if (actual.shape != golden.shape) {
+      return Invalid("mask: it cannot serve both the actual {} and the golden {}",
+                     ShapeText(actual.shape), ShapeText(golden.shape));
+    }
+    ASSIGN_OR_RETURN(const ReaderPtr mask, SpreadMask(*std::move(inputs.mask), actual.shape));
+    const std::array readers = {&inputs.readers[kActual], &inputs.readers[kGolden]};
+    const std::array dtypes = {actual.dtype, golden.dtype};
+    ASSIGN_OR_RETURN(const int64_t visible,
+                     KeepVisible(*mask, counts[0], readers, dtypes, resources));
+    counts.fill(visible);
+  }
+  const auto sample = [&](int i) -> SampleInput {
+    return {*inputs.readers[i], *inputs.operands[i].dtype, counts[i]};
+  };
+  ASSIGN_OR_RETURN(const DistributionStats stats,
+                   CompareDistributions({sample(kActual), sample(kGolden)}, resources));
+  judgement.Conclude(stats, result);
+  return OkStatus();
+}
+
+Status CompareIndices(ResolvedInputs& inputs, const Resources& resources, Judgement& judgement,
+                      v1::PrecisionResult& result) {
+  const Operand& actual = inputs.operands[kActual];
+  const Operand& golden = inputs.operands[kGolden];
+  SelectionInputs selected{*inputs.readers[kActual], *actual.dtype, *inputs.readers[kGolden],
+                           *golden.dtype};
+  ReaderPtr mask;
+  if (inputs.mask) {
+    const Dims& own = inputs.mask->operand.shape;
+    // For an argmax, a mask with the scores' last axis cut to 1 hides whole rows too.
+    Dims slots = actual.shape;
+    if (slots.size() < golden.shape.size() && own.size() == golden.shape.size()) slots.push_back(1);
+    selected.masks_golden = !Broadcasts(own, slots) && Broadcasts(own, golden.shape);
+    ASSIGN_OR_RETURN(
+        mask, SpreadMask(*std::move(inputs.mask), selected.masks_golden ? golden.shape : slots));
+    selected.mask = mask.get();
+  }
+  ASSIGN_OR_RETURN(const SelectionStats stats,
+                   CompareSelections(judgement.selection(), selected, resources));
+  judgement.Conclude(stats, result);
+  return OkStatus();
+}
+
+Status CompareElements(ResolvedInputs& inputs, const Resources& resources, Judgement& judgement,
+                       v1::PrecisionResult& result) {
+  const ScanPlan& plan = judgement.plan();
+  ElementInputs scanned;
+  for (int i = 0; i <= plan.candidates(); ++i) {
+    const Operand& operand = inputs.operands[i];
+    inputs.readers[i] =
+        Crop(std::move(inputs.readers[i]), *operand.dtype, operand.shape, plan.shape);
+    scanned.operands[i] = inputs.readers[i].get();
+  }
+  ReaderPtr mask;
+  if (inputs.mask) {
+    const Dims& shape = inputs.operands[kActual].shape;
+    ASSIGN_OR_RETURN(mask, SpreadMask(*std::move(inputs.mask), shape));
+    mask = Crop(std::move(mask), DtypeNamed("bool"), shape, plan.shape);
+    scanned.mask = mask.get();
+  }
+  if (plan.rule.kind == ElementRule::Kind::kCodes) {
+    scanned.scales = inputs.scales.get();
+    scanned.zero_points = inputs.zero_points.get();
+  }
+  ASSIGN_OR_RETURN(const ScanResult scan, ScanElements(plan, scanned, resources));
+  judgement.Conclude(scan.stats, result);
+  if (result.verdict() == v1::VERDICT_FAIL && judgement.diagnosed())
+    Diagnose(plan, *plan.judged, scan, *result.mutable_diagnosis());
+  return OkStatus();
+}
+
 }  // namespace
 
 Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result) {
   for (DeclaredTensor& tensor : comparison.tensors)
     tensor.stored.layout.bands = &resources.space.bands();
-  ASSIGN_OR_RETURN(std::vector<Readable> tensors,
-                   ResolveTensors(comparison.tensors, comparison.max_tensor_bytes));
-  Operands operands;
-  for (size_t i = 0; i < tensors.size(); ++i) operands[i] = tensors[i].operand;
-  ASSIGN_OR_RETURN(Judgement judgement, CreateJudgement(comparison, operands, result));
+  ASSIGN_OR_RETURN(ResolvedInputs inputs,
+                   ResolveInputs(comparison.tensors, comparison.max_tensor_bytes));
+  ASSIGN_OR_RETURN(Judgement judgement, CreateJudgement(comparison, inputs.operands, result));
   RemarkOnFiles(comparison, judgement);
   for (DeclaredTensor& tensor : comparison.tensors)
     *result.add_inputs() = std::move(tensor.described);
@@ -96,26 +173,10 @@ Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionR
     judgement.WriteResult(result);
     return OkStatus();
   }
-  if (judgement.compares_distributions()) {
-    const auto sample = [&](int i) -> SampleInput {
-      return {*tensors[i].reader, *operands[i].dtype, ElementCount(operands[i].shape)};
-    };
-    ASSIGN_OR_RETURN(const DistributionStats stats,
-                     CompareDistributions({sample(kActual), sample(kGolden)}, resources));
-    judgement.Conclude(stats, result);
-    return OkStatus();
-  }
-  const ScanPlan& plan = judgement.plan();
-  std::vector<ScanInput> inputs;
-  for (auto& [operand, reader] : tensors) {
-    reader = Crop(std::move(reader), *operand.dtype, operand.shape, plan.shape);
-    inputs.push_back({reader.get(), operand.dtype->bytes()});
-  }
-  ASSIGN_OR_RETURN(const ScanResult scan, ScanElements(plan, inputs, resources));
-  judgement.Conclude(scan.stats, result);
-  if (result.verdict() == v1::VERDICT_FAIL)
-    Diagnose(plan, *plan.judged, scan, *result.mutable_diagnosis());
-  return OkStatus();
+  if (judgement.compares_distributions())
+    return CompareSamples(inputs, resources, judgement, result);
+  if (judgement.compares_selections()) return CompareIndices(inputs, resources, judgement, result);
+  return CompareElements(inputs, resources, judgement, result);
 }
 
 }  // namespace precision

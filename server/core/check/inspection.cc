@@ -67,7 +67,7 @@ Status InspectEntry(const v1::Tensor& declared, const Entry& entry, InspectedTen
   DeclaredTensors tensors = {
       {entry.kind == Entry::Kind::kTensor ? &declared : &v1::Tensor::default_instance(),
        std::move(stored), ""}};
-  ASSIGN_OR_RETURN(const std::vector<Readable> resolved, ResolveTensors(tensors, INT64_MAX));
+  ASSIGN_OR_RETURN(const std::vector<Readable> resolved, ResolveTensors(tensors, INT64_MAX, {}));
   const auto& [operand, reader] = resolved[0];
   const Dtype& dtype = *operand.dtype;
   out.dtype = dtype.name;

@@ -7,6 +7,7 @@
 
 #include "server/core/check/inputs.h"
 #include "server/core/check/naming.h"
+#include "server/core/check/resolution.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/standards/judgement.h"
 #include "server/core/tensor/shape_message.h"
@@ -38,6 +39,7 @@ Status ValidateTensor(const v1::Tensor& tensor, const CheckLimits& limits) {
     return Invalid("its path or origin is longer than {} bytes", kMaxPathBytes);
   }
   if (!tensor.dtype().empty()) RETURN_IF_ERROR(FindDtype(tensor.dtype()).status());
+  RETURN_IF_ERROR(ValidateScaling(tensor.scaling()));
   return ValidateShape(ToDims(tensor.shape()));
 }
 
@@ -45,6 +47,8 @@ Status ValidateOutput(const v1::Output& output, const CheckLimits& limits) {
   if (output.has_criteria()) RETURN_IF_ERROR(ValidateCriteria(output.criteria()));
   for (const int input : InputsOf(output)) {
     RETURN_IF_ERROR(Within(InputName(input), ValidateTensor(TensorOf(output, input), limits)));
+    if (input > kGolden && TensorOf(output, input).has_scaling())
+      return Invalid("{}: only an actual or a golden can have a scaling", InputName(input));
   }
   return OkStatus();
 }

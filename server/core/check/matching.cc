@@ -66,13 +66,33 @@ bool MatchAlone(const Side& actual, const Side& golden) {
          (one.empty() || other.empty() || one == other);
 }
 
-// Gives each pair its entries from an input other than the actual and the golden.
+const std::string& OwnName(const Match& match) {
+  return match.entries[match.entries[kGolden]->name.empty() ? kActual : kGolden]->name;
+}
+
+// A lone mask or set of scales serves every pair. Of several, each serves the pair of its name.
+Status Qualify(int input, const Entries& entries, std::vector<Match>& matches) {
+  const Side side(&entries);
+  const bool for_all =
+      side.lone != nullptr &&
+      (side.lone->name.empty() || std::ranges::count(matches, side.lone->name, &Match::name) == 0);
+  bool used = false;
+  for (Match& match : matches) {
+    if (!match.paired() || match.incidental()) continue;
+    match.entries[input] = for_all ? side.lone : side.Find(OwnName(match));
+    used = used || match.entries[input] != nullptr;
+  }
+  if (used) return OkStatus();
+  return Invalid("{}: no tensor is named like an output; it has {}. Pick one with a key",
+                 InputName(input), Names(entries));
+}
+
+// Gives each pair its entry from the baseline.
 Status Accompany(int input, const Entries& entries, bool alone, std::vector<Match>& matches) {
   const Side side(&entries);
   for (Match& match : matches) {
     if (!match.paired()) continue;
-    const std::string& name =
-        match.entries[match.entries[kGolden]->name.empty() ? kActual : kGolden]->name;
+    const std::string& name = OwnName(match);
     const Entry*& entry = match.entries[input] = side.Find(name);
     if (entry != nullptr || match.incidental()) continue;
     if (alone) entry = side.lone;
@@ -139,8 +159,9 @@ StatusOr<Matches> MatchEntries(const Listings& listings) {
   if (alone && list.size() == 1) list[0].name.clear();
   matches.left_out = Some({left_out.begin(), left_out.end()});
   for (int input = kGolden + 1; input < kInputs; ++input) {
-    if (listings[input] != nullptr)
-      RETURN_IF_ERROR(Accompany(input, *listings[input], alone, list));
+    if (listings[input] == nullptr) continue;
+    RETURN_IF_ERROR(input == kBaseline ? Accompany(input, *listings[input], alone, list)
+                                       : Qualify(input, *listings[input], list));
   }
   return matches;
 }

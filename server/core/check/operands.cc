@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <utility>
 
 #include "server/core/tensor/rounding.h"
@@ -33,31 +35,51 @@ class LabelledReader final : public TensorReader {
   std::string context_;
 };
 
-StatusOr<const Dtype*> DeclaredDtype(const v1::Tensor& tensor, const v1::Tensor& actual) {
-  const std::string& name = tensor.dtype().empty() ? actual.dtype() : tensor.dtype();
-  if (name.empty()) return Invalid("its dtype is neither stated in it nor declared (--dtype)");
+StatusOr<const Dtype*> DeclaredDtype(const v1::Tensor& tensor, const Fallback& fallback) {
+  const std::string_view name = tensor.dtype().empty() ? fallback.dtype : tensor.dtype();
+  if (name.empty())
+    return Invalid("its dtype is neither stated in it nor declared ({})", fallback.flag);
   return FindDtype(name);
 }
 
-Status SettleDtype(DeclaredTensor& tensor, const v1::Tensor& actual) {
+// People save a type that their library lacks as integers of its width, or packed in bytes.
+Status Reinterpret(const Dtype& declared, DeclaredTensor& tensor) {
+  StoredTensor& stored = tensor.stored;
+  const Dtype& held = *stored.dtype;
+  if (held.name == "uint8" && declared.bits < 8) {
+    stored.layout.packed = false;
+    tensor.per_byte = stored.shape ? 8 / declared.bits : 1;
+    return OkStatus();
+  }
+  if (held.is_integral() && held.kind != Dtype::Kind::kBool && declared.is_float() &&
+      held.bits == declared.bits)
+    return OkStatus();
+  return Invalid("the file holds {}, not the declared {}", held.name, declared.name);
+}
+
+// The shape of the elements, where the file states one.
+std::optional<Dims> StatedShape(const DeclaredTensor& tensor) {
+  std::optional<Dims> shape = tensor.stored.shape;
+  if (tensor.per_byte == 1) return shape;
+  if (shape->empty()) shape->push_back(1);
+  shape->back() *= tensor.per_byte;
+  return shape;
+}
+
+Status SettleDtype(DeclaredTensor& tensor, const Fallback& fallback) {
   StoredTensor& stored = tensor.stored;
   if (stored.dtype != nullptr && tensor.declared->dtype().empty()) return OkStatus();
   if (!stored.shape && stored.data != nullptr && stored.data->size() == 0 &&
       !tensor.declared->has_shape()) {
     return Invalid("it is empty; declare a shape if it is meant to have no elements");
   }
-  ASSIGN_OR_RETURN(const Dtype* const declared, DeclaredDtype(*tensor.declared, actual));
+  ASSIGN_OR_RETURN(const Dtype* const declared, DeclaredDtype(*tensor.declared, fallback));
   if (stored.untyped_bytes != 0 && declared->bytes() != stored.untyped_bytes) {
     return Invalid("its {}-byte elements do not fit dtype {}", stored.untyped_bytes,
                    declared->name);
   }
-  if (stored.dtype != nullptr && stored.dtype != declared) {
-    // People save a float type that their library lacks as integers of its width.
-    const bool view = stored.dtype->is_integral() && stored.dtype->kind != Dtype::Kind::kBool &&
-                      declared->is_float() && stored.dtype->bits == declared->bits;
-    if (!view)
-      return Invalid("the file holds {}, not the declared {}", stored.dtype->name, declared->name);
-  }
+  if (stored.dtype != nullptr && stored.dtype != declared)
+    RETURN_IF_ERROR(Reinterpret(*declared, tensor));
   stored.dtype = declared;
   if (!stored.encode) return OkStatus();
   if (const Dims shape = ToDims(tensor.declared->shape());
@@ -122,16 +144,18 @@ StatusOr<Dims> RawShape(const DeclaredTensor& tensor, const std::vector<Dims>& k
 StatusOr<Dims> SettleShape(const DeclaredTensor& tensor, const std::vector<Dims>& known) {
   const StoredTensor& stored = tensor.stored;
   if (!stored.shape) return RawShape(tensor, known);
+  Dims stated = *StatedShape(tensor);
   const auto fits = [&](const Dims& shape) {
-    return shape == *stored.shape || (stored.fractal_nz && FractalHolds(*stored.shape, shape));
+    return shape == stated || (stored.fractal_nz && FractalHolds(*stored.shape, shape));
   };
   if (tensor.declared->has_shape()) {
     Dims shape = ToDims(tensor.declared->shape());
     if (fits(shape)) return shape;
-    return Invalid("the file has shape {}, not the declared {}", ShapeText(*stored.shape),
+    return Invalid("the file has shape {}, not the declared {}", ShapeText(stated),
                    ShapeText(shape));
   }
-  if (!stored.fractal_nz) return *stored.shape;
+  if (!stored.fractal_nz) return stated;
+  if (tensor.per_byte > 1) return Invalid("tiled bytes cannot be unpacked");
   const auto other = std::ranges::find_if(known, fits);
   return other != known.end() ? *other : PaddedShape(*stored.shape);
 }
@@ -144,21 +168,26 @@ StatusOr<Readable> Resolve(const DeclaredTensor& tensor, const std::vector<Dims>
   if (const int64_t bytes = StoredBytes(*stored.dtype, shape, {}); bytes > max_tensor_bytes) {
     return OverLimit("it has {} bytes, over max_tensor_bytes ({})", bytes, max_tensor_bytes);
   }
-  ReaderPtr reader = stored.fractal_nz && stored.shape && FractalHolds(*stored.shape, shape)
-                         ? Untile(stored, *stored.shape, shape)
-                         : MakeReader(stored.data, *stored.dtype, shape, stored.layout);
+  ReaderPtr reader =
+      tensor.per_byte > 1
+          ? Unpack(MakeReader(stored.data, DtypeNamed("uint8"), *stored.shape, stored.layout),
+                   stored.dtype->bits)
+      : stored.fractal_nz && stored.shape && FractalHolds(*stored.shape, shape)
+          ? Untile(stored, *stored.shape, shape)
+          : MakeReader(stored.data, *stored.dtype, shape, stored.layout);
   return Readable{{stored.dtype, std::move(shape), !stored.shape && !stored.encode},
                   std::make_unique<LabelledReader>(std::move(reader), tensor.context)};
 }
 
 }  // namespace
 
-StatusOr<std::vector<Readable>> ResolveTensors(DeclaredTensors& tensors, int64_t max_tensor_bytes) {
+StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors,
+                                               int64_t max_tensor_bytes, const Fallback& fallback) {
   std::vector<Dims> known;
   std::vector<Dims> yielding;
   for (DeclaredTensor& tensor : tensors) {
-    RETURN_IF_ERROR(Within(tensor.context, SettleDtype(tensor, *tensors[0].declared)));
-    const std::optional<Dims>& stated = tensor.stored.shape;
+    RETURN_IF_ERROR(Within(tensor.context, SettleDtype(tensor, fallback)));
+    const std::optional<Dims> stated = StatedShape(tensor);
     if (tensor.declared->has_shape()) {
       known.push_back(ToDims(tensor.declared->shape()));
     } else if (stated && tensor.stored.fractal_nz) {
@@ -170,10 +199,11 @@ StatusOr<std::vector<Readable>> ResolveTensors(DeclaredTensors& tensors, int64_t
     }
   }
   known.insert(known.end(), yielding.begin(), yielding.end());
-  // With an odd count, packed 4-bit data ends in a spare half byte; a wider tensor tells.
+  if (fallback.shape != nullptr) known.push_back(*fallback.shape);
+  // Packed data may end in spare bits; a wider tensor tells.
   for (const DeclaredTensor& tensor : tensors) {
     const Dtype& dtype = *tensor.stored.dtype;
-    if (!tensor.stored.shape && dtype.bits > 4 &&
+    if (!tensor.stored.shape && dtype.bits >= 8 &&
         tensor.stored.data->size() / dtype.bytes() < kMaxElements) {
       known.push_back({tensor.stored.data->size() / dtype.bytes()});
     }
@@ -188,8 +218,8 @@ StatusOr<std::vector<Readable>> ResolveTensors(DeclaredTensors& tensors, int64_t
   return resolved;
 }
 
-StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const v1::Tensor& actual) {
-  ASSIGN_OR_RETURN(const Dtype* const dtype, DeclaredDtype(tensor, actual));
+StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const Fallback& fallback) {
+  ASSIGN_OR_RETURN(const Dtype* const dtype, DeclaredDtype(tensor, fallback));
   const Rounding rounding(*dtype);
   const size_t step = dtype->part().bytes();
   std::string bytes(tensor.values().values_size() * step, '\0');

@@ -1,7 +1,9 @@
 // From what the files state and the caller declares to tensors that can be read.
 #pragma once
 
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
@@ -17,6 +19,7 @@ struct DeclaredTensor {
   std::string context;  // Its role and file, for errors.
   int input = kActual;
   v1::Input described = {};  // For the result, which still lacks its dtype and shape.
+  int per_byte = 1;  // How many elements each of the file's own holds, once the dtype is settled.
 };
 
 // In the order of the inputs.
@@ -27,11 +30,19 @@ struct Readable {
   ReaderPtr reader;  // Its errors carry the tensor's context.
 };
 
-// Settles the dtype and shape of each tensor, the actual first, where one may borrow them from
-// another. Shapes that disagree between tensors are left for the standard to judge.
-StatusOr<std::vector<Readable>> ResolveTensors(DeclaredTensors& tensors, int64_t max_tensor_bytes);
+// For a tensor that neither states nor declares its own.
+struct Fallback {
+  std::string_view dtype;
+  std::string_view flag = "--dtype";  // That would declare one.
+  const Dims* shape = nullptr;        // Taken if it has as many elements.
+};
 
-// `values`, rounded to the dtype that the tensor or else `actual` declares.
-StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const v1::Tensor& actual);
+// Settles the dtype and shape of each tensor, where one may borrow its shape from
+// another. Shapes that disagree between tensors are left for the standard to judge.
+StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors,
+                                               int64_t max_tensor_bytes, const Fallback& fallback);
+
+// `values`, rounded to the tensor's dtype.
+StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const Fallback& fallback);
 
 }  // namespace precision

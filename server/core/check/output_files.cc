@@ -60,7 +60,12 @@ Status OutputFiles::ListFile(File& file, Spool& spool) const {
   const v1::Tensor& tensor = TensorOf(output_, file.input);
   if (tensor.has_values()) {
     file.format = "values";
-    ASSIGN_OR_RETURN(file.entries, OnlyEntry(EncodeValues(tensor, output_.actual())));
+    ASSIGN_OR_RETURN(
+        file.entries,
+        OnlyEntry(EncodeValues(tensor,
+                               {file.input < kOperands ? std::string_view(output_.actual().dtype())
+                                : file.input == InputOf(v1::ROLE_MASK) ? "bool"
+                                                                       : "float32"})));
     return OkStatus();
   }
   ASSIGN_OR_RETURN(Listing listing, ListTensors(file.bytes, tensor.format(), file.origin, spool));

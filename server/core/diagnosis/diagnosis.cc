@@ -67,7 +67,21 @@ std::vector<Cause> FindCauses(const Evidence& evidence) {
     }
     return found;
   };
-  MaybeCause place = first_of({TailOrBlock, Periodic, Trend, Slices});
+  const Stats& stats = evidence.scan.stats;
+  MaybeCause place;
+  if (stats.hidden_count == 0) {
+    place = first_of({TailOrBlock, Periodic, Trend, Slices});
+  } else if (4 * evidence.scan.map.total() < stats.visible(evidence.plan)) {
+    // More mismatches than that would only trace the mask.
+    place = first_of({TailOrBlock, Periodic, Slices});
+  }
+  // Dequantised values are coarse by design, which the other causes would take for a fault.
+  if (evidence.plan.quantisation) {
+    if (MaybeCause codes = WrongCodes(evidence)) return {*codes};
+    if (place && evidence.plan.rule.kind == ElementRule::Kind::kCodes && place->kind != "trend")
+      return {*place};
+    return {};
+  }
   MaybeCause leading = first_of({Overflow, Flushed, WrongDtype, LowPrecision, Truncated});
   if (!leading) leading = Unwritten(evidence, place.has_value());
   MaybeCause trailing;

@@ -52,6 +52,7 @@ Evidence::Evidence(const ScanPlan& plan, const Dtype& dtype, const ScanResult& s
           Tile{&sample, Decode(*plan.dtypes[kActual], sample.actual, sample.count),
                Decode(*plan.dtypes[kGolden], sample.golden, sample.count)});
       for (int i = 0; i < sample.count; ++i) {
+        if (IsMarked(sample.hidden, i)) continue;
         const Point point{tile.actual[i], tile.golden[i], static_cast<int>(tiles.size() - 1), i};
         (IsMarked(sample.mismatches, i) ? wrong : right[clean ? 1 : 0]).push_back(point);
         if (std::isfinite(point.error())) finite.push_back(point);
@@ -68,7 +69,7 @@ Evidence::Evidence(const ScanPlan& plan, const Dtype& dtype, const ScanResult& s
   };
   count(wrong, scan.map.total());
   count(right[0], scan.stats.failing_tile_elements - scan.map.total());
-  count(right[1], ElementCount(plan.shape) - scan.stats.failing_tile_elements);
+  count(right[1], scan.stats.visible(plan) - scan.stats.failing_tile_elements);
 }
 
 bool Evidence::MayBeTies() const {

@@ -86,6 +86,9 @@ MaybeCause Permuted(const Evidence& evidence);
 MaybeCause Broadcast(const Evidence& evidence);
 MaybeCause SliceScale(const Evidence& evidence);
 
+// The usual mistakes of a quantiser: codes.cc.
+MaybeCause WrongCodes(const Evidence& evidence);
+
 // Where the mismatches lie: region.cc, and a file for each of the others.
 MaybeCause TailOrBlock(const Evidence& evidence);
 MaybeCause Periodic(const Evidence& evidence);

@@ -70,7 +70,8 @@ MaybeCause Unwritten(const Evidence& evidence, bool localized) {
     if (share < 0.9) continue;
     // Scattered NaNs come from arithmetic, and one golden value can only have one wrong image.
     const bool one_golden = Share(wrong, [&](auto& p) { return p.golden == model.golden; }) > 0.9;
-    const bool everywhere = 2 * evidence.scan.map.total() > ElementCount(evidence.plan.shape);
+    const bool everywhere =
+        2 * evidence.scan.map.total() > evidence.scan.stats.visible(evidence.plan);
     if ((!std::isfinite(model.actual) && !localized && !everywhere) ||
         (one_golden && model.actual != 0)) {
       return std::nullopt;

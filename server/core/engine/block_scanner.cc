@@ -40,10 +40,11 @@ template <typename T>
 class BlockScanner {
  public:
   BlockScanner(const ScanPlan& plan, const Grid& grid, const BlockData& block, const Hints& hints,
-               BlockResult& result)
+               ScaleAudit::Part* peaks, BlockResult& result)
       : plan_(plan),
         block_(block),
         hints_(hints),
+        peaks_(peaks),
         result_(result),
         stats_(result.stats),
         tiles_(static_cast<int>(DivideUp(block.count, kTileSize))),
@@ -76,6 +77,7 @@ class BlockScanner {
 
   void ScanTile(int index) {
     tile_.Load(index);
+    if (tile_.hidden() == tile_.count()) return;
     // NaNs come in crowds, so after a tile with any the next is cleaned before it is measured.
     const bool clean_first = had_nonfinite_;
     had_nonfinite_ = clean_first && tile_.Clean(nonfinite_);
@@ -91,7 +93,7 @@ class BlockScanner {
     }
     if (had_nonfinite_) RecordNonfinite(index);
     if (!result_.mismatches.empty() && AnyMarked(MaskOf(index)))
-      stats_.failing_tile_elements += tile_.count();
+      stats_.failing_tile_elements += tile_.count() - tile_.hidden();
     if (plan_.cap) rule_.WatchCap(tile_, meter);
     if (plan_.moments) AddMoments(tile_, stats_);
     if (plan_.probe_zeros) rule_.ProbeZeros(tile_);
@@ -99,8 +101,25 @@ class BlockScanner {
 
   TileMask ApplyRule(const ErrorMeter<T>* meter) {
     if (units_) return units_->Check(tile_);
+    if (plan_.rule.kind == ElementRule::Kind::kCodes) return CheckCodes();
     if (meter != nullptr && !rule_.NeedsLook(meter->errors())) return {};
     return rule_.Check(tile_, meter, had_nonfinite_ ? &nonfinite_ : nullptr);
+  }
+
+  TileMask CheckCodes() {
+    const int offset = tile_.offset();
+    const float* const zero_points =
+        block_.zero_points != nullptr ? block_.zero_points + offset : nullptr;
+    TileMask mask = {};
+    alignas(64) float sizes[kTileSize + 16];
+    ops_.mark_wrong_codes({tile_.value(0), tile_.golden(0), block_.scales + offset, zero_points},
+                          plan_.rule.codes, tile_.padded(), mask.data(), sizes);
+    if (peaks_ != nullptr)
+      peaks_->Add({block_.first + offset, tile_.count()}, sizes, block_.scales + offset);
+    for (int w = 0; w < kMaskWords; ++w) mask[w] &= ~tile_.excluded(0)[w];
+    AddOffenders(tile_, mask, hints_.enough_mismatches, plan_.max_samples, stats_.mismatches,
+                 [&](int i) { return ScalarError(plan_, tile_, 0, i).error(); });
+    return mask;
   }
 
   void RecordNonfinite(int index) {
@@ -144,28 +163,43 @@ class BlockScanner {
     absl::InlinedVector<std::pair<uint64_t, int>, kBlockSize / kTileSize> candidates;
     for (int index = 0; index < tiles_; ++index) {
       const uint64_t priority = Priority(block_.number * (kBlockSize / kTileSize) + index);
-      if (priority < to_beat && AnyMarked(MaskOf(index)) == failing) {
+      if (priority < to_beat && AnyMarked(MaskOf(index)) == failing &&
+          ops_.count_marked(block_.hidden.From(index * kTileSize).data()) < CountOf(index)) {
         candidates.emplace_back(priority, index);
       }
     }
     std::ranges::sort(candidates);
     candidates.resize(std::min(keep, candidates.size()));
-    for (const auto& [priority, index] : candidates) {
-      const int offset = index * kTileSize;
-      const int count = std::min(kTileSize, block_.count - offset);
-      const auto copy = [&](int operand) {
-        const size_t bytes = plan_.dtypes[operand]->bytes();
-        return std::string(reinterpret_cast<const char*>(block_.bytes[operand]) + offset * bytes,
-                           count * bytes);
-      };
-      out.push_back(
-          {priority, block_.first + offset, count, copy(kActual), copy(kGolden), MaskOf(index)});
-    }
+    for (const auto& [priority, index] : candidates) out.push_back(Sample(index, priority));
+  }
+
+  int CountOf(int index) const { return std::min(kTileSize, block_.count - index * kTileSize); }
+
+  TileSample Sample(int index, uint64_t priority) const {
+    const int offset = index * kTileSize;
+    const int count = CountOf(index);
+    const TileMask hidden = block_.hidden.From(offset);
+    const auto copy = [&](int operand) {
+      const size_t bytes = plan_.dtypes[operand]->bytes();
+      std::string kept(reinterpret_cast<const char*>(block_.bytes[operand]) + offset * bytes,
+                       count * bytes);
+      ForEachMarked(hidden,
+                    [&](int i) { return std::fill_n(&kept[i * bytes], bytes, '\0'), true; });
+      return kept;
+    };
+    const auto floats = [&](const float* all) {
+      return all != nullptr ? std::vector(all + offset, all + offset + count)
+                            : std::vector<float>();
+    };
+    return {priority,      block_.first + offset, count,
+            copy(kActual), copy(kGolden),         MaskOf(index),
+            hidden,        floats(block_.scales), floats(block_.zero_points)};
   }
 
   const ScanPlan& plan_;
   const BlockData& block_;
   const Hints& hints_;
+  ScaleAudit::Part* const peaks_;
   BlockResult& result_;
   Stats& stats_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
@@ -182,12 +216,13 @@ class BlockScanner {
 }  // namespace
 
 BlockResult ScanBlock(const ScanPlan& plan, const Grid& grid, const BlockData& block,
-                      const Hints& hints) {
+                      const Hints& hints, ScaleAudit::Part* peaks) {
   BlockResult result;
+  result.stats.hidden_count = block.hidden.count();
   if (WorksInFloat(plan)) {
-    BlockScanner<float>(plan, grid, block, hints, result).Run();
+    BlockScanner<float>(plan, grid, block, hints, peaks, result).Run();
   } else {
-    BlockScanner<double>(plan, grid, block, hints, result).Run();
+    BlockScanner<double>(plan, grid, block, hints, peaks, result).Run();
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "server/core/engine/scale_audit.h"
 #include "server/core/engine/stats.h"
 #include "server/core/engine/tile.h"
 
@@ -14,8 +15,9 @@ struct BlockResult {
   std::vector<uint64_t> mismatches;
 };
 
-// Scans one block tile by tile. Pure, and safe from any thread.
+// Scans one block tile by tile. Safe from any thread. `peaks` is null unless the plan has scale
+// limits.
 BlockResult ScanBlock(const ScanPlan& plan, const Grid& grid, const BlockData& block,
-                      const Hints& hints);
+                      const Hints& hints, ScaleAudit::Part* peaks);
 
 }  // namespace precision

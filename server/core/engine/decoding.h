@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <memory>
 
 #include "server/core/tensor/dtype.h"
 
@@ -29,7 +30,18 @@ void DecodeNumbers(const Dtype& dtype, const uint8_t* in, int count, T* out) {
   std::fill(out + count, out + whole + 64, T{0});
 }
 
-// The same for `count` complex numbers.
+// The same for more than a tile, in memory of their own with room past the end for any kernel.
+template <typename T>
+std::unique_ptr<T[]> Decoded(const Dtype& dtype, const uint8_t* in, int64_t count) {
+  auto values = std::make_unique_for_overwrite<T[]>(count + 128);
+  for (int64_t at = 0; at < count; at += kernels::kTileSize) {
+    DecodeNumbers(dtype, in + at * dtype.bytes(),
+                  static_cast<int>(std::min<int64_t>(kernels::kTileSize, count - at)), &values[at]);
+  }
+  return values;
+}
+
+// DecodeNumbers for `count` complex numbers.
 template <typename T>
 void DecodeComplex(const Dtype& dtype, const uint8_t* in, int count, T* real, T* imaginary) {
   constexpr int kStep = 256;

@@ -1,6 +1,7 @@
 // The reducer that compares tensors element by element.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "server/core/engine/mismatch_map.h"
@@ -14,8 +15,16 @@ struct ScanResult {
   MismatchMap map;
 };
 
-// `inputs` are the plan's operands, in its shape.
-StatusOr<ScanResult> ScanElements(const ScanPlan& plan, std::span<const ScanInput> inputs,
+// All are in the plan's shape, and null where it has no use for them.
+struct ElementInputs {
+  std::array<TensorReader*, kOperands> operands = {};
+  TensorReader* mask = nullptr;  // Flags.
+  // Spread floats, for ElementRule::kCodes.
+  TensorReader* scales = nullptr;
+  TensorReader* zero_points = nullptr;
+};
+
+StatusOr<ScanResult> ScanElements(const ScanPlan& plan, const ElementInputs& inputs,
                                   const Resources& resources);
 
 }  // namespace precision

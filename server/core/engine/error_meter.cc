@@ -70,7 +70,7 @@ bool ErrorMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch)
   if (tile.indirect(candidate_)) {
     errors_ = measure_differences_(AsBytes(tile.difference(candidate_)),
                                    AsBytes(tile.size(candidate_)), count, relative_, watch, rel_);
-  } else if (measure_bytes_ != nullptr && !tile.decoded() && count == tile.count()) {
+  } else if (measure_bytes_ != nullptr && tile.plain() && count == tile.count()) {
     errors_ = measure_bytes_(tile.bytes(OperandOf(candidate_)), tile.bytes(kGolden), count,
                              relative_, watch, rel_);
   } else {

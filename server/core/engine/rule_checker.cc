@@ -197,7 +197,8 @@ TileMask RuleChecker<T>::Check(const Tile<T>& tile, const ErrorMeter<T>* meter,
     case Kind::kUlp:
       MarkUlp(tile, mask);
       break;
-    case Kind::kUnits:  // UnitMeter has it.
+    case Kind::kUnits:  // These have meters of their own.
+    case Kind::kCodes:
       break;
     case Kind::kBits:
       MarkBits(tile, mask);

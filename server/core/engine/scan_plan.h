@@ -28,11 +28,13 @@ struct ElementRule {
     kUlp,       // More than `limit` steps of the judged dtype apart.
     kBits,      // Different bytes; both tensors have one dtype.
     kUnits,     // Off by more than `limit` times `unit` times the local scale.
+    kCodes,     // Not among the `codes` that something near the golden rounds to.
   };
   Kind kind = Kind::kBound;
   kernels::Bound<double> bound = {};
   double limit = 0;
   double unit = 0;
+  kernels::Codes codes = {};
   // With kBound: an element that equals its golden rounded to the judged dtype is within it.
   bool accepts_rounded = false;
   // With kBound: its arithmetic is done in the judged dtype.
@@ -78,6 +80,32 @@ inline constexpr std::array<double, 8> kUlpHistogramEdges = {
 inline constexpr int64_t kShortestRow = 32;
 inline constexpr int kLongestSegment = 4096;
 
+// How an operand that is read as float32 was stored.
+struct Quantisation {
+  const Dtype* codes = nullptr;
+  const Dtype* scales = nullptr;  // Null if there is only the global one.
+  double global_scale = 1;
+  Dims block = {};  // With the operand's rank.
+  bool has_zero_points = false;
+  bool swizzled = false;
+};
+
+// The range for the largest |golden / scale| of a block.
+struct ScaleLimits {
+  float least = 0;
+  float most = 0;
+  // Scales of these sizes are at the ends of their own range, and so could do no better.
+  float bottom = 0;
+  float top = 0;
+};
+
+// What each row is scored by. Lower is better.
+enum class RowScore {
+  kNone,
+  kDivergence,  // Kullback-Leibler, from the golden's softmax to the candidate's.
+  kCosine,      // 1 minus the cosine.
+};
+
 struct ScanPlan {
   std::array<const Dtype*, kOperands> dtypes = {};  // The baseline's is null if there is none.
   const Dtype* judged = nullptr;                    // The dtype that selects thresholds.
@@ -92,6 +120,9 @@ struct ScanPlan {
   std::optional<double> epsilon;
   std::optional<SmallValues> small_values;
   bool moments = false;
+  RowScore rows = RowScore::kNone;
+  std::optional<Quantisation> quantisation;  // Of the actual.
+  std::optional<ScaleLimits> scale_limits;   // With ElementRule::kCodes.
   // Whether to find out how an output of zeros would have fared.
   bool probe_zeros = false;
   bool probe_balance = false;  // Whether that includes its error balance.
@@ -104,6 +135,7 @@ struct ScanPlan {
 
   Grid grid() const {
     const int64_t elements = ElementCount(shape);
+    if (rows != RowScore::kNone) return {elements, shape.empty() ? 1 : shape.back(), kBlockSize};
     if (rule.kind != ElementRule::Kind::kUnits) return Grid(elements);
     int64_t row = 1;
     for (size_t axis = shape.size(); axis-- > 0 && row < kShortestRow;) row *= shape[axis];

@@ -81,6 +81,7 @@ void Stats::Merge(Stats&& next, size_t max_samples) {
   MergeWorst(nearest_cap, next.nearest_cap);
   for (const auto& [level, count] : next.unit_levels) unit_levels[level] += count;
   for (const auto& [power, count] : next.golden_magnitudes) golden_magnitudes[power] += count;
+  hidden_count += next.hidden_count;
   nan_mismatches += next.nan_mismatches;
   failing_tile_elements += next.failing_tile_elements;
   nonfinite_count += next.nonfinite_count;

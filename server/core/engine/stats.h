@@ -21,6 +21,8 @@ struct Element {
   int64_t index = -1;  // Negative for none.
   double error = -1;
   std::array<std::array<uint8_t, 16>, kOperands> bytes = {};
+  float scale = 1;  // For ElementRule::kCodes.
+  float zero_point = 0;
 
   bool found() const { return index >= 0; }
 };
@@ -37,6 +39,36 @@ struct UnitStats {
   double cross = 0;
   double cross_squares = 0;
   double weight = 0;
+};
+
+// The rows that have a position to compare, by RowScore.
+struct RowStats {
+  struct Row {
+    int64_t index;
+    double score;
+  };
+
+  int64_t count = 0;
+  double sum = 0;
+  std::vector<Row> worst;  // Highest first; ties go to the lowest index.
+  // For RowScore::kDivergence: the rows whose top is one of the golden's, and the scores of a
+  // uniform guess.
+  int64_t agreed = 0;
+  double guess_sum = 0;
+  double guess_max = 0;
+};
+
+// The blocks whose scales break ScaleLimits.
+struct ScaleStats {
+  struct Block {
+    int64_t index;
+    float scale;
+    float peak;
+  };
+
+  int64_t too_large = 0;
+  int64_t too_small = 0;
+  std::vector<Block> first;
 };
 
 // The actual or the baseline against the golden.
@@ -84,6 +116,10 @@ struct TileSample {
   std::string actual;
   std::string golden;
   TileMask mismatches = {};
+  TileMask hidden = {};  // The bytes are 0 there.
+  // For ElementRule::kCodes.
+  std::vector<float> scales = {};
+  std::vector<float> zero_points = {};
 };
 
 inline constexpr size_t kFailingTileSamples = 24;
@@ -100,6 +136,10 @@ inline double TopOfLevel(int level) {
 
 struct Stats {
   std::array<CandidateStats, 2> candidates;
+  int64_t hidden_count = 0;
+  // These two are set once the scan is over.
+  std::array<RowStats, 2> rows;
+  ScaleStats scales;
 
   Offenders mismatches;  // Under the element rule.
   double max_used = 0;   // The largest |d| / allowed, for ElementRule::kBound.
@@ -127,6 +167,8 @@ struct Stats {
   int64_t failing_tile_elements = 0;  // In all the tiles with mismatches, sampled or not.
   std::vector<TileSample> failing_tiles;
   std::vector<TileSample> clean_tiles;
+
+  int64_t visible(const ScanPlan& plan) const { return ElementCount(plan.shape) - hidden_count; }
 
   // Adds the block that follows.
   void Merge(Stats&& next, size_t max_samples);

@@ -31,12 +31,16 @@ void Tile<T>::Load(int index) {
   count_ = std::min(kTileSize, block_.count - offset_);
   decoded_ = false;
   has_difference_ = has_size_ = {};
-  if (count_ == kTileSize && included_[0] == kTileSize && included_[1] == kTileSize) return;
-  for (int word = 0; word < kMaskWords; ++word) {
-    const int valid = std::clamp(count_ - word * 64, 0, 64);
-    excluded_[0][word] = excluded_[1][word] = valid == 64 ? 0 : ~uint64_t{0} << valid;
-  }
-  included_ = {count_, count_};
+  hidden_ = 0;
+  if (count_ == kTileSize && included_[0] == kTileSize && included_[1] == kTileSize &&
+      block_.hidden.count() == 0)
+    return;
+  excluded_[0] = block_.hidden.From(offset_);
+  hidden_ = ops_.count_marked(excluded_[0].data());
+  for (int word = count_ / 64; word < kMaskWords; ++word)
+    excluded_[0][word] |= ~uint64_t{0} << std::max(count_ - word * 64, 0);
+  excluded_[1] = excluded_[0];
+  included_ = {count_ - hidden_, count_ - hidden_};
 }
 
 template <typename T>
@@ -44,6 +48,8 @@ void Tile<T>::DecodeAll() const {
   Decode(kActual);
   Decode(kGolden);
   if (plan_.candidates() == 2) Decode(kBaseline);
+  for (int operand = 0; hidden_ > 0 && operand <= plan_.candidates(); ++operand)
+    Blank(operand, excluded_[0]);
   values_[kBaselineGolden] = values_[kGolden];
   decoded_ = true;
 }
@@ -200,8 +206,8 @@ void Tile<T>::AcceptOverflow(NonfiniteMasks& masks) const {
 }
 
 template <typename T>
-void Tile<T>::Blank(int slot, const TileMask& mask) {
-  has_difference_ = has_size_ = {};
+void Tile<T>::Blank(int slot, const TileMask& mask) const {
+  if (decoded_) has_difference_ = has_size_ = {};
   for (int part = 0; part < parts_; ++part) {
     ops_.blank(values_[slot][part], mask.data(), padded(), 0, buffers_[part][slot]);
     values_[slot][part] = buffers_[part][slot];
@@ -244,6 +250,8 @@ Element Tile<T>::ElementAt(int i, double error) const {
     if (plan_.dtypes[operand] == nullptr) continue;
     std::memcpy(element.bytes[operand].data(), bytes(operand, i), plan_.dtypes[operand]->bytes());
   }
+  if (block_.scales != nullptr) element.scale = block_.scales[offset_ + i];
+  if (block_.zero_points != nullptr) element.zero_point = block_.zero_points[offset_ + i];
   return element;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "server/core/engine/decoding.h"
+#include "server/core/engine/hidden.h"
 #include "server/core/engine/stats.h"
 
 namespace precision {
@@ -15,6 +16,10 @@ struct BlockData {
   int64_t first = 0;
   int count = 0;
   std::array<const uint8_t*, kOperands> bytes = {};
+  Hidden hidden = {};
+  // For ElementRule::kCodes, one for each element and readable up to Padded(count).
+  const float* scales = nullptr;
+  const float* zero_points = nullptr;  // Null if there are none.
 };
 
 template <typename T>
@@ -68,7 +73,9 @@ class Tile {
   int padded() const { return Padded(count_); }
   // 2 if any tensor is complex; part 1 is then the imaginary one.
   int parts() const { return parts_; }
-  bool decoded() const { return decoded_; }
+  // Whether bytes() says all that value() and golden() would.
+  bool plain() const { return !decoded_ && hidden_ == 0; }
+  int hidden() const { return hidden_; }
   const T* value(int candidate, int part = 0) const { return Values(OperandOf(candidate), part); }
   const T* golden(int candidate, int part = 0) const { return Values(GoldenSlot(candidate), part); }
   // The candidate minus the golden, or the modulus of that. 64-bit integers subtract exactly.
@@ -107,7 +114,7 @@ class Tile {
   TileMask Equal(int operand, int other) const;
   TileMask Nan(int operand, const TileMask& nonfinite) const;
   void Classify(const std::array<TileMask, kOperands>& nonfinite, NonfiniteMasks& masks) const;
-  void Blank(int slot, const TileMask& mask);
+  void Blank(int slot, const TileMask& mask) const;
 
   const ScanPlan& plan_;
   const BlockData& block_;
@@ -115,6 +122,7 @@ class Tile {
   int parts_ = 1;
   int offset_ = 0;
   int count_ = 0;
+  int hidden_ = 0;
   std::array<bool, 2> wide_integers_ = {};
   mutable bool decoded_ = false;
   mutable std::array<bool, 2> has_difference_ = {};

@@ -42,6 +42,8 @@ void UnitMeter<T>::FindRows(const Grid& grid, const BlockData& block) {
     } else {
       DecodeNumbers(dtype, in, count, values[0]);
     }
+    block.hidden.Fill(elements.first - block.first, count, std::numeric_limits<T>::infinity(),
+                      values[0]);
     for (int64_t number = batch.first; number < batch.end(); ++number) {
       const Stretch row = grid.Segment(number);
       rows_.push_back(

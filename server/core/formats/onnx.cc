@@ -56,7 +56,11 @@ constexpr std::string_view kDataTypes[] = {"",
                                            "uint4",
                                            "int4",
                                            "float4_e2m1fn",
-                                           "float8_e8m0fnu"};
+                                           "float8_e8m0fnu",
+                                           "uint2",
+                                           "int2",
+                                           "float6_e2m3fn",
+                                           "float6_e3m2fn"};
 
 // After an error, it gives zeros and is done().
 class Cursor {
@@ -216,7 +220,9 @@ StatusOr<StoredTensor> Read(const SourcePtr& file, Spool& spool) {
   }
   RETURN_IF_ERROR(ValidateShape(shape));
   const Dtype& dtype = DtypeNamed(kDataTypes[type]);
-  const int64_t size = StoredBytes(dtype, shape, {});
+  // In a typed field, 2- and 4-bit elements share an entry, and 6-bit ones have one each.
+  const Layout layout{.strides = {}, .packed = data != nullptr || dtype.bits != 6};
+  const int64_t size = StoredBytes(dtype, shape, layout);
   if (data != nullptr ? data->size() != size : size / 8 > file->size()) {
     return Invalid("{} {} takes {} bytes, but the file holds {}", dtype.name, ShapeText(shape),
                    size, (data != nullptr ? data : file)->size());
@@ -227,7 +233,7 @@ StatusOr<StoredTensor> Read(const SourcePtr& file, Spool& spool) {
           return values->Pump(out);
         });
   }
-  return StoredTensor{data, &dtype, shape};
+  return StoredTensor{data, &dtype, shape, layout};
 }
 
 }  // namespace

@@ -13,11 +13,13 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "server/core/kernels/codes-inl.h"
 #include "server/core/kernels/decode-inl.h"
 #include "server/core/kernels/differences-inl.h"
 #include "server/core/kernels/grid-inl.h"
 #include "server/core/kernels/masks-inl.h"
 #include "server/core/kernels/measure-inl.h"
+#include "server/core/kernels/rows-inl.h"
 #include "server/core/kernels/sums-inl.h"
 #include "server/core/kernels/target.h"
 #include "server/core/kernels/transpose-inl.h"
@@ -55,6 +57,15 @@ constexpr TileOps<T> kOps = {
     .share_of_cap = ShareOfCap<T>,
     .spread = SpreadOf<T>,
     .count_units = CountUnits<T>,
+    .mark_wrong_codes = MarkWrongCodes<T>,
+    .dequantise = Dequantise<T>,
+    .repeat = Repeat<T>,
+    .raise_peaks = RaisePeaks<T>,
+    .row_tops = FindRowTops<T>,
+    .softmax_sums = SumSoftmax<T>,
+    .row_products = SumRowProducts<T>,
+    .greatest = Greatest<T>,
+    .orient = Orient<T>,
 };
 
 constexpr Target kTarget = {HWY_TARGET,     &kOps<float>,      &kOps<double>,

@@ -163,6 +163,49 @@ struct Units {
   T weight = 0;         // The sum of (g / s)^2.
 };
 
+// The values that a quantised element can take, and how far from its golden it may aim.
+struct Codes {
+  FloatGrid grid;  // Unless they are whole numbers.
+  bool whole = false;
+  float least = 0;
+  float greatest = 0;
+  float saturated = 0;  // A kernel may stop at this, short of `least`.
+  float slack = 0;
+  float atol = 0;
+  float least_scale = 0;  // What a scale of 0 may have underflowed from.
+};
+
+template <typename T>
+struct CodesInput {
+  const T* a;  // Dequantised.
+  const T* g;
+  const float* scale;
+  const float* zero_point;  // May be null.
+};
+
+// Of the positions of a row where both tensors are finite.
+template <typename T>
+struct RowTops {
+  int count = 0;
+  T a = 0;
+  T g = 0;
+};
+
+// With x = a - its top and y = g - its top, over the same positions.
+struct SoftmaxSums {
+  double a = 0;    // Of exp(x).
+  double g = 0;    // Of exp(y).
+  double gap = 0;  // Of exp(y) * (y - x).
+  double own = 0;  // Of exp(y) * y.
+  int top = 0;     // The first position where x is 0.
+};
+
+struct RowProducts {
+  double aa = 0;
+  double gg = 0;
+  double ag = 0;
+};
+
 template <typename T>
 struct TileOps {
   // Converts numbers to T. `table` is for Encoding::kTable. Encodings that a float cannot hold
@@ -221,6 +264,29 @@ struct TileOps {
   Spread<T> (*spread)(const T* x, int count, T above, T below, T scale);
   // Writes each |d| / s to `errors`.
   Units<T> (*count_units)(const UnitsInput<T>& input, int count, T* errors);
+  // Marks the elements that nothing near their golden rounds to, and writes each |g / scale|.
+  void (*mark_wrong_codes)(const CodesInput<T>& input, const Codes& codes, int count,
+                           uint64_t* mask, float* sizes);
+
+  // From here on any count is allowed, and inputs must be readable for 16 elements past it.
+
+  // Multiplies each of `scaled` by its code, less its zero point unless those are null. Here
+  // nothing past the count is touched.
+  void (*dequantise)(const T* codes, const T* zero_points, int count, T* scaled);
+  // Writes each of `count` values `width` times. Nothing past them is touched.
+  void (*repeat)(const T* values, int width, int count, T* out);
+  // Raises each of `count` peaks to the largest of its `width` values, none of them negative.
+  void (*raise_peaks)(const T* x, int width, int count, T* peaks);
+  // The greatest values, or the greatest magnitudes.
+  RowTops<T> (*row_tops)(const T* a, const T* g, int count, bool magnitudes);
+  SoftmaxSums (*softmax_sums)(const T* a, const T* g, int count, const RowTops<T>& tops);
+  // Of the finite pairs, each value times its tensor's scale.
+  RowProducts (*row_products)(const T* a, const T* g, int count, T a_scale, T g_scale);
+  // Of values that are not NaN; -infinity of none.
+  T (*greatest)(const T* x, int count);
+  // Turns NaN into infinity, and then multiplies by `sign`. Returns whether there was a NaN. Here
+  // `count` is a multiple of 64.
+  bool (*orient)(T* x, int count, T sign);
 };
 
 // T is float or double.

@@ -82,14 +82,24 @@ std::vector<const v1::PrecisionResult*> WorstFirst(const v1::CheckReport& report
   return results;
 }
 
+std::string PartText(const v1::Finding& finding, const v1::Part& part) {
+  return fmt::format("{} {}: {}", finding.rule() == "scales" ? "block" : "row",
+                     ShapeText(ToDims(part.coordinates())),
+                     part.note().empty() ? Brief(part.score()) : part.note());
+}
+
 std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int per_rule) {
   std::vector<ListedElement> listed;
   const auto add = [&](const std::string& why, const v1::Sample& sample, bool with_error) {
     const auto shown = [](const std::string& value, const std::string& bits) {
       return bits.empty() ? value : fmt::format("{} ({})", value, bits);
     };
-    listed.push_back({why, ShapeText(ToDims(sample.coordinates())),
-                      shown(sample.actual(), sample.actual_bits()),
+    const std::string stored =
+        sample.scale().empty()
+            ? sample.actual_bits()
+            : fmt::format("code {}, scale {}", sample.code().empty() ? "?" : sample.code(),
+                          sample.scale());
+    listed.push_back({why, ShapeText(ToDims(sample.coordinates())), shown(sample.actual(), stored),
                       shown(sample.golden(), sample.golden_bits()), sample.baseline(),
                       with_error ? Brief(sample.error()) : ""});
   };

@@ -59,6 +59,9 @@ struct ListedElement {
   std::string error;  // Empty where it would mean nothing.
 };
 
+// "row [3, 17]: 0.41", with the part's note.
+std::string PartText(const v1::Finding& finding, const v1::Part& part);
+
 // The worst elements, then up to `per_rule` offenders of each broken rule.
 std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int per_rule);
 

@@ -50,6 +50,15 @@ Html RulesTable(const v1::PrecisionResult& result) {
   return table.Finish();
 }
 
+Html Parts(const v1::PrecisionResult& result) {
+  HtmlTable table({"Rule", "Where"});
+  for (const v1::Finding& finding : result.findings()) {
+    for (const v1::Part& part : finding.parts())
+      table.AddRow(finding.rule(), PartText(finding, part));
+  }
+  return table.Finish();
+}
+
 Html Causes(const v1::Diagnosis& diagnosis) {
   Html items;
   for (const auto& cause : diagnosis.causes())
@@ -130,6 +139,8 @@ Html ResultCard(const v1::PrecisionResult& result, bool open) {
   const v1::Criteria& criteria = result.criteria();
   Html body =
       Facts({{"Tensor", TypeText(result)},
+             {"Hidden by the mask",
+              result.hidden_count() > 0 ? std::to_string(result.hidden_count()) : ""},
              {"Standard", criteria.standard()},
              {"Op type", criteria.op_type()},
              {"Judged as", criteria.judge_as() == result.dtype() ? "" : criteria.judge_as()},
@@ -138,6 +149,7 @@ Html ResultCard(const v1::PrecisionResult& result, bool open) {
              {"Parameters", ParamsText(criteria)}});
   body += Section("Likely causes", Causes(result.diagnosis()));
   body += Section("Rules", RulesTable(result));
+  body += Section("Rows and blocks", Parts(result));
   body += Section("Where", Location(result));
   body += Section("Errors", Errors(result));
   body += Section("Worst elements", ElementsTable(result));

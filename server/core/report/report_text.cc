@@ -18,6 +18,7 @@ namespace precision {
 namespace {
 
 constexpr int kOffendersPerRule = 3;
+constexpr int kPartsPerRule = 5;
 constexpr int kMapRows = 16;
 constexpr size_t kDetailedFailures = 3;
 constexpr size_t kListedPasses = 20;
@@ -35,6 +36,8 @@ std::string FindingLines(const v1::Finding& finding, bool colour) {
     text += fmt::format(" = {}, limit {}", observed, limit);
   }
   if (!finding.note().empty()) text += "\n    " + Printable(finding.note());
+  for (int i = 0; i < std::min(finding.parts_size(), kPartsPerRule); ++i)
+    text += "\n    " + Printable(PartText(finding, finding.parts(i)));
   return text + "\n";
 }
 
@@ -145,6 +148,14 @@ std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
                         Printable(cause.kind()), Printable(cause.evidence()));
   }
   text += Findings(result, v1::Finding::OUTCOME_ADVISORY, colour);
+  if (result.hidden_count() > 0)
+    text += fmt::format("  mask: {} elements compared, {} hidden\n", result.element_count(),
+                        result.hidden_count());
+  for (const v1::Finding& finding : result.findings()) {
+    // A figure that is only reported.
+    if (finding.has_observed() && !finding.has_limit())
+      text += fmt::format("  {}: {}\n", Printable(finding.rule()), Brief(finding.observed()));
+  }
   text += ErrorsLine("errors", result.actual()) + ErrorsLine("baseline errors", result.baseline());
   if (result.verdict() == v1::VERDICT_PASS) return text;
   text += ElementLines(result);

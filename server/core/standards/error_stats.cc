@@ -2,9 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include <array>
+#include <cmath>
 #include <span>
 
 #include "server/core/standards/rules.h"
+#include "server/core/tensor/rounding.h"
 
 namespace precision {
 namespace {
@@ -18,9 +21,10 @@ void FillHistogram(std::span<const double> edges, std::span<const int64_t> at_le
   }
 }
 
-void FillSmallValues(const ScanPlan& plan, const CandidateStats& stats, v1::ErrorStats& out) {
+void FillSmallValues(const ScanPlan& plan, const CandidateStats& stats, int64_t elements,
+                     v1::ErrorStats& out) {
   const int64_t small = stats.count - stats.rel_count;
-  const int64_t elements = ElementCount(plan.shape);
+
   out.set_normal_value_count(stats.rel_count);
   out.set_small_value_count(small);
   out.set_small_value_error_count(stats.small_errors.count);
@@ -49,6 +53,16 @@ void FillSample(const ScanPlan& plan, const Element& element, v1::Sample& sample
   if (plan.candidates() == 2) sample.set_baseline(text(kBaseline));
   sample.set_error(element.error);
   const Dtype& dtype = *plan.dtypes[kActual];
+  if (plan.rule.kind == ElementRule::Kind::kCodes) {
+    sample.set_scale(fmt::format("{}", element.scale));
+    const auto value = static_cast<double>(dtype.Real(element.bytes[kActual].data()));
+    const Dtype& codes = *plan.quantisation->codes;
+    std::array<uint8_t, 8> code = {};
+    if (element.scale != 0 && std::isfinite(value) &&
+        Rounding(codes).Encode(value / element.scale + element.zero_point, code.data()).ok()) {
+      sample.set_code(codes.Text(code.data()));
+    }
+  }
   if (plan.rule.kind != ElementRule::Kind::kBits || sample.actual() != sample.golden() ||
       element.bytes[kActual] == element.bytes[kGolden])
     return;
@@ -72,7 +86,7 @@ void FillErrorStats(const ScanPlan& plan, const Stats& stats, int candidate, v1:
   if (own.worst_abs.found()) FillSample(plan, own.worst_abs, *out.mutable_worst_abs());
   if (own.worst_rel.found()) FillSample(plan, own.worst_rel, *out.mutable_worst_rel());
   if (plan.small_values) {
-    FillSmallValues(plan, own, out);
+    FillSmallValues(plan, own, stats.visible(plan), out);
     FillHistogram(plan.small_values->histogram_edges, own.rel_at_least,
                   *out.mutable_rel_error_histogram());
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -96,6 +97,7 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
   for (int operand = 0; operand < kOperands; ++operand)
     scan.dtypes[operand] = operands[operand].dtype;
   scan.max_samples = max_samples;
+  scan.quantisation = operands[kActual].quantisation;
   scan.judged = scan.dtypes[kActual];
   if (!criteria.judge_as().empty()) {
     ASSIGN_OR_RETURN(scan.judged, Within("judge_as", FindDtype(criteria.judge_as())));
@@ -118,7 +120,12 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
         .Explain(fmt::format("the actual is {} and the golden is {}", scan.dtypes[kActual]->name,
                              scan.dtypes[kGolden]->name));
   }
-  if (judgement.plan_.judge && scan.rule.decides) judgement.SetBudget(parameters);
+  if (judgement.judges_elements()) {
+    judgement.max_mismatches_ = parameters.Find(kMaxMismatches.name);
+    judgement.max_mismatch_ratio_ = parameters.Find(kMaxMismatchRatio.name);
+    // A mask can only lower it.
+    judgement.SetBudget(ElementCount(scan.shape));
+  }
   applied.mutable_params()->insert(parameters.used().begin(), parameters.used().end());
   if (const std::vector<std::string> unused = parameters.Unused(); !unused.empty()) {
     judgement.Advise(
@@ -137,9 +144,10 @@ Status Judgement::ApplyStandard(const Standard& standard, Parameters& parameters
   RETURN_IF_ERROR(standard.plan({*scan.judged, criteria_.op_type(), parameters}, plan_));
   if (!scan.rule.decides) {
     const double tolerance = DtypeTolerance().For(*scan.judged).value_or(0);
-    scan.rule.bound = {.atol = tolerance, .rtol = tolerance};
+    scan.rule.bound = {.atol = plan_.diagnosed ? tolerance : std::numeric_limits<float>::max() / 2,
+                       .rtol = tolerance};
     scan.probe_zeros = false;
-    scan.fails_as_a_whole = true;
+    scan.fails_as_a_whole = plan_.diagnosed;
   }
   return OkStatus();
 }
@@ -148,6 +156,7 @@ void Judgement::JudgeShapes(const std::array<Operand, kOperands>& operands) {
   const auto& [actual, golden, baseline] = operands;
   Dims& compared = plan_.scan.shape;
   compared = actual.shape;
+  if (plan_.shapes == Plan::Shapes::kSameRows) return JudgeRowShapes(actual, golden);
   if (plan_.shapes == Plan::Shapes::kAny) {
     comparable_ = (ElementCount(actual.shape) == 0) == (ElementCount(golden.shape) == 0);
     Rule& rule = rules_.Require("shape", comparable_);
@@ -175,11 +184,28 @@ void Judgement::JudgeShapes(const std::array<Operand, kOperands>& operands) {
   }
 }
 
-void Judgement::SetBudget(Parameters& parameters) {
-  const Number most = parameters.Find(kMaxMismatches.name);
-  const Number share = parameters.Find(kMaxMismatchRatio.name);
+void Judgement::JudgeRowShapes(const Operand& actual, const Operand& golden) {
+  rows_ = RowsOf(golden.shape);
+  SelectionPlan& selection = plan_.selection;
+  selection.against_indices = golden.dtype->is_integral() && actual.shape == golden.shape;
+  const bool one_each = actual.shape == rows_;
+  comparable_ = selection.against_indices ||
+                (!golden.shape.empty() && (one_each || RowsOf(actual.shape) == rows_));
+  selection.rows = ElementCount(rows_);
+  selection.chosen = one_each || actual.shape.empty() ? 1 : actual.shape.back();
+  selection.candidates = golden.shape.empty() ? 1 : golden.shape.back();
+  // No indices at all are no choice among scores.
+  if (selection.chosen == 0 && ElementCount(golden.shape) > 0) comparable_ = false;
+  rules_.Require("shape", comparable_)
+      .Explain(fmt::format("the indices are {} and the golden is {}; each of its rows needs some",
+                           ShapeText(actual.shape), ShapeText(golden.shape)));
+}
+
+void Judgement::SetBudget(int64_t elements) {
+  const Number most = max_mismatches_;
+  const Number share = max_mismatch_ratio_;
   if (!most && !share) return;
-  const auto count = static_cast<double>(ElementCount(plan_.scan.shape));
+  const auto count = static_cast<double>(elements);
   double budget = std::floor(std::min(most.value_or(INFINITY), static_cast<double>(kMaxElements)));
   if (share) {
     // 0.29 * 100 is just under 29, while 29 / 100 is 0.29.
@@ -205,9 +231,24 @@ void Judgement::WarnIfZerosPass(const Stats& stats) {
                    Brief(zeros.max_abs)));
 }
 
+void Judgement::CountElements(int64_t visible, v1::PrecisionResult& result) {
+  result.set_element_count(visible);
+  result.set_hidden_count(ElementCount(plan().shape) - visible);
+  if (visible == 0 && result.hidden_count() > 0)
+    rules_.Require("nothing_compared", false).Explain("the mask hides every element");
+}
+
+void Judgement::CountMismatches(int64_t mismatches, v1::PrecisionResult& result) const {
+  const int64_t count = result.element_count();
+  result.set_mismatch_count(mismatches);
+  if (count > 0)
+    result.set_pass_ratio(static_cast<double>(count - mismatches) / static_cast<double>(count));
+}
+
 void Judgement::Conclude(const Stats& stats, v1::PrecisionResult& result) {
   const ScanPlan& scan = plan();
-  const int64_t count = ElementCount(scan.shape);
+  const int64_t count = stats.visible(scan);
+  SetBudget(count);
   plan_.judge(scan, stats, rules_);
   if (stats.candidates[0].count == 0 && stats.golden_nonfinite_count < count) {
     rules_.Guard(rules_.Require("nothing_compared", false)
@@ -217,15 +258,13 @@ void Judgement::Conclude(const Stats& stats, v1::PrecisionResult& result) {
   const int64_t mismatches =
       rules_.mismatch_count() +
       (scan.nonfinite == NonfiniteRule::kZero ? 0 : stats.nonfinite_mismatches.count);
-  result.set_element_count(count);
-  result.set_mismatch_count(mismatches);
+  CountElements(count, result);
+  CountMismatches(mismatches, result);
   result.set_nonfinite_count(stats.nonfinite_count);
   result.set_nonfinite_mismatch_count(stats.nonfinite_mismatches.count);
   result.set_nan_mismatch_count(stats.nan_mismatches);
   result.set_infinity_mismatch_count(stats.nonfinite_mismatches.count - stats.nan_mismatches);
-  if (count > 0) {
-    result.set_pass_ratio(static_cast<double>(count - mismatches) / static_cast<double>(count));
-  }
+
   FillErrorStats(scan, stats, 0, *result.mutable_actual());
   if (scan.candidates() == 2) FillErrorStats(scan, stats, 1, *result.mutable_baseline());
   WriteResult(result);
@@ -233,11 +272,21 @@ void Judgement::Conclude(const Stats& stats, v1::PrecisionResult& result) {
 
 void Judgement::Conclude(const DistributionStats& stats, v1::PrecisionResult& result) {
   plan_.judge_distribution(stats, rules_);
-  result.set_element_count(stats.counts[0]);
+  CountElements(stats.counts[0], result);
   result.set_nonfinite_count(stats.nonfinite_counts[0]);
   if (stats.nonfinite_counts[1] == 0) {
     result.set_nonfinite_mismatch_count(stats.nonfinite_counts[0]);
   }
+  WriteResult(result);
+}
+
+void Judgement::Conclude(const SelectionStats& stats, v1::PrecisionResult& result) {
+  const SelectionPlan& selection = plan_.selection;
+  plan_.judge_selection(selection, stats, rows_, rules_);
+  const bool no_scores =
+      stats.hidden_scores > 0 && stats.hidden_scores == selection.rows * selection.candidates;
+  CountElements(no_scores ? 0 : ElementCount(plan().shape) - stats.hidden_indices, result);
+  CountMismatches(std::min(rules_.mismatch_count(), result.element_count()), result);
   WriteResult(result);
 }
 
@@ -253,7 +302,8 @@ void Judgement::WriteResult(v1::PrecisionResult& result) {
   }
   if (used) result.set_tolerance_used(*used);
   *result.mutable_criteria() = std::move(criteria_);
-  result.set_dtype(std::string(plan().dtypes[kActual]->name));
+  result.set_dtype(std::string(
+      (plan().quantisation ? plan().quantisation->codes : plan().dtypes[kActual])->name));
   SetDims(shape, *result.mutable_shape());
   SetVerdict(result);
 }

@@ -16,6 +16,7 @@ struct Operand {
   const Dtype* dtype = nullptr;  // Null for a baseline that is not there.
   Dims shape;
   bool raw = false;  // Whether the dtype is only the caller's word.
+  std::optional<Quantisation> quantisation = {};
 };
 
 // Errors list the valid choices. An empty op type stays empty.
@@ -39,6 +40,9 @@ class Judgement {
   // False if the shapes rule out a comparison.
   bool comparable() const { return comparable_; }
   bool compares_distributions() const { return static_cast<bool>(plan_.judge_distribution); }
+  bool compares_selections() const { return static_cast<bool>(plan_.judge_selection); }
+  const SelectionPlan& selection() const { return plan_.selection; }
+  bool diagnosed() const { return plan_.diagnosed; }
   // Whether a single element can fail it, and not only a figure of the whole tensor.
   bool judges_elements() const { return plan_.judge && plan_.scan.rule.decides; }
   // Its shape is the part of the tensors to compare.
@@ -53,6 +57,7 @@ class Judgement {
   // One of these is called, once. The last is for tensors that are not comparable().
   void Conclude(const Stats& stats, v1::PrecisionResult& result);
   void Conclude(const DistributionStats& stats, v1::PrecisionResult& result);
+  void Conclude(const SelectionStats& stats, v1::PrecisionResult& result);
   void WriteResult(v1::PrecisionResult& result);
 
  private:
@@ -60,13 +65,19 @@ class Judgement {
 
   Status ApplyStandard(const Standard& standard, Parameters& parameters);
   void JudgeShapes(const std::array<Operand, kOperands>& operands);
-  void SetBudget(Parameters& parameters);
+  void JudgeRowShapes(const Operand& actual, const Operand& golden);
+  void SetBudget(int64_t elements);
+  void CountElements(int64_t visible, v1::PrecisionResult& result);
+  void CountMismatches(int64_t mismatches, v1::PrecisionResult& result) const;
   void WarnIfZerosPass(const Stats& stats);
 
   v1::Criteria criteria_;
   Plan plan_;
   Rules rules_;
   bool comparable_ = true;
+  Dims rows_;  // For a selection.
+  Number max_mismatches_;
+  Number max_mismatch_ratio_;
 };
 
 // Sets the verdict and the summary from the findings.

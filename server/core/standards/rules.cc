@@ -31,6 +31,7 @@ double RoundUp(double tolerance) {
 std::string Describe(const ElementRule& rule) {
   const kernels::Bound<double>& bound = rule.bound;
   if (rule.kind == Kind::kBits) return "differ in their bits";
+  if (rule.kind == Kind::kCodes) return "are not what their golden rounds to under their scale";
   if (rule.kind == Kind::kUlp) return fmt::format("are more than {} ULP off", Brief(rule.limit));
   if (rule.kind == Kind::kUnits)
     return fmt::format("are off by more than {} times the rounding error of their row",
@@ -93,6 +94,13 @@ void OfferTolerances(const ScanPlan& plan, const Stats& stats, Rule& rule) {
 Rule& Rule::Explain(std::string note) {
   if (violated()) finding.set_note(std::move(note));
   return *this;
+}
+
+void Rule::AddPart(int64_t index, const Dims& grid, Number score, std::string note) {
+  v1::Part& part = *finding.add_parts();
+  for (const int64_t coordinate : Coordinates(index, grid)) part.add_coordinates(coordinate);
+  if (score) part.set_score(*score);
+  part.set_note(std::move(note));
 }
 
 Rule& Rule::Waive(std::string_view reason) {
@@ -177,8 +185,8 @@ Rule& Rules::Mismatches(const ElementRule& element, const Offenders& offenders,
       rule.finding.set_note("this counts finite elements only");
     return rule;
   }
-  rule.Explain(fmt::format("{} of {} elements {}", offenders.count, ElementCount(plan.shape),
-                           Describe(element)));
+  rule.Explain(
+      fmt::format("{} of {} elements {}", offenders.count, stats.visible(plan), Describe(element)));
   if (element.kind == Kind::kBound && element.has_tolerances) OfferTolerances(plan, stats, rule);
   return rule;
 }

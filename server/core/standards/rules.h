@@ -23,6 +23,8 @@ struct Rule {
   bool violated() const { return finding.outcome() == v1::Finding::OUTCOME_VIOLATED; }
   // The note for the case that the rule is broken.
   Rule& Explain(std::string note);
+  // Names a row or block by its flat `index` among those of a `grid`.
+  void AddPart(int64_t index, const Dims& grid, Number score, std::string note = "");
   // Takes the rule out of the verdict; if it is broken, it becomes advisory for this reason.
   Rule& Waive(std::string_view reason);
 };
@@ -40,6 +42,11 @@ struct Summary {
   Number small_error_ratio;
   Number golden_rms;
 };
+
+// The shape without its last axis.
+inline Dims RowsOf(const Dims& shape) {
+  return {shape.begin(), shape.end() - (shape.empty() ? 0 : 1)};
+}
 
 // Whether a golden with this root mean square is a float that is more than rounding dust.
 bool IsReal(const ScanPlan& plan, double golden_rms);
@@ -74,6 +81,8 @@ class Rules {
 
   // Whether `signal` would fail an output of zeros.
   bool guards_signal() const { return guards_signal_; }
+  // For a standard whose rule for single elements has another name.
+  void CountMismatches(int64_t count) { mismatch_count_ = count; }
   // What `mismatches` counted; 0 without that rule.
   int64_t mismatch_count() const { return mismatch_count_; }
   std::deque<Rule>& list() { return list_; }

@@ -15,6 +15,7 @@ struct Limits {
   Number pcc;
   Number sqnr_db;
   Number energy_diff;
+  Number row_cosine;
 };
 
 // An undefined score, which is NaN here, passes only if the tensors are equal.
@@ -41,6 +42,18 @@ void Correlation(Rules& rules, std::string_view name, Wide ag, Wide aa, Wide gg,
   if (limit < 1) rule.used = static_cast<double>((1 - score) / (1 - limit));
 }
 
+void JudgeRows(double limit, const ScanPlan& plan, const RowStats& rows, Rules& rules) {
+  if (rows.count == 0) return;
+  const double distance = rows.worst[0].score;
+  Rule& rule = Score(rules, "row_cosine", 1 - distance, limit, 1 - distance >= limit, false);
+  rule.Explain(fmt::format("the cosine of each of {} rows must be at least the limit", rows.count));
+  if (limit < 1) rule.used = distance / (1 - limit);
+  for (const auto& [index, score] : rows.worst) {
+    if (1 - score < limit && rule.finding.parts_size() < plan.max_samples)
+      rule.AddPart(index, RowsOf(plan.shape), 1 - score);
+  }
+}
+
 // A mask's fill value holds nearly all the energy, and the scores then say nothing of the rest.
 void WarnOfFill(const Stats& stats, Wide energy, Rules& rules) {
   constexpr int kLeastGap = 8;  // In powers of two.
@@ -52,7 +65,7 @@ void WarnOfFill(const Stats& stats, Wide energy, Rules& rules) {
     if (gap && below < energy / 10) {
       rules.Warn("fill_dominates",
                  fmt::format("some of the golden is as large as {:.0e}, like a mask's fill, and "
-                             "the rest is below {}. The scores hardly depend on the rest: leave "
+                             "the rest is below {}. The scores hardly depend on the rest: mask "
                              "the fill out, or use the standard roundoff",
                              std::ldexp(1.0, stats.golden_magnitudes.rbegin()->first - 1),
                              Brief(std::ldexp(1.0, *previous))));
@@ -86,6 +99,7 @@ void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules
     Rule& rule = Score(rules, "energy_diff", score, *limit, score <= *limit, equal);
     if (!std::isnan(score) && *limit > 0) rule.used = score / *limit;
   }
+  if (limits.row_cosine) JudgeRows(*limits.row_cosine, plan, stats.rows[0], rules);
   rules.Signal(plan, stats, false);
   WarnOfFill(stats, gg, rules);
   const auto gain = static_cast<double>(ag / gg);
@@ -101,10 +115,10 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
   plan.scan.rule.decides = false;
   plan.scan.moments = true;
-  plan.judge =
-      std::bind_front(Judge, Limits{parameters.Get("cosine"), parameters.Find("pcc"),
-                                    parameters.Find("sqnr_db"), parameters.Find("energy_diff")});
-  return OkStatus();
+  plan.judge = std::bind_front(
+      Judge, Limits{parameters.Get("cosine"), parameters.Find("pcc"), parameters.Find("sqnr_db"),
+                    parameters.Find("energy_diff"), parameters.Find("row_cosine")});
+  return parameters.Given("row_cosine") ? PlanRows(RowScore::kCosine, plan) : OkStatus();
 }
 
 }  // namespace
@@ -116,6 +130,7 @@ Standard SimilarityStandard() {
            {"pcc", {}, "The least Pearson correlation."},
            {"sqnr_db", {}, "The least 10 log10(sum g^2 / sum d^2)."},
            {"energy_diff", {}, "The most sum d^2 / sum (a^2 + g^2)."},
+           {"row_cosine", {}, "The least cosine similarity of any row."},
            kEqualNan,
            kSameDtype},
           MakePlan};

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "server/core/engine/distribution.h"
+#include "server/core/engine/selection.h"
 #include "server/core/standards/parameters.h"
 #include "server/core/standards/rules.h"
 
@@ -24,12 +25,16 @@ struct Setup {
 
 // A standard with its parameters applied.
 struct Plan {
-  enum class Shapes { kEqual, kCropped, kAny };
+  enum class Shapes { kEqual, kCropped, kAny, kSameRows };
 
   ScanPlan scan;  // Comes with its dtypes filled in.
   Shapes shapes = Shapes::kEqual;
   bool same_dtype = false;
-  // Pure functions from statistics to rules. A plan has one of the two.
+  bool diagnosed = true;  // False if what differs element by element says nothing of the fault.
+  SelectionPlan selection;
+  // Pure functions from statistics to rules. A plan has one of the three.
+  std::function<void(const SelectionPlan&, const SelectionStats&, const Dims& rows, Rules&)>
+      judge_selection;
   std::function<void(const ScanPlan&, const Stats&, Rules&)> judge;
   std::function<void(const DistributionStats&, Rules&)> judge_distribution;
   // Whether zeros that meet the element rule meet the other rules too. Empty means yes.
@@ -66,6 +71,10 @@ Standard SimilarityStandard();
 Standard BaselineRatioStandard();
 Standard MixedToleranceStandard();
 Standard RoundoffStandard();
+Standard MeanMaxRelativeStandard();
+Standard QuantizedStandard();
+Standard TopkStandard();
+Standard LogitsStandard();
 
 // Parameters that the planner applies for any standard that lists them.
 inline const Parameter kLegacy = {
@@ -102,6 +111,8 @@ inline const Parameter kAcceptRounded = {
 // Reads accept_rounded. `stated` says whether the caller gave a tolerance.
 void PlanRounded(const Setup& setup, bool stated, Plan& plan);
 
+// Asks for a score of each row, which needs real numbers.
+Status PlanRows(RowScore score, Plan& plan);
 // Reads the parameters below into the plan's element rule, and judges by that and by `signal`.
 void PlanAllclose(const Setup& setup, Plan& plan);
 std::vector<Parameter> AllcloseParameters(Default rtol, Default atol,

@@ -44,6 +44,11 @@ float E4m3fnuz(int code) { return code == 0x80 ? kNan : Minifloat(code, 4, 3, 8)
 float E5m2fnuz(int code) { return code == 0x80 ? kNan : Minifloat(code, 5, 2, 16); }
 float E8m0(int code) { return code == 0xFF ? kNan : std::ldexp(1.0F, code - 127); }
 float E2m1(int code) { return Minifloat(code, 2, 1, 1); }
+float E1m2(int code) { return Minifloat(code, 1, 2, 1); }
+float E2m3(int code) { return Minifloat(code, 2, 3, 1); }
+float E3m2(int code) { return Minifloat(code, 3, 2, 3); }
+float Int2(int code) { return static_cast<float>((code & 1) - (code & 2)); }
+float Uint2(int code) { return static_cast<float>(code & 3); }
 float Int4(int code) { return static_cast<float>((code & 7) - (code & 8)); }
 float Uint4(int code) { return static_cast<float>(code & 15); }
 
@@ -120,6 +125,11 @@ std::span<const Dtype> AllDtypes() {
              {1, 0, 7}, Encoding::kE2m1),
       Tabled("int4", Kind::kSigned, 4, 29, Int4),
       Tabled("uint4", Kind::kUnsigned, 4, -1, Uint4),
+      Tabled("float6_e2m3fn", Kind::kFloat, 6, 39, E2m3, {"e2m3", "float6_e2m3", "f6_e2m3"}, {3, 0, 31}),
+      Tabled("float6_e3m2fn", Kind::kFloat, 6, 38, E3m2, {"e3m2", "float6_e3m2", "f6_e3m2"}, {2, -2, 31}),
+      Tabled("float4_e1m2", Kind::kFloat, 4, 41, E1m2, {"e1m2"}, {2, 0, 7}),
+      Tabled("int2", Kind::kSigned, 2, -1, Int2),
+      Tabled("uint2", Kind::kUnsigned, 2, -1, Uint2),
   };
   // clang-format on
   return *kDtypes;

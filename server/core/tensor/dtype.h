@@ -15,7 +15,7 @@
 namespace precision {
 
 // Rows live as long as the program, so dtypes are compared by address. In memory every element
-// takes whole bytes and is little-endian; readers unpack the 4-bit types.
+// takes whole bytes and is little-endian; readers unpack the narrower types.
 struct Dtype {
   enum class Kind { kFloat, kComplex, kSigned, kUnsigned, kBool };
 
@@ -25,9 +25,8 @@ struct Dtype {
   kernels::Encoding encoding;  // Of each part, for a complex type.
   int acl;                     // Ascend's aclDataType number, or -1.
   std::vector<std::string_view> aliases = {};
-  kernels::FloatGrid grid = {};  // For real floats.
-  std::vector<float> table =
-      {};  // For floats of up to 8 bits and 4-bit integers: each byte's value.
+  kernels::FloatGrid grid = {};   // For real floats.
+  std::vector<float> table = {};  // For 8-bit floats and anything narrower: each byte's value.
 
   int bytes() const { return (bits + 7) / 8; }
   bool is_float() const { return kind == Kind::kFloat; }

@@ -97,7 +97,7 @@ Status Rounding::Encode(double x, uint8_t* out) const {
     }
     bits = whole < 0 ? static_cast<uint64_t>(static_cast<int64_t>(whole))
                      : static_cast<uint64_t>(whole);
-    if (dtype_.bits == 4) bits &= 15;
+    if (dtype_.bits < 8) bits &= (1U << dtype_.bits) - 1;
   }
   std::memcpy(out, &bits, dtype_.bytes());
   return OkStatus();

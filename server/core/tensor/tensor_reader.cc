@@ -1,6 +1,7 @@
 #include "server/core/tensor/tensor_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -25,22 +26,20 @@ class PlainReader final : public TensorReader {
  public:
   PlainReader(SourcePtr source, const Dtype& dtype, const Layout& layout)
       : source_(std::move(source)),
-        bits_(layout.packed ? dtype.bits : dtype.bytes() * 8),
+        bytes_(dtype.bytes()),
         swapped_bytes_(layout.big_endian ? dtype.part().bytes() : 1) {}
 
-  Status Await(int64_t end) override { return source_->Await(DivideUp(end * bits_, 8)); }
-  void Release(int64_t end) override { source_->Release(end * bits_ / 8); }
+  Status Await(int64_t end) override { return source_->Await(end * bytes_); }
+  void Release(int64_t end) override { source_->Release(end * bytes_); }
 
   bool AtRest() const override { return source_->AtRest(); }
   std::shared_ptr<const uint8_t> Map(int64_t first, int64_t count) override {
-    return bits_ < 8 || swapped_bytes_ > 1 ? nullptr
-                                           : source_->Map(first * bits_ / 8, count * bits_ / 8);
+    return swapped_bytes_ > 1 ? nullptr : source_->Map(first * bytes_, count * bytes_);
   }
 
   StatusOr<const uint8_t*> Read(int64_t first, int64_t count, uint8_t* scratch) override {
-    if (bits_ == 4) return Unpack(first, count, scratch);
-    const int64_t bytes = count * bits_ / 8;
-    ASSIGN_OR_RETURN(const uint8_t* const data, source_->View(first * bits_ / 8, bytes, scratch));
+    const int64_t bytes = count * bytes_;
+    ASSIGN_OR_RETURN(const uint8_t* const data, source_->View(first * bytes_, bytes, scratch));
     switch (swapped_bytes_) {
       case 2:
         SwapWords<uint16_t>(data, bytes, scratch, [](uint16_t x) { return __builtin_bswap16(x); });
@@ -57,26 +56,67 @@ class PlainReader final : public TensorReader {
   }
 
  private:
-  StatusOr<const uint8_t*> Unpack(int64_t first, int64_t count, uint8_t* out) const {
-    std::vector<uint8_t> buffer(DivideUp(first + count, 2) - first / 2);
-    ASSIGN_OR_RETURN(const uint8_t* pairs,
-                     source_->View(first / 2, std::ssize(buffer), buffer.data()));
-    uint8_t* next = out;
-    if (first % 2 != 0) {
-      *next++ = *pairs++ >> 4;
-      --count;
+  SourcePtr source_;
+  int bytes_;
+  int swapped_bytes_;
+};
+
+template <int kBits>
+class UnpackingReader final : public TensorReader {
+ public:
+  explicit UnpackingReader(ReaderPtr bytes) : bytes_(std::move(bytes)) {}
+
+  Status Await(int64_t end) override { return bytes_->Await(DivideUp(end * kBits, 8)); }
+  void Release(int64_t end) override { bytes_->Release(end * kBits / 8); }
+  bool AtRest() const override { return bytes_->AtRest(); }
+
+  StatusOr<const uint8_t*> Read(int64_t first, int64_t count, uint8_t* scratch) override {
+    const int64_t begin = first * kBits / 8;
+    const int64_t size = DivideUp((first + count) * kBits, 8) - begin;
+    const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(size);
+    ASSIGN_OR_RETURN(const uint8_t* const packed, bytes_->Read(begin, size, buffer.get()));
+    const auto one = [&](int64_t i) {
+      const int64_t bit = (first + i) * kBits - 8 * begin;
+      const int next = bit % 8 + kBits > 8 ? packed[bit / 8 + 1] << 8 : 0;
+      scratch[i] = ((packed[bit / 8] | next) >> (bit % 8)) & ((1 << kBits) - 1);
+    };
+    int64_t i = 0;
+    for (; i < count && (first + i) % 4 != 0; ++i) one(i);
+    const uint8_t* in = packed + ((first + i) * kBits / 8 - begin);
+    if constexpr (kBits == 4) {
+      // Loops of a fixed length over arrays of their own become vector code.
+      for (; i + 32 <= count; i += 32, in += 16) {
+        std::array<uint8_t, 16> pairs;
+        std::array<uint8_t, 32> codes;
+        std::memcpy(pairs.data(), in, pairs.size());
+        for (size_t k = 0; k < pairs.size(); ++k) {
+          codes[2 * k] = pairs[k] & 15;
+          codes[2 * k + 1] = pairs[k] >> 4;
+        }
+        std::memcpy(scratch + i, codes.data(), codes.size());
+      }
     }
-    for (int64_t i = 0; i < count / 2; ++i) {
-      next[2 * i] = pairs[i] & 15;
-      next[2 * i + 1] = pairs[i] >> 4;
+    for (; i + 16 <= count; i += 8, in += kBits) {
+      uint64_t word = 0;
+      std::memcpy(&word, in, kBits == 6 ? 8 : kBits);
+      // Each step halves the groups of codes, until every code has a byte.
+      word = Part<4, 1>(word);
+      word = Part<2, 0x0000000100000001>(word);
+      word = Part<1, 0x0001000100010001>(word);
+      std::memcpy(scratch + i, &word, sizeof word);
     }
-    if (count % 2 != 0) next[count - 1] = pairs[count / 2] & 15;
-    return out;
+    for (; i < count; ++i) one(i);
+    return scratch;
   }
 
-  SourcePtr source_;
-  int bits_;
-  int swapped_bytes_;
+ private:
+  template <int kCodes, uint64_t kGroups>
+  static uint64_t Part(uint64_t word) {
+    constexpr uint64_t kLow = ((uint64_t{1} << (kCodes * kBits)) - 1) * kGroups;
+    return (word & kLow) | ((word >> (kCodes * kBits)) & kLow) << (8 * kCodes);
+  }
+
+  ReaderPtr bytes_;
 };
 
 class CroppedReader final : public TensorReader {
@@ -165,9 +205,16 @@ int64_t StoredBytes(const Dtype& dtype, const Dims& shape, const Layout& layout)
 
 ReaderPtr MakeReader(SourcePtr source, const Dtype& dtype, const Dims& shape,
                      const Layout& layout) {
-  auto stored = std::make_unique<PlainReader>(std::move(source), dtype, layout);
+  ReaderPtr stored = std::make_unique<PlainReader>(std::move(source), dtype, layout);
+  if (layout.packed && dtype.bits < 8) stored = Unpack(std::move(stored), dtype.bits);
   if (IsRowMajor(shape, layout.strides)) return stored;
   return MakeStridedReader(std::move(stored), dtype.bytes(), shape, layout);
+}
+
+ReaderPtr Unpack(ReaderPtr bytes, int bits) {
+  if (bits == 2) return std::make_unique<UnpackingReader<2>>(std::move(bytes));
+  if (bits == 4) return std::make_unique<UnpackingReader<4>>(std::move(bytes));
+  return std::make_unique<UnpackingReader<6>>(std::move(bytes));
 }
 
 ReaderPtr Crop(ReaderPtr whole, const Dtype& dtype, const Dims& shape, const Dims& corner) {

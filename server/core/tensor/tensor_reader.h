@@ -36,7 +36,7 @@ using ReaderPtr = std::unique_ptr<TensorReader>;
 struct Layout {
   Dims strides;  // In elements and not negative; empty for row-major.
   bool big_endian = false;
-  bool packed = true;           // Whether 4-bit elements share a byte, low nibble first.
+  bool packed = true;           // Whether elements of under 8 bits share bytes, lowest bits first.
   MemoryPool* bands = nullptr;  // What gathering strided elements draws on; null for no limit.
 };
 
@@ -46,6 +46,9 @@ int64_t StoredBytes(const Dtype& dtype, const Dims& shape, const Layout& layout)
 
 // `source` starts at the first element and holds at least StoredBytes.
 ReaderPtr MakeReader(SourcePtr source, const Dtype& dtype, const Dims& shape, const Layout& layout);
+
+// The elements of 2, 4 or 6 `bits` that are packed in `bytes`, lowest bits first.
+ReaderPtr Unpack(ReaderPtr bytes, int bits);
 
 // The leading corner of a tensor: `corner` has the rank of `shape`, and no larger extent.
 ReaderPtr Crop(ReaderPtr whole, const Dtype& dtype, const Dims& shape, const Dims& corner);

@@ -9,7 +9,12 @@ DESCRIPTOR: _descriptor.FileDescriptor
 ROLE_ACTUAL: Role
 ROLE_BASELINE: Role
 ROLE_GOLDEN: Role
+ROLE_GOLDEN_SCALES: Role
+ROLE_GOLDEN_ZERO_POINTS: Role
+ROLE_MASK: Role
+ROLE_SCALES: Role
 ROLE_UNSPECIFIED: Role
+ROLE_ZERO_POINTS: Role
 VERDICT_ERROR: Verdict
 VERDICT_FAIL: Verdict
 VERDICT_PASS: Verdict
@@ -285,7 +290,7 @@ class ErrorStats(_message.Message):
     def __init__(self, max_abs_error: _Optional[float] = ..., mean_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mean_rel_error: _Optional[float] = ..., rmse: _Optional[float] = ..., error_balance: _Optional[float] = ..., max_ulp_error: _Optional[float] = ..., worst_abs: _Optional[_Union[Sample, _Mapping]] = ..., worst_rel: _Optional[_Union[Sample, _Mapping]] = ..., normal_value_count: _Optional[int] = ..., small_value_count: _Optional[int] = ..., small_value_error_count: _Optional[int] = ..., small_value_ratio: _Optional[float] = ..., small_value_error_ratio: _Optional[float] = ..., worst_small: _Optional[_Union[Sample, _Mapping]] = ..., small_value_errors: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., rel_error_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., ulp_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["blind", "guard", "limit", "note", "observed", "outcome", "passing_atol", "passing_rtol", "rule", "samples"]
+    __slots__ = ["blind", "guard", "limit", "note", "observed", "outcome", "parts", "passing_atol", "passing_rtol", "rule", "samples"]
     class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BLIND_FIELD_NUMBER: _ClassVar[int]
@@ -299,6 +304,7 @@ class Finding(_message.Message):
     OUTCOME_NOT_APPLICABLE: Finding.Outcome
     OUTCOME_UNSPECIFIED: Finding.Outcome
     OUTCOME_VIOLATED: Finding.Outcome
+    PARTS_FIELD_NUMBER: _ClassVar[int]
     PASSING_ATOL_FIELD_NUMBER: _ClassVar[int]
     PASSING_RTOL_FIELD_NUMBER: _ClassVar[int]
     RULE_FIELD_NUMBER: _ClassVar[int]
@@ -309,11 +315,12 @@ class Finding(_message.Message):
     note: str
     observed: float
     outcome: Finding.Outcome
+    parts: _containers.RepeatedCompositeFieldContainer[Part]
     passing_atol: float
     passing_rtol: float
     rule: str
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
-    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ..., blind: bool = ...) -> None: ...
+    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ..., blind: bool = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ...) -> None: ...
 
 class GetCapabilitiesRequest(_message.Message):
     __slots__ = []
@@ -336,18 +343,28 @@ class Input(_message.Message):
     def __init__(self, role: _Optional[_Union[Role, str]] = ..., origin: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "golden", "name"]
+    __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "mask", "name", "scales", "zero_points"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_SCALES_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_ZERO_POINTS_FIELD_NUMBER: _ClassVar[int]
+    MASK_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    SCALES_FIELD_NUMBER: _ClassVar[int]
+    ZERO_POINTS_FIELD_NUMBER: _ClassVar[int]
     actual: Tensor
     baseline: Tensor
     criteria: Criteria
     golden: Tensor
+    golden_scales: Tensor
+    golden_zero_points: Tensor
+    mask: Tensor
     name: str
-    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ...) -> None: ...
+    scales: Tensor
+    zero_points: Tensor
+    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., mask: _Optional[_Union[Tensor, _Mapping]] = ..., scales: _Optional[_Union[Tensor, _Mapping]] = ..., zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., golden_scales: _Optional[_Union[Tensor, _Mapping]] = ..., golden_zero_points: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class OutputCriteria(_message.Message):
     __slots__ = ["criteria", "output"]
@@ -357,8 +374,18 @@ class OutputCriteria(_message.Message):
     output: str
     def __init__(self, output: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ...) -> None: ...
 
+class Part(_message.Message):
+    __slots__ = ["coordinates", "note", "score"]
+    COORDINATES_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    coordinates: _containers.RepeatedScalarFieldContainer[int]
+    note: str
+    score: float
+    def __init__(self, coordinates: _Optional[_Iterable[int]] = ..., score: _Optional[float] = ..., note: _Optional[str] = ...) -> None: ...
+
 class PrecisionResult(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "infinity_mismatch_count", "inputs", "mismatch_count", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tolerance_used", "verdict"]
+    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "hidden_count", "infinity_mismatch_count", "inputs", "mismatch_count", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tolerance_used", "verdict"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
@@ -367,6 +394,7 @@ class PrecisionResult(_message.Message):
     ELEMENT_COUNT_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    HIDDEN_COUNT_FIELD_NUMBER: _ClassVar[int]
     INFINITY_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
@@ -388,6 +416,7 @@ class PrecisionResult(_message.Message):
     element_count: int
     error: str
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    hidden_count: int
     infinity_mismatch_count: int
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     mismatch_count: int
@@ -401,27 +430,41 @@ class PrecisionResult(_message.Message):
     summary: str
     tolerance_used: float
     verdict: Verdict
-    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ..., hidden_count: _Optional[int] = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ["actual", "actual_bits", "baseline", "coordinates", "error", "golden", "golden_bits", "index"]
+    __slots__ = ["actual", "actual_bits", "baseline", "code", "coordinates", "error", "golden", "golden_bits", "index", "scale"]
     ACTUAL_BITS_FIELD_NUMBER: _ClassVar[int]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
     COORDINATES_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_BITS_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
     actual: str
     actual_bits: str
     baseline: str
+    code: str
     coordinates: _containers.RepeatedScalarFieldContainer[int]
     error: float
     golden: str
     golden_bits: str
     index: int
-    def __init__(self, index: _Optional[int] = ..., coordinates: _Optional[_Iterable[int]] = ..., actual: _Optional[str] = ..., golden: _Optional[str] = ..., baseline: _Optional[str] = ..., error: _Optional[float] = ..., actual_bits: _Optional[str] = ..., golden_bits: _Optional[str] = ...) -> None: ...
+    scale: str
+    def __init__(self, index: _Optional[int] = ..., coordinates: _Optional[_Iterable[int]] = ..., actual: _Optional[str] = ..., golden: _Optional[str] = ..., baseline: _Optional[str] = ..., error: _Optional[float] = ..., actual_bits: _Optional[str] = ..., golden_bits: _Optional[str] = ..., code: _Optional[str] = ..., scale: _Optional[str] = ...) -> None: ...
+
+class Scaling(_message.Message):
+    __slots__ = ["block", "global_scale", "layout"]
+    BLOCK_FIELD_NUMBER: _ClassVar[int]
+    GLOBAL_SCALE_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    block: _containers.RepeatedScalarFieldContainer[int]
+    global_scale: float
+    layout: str
+    def __init__(self, block: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., global_scale: _Optional[float] = ...) -> None: ...
 
 class Shape(_message.Message):
     __slots__ = ["dims"]
@@ -461,7 +504,7 @@ class Subject(_message.Message):
     def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ["absent", "data", "dtype", "file_id", "format", "key", "origin", "path", "sha256", "shape", "streamed_bytes", "unavailable", "values"]
+    __slots__ = ["absent", "data", "dtype", "file_id", "format", "key", "origin", "path", "scaling", "sha256", "shape", "streamed_bytes", "unavailable", "values"]
     ABSENT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -470,6 +513,7 @@ class Tensor(_message.Message):
     KEY_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    SCALING_FIELD_NUMBER: _ClassVar[int]
     SHA256_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     STREAMED_BYTES_FIELD_NUMBER: _ClassVar[int]
@@ -483,12 +527,13 @@ class Tensor(_message.Message):
     key: str
     origin: str
     path: str
+    scaling: Scaling
     sha256: str
     shape: Shape
     streamed_bytes: int
     unavailable: str
     values: Values
-    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Union[Values, _Mapping]] = ..., path: _Optional[str] = ..., streamed_bytes: _Optional[int] = ..., unavailable: _Optional[str] = ..., absent: bool = ..., sha256: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[str] = ..., file_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Union[Values, _Mapping]] = ..., path: _Optional[str] = ..., streamed_bytes: _Optional[int] = ..., unavailable: _Optional[str] = ..., absent: bool = ..., sha256: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[str] = ..., file_id: _Optional[str] = ..., scaling: _Optional[_Union[Scaling, _Mapping]] = ...) -> None: ...
 
 class Values(_message.Message):
     __slots__ = ["values"]

@@ -1,0 +1,65 @@
+// Indices against the scores that they were chosen from, so that a tie may go either way.
+
+#include <string_view>
+
+#include "server/core/standards/standard.h"
+
+namespace precision {
+namespace {
+
+void Judge(bool equal_nan, const SelectionPlan& plan, const SelectionStats& stats, const Dims& rows,
+           Rules& rules) {
+  const auto none = [&](std::string_view name, const FaultyRows& faulty, std::string_view what) {
+    Rule& rule = rules.AtMost(name, faulty.count, 0)
+                     .Explain(fmt::format("{} of {} rows {}", faulty.count, plan.rows, what));
+    for (const auto& [index, excess, note] : faulty.worst)
+      rule.AddPart(index, rows, excess > 0 ? Number(excess) : std::nullopt, note);
+  };
+  if (!plan.against_indices) {
+    if (!equal_nan)
+      none("nonfinite", stats.nan, "have a NaN score (equal_nan=1 ranks it above every number)");
+    none("indices", stats.indices, "have an index that cannot be right");
+  }
+  none("selection", stats.selection,
+       plan.against_indices ? "hold other indices than the golden; with the scores as the golden, "
+                              "ties may go either way"
+                            : "leave out a better score than one that they hold");
+  if (plan.sorted) none("sorted", stats.order, "are out of order");
+  rules.CountMismatches(stats.indices.count + stats.selection.count + stats.order.count);
+  if (stats.reordered > 0 && rows.empty()) {
+    rules.Warn("order_ignored",
+               "the indices are the golden's in another order, and were taken for one set. If each "
+               "is the argmax of a row, set sorted=1");
+  }
+}
+
+Status MakePlan(const Setup& setup, Plan& plan) {
+  const auto& dtypes = plan.scan.dtypes;
+  if (!dtypes[kActual]->is_integral())
+    return Invalid("the actual must hold indices, and is {}", dtypes[kActual]->name);
+  if (dtypes[kGolden]->is_complex()) return Invalid("complex scores have no order");
+  Parameters& parameters = setup.parameters;
+  plan.shapes = Plan::Shapes::kSameRows;
+  plan.selection = {.largest = parameters.Switch("largest"),
+                    .sorted = parameters.Switch("sorted"),
+                    .atol = parameters.Get("atol"),
+                    .rtol = parameters.Get("rtol"),
+                    .max_samples = plan.scan.max_samples};
+  plan.judge_selection = std::bind_front(Judge, plan.scan.equal_nan);
+  return OkStatus();
+}
+
+}  // namespace
+
+Standard TopkStandard() {
+  return {"topk",
+          "Each row of indices picks the best of the golden's scores, whichever way ties go.",
+          {{"atol", {0}, "A score that is left out may beat a chosen one by this much."},
+           {"rtol", {0}, "And by this share of the chosen one."},
+           {"largest", {1}, "Whether higher scores are better.", true},
+           {"sorted", {0}, "Require the best first.", true},
+           {kEqualNan.name, {0}, "Rank a NaN score above every number, instead of failing.", true}},
+          MakePlan};
+}
+
+}  // namespace precision
