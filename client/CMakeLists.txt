@@ -1,6 +1,6 @@
 # The library is in two parts, so that a program that only checks in process needs no gRPC.
 precision_library(local
-  SOURCES cpp/case.cc cpp/local_judge.cc cpp/request.cc
+  SOURCES cpp/case.cc cpp/folder_files.cc cpp/local_judge.cc cpp/request.cc
   DEPS precision_check precision_report)
 precision_library(client
   SOURCES cpp/client.cc cpp/connection.cc cpp/submission.cc

@@ -1,4 +1,4 @@
-"""demo.py BIN_DIR: a server, two matmuls, and a small farm whose matmul loses precision."""
+"""demo.py BIN_DIR: a server, two matmuls, a model, and a farm whose matmul loses precision."""
 
 from __future__ import annotations
 
@@ -77,6 +77,32 @@ def two_matmuls() -> None:
     precision("check", *save("broken", output, golden), *flags, expect=1)
 
 
+def network(dtype: type, broken: str = "") -> dict[str, Array]:
+    """The output of each layer, in order. Every call has the same input and weights."""
+    weights = np.random.default_rng(3)
+
+    def draw(rows: int, scale: float) -> Array:
+        return (scale * weights.standard_normal((rows, 128))).astype(np.float16).astype(dtype)
+
+    x, outputs = draw(32, 1), {}
+    for block in range(12):
+        up = outputs[f"blocks.{block}.up"] = x @ draw(128, 0.09)
+        act = np.tanh(up)
+        if f"blocks.{block}.act" == broken:
+            act[:, 120:] = up[:, 120:]  # The last columns miss their activation.
+        outputs[f"blocks.{block}.act"] = act
+        x = outputs[f"blocks.{block}"] = x + act
+    return outputs
+
+
+def broken_port() -> None:
+    print("\nA model is ported to float16, and its last layer comes out wrong. Which is to blame?")
+    np.savez("port.npz", **network(np.float16, broken="blocks.7.act"))
+    np.savez("reference.npz", **network(np.float64))
+    flags = ("--standard", "layers", "--op", "model", "--device", "laptop")
+    precision("check", "port.npz", "reference.npz", *flags, expect=1)
+
+
 def farm_cases() -> Iterator[dict[str, str]]:
     for build in BUILDS:
         for device in DEVICES:
@@ -129,6 +155,7 @@ def main() -> None:
         os.chdir(folder)
         with serving() as address:
             two_matmuls()
+            broken_port()
             farm()
             print(f"\nFrom {address}/metrics:")
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -25,7 +25,7 @@ arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 # From conda-forge, as Debian lacks them.
 lint_tools=(python=3.12 buf ruff mypy types-protobuf numpy pytest)
 test_all_tools=(
-  python=3.12 pytorch-cpu numpy ml_dtypes grpcio protobuf pytest pip setuptools grpcurl nodejs
+  python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pip setuptools grpcurl nodejs
   kubernetes-helm docker-compose
 )
 

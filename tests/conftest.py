@@ -58,3 +58,12 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         return ("--state-dir", tmp_path / "state")
     return ("--database", request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture(params=["local", "streamed", "--server-paths", "--store-goldens"])
+def way(request):
+    """The CLI's flags for each way that tensors reach a judge."""
+    if request.param == "local":
+        return ()
+    address = request.getfixturevalue("server").address
+    return ("--server", address, *[request.param] * request.param.startswith("-"))

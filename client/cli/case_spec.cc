@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "client/cli/folders.h"
+#include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
@@ -35,6 +37,7 @@ constexpr CaseField kFields[] = {
     {"format", "Tensors", "NAME", "Of every file, instead of detecting it"},
     {"key", "Tensors", "NAME", "The one tensor to take from files that hold several"},
     {"ranks", "Tensors", "N", "Check one output for each {rank} in the paths, from 0 to N-1"},
+    {"order", "Tensors", "FILE", "The outputs' names, one a line, in the order that they ran"},
     {"mask", kMasks, "FILE", "Bool or integers that broadcast to the output; 0 hides a position"},
     {"mask-dtype", kMasks, "DTYPE", "Of a mask that states none (bool)"},
     {"mask-shape", kMasks, "4,1", "Of a raw mask"},
@@ -72,6 +75,40 @@ constexpr CaseField kFields[] = {
     {"op-params", "Subject", "TEXT", "The operator's parameters"},
     {"request-id", "Subject", "ID", "A repeat with this id, subject and outcome counts once"},
 };
+
+constexpr CaseField kLists[] = {
+    {"only", "Tensors", "PATTERN", "Compare only the outputs that match; may be repeated"},
+    {"skip", "Tensors", "PATTERN", "Leave out those that match; may be repeated"},
+    {"rename", "Tensors", "OLD=NEW", "Replace text in the actual's names; may be repeated"},
+};
+
+Status SetSelection(const CaseSpec& spec, v1::CheckRequest& request) {
+  for (const auto& [name, texts] : spec.lists) {
+    for (const std::string& text : texts) {
+      v1::Selection& selection = *request.mutable_selection();
+      if (name == "only") selection.add_only(text);
+      if (name == "skip") selection.add_skip(text);
+      if (name != "rename") continue;
+      // SGLang's names hold '=' themselves, and then the one in the middle parts the two.
+      const size_t marks = std::ranges::count(text, '=');
+      if (marks % 2 == 0) return Invalid("rename: \"{}\" is not OLD=NEW", text);
+      size_t mark = text.find('=');
+      for (size_t i = 0; i < marks / 2; ++i) mark = text.find('=', mark + 1);
+      v1::Selection::Rename& rename = *selection.add_renames();
+      rename.set_from(text.substr(0, mark));
+      rename.set_to(text.substr(mark + 1));
+    }
+  }
+  const std::optional<std::string> path = spec.Find("order");
+  if (!path) return OkStatus();
+  ASSIGN_OR_RETURN(const std::string bytes, Within("order", ReadWholeFile(*path)));
+  const std::string names = DecodeTextFile(bytes);
+  for (const std::string_view line : Split(names, '\n')) {
+    if (!Trim(line).empty()) request.mutable_selection()->add_order(std::string(Trim(line)));
+  }
+  return request.selection().order().empty() ? Invalid("order: {} lists no name", *path)
+                                             : OkStatus();
+}
 
 StatusOr<v1::Criteria> CriteriaOf(const std::map<std::string, std::string>& settings) {
   v1::Criteria criteria;
@@ -167,6 +204,7 @@ std::optional<std::string> CaseSpec::Find(const std::string& name) const {
 }
 
 std::span<const CaseField> CaseFields() { return kFields; }
+std::span<const CaseField> CaseLists() { return kLists; }
 
 StatusOr<Dims> ParseShape(std::string_view text) {
   const std::string plain = absl::StrReplaceAll(
@@ -210,6 +248,7 @@ StatusOr<Case> BuildCase(const CaseSpec& spec) {
   *what.request().mutable_subject() = SubjectOf(spec);
   what.request().set_keep_going(true);
   RETURN_IF_ERROR(SetCriteria(spec, what));
+  RETURN_IF_ERROR(SetSelection(spec, what.request()));
   ASSIGN_OR_RETURN(const Inputs refs, Declared(spec));
   if (const auto ranks = spec.Find("ranks")) {
     RETURN_IF_ERROR(AddRanks(*ranks, refs, what));

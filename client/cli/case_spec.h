@@ -20,6 +20,8 @@ struct CaseSpec {
   std::map<std::string, std::string> fields;
   std::map<std::string, std::string> params;
   std::map<std::string, std::string> labels;
+  // By the names in CaseLists().
+  std::map<std::string, std::vector<std::string>> lists;
   // By the pattern of an output's name: standard, op-type, judge-as and parameters.
   std::vector<std::pair<std::string, std::map<std::string, std::string>>> criteria;
 
@@ -36,6 +38,8 @@ struct CaseField {
   std::string_view description;
 };
 std::span<const CaseField> CaseFields();
+// Those that may be repeated.
+std::span<const CaseField> CaseLists();
 
 // Takes "4,8", "4x8", "[4, 8]" or "(4, 8)"; no extents make a scalar.
 StatusOr<Dims> ParseShape(std::string_view text);

@@ -149,7 +149,10 @@ std::string CaseText(const NamedReport& named) {
                               &v1::Finding::outcome) == 0;
   };
   if (std::ranges::all_of(named.report.results(), plain) && named.report.notes().empty()) {
-    return head + ": " + Printable(WorstFirst(named.report)[0]->summary()) + "\n";
+    return head + ": " +
+           Printable(named.report.has_curve() ? DivergenceLine(named.report)
+                                              : WorstFirst(named.report)[0]->summary()) +
+           "\n";
   }
   const std::string report = ReportText(named.report, UseColour());
   std::string text = head + "\n";

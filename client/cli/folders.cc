@@ -1,12 +1,17 @@
 #include "client/cli/folders.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "client/cpp/folder_files.h"
+#include "server/core/base/text.h"
 #include "server/core/check/inputs.h"
 #include "server/core/check/matching.h"
+#include "server/core/formats/folder.h"
+#include "server/core/standards/standard.h"
 
 namespace precision {
 namespace {
@@ -15,31 +20,22 @@ namespace fs = std::filesystem;
 
 using Names = std::set<std::string>;
 
-bool IsFolder(const TensorRef& ref) {
-  std::error_code error;
-  return fs::is_directory(ref.tensor.path(), error);
+bool IsFolder(const TensorRef& ref) { return precision::IsFolder(ref.tensor.path()); }
+
+std::vector<std::string> InNaturalOrder(const Names& names) {
+  std::vector<std::string> sorted(names.begin(), names.end());
+  std::ranges::sort(sorted, NaturalLess);
+  return sorted;
 }
 
-// A folder that cannot be listed in full is an error: a golden left out could hide a missing
-// actual.
-StatusOr<Names> ListFiles(const fs::path& folder) {
-  Names names;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink,
-                                         error);
-  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-      continue;
-    }
-    std::error_code kind_error;
-    const bool is_folder = entry->is_directory(kind_error);
-    if (kind_error == std::errc::too_many_symbolic_link_levels)
-      return FileError(kind_error.value());
-    if (!is_folder) names.insert(entry->path().lexically_relative(folder));
-  }
-  if (error) return FileError(error.value());
-  return names;
+bool WantsWholeFolders(const v1::CheckRequest& request) {
+  const char* const usual = std::getenv("PRECISION_STANDARD");
+  const std::string& named = request.criteria().standard();
+  const v1::Selection& selection = request.selection();
+  return Lowercase(Trim(named.empty() && usual != nullptr ? usual : named)) == kLayers ||
+         selection.only_size() + selection.skip_size() + selection.renames_size() +
+                 selection.order_size() >
+             0;
 }
 
 void Add(const std::string& name, const Inputs& refs, Case& what) {
@@ -47,6 +43,13 @@ void Add(const std::string& name, const Inputs& refs, Case& what) {
   for (const auto& [input, ref] : refs) {
     if (input > kGolden) what.SetInput(RoleOf(input), ref);
   }
+}
+
+void AddWhole(const std::string& name, Inputs refs, Case& what) {
+  for (auto& [input, ref] : refs) {
+    if (IsFolder(ref)) ref.tensor.mutable_folder();
+  }
+  Add(name, refs, what);
 }
 
 TensorRef Inside(TensorRef folder, const std::string& file) {
@@ -76,14 +79,23 @@ void AddUnavailable(const std::string& name, Inputs refs, int input, const std::
 
 }  // namespace
 
-void AddFilesOrFolders(const std::string& name, const Inputs& refs, Case& what) {
-  if (!IsFolder(refs.at(kActual)) || !IsFolder(refs.at(kGolden))) return Add(name, refs, what);
+void AddFilesOrFolders(const std::string& name, Inputs refs, Case& what) {
+  for (auto& [input, ref] : refs) {
+    // msprobe's list of tensors stands for the folder that it is in.
+    const fs::path path = ref.tensor.path();
+    if (path.filename() == "dump.json") ref.tensor.set_path(path.parent_path() / ".");
+  }
+  if (!IsFolder(refs.at(kActual)) || !IsFolder(refs.at(kGolden)) ||
+      WantsWholeFolders(what.request()))
+    return AddWhole(name, refs, what);
   std::map<int, Names> files;
   for (const auto& [input, ref] : refs) {
     if (input > kBaseline && !IsFolder(ref)) continue;  // One file serves every output.
-    StatusOr<Names> listed = ListFiles(ref.tensor.path());
+    const StatusOr<v1::Folder> listed = ListFiles(ref.tensor.path());
     if (!listed.ok()) return AddUnavailable(name, refs, input, Message(listed.status()), what);
-    files[input] = *std::move(listed);
+    Names& names = files[input];
+    for (const v1::Folder::File& file : listed->files()) names.insert(file.name());
+    if (std::ranges::any_of(names, MarksDump)) return AddWhole(name, refs, what);
   }
   std::map<int, std::map<std::string, std::string>> partners;
   for (const auto& [input, names] : files) partners[input] = MatchFileNames(files[kGolden], names);
@@ -94,8 +106,11 @@ void AddFilesOrFolders(const std::string& name, const Inputs& refs, Case& what) 
                     files[kGolden].size(), refs.at(kGolden).tensor.path()),
         what);
   }
+  const auto numbered = [](const std::string& file) { return absl::ascii_isdigit(file[0]); };
+  if (!std::ranges::all_of(files[kGolden], numbered))
+    what.request().mutable_selection()->set_unordered(true);
   const std::string prefix = name.empty() ? "" : name + "/";
-  for (const std::string& golden : files[kGolden]) {
+  for (const std::string& golden : InNaturalOrder(files[kGolden])) {
     if (!partners[kActual].contains(golden)) {
       what.AddOutput(prefix + golden, Absent(), Unread());
       continue;
@@ -106,7 +121,7 @@ void AddFilesOrFolders(const std::string& name, const Inputs& refs, Case& what) 
     Add(prefix + golden, inside, what);
     files[kActual].erase(partners[kActual][golden]);
   }
-  for (const std::string& actual : files[kActual])
+  for (const std::string& actual : InNaturalOrder(files[kActual]))
     what.AddOutput(prefix + actual, Unread(), Absent());
 }
 

@@ -11,8 +11,8 @@ namespace precision {
 // Paths, by the number of the input.
 using Inputs = std::map<int, TensorRef>;
 
-// Adds the output `name`. If the actual and the golden are folders, it adds one for each file below
-// them, hidden ones aside.
-void AddFilesOrFolders(const std::string& name, const Inputs& refs, Case& what);
+// Adds the output `name`. For two plain folders, it adds one for each file below them instead, so
+// that each golden is stored on its own.
+void AddFilesOrFolders(const std::string& name, Inputs refs, Case& what);
 
 }  // namespace precision

@@ -218,6 +218,14 @@ class Program {
     check.add_option("--junit", check_.junit, "Also write JUnit XML")->type_name("FILE");
     check.add_option("--html", check_.html, "Also write a self-contained page")->type_name("FILE");
     AddFields(check, check_.spec);
+    for (const CaseField& field : CaseLists()) {
+      const std::string name(field.name);
+      check.add_option("--" + name, check_.spec.lists[name], std::string(field.description))
+          ->type_name(std::string(field.type))
+          ->allow_extra_args(false)
+          ->take_all()
+          ->group(std::string(field.group));
+    }
     AddPairs(check, "--set", check_.spec.params,
              "A parameter of the standard: a number, true, false or 2^-8")
         ->group("Criteria");

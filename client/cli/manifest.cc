@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
@@ -65,14 +66,18 @@ Status SetField(const std::string& key, const Json& value, const std::string& fo
   if (key == "criteria") return AddCriteria(value, spec);
   std::string name = key == "case_name" ? "case" : key;
   std::ranges::replace(name, '_', '-');
-  if (IsInput(key)) {
+  if (std::ranges::count(CaseLists(), name, &CaseField::name) > 0) {
+    std::vector<std::string>& list = spec.lists[name] = {};
+    for (const auto& item : value.items())
+      list.push_back((value.is_object() ? item.key() + "=" : "") + AsText(item.value()));
+  } else if (IsInput(key) || key == "order") {
     if (!value.is_string()) return Invalid("{} must be a path", key);
     spec.fields[name] = std::filesystem::path(folder) / AsText(value);
   } else if (std::ranges::count(CaseFields(), name, &CaseField::name) > 0) {
     spec.fields[name] = AsText(value);
   } else {
-    return Invalid("unknown key \"{}\"; the keys are actual, golden, set, criteria, labels, {}",
-                   key, JoinNames(CaseFields()));
+    return Invalid("unknown key \"{}\"; the keys are actual, golden, set, criteria, labels, {}, {}",
+                   key, JoinNames(CaseFields()), JoinNames(CaseLists()));
   }
   return OkStatus();
 }

@@ -26,6 +26,12 @@ TensorRef TensorRef::File(std::string path, std::string_view dtype,
   return ref;
 }
 
+TensorRef TensorRef::Folder(std::string path, std::string_view dtype) {
+  TensorRef ref = File(std::move(path), dtype);
+  ref.tensor.mutable_folder();
+  return ref;
+}
+
 TensorRef TensorRef::Bytes(std::string_view bytes, std::string_view dtype,
                            const std::optional<Dims>& shape) {
   // No bytes and no shape would read as the empty file of a kernel that crashed.

@@ -41,6 +41,8 @@ int64_t FileBytes(const v1::CheckRequest& request) {
   int64_t total = 0;
   for (const v1::Output& output : request.outputs()) {
     for (const int input : InputsOf(output)) {
+      for (const v1::Folder::File& file : TensorOf(output, input).folder().files())
+        total += file.size();
       std::error_code error;
       const auto size = std::filesystem::file_size(TensorOf(output, input).path(), error);
       if (!error) total += static_cast<int64_t>(size);

@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
+#include "client/cpp/folder_files.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
 #include "server/core/check/inputs.h"
@@ -37,6 +39,14 @@ void Clean(v1::Subject& subject) {
   for (auto& label : *subject.mutable_labels()) label.second = ValidUtf8(label.second);
 }
 
+void Clean(v1::Selection& selection) {
+  for (auto* const names :
+       {selection.mutable_only(), selection.mutable_skip(), selection.mutable_order()}) {
+    for (std::string& name : *names) name = ValidUtf8(name);
+  }
+  for (v1::Selection::Rename& rename : *selection.mutable_renames()) CleanTexts(rename);
+}
+
 // ".." stays, since what it means depends on the links before it.
 std::string Absolute(const std::string& path) {
   std::error_code error;
@@ -51,7 +61,18 @@ std::string Absolute(const std::string& path) {
 
 void Clean(v1::Tensor& tensor) {
   CleanTexts(tensor);
-  if (tensor.has_path()) tensor.set_path(Absolute(tensor.path()));
+  if (tensor.has_scaling()) CleanTexts(*tensor.mutable_scaling());
+  if (!tensor.has_path()) return;
+  tensor.set_path(Absolute(tensor.path()));
+  if (!tensor.has_folder() || !tensor.folder().files().empty()) return;
+  if (StatusOr<v1::Folder> folder = ListFiles(tensor.path()); folder.ok()) {
+    *tensor.mutable_folder() = *std::move(folder);
+    std::error_code error;
+    tensor.set_file_id(ValidUtf8(std::filesystem::canonical(tensor.path(), error).native()));
+  } else {
+    tensor.set_origin(ValidUtf8(tensor.path()));
+    tensor.set_unavailable(Message(folder.status()));
+  }
 }
 
 }  // namespace
@@ -68,6 +89,7 @@ v1::CheckRequest Normalised(const Case& what) {
     Clean(*entry.mutable_criteria());
   }
   Clean(*request.mutable_subject());
+  if (request.has_selection()) Clean(*request.mutable_selection());
   Clean(*request.mutable_criteria());
   for (v1::Output& output : *request.mutable_outputs()) {
     CleanTexts(output);

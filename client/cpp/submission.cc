@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/cpp/folder_files.h"
 #include "client/cpp/request.h"
 #include "precision/report.h"
 #include "server/core/base/escape.h"
@@ -77,6 +78,8 @@ class Submission {
     // A path that is not UTF-8 cannot be put in a message, so that file's bytes go instead.
     if (connection_.options.server_paths && ValidUtf8(path) == path) return;
     tensor.set_origin(ValidUtf8(path));
+    if (tensor.has_folder())
+      return tensor.set_streamed_bytes(JoinFiles(path, tensor.folder())->size());
     const StatusOr<OpenedFile> file = OpenFile(path);
     if (!Noting(output, input, file.status()).ok()) return;
     tensor.set_streamed_bytes(file->bytes->size());
@@ -96,6 +99,7 @@ class Submission {
   StatusOr<SourcePtr> Open(int output, int input) {
     const v1::Tensor& named = TensorOf(named_.outputs(output), input);
     if (!named.has_path()) return LentBytes(case_, output, input);
+    if (named.has_folder()) return JoinFiles(named.path(), named.folder());
     ASSIGN_OR_RETURN(const OpenedFile file, OpenFile(named.path()));
     const v1::Tensor& declared = Declared(output, input);
     if (file.bytes->size() != declared.streamed_bytes() || file.id != declared.file_id()) {
@@ -296,14 +300,18 @@ class Submission {
     if (!report.ok() || report->api_revision() > 0) return report;
     const auto qualified = [](const v1::Output& output) {
       return InputsOf(output).back() >= kOperands || output.actual().has_scaling() ||
-             output.golden().has_scaling();
+             output.golden().has_scaling() || output.actual().has_folder() ||
+             output.golden().has_folder();
     };
-    if (header.output_criteria_size() > 0 || !header.default_standard().empty() ||
-        std::ranges::any_of(header.outputs(), qualified)) {
-      return Error(
-          StatusCode::kUnimplemented,
-          "{}: this server is too old for masks, scales, criteria by output or a default standard",
-          connection_.options.address);
+    const v1::Selection& selection = header.selection();
+    if (selection.only_size() + selection.skip_size() + selection.renames_size() +
+                header.output_criteria_size() >
+            0 ||
+        !header.default_standard().empty() || std::ranges::any_of(header.outputs(), qualified)) {
+      return Error(StatusCode::kUnimplemented,
+                   "{}: this server is too old for masks, scales, dumps, a selection, criteria by "
+                   "output or a default standard",
+                   connection_.options.address);
     }
     if (header.want_text()) report->set_text(ReportText(*report));
     return report;

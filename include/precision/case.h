@@ -46,6 +46,8 @@ struct TensorRef {
   // A file in any format. Raw data needs a dtype.
   static TensorRef File(std::string path, std::string_view dtype = "",
                         const std::optional<Dims>& shape = {});
+  // The files below a folder, matched by name with those of another or with a container's tensors.
+  static TensorRef Folder(std::string path, std::string_view dtype = "");
   // Little-endian, row-major elements. With no shape, it takes that of the other tensor.
   static TensorRef Bytes(std::string_view bytes, std::string_view dtype,
                          const std::optional<Dims>& shape = {});

@@ -120,6 +120,7 @@ def test_completion():
 def test_the_demo_shows_a_diagnosis_and_finds_the_regression():
     text = run(sys.executable, ROOT / "scripts/demo.py", BIN).stdout
     assert "likely cause: tail" in text
+    assert "first divergence: blocks.7.act" in text
     (drift,) = [line.split() for line in text.splitlines() if " step " in line]
     assert {"matmul", "npu-b", "r123", "r124"} <= set(drift)
 

@@ -162,8 +162,8 @@ def test_paths_never_lead_outside_the_root(faulty, tmp_path_factory):
     os.mkfifo("fifo")
     os.symlink("bad.npy", "link")
     with faulty() as (server, _), Client(server.address, server_paths=True) as client:
-        for name in ("fifo", "spool"):
-            with pytest.raises(InputError, match="not a regular file"):
+        for name, why in (("fifo", "not a regular file"), ("spool", "holds no file")):
+            with pytest.raises(InputError, match=why):
                 client.check(name, "golden.npy")
         seen = []
 

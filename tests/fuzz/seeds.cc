@@ -13,6 +13,14 @@ namespace precision::test {
 std::vector<std::string> Seeds(std::string_view target) {
   if (target == "stream") return {"abcdef", "abcdefghi", "zyxwvutsrqpo"};
   if (target == "text") return {"# y\r\n1.5, -2e-3,nan\r\n4,-inf,6\r\n", "(1+2j) (3-4e-2j)\n"};
+  if (target == "polygraphy")
+    return {ReadWholeFile(PRECISION_TEST_DATA "/dumps/polygraphy/golden.json").value()};
+  if (target == "msprobe") {
+    return {
+        R"({"task": "tensor", "data": {"M.forward.0": {"output": [{"Max": NaN, "data_name": "y.npy"}]}}})"};
+  }
+  if (target == "folder")
+    return {"1_a.npy\n10_b.npy\nc/d", "name=x___dump_index=2.pt\nname=x___dump_index=11.pt"};
   if (target == "tokens") return {"# Farms\nread,submit abc\r\nread def\n"};
   if (target == "manifest")
     return {

@@ -11,6 +11,7 @@
 #include "client/cli/manifest.h"
 #include "server/core/check/checker.h"
 #include "server/core/check/inputs.h"
+#include "server/core/formats/npy.h"
 #include "server/service/access/tokens.h"
 #include "tests/support/streams.h"
 #include "tests/support/zip.h"
@@ -34,11 +35,7 @@ StatusOr<v1::CheckReport> Run(const v1::CheckRequest& request, const NextMessage
   return report;
 }
 
-bool FuzzFormat(std::string_view format, std::string_view bytes) {
-  v1::Tensor file;
-  file.set_format(std::string(format));
-  file.set_data(std::string(bytes));
-  if (format == "text") file.set_dtype("complex64");
+bool FuzzTensor(const v1::Tensor& file) {
   const StatusOr<v1::CheckReport> report = Run(Request("exact", {file, file}));
   if (!report.ok()) {
     Require(IsBadInput(report.status()),
@@ -49,6 +46,29 @@ bool FuzzFormat(std::string_view format, std::string_view bytes) {
   Require(v1::CheckReport().ParseFromString(report->SerializeAsString()),
           "a report can be read back");
   return true;
+}
+
+bool FuzzFormat(std::string_view format, std::string_view bytes) {
+  v1::Tensor file;
+  file.set_format(std::string(format));
+  file.set_data(std::string(bytes));
+  if (format == "text") file.set_dtype("complex64");
+  return FuzzTensor(file);
+}
+
+// The bytes are a dump's list of tensors, or else the names of the files, one a line.
+bool FuzzFolder(bool is_dump, std::string_view bytes) {
+  v1::Tensor folder;
+  const auto add = [&](std::string_view name, std::string_view content) {
+    v1::Folder::File& file = *folder.mutable_folder()->add_files();
+    file.set_name(std::string(name));
+    file.set_size(std::ssize(content));
+    folder.mutable_data()->append(content);
+  };
+  if (is_dump) add("dump.json", bytes);
+  for (const std::string_view name : Split(is_dump ? "dump_tensor_data/y.npy" : bytes, '\n'))
+    add(name, name.ends_with('d') ? "" : NpyHeader(DtypeNamed("int8"), {}) + "x");
+  return FuzzTensor(folder);
 }
 
 // The first bytes shape a sound stream, and each three after them spoil one of its messages.
@@ -114,6 +134,7 @@ bool FuzzStream(std::string_view bytes) {
 
 bool Fuzz(std::string_view target, std::string_view bytes) {
   if (target == "stream") return FuzzStream(bytes);
+  if (target == "msprobe" || target == "folder") return FuzzFolder(target == "msprobe", bytes);
   if (target == "policy") return Policy::Parse(bytes).ok();
   if (target == "tokens") {
     const StatusOr<Tokens> tokens = Tokens::Parse(bytes);

@@ -6,8 +6,8 @@
 
 namespace precision::test {
 
-// Aborts if a property is broken. `target` is a format's name, or one of pickle, manifest, policy,
-// tokens and stream. Returns whether the input was accepted.
+// Aborts if a property is broken. `target` is a format's name, or one of pickle, msprobe, folder,
+// manifest, policy, tokens and stream. Returns whether the input was accepted.
 bool Fuzz(std::string_view target, std::string_view bytes);
 
 }  // namespace precision::test

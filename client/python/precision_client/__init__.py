@@ -3,6 +3,7 @@
 from .client import Client, assert_close
 from .devices import ascend_family
 from .errors import InputError, MismatchError, PrecisionError, PrecisionWarning, ServiceError
+from .recorder import record
 from .report import Report
 from .unittest_mixin import OperatorTestMixin
 
@@ -19,4 +20,5 @@ __all__ = [
     "ServiceError",
     "ascend_family",
     "assert_close",
+    "record",
 ]

@@ -13,7 +13,7 @@ from .connection import Connection, read_file, read_tls
 from .errors import InputError, ServiceError, require_pass, warn_if_blind
 from .masks import Lengths
 from .report import Report
-from .request import add_outputs, criteria_of, needs_later_server
+from .request import add_outputs, criteria_of, needs_later_server, selection_of
 from .submission import submit
 from .tensors import Declaration, scaling_of, valid_text
 from .v1 import precision_pb2 as api
@@ -95,6 +95,10 @@ class Client:
         criteria: Mapping[str, Mapping[str, Any]] | None = None,
         default_standard: str = "",
         keep_going: bool = False,
+        only: str | Iterable[str] = (),
+        skip: str | Iterable[str] = (),
+        rename: Mapping[str, str] | None = None,
+        order: Iterable[str] = (),
         mask: object = None,
         lengths: Iterable[SupportsIndex] | None = None,
         length_axis: int = 1,
@@ -116,8 +120,8 @@ class Client:
     ) -> Report:
         """Judges `actual`. A wrong tensor gives a report that has not passed.
 
-        A tensor is a NumPy array, a PyTorch tensor, a buffer, the bytes of a file or a path; lists
-        and dicts of them are several outputs. The keywords are the CLI's flags, and `params` are
+        A tensor is a NumPy array, a PyTorch tensor, a buffer, the bytes of a file or a path. Lists,
+        dicts and folders are several outputs. The keywords are the CLI's flags, and `params` are
         the standard's, such as rtol. `criteria` maps the name of an output, or a pattern, to its
         own standard and parameters. Raises InputError or ServiceError if there is no verdict; with
         `keep_going`, only if there is none for any output.
@@ -146,6 +150,7 @@ class Client:
             criteria=criteria_of(standard, op_type, judge_as, **params),
             default_standard=default_standard or os.environ.get("PRECISION_STANDARD", "").strip(),
             keep_going=keep_going,
+            selection=selection_of(only, skip, rename, order),
             want_text=True,
             max_samples=max_samples,
         )

@@ -41,6 +41,11 @@ class Report:
         return max(used, default=None)
 
     @property
+    def divergence(self) -> api.Divergence | None:
+        """Under the standard layers, where the model first leaves the golden."""
+        return self.proto.divergence if self.proto.HasField("divergence") else None
+
+    @property
     def warnings(self) -> list[str]:
         """The advisories which say that a wrong output could have passed, and a lost report."""
         lost = self.proto.storage == api.CheckReport.STORAGE_NOT_STORED

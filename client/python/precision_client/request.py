@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .errors import InputError
 from .masks import mask_for
@@ -22,6 +22,8 @@ def add_outputs(
     operands = [inputs[role][0] for role in _OPERANDS]
     others = [inputs[role][0] for role in _OTHERS]
     try:
+        if isinstance(operands[0], Mapping) and header.selection.renames:
+            operands[0] = _renamed(operands[0], header.selection)
         outputs = []
         for name, tensors, own in pair(operands[: 2 if operands[2] is None else 3], "", others):
             values = dict(zip(_OTHERS, own))
@@ -49,6 +51,37 @@ def add_outputs(
     return streams
 
 
+def selection_of(
+    only: str | Iterable[str],
+    skip: str | Iterable[str],
+    rename: Mapping[str, str] | None,
+    order: Iterable[str],
+) -> api.Selection | None:
+    def texts(given: str | Iterable[str]) -> list[str]:
+        return [valid_text(text) for text in ([given] if isinstance(given, str) else given)]
+
+    if not (only or skip or rename or order):
+        return None
+    selection = api.Selection(only=texts(only), skip=texts(skip), order=texts(order))
+    for old, new in (rename or {}).items():
+        selection.renames.add(**{"from": valid_text(old), "to": valid_text(new)})
+    return selection
+
+
+def _renamed(tensors: Mapping[object, object], selection: api.Selection) -> dict[str, object]:
+    """The server renames what is in files. A dict's keys are paired before it sees them."""
+    renamed = {}
+    for key, tensor in tensors.items():
+        name = str(key)
+        for rename in selection.renames:
+            old = getattr(rename, "from")
+            name = name.replace(old, rename.to) if old else rename.to + name
+        if name in renamed:
+            raise InputError(f'after renaming, two tensors are named "{name}"')
+        renamed[name] = tensor
+    return renamed
+
+
 def criteria_of(
     standard: str = "", op_type: object = None, judge_as: object = None, **params: float
 ) -> api.Criteria:
@@ -65,9 +98,12 @@ def criteria_of(
 
 def needs_later_server(header: api.CheckRequest) -> bool:
     """Whether a server of release 1 would skip something that changes the verdict."""
-    return bool(header.output_criteria or header.default_standard) or any(
+    asked = header.output_criteria or header.default_standard or header.HasField("selection")
+    return bool(asked) or any(
         any(output.HasField(ROLES[role]) for role in _OTHERS)
-        or output.actual.HasField("scaling")
-        or output.golden.HasField("scaling")
+        or any(
+            one.HasField("scaling") or one.HasField("folder")
+            for one in (output.actual, output.golden)
+        )
         for output in header.outputs
     )

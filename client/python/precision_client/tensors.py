@@ -12,6 +12,7 @@ from typing import Any
 
 from .arrays import PIECE_BYTES, as_array, cut
 from .errors import InputError, file_error
+from .folders import list_files
 from .v1 import precision_pb2 as api
 
 # Gives a tensor's bytes afresh. Each piece is valid until the next is asked for.
@@ -62,7 +63,11 @@ def describe(value: object, told: Declaration, tensor: api.Tensor, by_path: bool
     try:
         if isinstance(value, (str, os.PathLike)):
             tensor.format, tensor.key = told.format, told.key
-            return _describe_file(os.path.join(os.getcwd(), os.fsdecode(value)), tensor, by_path)
+            path = os.path.join(os.getcwd(), os.fsdecode(value))
+            if os.path.basename(path) == "dump.json":  # msprobe's, which stands for its folder.
+                path = os.path.dirname(path)
+            describe_path = _describe_folder if os.path.isdir(path) else _describe_file
+            return describe_path(path, tensor, by_path)
         if _is_plain_bytes(value):
             view = memoryview(value)  # type: ignore[arg-type]
             tensor.format, tensor.key, tensor.streamed_bytes = told.format, told.key, view.nbytes
@@ -96,6 +101,29 @@ def _describe_array(value: object, tensor: api.Tensor) -> Pieces:
 
 def _version(info: os.stat_result) -> tuple[int, ...]:
     return info.st_dev, info.st_ino, info.st_size, info.st_mtime_ns
+
+
+def _describe_folder(path: str, tensor: api.Tensor, by_path: bool) -> Pieces | None:
+    tensor.origin, tensor.file_id = valid_text(path), valid_text(os.path.realpath(path))
+    tensor.folder.SetInParent()
+    try:
+        names = list_files(path)
+    except OSError as error:
+        raise file_error(error) from error
+    if by_path and valid_text(path) == path:
+        tensor.path = path
+        tensor.folder.files.extend(api.Folder.File(name=os.fsencode(name)) for name in names)
+        return None
+    members = []
+    for name in names:
+        member = api.Tensor()
+        try:
+            members.append(_describe_file(os.path.join(path, name), member, by_path=False))
+        except InputError as error:
+            raise InputError(f"{name}: {error}", error.code) from error
+        tensor.folder.files.add(name=os.fsencode(name), size=member.streamed_bytes)
+    tensor.streamed_bytes = sum(file.size for file in tensor.folder.files)
+    return lambda: (piece for pieces in members if pieces for piece in pieces())
 
 
 def _describe_file(path: str, tensor: api.Tensor, by_path: bool) -> Pieces | None:

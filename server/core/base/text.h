@@ -6,9 +6,14 @@
 #include <absl/strings/str_split.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace precision {
 
@@ -37,6 +42,28 @@ inline std::string Join(const std::vector<std::string>& parts, std::string_view 
 template <typename Table>
 std::string JoinNames(const Table& table) {
   return absl::StrJoin(table, ", ", [](std::string* out, const auto& row) { *out += row.name; });
+}
+
+// Compares runs of digits as numbers, so that "layer2" comes before "layer10".
+inline bool NaturalLess(std::string_view one, std::string_view other) {
+  const auto take_number = [](std::string_view& text) {
+    const size_t end = std::min(text.find_first_not_of("0123456789"), text.size());
+    const size_t zeros = std::min(text.find_first_not_of('0'), end);
+    const std::string_view digits = text.substr(zeros, end - zeros);
+    text.remove_prefix(end);
+    return std::pair(digits.size(), digits);
+  };
+  for (std::string_view a = one, b = other; !a.empty() || !b.empty();) {
+    if (a.empty() || b.empty()) return a.empty();
+    if (absl::ascii_isdigit(a[0]) && absl::ascii_isdigit(b[0])) {
+      if (const auto x = take_number(a), y = take_number(b); x != y) return x < y;
+      continue;
+    }
+    if (a[0] != b[0]) return a < b;
+    a.remove_prefix(1);
+    b.remove_prefix(1);
+  }
+  return one < other;
 }
 
 // `pattern` is a shell's. Text also matches itself, so a name with brackets needs no escapes.

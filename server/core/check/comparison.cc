@@ -36,7 +36,7 @@ StatusOr<Judgement> JudgeNumbers(v1::Criteria criteria, const Operands& operands
   if (criteria.judge_as().empty() && operands[kActual].dtype->name == "float64")
     criteria.set_judge_as("float32");
   StatusOr<Judgement> judgement = Judgement::Create(criteria, operands, max_samples);
-  if (judgement.ok() && judgement->judges_elements()) return judgement;
+  if (judgement.ok() && (judgement->judges_elements() || judgement->is_layer())) return judgement;
   v1::Criteria plain;
   plain.set_standard("dtype_tolerance");
   plain.set_judge_as(criteria.judge_as());
@@ -130,7 +130,8 @@ Status CompareIndices(ResolvedInputs& inputs, const Resources& resources, Judgem
   return OkStatus();
 }
 
-Status CompareElements(ResolvedInputs& inputs, const Resources& resources, Judgement& judgement,
+Status CompareElements(const Comparison& comparison, ResolvedInputs& inputs,
+                       const Resources& resources, Judgement& judgement,
                        v1::PrecisionResult& result) {
   const ScanPlan& plan = judgement.plan();
   ElementInputs scanned;
@@ -153,7 +154,8 @@ Status CompareElements(ResolvedInputs& inputs, const Resources& resources, Judge
   }
   ASSIGN_OR_RETURN(const ScanResult scan, ScanElements(plan, scanned, resources));
   judgement.Conclude(scan.stats, result);
-  if (result.verdict() == v1::VERDICT_FAIL && judgement.diagnosed())
+  if (judgement.is_layer() ? comparison.may_diverge_first(result)
+                           : result.verdict() == v1::VERDICT_FAIL && judgement.diagnosed())
     Diagnose(plan, *plan.judged, scan, *result.mutable_diagnosis());
   return OkStatus();
 }
@@ -176,7 +178,7 @@ Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionR
   if (judgement.compares_distributions())
     return CompareSamples(inputs, resources, judgement, result);
   if (judgement.compares_selections()) return CompareIndices(inputs, resources, judgement, result);
-  return CompareElements(inputs, resources, judgement, result);
+  return CompareElements(comparison, inputs, resources, judgement, result);
 }
 
 }  // namespace precision

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "server/core/check/operands.h"
 #include "server/core/check/policy.h"
 #include "server/core/engine/scan.h"
@@ -19,6 +20,8 @@ struct Comparison {
   bool same_file;
   bool incidental;  // Whether these are numbers that lay beside the tensors.
   DeclaredTensors tensors;
+  // Under the standard layers, whether a result is worth a diagnosis, whatever its verdict.
+  absl::FunctionRef<bool(const v1::PrecisionResult&)> may_diverge_first;
 };
 
 // Fills in all of `result` but its name.

@@ -40,7 +40,32 @@ Status ValidateTensor(const v1::Tensor& tensor, const CheckLimits& limits) {
   }
   if (!tensor.dtype().empty()) RETURN_IF_ERROR(FindDtype(tensor.dtype()).status());
   RETURN_IF_ERROR(ValidateScaling(tensor.scaling()));
+  if (tensor.has_folder() && tensor.has_values()) return Invalid("values cannot be a folder");
+  if (tensor.folder().files_size() > int64_t{kMaxTensorsPerFile})
+    return OverLimit("the folder holds more than {} files", kMaxTensorsPerFile);
+  for (const v1::Folder::File& file : tensor.folder().files()) {
+    if (file.size() < 0 || file.name().size() > kMaxPathBytes)
+      return Invalid("a file of the folder has a negative size, or a name of over {} bytes",
+                     kMaxPathBytes);
+  }
   return ValidateShape(ToDims(tensor.shape()));
+}
+
+Status ValidateSelection(const v1::Selection& selection, const CheckLimits& limits) {
+  constexpr int kMaxPatterns = 1000;
+  if (std::max({selection.only_size(), selection.skip_size(), selection.renames_size()}) >
+      kMaxPatterns) {
+    return OverLimit("there are more than {} patterns or renamings", kMaxPatterns);
+  }
+  if (selection.order_size() > int64_t{kMaxTensorsPerFile})
+    return OverLimit("the order has more than {} names", kMaxTensorsPerFile);
+  for (const auto* const patterns : {&selection.only(), &selection.skip()}) {
+    for (const std::string& pattern : *patterns)
+      RETURN_IF_ERROR(CheckLabels({{"a pattern", pattern}}, limits));
+  }
+  for (const v1::Selection::Rename& rename : selection.renames())
+    RETURN_IF_ERROR(CheckLabels(TextFields(rename), limits));
+  return OkStatus();
 }
 
 Status ValidateOutput(const v1::Output& output, const CheckLimits& limits) {
@@ -91,6 +116,7 @@ Status ValidateRequest(const v1::CheckRequest& request, const CheckLimits& limit
                      limits.max_samples);
   }
   RETURN_IF_ERROR(ValidateCriteria(request.criteria()));
+  RETURN_IF_ERROR(Within("selection", ValidateSelection(request.selection(), limits)));
   if (!request.default_standard().empty())
     RETURN_IF_ERROR(
         Within("the default standard", FindStandard(request.default_standard()).status()));

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "server/core/base/text.h"
 
 namespace precision {
@@ -37,6 +38,11 @@ std::string Names(const Entries& entries) {
   return Some(std::move(names));
 }
 
+// Two of SGLang's files match on every pair of their names.
+bool IsIndexed(const Entry& entry) {
+  return !entry.payload.empty() && !entry.alias.empty() && entry.alias != entry.name;
+}
+
 // The entries that can be compared.
 struct Side {
   explicit Side(const Entries* entries) {
@@ -44,6 +50,29 @@ struct Side {
     for (const Entry& entry : entries != nullptr ? std::span(*entries) : std::span<const Entry>()) {
       if (entry.kind != Kind::kOther) by_name[entry.name] = &entry;
       if (entry.kind == Kind::kTensor) lone = ++tensors == 1 ? &entry : nullptr;
+    }
+  }
+
+  // Lets each entry that has no partner by name take one whose name or alias is its own, if only
+  // one is on each side.
+  void AdoptAliases(const Side& goldens) {
+    const auto has_alias = [](const auto& named) { return !named.second->alias.empty(); };
+    if (std::ranges::none_of(by_name, has_alias) &&
+        std::ranges::none_of(goldens.by_name, has_alias))
+      return;
+    std::map<std::string_view, std::array<std::vector<const Entry*>, 2>> spare;
+    for (const int side : {0, 1}) {
+      for (const auto& [name, entry] : (side == 0 ? *this : goldens).by_name) {
+        if ((side == 0 ? goldens : *this).Find(name) == nullptr)
+          spare[entry->alias.empty() ? name : entry->alias][side].push_back(entry);
+      }
+    }
+    for (const auto& [alias, sides] : spare) {
+      if (sides[0].size() != 1 || sides[1].size() != 1 ||
+          (IsIndexed(*sides[0][0]) && IsIndexed(*sides[1][0])))
+        continue;
+      by_name.erase(sides[0][0]->name);
+      by_name[sides[1][0]->name] = sides[0][0];
     }
   }
 
@@ -60,6 +89,7 @@ struct Side {
 bool MatchAlone(const Side& actual, const Side& golden) {
   if (actual.lone == nullptr || golden.lone == nullptr) return false;
   if (actual.lone->name == golden.lone->name) return true;
+  if (actual.lone->open_file && golden.lone->open_file) return false;
   const std::string& one = actual.lone->positions;
   const std::string& other = golden.lone->positions;
   return golden.Find(actual.lone->name) == nullptr && actual.Find(golden.lone->name) == nullptr &&
@@ -88,12 +118,17 @@ Status Qualify(int input, const Entries& entries, std::vector<Match>& matches) {
 }
 
 // Gives each pair its entry from the baseline.
-Status Accompany(int input, const Entries& entries, bool alone, std::vector<Match>& matches) {
-  const Side side(&entries);
+Status Accompany(int input, const Entries& entries, const Side& golden, bool alone,
+                 std::vector<Match>& matches) {
+  const Side named(&entries);
+  Side side = named;
+  side.AdoptAliases(golden);
   for (Match& match : matches) {
     if (!match.paired()) continue;
     const std::string& name = OwnName(match);
     const Entry*& entry = match.entries[input] = side.Find(name);
+    if (entry == nullptr && !match.entries[kActual]->original.empty())
+      entry = named.Find(match.entries[kActual]->original);
     if (entry != nullptr || match.incidental()) continue;
     if (alone) entry = side.lone;
     if (entry == nullptr)
@@ -120,9 +155,33 @@ Status SelectKey(const std::string& key, Entries& entries) {
   return OkStatus();
 }
 
+Status Rename(const v1::Selection& selection, Entries& entries) {
+  if (selection.renames().empty() || IsUnnamed(entries)) return OkStatus();
+  for (Entry& entry : entries) {
+    entry.original = entry.name;
+    for (std::string* const name : {&entry.name, &entry.alias}) {
+      for (const v1::Selection::Rename& rename : selection.renames()) {
+        if (name->empty() || name->size() > kMaxTensorNameBytes) break;
+        *name = rename.from().empty() ? rename.to() + *name
+                                      : absl::StrReplaceAll(*name, {{rename.from(), rename.to()}});
+      }
+    }
+  }
+  return Within("after renaming", CheckNames(entries));
+}
+
+bool IsSelected(const v1::Selection& selection, std::span<const std::string_view> names) {
+  const auto matches = [&](const std::string& pattern) {
+    return std::ranges::any_of(names, std::bind_front(MatchesPattern, std::cref(pattern)));
+  };
+  return (selection.only().empty() || std::ranges::any_of(selection.only(), matches)) &&
+         std::ranges::none_of(selection.skip(), matches);
+}
+
 StatusOr<Matches> MatchEntries(const Listings& listings) {
-  const Side actual(listings[kActual]);
+  Side actual(listings[kActual]);
   const Side golden(listings[kGolden]);
+  actual.AdoptAliases(golden);
   const bool alone = MatchAlone(actual, golden);
   Matches matches;
   std::vector<Match>& list = matches.list;
@@ -143,13 +202,14 @@ StatusOr<Matches> MatchEntries(const Listings& listings) {
                                   match.entries[kGolden]->kind == Kind::kTensor);
       })) {
     return Invalid(
-        "no tensor names match: the actual has {}; the golden has {}. Pick one with a key (--key)",
+        "no tensor names match: the actual has {}; the golden has {}. Pick one with a key (--key), "
+        "or map the names (--rename)",
         Names(*listings[kActual]), Names(*listings[kGolden]));
   }
+  std::set<const Entry*> taken;
+  for (const Match& match : list) taken.insert(match.entries[kActual]);
   for (const Entry& entry : *listings[kActual]) {
-    if (entry.kind != Kind::kOther &&
-        ((alone && &entry == actual.lone) || golden.Find(entry.name) != nullptr))
-      continue;
+    if (taken.contains(&entry)) continue;
     if (entry.kind == Kind::kTensor) {
       list.push_back({entry.name, {&entry}});
     } else {
@@ -160,7 +220,7 @@ StatusOr<Matches> MatchEntries(const Listings& listings) {
   matches.left_out = Some({left_out.begin(), left_out.end()});
   for (int input = kGolden + 1; input < kInputs; ++input) {
     if (listings[input] == nullptr) continue;
-    RETURN_IF_ERROR(input == kBaseline ? Accompany(input, *listings[input], alone, list)
+    RETURN_IF_ERROR(input == kBaseline ? Accompany(input, *listings[input], golden, alone, list)
                                        : Qualify(input, *listings[input], list));
   }
   return matches;

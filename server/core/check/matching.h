@@ -4,7 +4,9 @@
 #include <array>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "server/core/check/inputs.h"
@@ -32,6 +34,12 @@ struct Matches {
 // Keeps only the tensor named `key`. A file that does not name its tensor is left alone, so that
 // one key can serve a container and a plain file.
 Status SelectKey(const std::string& key, Entries& entries);
+
+// Changes the names, and fails if two become one.
+Status Rename(const v1::Selection& selection, Entries& entries);
+
+// Whether a result that goes by these names is to be compared.
+bool IsSelected(const v1::Selection& selection, std::span<const std::string_view> names);
 
 // It is an error if no name is on both sides.
 StatusOr<Matches> MatchEntries(const Listings& listings);

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "server/core/base/escape.h"
+#include "server/core/base/text.h"
 #include "server/core/check/inputs.h"
+#include "server/core/formats/folder.h"
 
 namespace precision {
 
@@ -25,6 +27,23 @@ class FencedSource final : public ForwardingSource {
   std::atomic<int64_t> fence_ = 0;
 };
 
+namespace {
+
+void KeepPayload(std::string_view payload, Entries& entries) {
+  const auto outside = [&](const Entry& entry) {
+    return entry.name.substr(0, entry.name.find('.')) != payload;
+  };
+  if (std::ranges::all_of(entries, outside)) return;
+  std::erase_if(entries, outside);
+  for (Entry& entry : entries) {
+    entry.name.erase(0, payload.size() + 1);
+    if (entries.size() == 1 && entry.kind == Entry::Kind::kNumbers)
+      entry.kind = Entry::Kind::kTensor;
+  }
+}
+
+}  // namespace
+
 OutputFiles::OutputFiles(const v1::Output& output) : output_(output) {
   for (const int input : InputsOf(output)) {
     const v1::Tensor& tensor = TensorOf(output, input);
@@ -37,7 +56,9 @@ Status OutputFiles::Open(Opener open) {
   for (File& file : files_) {
     const v1::Tensor& tensor = TensorOf(output_, file.input);
     if (tensor.has_absent()) return Within(file.context, Invalid("it is absent"));
-    if (tensor.has_values()) continue;
+    file.is_folder = tensor.has_folder();
+    if (file.is_folder) file.id = tensor.file_id();
+    if (tensor.has_values() || (file.is_folder && tensor.has_path())) continue;
     ASSIGN_OR_RETURN(const OpenedFile opened, Within(file.context, open(file.input)));
     file.bytes = std::make_shared<FencedSource>(opened.bytes);
     file.id = tensor.has_path() ? opened.id : tensor.file_id();
@@ -47,7 +68,10 @@ Status OutputFiles::Open(Opener open) {
 
 int64_t OutputFiles::bytes() const {
   int64_t total = 0;
-  for (const File& file : files_) total += file.bytes != nullptr ? file.bytes->size() : 0;
+  for (const File& file : files_) {
+    if (file.is_folder) return INT64_MAX;
+    total += file.bytes != nullptr ? file.bytes->size() : 0;
+  }
   return total;
 }
 
@@ -56,8 +80,38 @@ bool OutputFiles::at_rest() const {
       files_, [](const File& file) { return file.bytes == nullptr || file.bytes->AtRest(); });
 }
 
-Status OutputFiles::ListFile(File& file, Spool& spool) const {
+Status OutputFiles::ListMembers(File& file, const PathOpener& open_path, Spool& spool) const {
   const v1::Tensor& tensor = TensorOf(output_, file.input);
+  std::vector<FolderFile> members;
+  int64_t offset = 0;
+  for (const v1::Folder::File& member : tensor.folder().files()) {
+    if (tensor.has_path()) {
+      members.push_back({member.name(), 0, [&tensor, &member, &open_path] {
+                           return open_path(tensor.path() + "/" + member.name());
+                         }});
+      continue;
+    }
+    if (member.size() > file.bytes->size() - offset) break;
+    members.push_back({member.name(), offset, [bytes = Slice(file.bytes, offset, member.size())] {
+                         return OpenedFile{bytes};
+                       }});
+    offset += member.size();
+  }
+  if (!tensor.has_path() &&
+      (std::ssize(members) < tensor.folder().files_size() || offset < file.bytes->size())) {
+    return Invalid("the sizes of the folder's files do not add up to its {} bytes",
+                   file.bytes->size());
+  }
+  ASSIGN_OR_RETURN(Listing listing, ListFolder(std::move(members), spool));
+  file.entries = std::move(listing.entries);
+  file.ordered = listing.ordered;
+  return OkStatus();
+}
+
+Status OutputFiles::ListFile(File& file, const PathOpener& open_path, Spool& spool) const {
+  const v1::Tensor& tensor = TensorOf(output_, file.input);
+  if (!file.entries.empty()) return OkStatus();
+  if (file.is_folder) return ListMembers(file, open_path, spool);
   if (tensor.has_values()) {
     file.format = "values";
     ASSIGN_OR_RETURN(
@@ -71,16 +125,76 @@ Status OutputFiles::ListFile(File& file, Spool& spool) const {
   ASSIGN_OR_RETURN(Listing listing, ListTensors(file.bytes, tensor.format(), file.origin, spool));
   file.format = listing.format->name;
   file.entries = std::move(listing.entries);
+  file.ordered = listing.ordered;
+  if (!file.payload.empty()) KeepPayload(file.payload, file.entries);
   return SelectKey(tensor.key(), file.entries);
 }
 
-Status OutputFiles::List(Spool& spool) {
+bool OutputFiles::IsFolded(const Match& match) {
+  return std::ranges::any_of(
+      match.entries, [](const Entry* entry) { return entry != nullptr && entry->open_file; });
+}
+
+StatusOr<OutputFiles> OutputFiles::Unfold(const Match& match) const {
+  OutputFiles inner(output_);
+  inner.files_.clear();
+  for (const File& file : files_) {
+    const Entry* const entry = match.entries[file.input];
+    if (entry == nullptr) continue;
+    File& member = inner.files_.emplace_back(File{file.input, file.origin, file.context});
+    if (!entry->open_file) {
+      member.format = file.format;
+      member.entries = {*entry};
+      member.entries[0].name.clear();
+      member.entries[0].offset = 0;
+
+      continue;
+    }
+    const std::string name = ValidUtf8(entry->file_name);
+    member.origin += (member.origin.empty() ? "" : "/") + name;
+    member.context = InputName(file.input) + ": " + member.origin;
+    member.payload = entry->payload;
+    ASSIGN_OR_RETURN(const OpenedFile opened, Within(member.context, entry->open_file()));
+    member.bytes = std::make_shared<FencedSource>(opened.bytes);
+    member.id = !opened.id.empty() ? opened.id : file.id.empty() ? "" : file.id + "/" + name;
+  }
+  return inner;
+}
+
+void OutputFiles::RankMatches() {
+  const std::vector<Match>& list = matches_.list;
+  const int leader = files_[kGolden].ordered || !files_[kActual].ordered ? kGolden : kActual;
+  ordered_ = files_[leader].ordered || list.size() == 1;
+  std::vector<int> by_rank(list.size());
+  std::iota(by_rank.begin(), by_rank.end(), 0);
+  std::ranges::stable_sort(by_rank, [&](int one, int other) {
+    if (!ordered_) return NaturalLess(list[one].name, list[other].name);
+    // Entries lie in their file's order. Those that it lacks come last.
+    const Entry* const a = list[one].entries[leader];
+    const Entry* const b = list[other].entries[leader];
+    return a != nullptr && (b == nullptr || a < b);
+  });
+  ranks_.resize(list.size());
+  for (size_t rank = 0; rank < list.size(); ++rank) ranks_[by_rank[rank]] = static_cast<int>(rank);
+}
+
+Status OutputFiles::List(const v1::Selection& selection, const PathOpener& open_path,
+                         Spool& spool) {
   Listings listings = {};
   for (File& file : files_) {
-    RETURN_IF_ERROR(Within(file.context, ListFile(file, spool)));
+    RETURN_IF_ERROR(Within(file.context, ListFile(file, open_path, spool)));
+    if (file.input == kActual)
+      RETURN_IF_ERROR(Within(file.context, Rename(selection, file.entries)));
     listings[file.input] = &file.entries;
   }
+  const auto holds_nothing = [](const File& file) {
+    return !file.payload.empty() && std::ranges::all_of(file.entries, [](const Entry& entry) {
+      return entry.kind == Entry::Kind::kOther;
+    });
+  };
+  if (holds_nothing(files_[kActual]) && holds_nothing(files_[kGolden])) return OkStatus();
   ASSIGN_OR_RETURN(matches_, MatchEntries(listings));
+  RankMatches();
   const std::vector<Match>& list = matches_.list;
   order_.resize(list.size());
   std::iota(order_.begin(), order_.end(), 0);

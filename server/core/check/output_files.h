@@ -1,6 +1,7 @@
 // The files of one output, opened and listed.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ class OutputFiles {
  public:
   using Opener = absl::FunctionRef<StatusOr<OpenedFile>(int input)>;
 
+  using PathOpener = std::function<StatusOr<OpenedFile>(const std::string& path)>;
+
   // `output` must outlive this.
   explicit OutputFiles(const v1::Output& output);
 
@@ -27,8 +30,16 @@ class OutputFiles {
   int64_t bytes() const;
   bool at_rest() const;
 
-  // Lists and matches the tensors. `spool` must outlive this.
-  Status List(Spool& spool);
+  // Lists and matches the tensors. `spool` and `open_path` must outlive this.
+  Status List(const v1::Selection& selection, const PathOpener& open_path, Spool& spool);
+  // Where a match stands in the order that the tensors ran, or else in that of their names.
+  int Rank(int match) const { return ranks_[match]; }
+  bool ordered() const { return ordered_; }
+
+  // Whether a match has files of a folder, which hold tensors of their own.
+  static bool IsFolded(const Match& match);
+  // Opens those files, beside the match's other tensors. The result is yet to be listed.
+  StatusOr<OutputFiles> Unfold(const Match& match) const;
   const Matches& matches() const { return matches_; }
   // The numbers of the matches, in the order that the golden's file holds them.
   const std::vector<int>& order() const { return order_; }
@@ -52,16 +63,23 @@ class OutputFiles {
     std::string id = {};
     std::string_view format = {};
     Entries entries = {};
+    bool ordered = false;
+    bool is_folder = false;
+    std::string_view payload = {};  // See Entry.
     std::vector<int64_t> needed_from =
         {};  // By step: the least offset of that match and the later ones.
   };
 
-  Status ListFile(File& file, Spool& spool) const;
+  Status ListFile(File& file, const PathOpener& open_path, Spool& spool) const;
+  Status ListMembers(File& file, const PathOpener& open_path, Spool& spool) const;
+  void RankMatches();
 
   const v1::Output& output_;
   std::vector<File> files_;
   Matches matches_;
   std::vector<int> order_;
+  std::vector<int> ranks_;
+  bool ordered_ = true;
 };
 
 }  // namespace precision

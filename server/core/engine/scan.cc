@@ -23,8 +23,6 @@ constexpr auto kStallTime = std::chrono::milliseconds(100);
 constexpr int64_t kRunBytes = 8 << 20;
 // Mapped pages count as the process's memory, so many threads each take less.
 constexpr int64_t kRunBytesOfAll = 32 << 20;
-// Less than this is cheaper to copy.
-constexpr int64_t kLeastMappedBytes = 512 << 10;
 
 template <typename T>
 using PerInput = absl::InlinedVector<T, 4>;

@@ -120,6 +120,7 @@ struct ScanPlan {
   std::optional<double> epsilon;
   std::optional<SmallValues> small_values;
   bool moments = false;
+  bool relative_rmse = false;  // Whether the result states it.
   RowScore rows = RowScore::kNone;
   std::optional<Quantisation> quantisation;  // Of the actual.
   std::optional<ScaleLimits> scale_limits;   // With ElementRule::kCodes.

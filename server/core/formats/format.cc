@@ -33,6 +33,8 @@ StatusOr<const Format*> ChooseFormat(ByteSource& file, std::string_view name,
   return Invalid("unknown format \"{}\"; the formats are {}", name, JoinNames(all));
 }
 
+}  // namespace
+
 Status CheckNames(Entries& entries) {
   const auto is_tensor = [](const Entry& entry) { return entry.kind == Entry::Kind::kTensor; };
   if (std::ranges::none_of(entries, is_tensor)) {
@@ -64,11 +66,10 @@ Status CheckNames(Entries& entries) {
   return OkStatus();
 }
 
-}  // namespace
-
 std::span<const Format> AllFormats() {
-  static const std::array kFormats = {NpyFormat(), TorchFormat(), NpzFormat(),  SafetensorsFormat(),
-                                      AtbFormat(), OnnxFormat(),  TextFormat(), RawFormat()};
+  static const std::array kFormats = {NpyFormat(),         TorchFormat(), NpzFormat(),
+                                      SafetensorsFormat(), AtbFormat(),   OnnxFormat(),
+                                      PolygraphyFormat(),  TextFormat(),  RawFormat()};
   return kFormats;
 }
 
@@ -78,7 +79,8 @@ StatusOr<Listing> ListTensors(const SourcePtr& file, std::string_view format,
   ASSIGN_OR_RETURN(listing.format, ChooseFormat(*file, format, origin));
   const std::string_view name = listing.format->name;
   ASSIGN_OR_RETURN(listing.entries, Within(name, listing.format->list(file, spool)));
-  if (listing.entries.size() > 1)
+  listing.ordered = listing.format->ordered;
+  if (listing.entries.size() > 16)
     RETURN_IF_ERROR(spool.Claim(kEntryBytes * std::ssize(listing.entries)));
   RETURN_IF_ERROR(Within(name, CheckNames(listing.entries)));
   return listing;

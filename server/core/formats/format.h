@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/core/tensor/file_source.h"
 #include "server/core/tensor/spool.h"
 #include "server/core/tensor/tensor_reader.h"
 
@@ -45,6 +46,12 @@ struct Entry {
   Kind kind = Kind::kTensor;
   int64_t offset = 0;          // It needs nothing of the file that lies before this.
   std::string positions = {};  // The parts of the name that are positions in lists.
+  std::string alias = {};      // Another name that may find it a partner.
+  std::string original = {};   // The name that it had, if it was renamed.
+  // For a file of a folder, in place of `open`. It is listed only when its turn comes.
+  std::function<StatusOr<OpenedFile>()> open_file = {};
+  std::string file_name = {};
+  std::string_view payload = {};  // If the file has a tensor of this name, the rest is metadata.
 };
 using Entries = std::vector<Entry>;
 
@@ -61,6 +68,7 @@ struct Format {
   bool (*matches)(const Probe& probe);
   // `spool` takes what has to be inflated or converted, and must outlive the entries.
   StatusOr<Entries> (*list)(const SourcePtr& file, Spool& spool);
+  bool ordered = false;  // Whether it keeps its tensors in the order that they were saved.
 };
 
 // In the order they are tried. The last is raw, which matches anything.
@@ -68,7 +76,8 @@ std::span<const Format> AllFormats();
 
 struct Listing {
   const Format* format = nullptr;
-  Entries entries;  // Their names are distinct and valid UTF-8.
+  Entries entries = {};  // Their names are distinct and valid UTF-8.
+  bool ordered = false;
 };
 
 // Lists the tensors of a file in the format named, or else the one detected. Errors name the
@@ -84,6 +93,11 @@ Format TorchFormat();
 Format AtbFormat();
 Format OnnxFormat();
 Format TextFormat();
+Format PolygraphyFormat();
+
+// Fails unless there is a tensor, and the entries are within the limits and have distinct names.
+// Makes those valid UTF-8.
+Status CheckNames(Entries& entries);
 
 // An error that says what a file is, if it is one that people pass by mistake.
 Status RefuseMistaken(const Probe& probe);

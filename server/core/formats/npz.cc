@@ -26,7 +26,7 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
 
 Format NpzFormat() {
   return {"npz", "Named NumPy arrays in a zip archive, stored or deflated.",
-          [](const Probe& probe) { return StartsAsZip(probe.head); }, List};
+          [](const Probe& probe) { return StartsAsZip(probe.head); }, List, true};
 }
 
 }  // namespace precision

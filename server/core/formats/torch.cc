@@ -87,8 +87,9 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
     archive->big_endian = order == "big";
   }
   ASSIGN_OR_RETURN(const std::string bytes, archive->Read(std::string(kPickleName)));
-  // An object of a few bytes takes about a hundred once it is parsed.
-  RETURN_IF_ERROR(spool.Claim(24 * std::ssize(bytes)));
+  // An object of a few bytes takes about a hundred once it is parsed. A claim lasts as long as the
+  // check, so the small files of a folder make none.
+  if (bytes.size() > 4096) RETURN_IF_ERROR(spool.Claim(24 * std::ssize(bytes)));
   Pickle pickle;
   RETURN_IF_ERROR(ParsePickle(bytes, pickle));
   return FindObjects(*pickle.root,
@@ -105,7 +106,8 @@ bool Matches(const Probe& probe) {
 }  // namespace
 
 Format TorchFormat() {
-  return {"torch", "A torch.save archive, read as data with nothing executed.", Matches, List};
+  return {"torch", "A torch.save archive, read as data with nothing executed.", Matches, List,
+          true};
 }
 
 }  // namespace precision

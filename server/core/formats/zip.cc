@@ -35,8 +35,13 @@ int64_t Field(std::string_view bytes, size_t offset, size_t size) {
 Status BadChecksum() { return Invalid("the archive is damaged: a member fails its checksum"); }
 
 StatusOr<std::string> ReadDirectory(ByteSource& file) {
-  const int64_t tail_size = std::min<int64_t>(file.size(), 20 + 22 + 0xFFFF);
-  ASSIGN_OR_RETURN(const std::string tail, file.Fetch(file.size() - tail_size, tail_size));
+  // A comment may follow the end record, but hardly ever does.
+  std::string tail;
+  for (const int comment : {0, 0xFFFF}) {
+    const int64_t tail_size = std::min<int64_t>(file.size(), 20 + 22 + comment);
+    ASSIGN_OR_RETURN(tail, file.Fetch(file.size() - tail_size, tail_size));
+    if (tail.size() >= 22 && tail.compare(tail.size() - 22, 4, kEnd) == 0) break;
+  }
   const size_t end = tail.size() < 22 ? std::string::npos : tail.rfind(kEnd, tail.size() - 22);
   if (end == std::string::npos) return Invalid("the archive has no directory; it may be cut short");
   int64_t size = Field(tail, end + 12, 4);
@@ -176,6 +181,11 @@ StatusOr<SourcePtr> OpenZipMember(const SourcePtr& file, const ZipMember& member
                                        [inflater](FedSource& out) { return inflater->Pump(out); });
   }
   if (member.crc == 0 || member.size > kMaxChecksummedStoredBytes) return stored;
+  if (const auto mapped =
+          member.size >= kLeastMappedBytes ? stored->Map(0, member.size) : nullptr) {
+    if (crc32_gzip_refl(0, mapped.get(), member.size) != member.crc) return BadChecksum();
+    return stored;
+  }
   ASSIGN_OR_RETURN(std::string bytes, stored->Fetch(0, member.size));
   if (crc32_gzip_refl(0, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()) !=
       member.crc) {

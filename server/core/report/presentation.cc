@@ -73,6 +73,76 @@ std::vector<std::string> Warnings(const v1::PrecisionResult& result) {
   return warnings;
 }
 
+std::string LayerErrorText(double error) {
+  return std::isnan(error) ? "" : fmt::format("{:.3g}", error);
+}
+
+std::string StateWord(v1::Curve::State state) {
+  return state == v1::Curve::STATE_GOOD         ? "good"
+         : state == v1::Curve::STATE_DIVERGES   ? "diverges"
+         : state == v1::Curve::STATE_DOWNSTREAM ? "downstream"
+                                                : "not judged";
+}
+
+std::string DivergenceLine(const v1::CheckReport& report) {
+  const v1::Curve& curve = report.curve();
+  const auto count = [&](v1::Curve::State state) {
+    return std::ranges::count(curve.states(), state);
+  };
+  if (report.divergence().order_unknown()) {
+    return fmt::format("{} of {} outputs diverge, and none can be named the first",
+                       count(v1::Curve::STATE_DIVERGES), curve.outputs_size());
+  }
+  if (report.has_divergence()) {
+    const auto before =
+        std::ranges::find(curve.states(), v1::Curve::STATE_DIVERGES) - curve.states().begin();
+    return fmt::format("first divergence: {} (output {} of {})", report.divergence().output(),
+                       before + 1, curve.outputs_size());
+  }
+  float largest = 0;
+  for (const float error : curve.errors()) largest = std::max(largest, error);
+  return fmt::format("none of {} outputs diverges; the largest error is {}",
+                     count(v1::Curve::STATE_GOOD), LayerErrorText(largest));
+}
+
+std::vector<std::string> DivergenceDetails(const v1::Divergence& divergence) {
+  std::vector<std::string> lines;
+  if (!divergence.last_good_output().empty())
+    lines.push_back("last good output: " + divergence.last_good_output());
+  if (divergence.has_error() && divergence.has_last_good_error()) {
+    lines.push_back(fmt::format("the error goes from {} to {} of the golden's root mean square",
+                                LayerErrorText(divergence.last_good_error()),
+                                LayerErrorText(divergence.error())));
+  }
+  if (!divergence.note().empty()) lines.push_back(divergence.note());
+  return lines;
+}
+
+const v1::PrecisionResult* FirstDivergence(const v1::CheckReport& report) {
+  const auto found = std::ranges::find(report.results(), report.divergence().output(),
+                                       &v1::PrecisionResult::output);
+  return found == report.results().end() || report.divergence().output().empty() ? nullptr
+                                                                                 : &*found;
+}
+
+std::vector<std::string> UnpartneredLines(const v1::CheckReport& report, size_t most) {
+  std::vector<std::string> lines;
+  for (const v1::Verdict verdict : {v1::VERDICT_FAIL, v1::VERDICT_PASS}) {
+    std::vector<std::string> names;
+    size_t count = 0;
+    for (const v1::PrecisionResult& result : report.results()) {
+      if (result.criteria().standard().empty() && result.verdict() == verdict && ++count <= most)
+        names.push_back(result.output());
+    }
+    if (count == 0) continue;
+    lines.push_back(fmt::format("{} {}: {}{}", count,
+                                verdict == v1::VERDICT_FAIL ? "in the golden with no actual"
+                                                            : "not compared, for want of a golden",
+                                Join(names), count > most ? ", ..." : ""));
+  }
+  return lines;
+}
+
 std::vector<const v1::PrecisionResult*> WorstFirst(const v1::CheckReport& report) {
   std::vector<const v1::PrecisionResult*> results(report.results().pointer_begin(),
                                                   report.results().pointer_end());

@@ -47,6 +47,19 @@ std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series
 // "rule: note" for each advisory which says that a wrong output could pass.
 std::vector<std::string> Warnings(const v1::PrecisionResult& result);
 
+// "first divergence: NAME", or what else sums up a model's report.
+std::string DivergenceLine(const v1::CheckReport& report);
+// The last good output and the two errors, then the note. Either may be missing.
+std::vector<std::string> DivergenceDetails(const v1::Divergence& divergence);
+// Null if there is none.
+const v1::PrecisionResult* FirstDivergence(const v1::CheckReport& report);
+// A line for each side that has tensors with no partner, which names up to `most`.
+std::vector<std::string> UnpartneredLines(const v1::CheckReport& report, size_t most);
+// "good", "diverges", "downstream" or "not judged".
+std::string StateWord(v1::Curve::State state);
+// Empty for NaN.
+std::string LayerErrorText(double error);
+
 // Errors, failures, and then by falling tolerance_used.
 std::vector<const v1::PrecisionResult*> WorstFirst(const v1::CheckReport& report);
 

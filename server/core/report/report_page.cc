@@ -9,6 +9,7 @@
 
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/report/curve.h"
 #include "server/core/report/figures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/tensor/shape.h"
@@ -179,10 +180,51 @@ Html Header(const v1::CheckReport& report) {
   return header;
 }
 
+Html ModelSections(const v1::CheckReport& report) {
+  const v1::Curve& curve = report.curve();
+  Html summary("<h2>{}</h2>", DivergenceLine(report));
+  for (const std::string& line : DivergenceDetails(report.divergence()))
+    summary.Add("<p>{}</p>", line);
+  summary += CurveFigure(curve);
+  for (const std::string& line : UnpartneredLines(report, 200))
+    summary.Add(R"(<p class="warn">{}</p>)", line);
+  Html sections(R"(<section class="card">{}</section>)", summary);
+  if (const v1::PrecisionResult* const first = FirstDivergence(report))
+    sections += ResultCard(*first, true);
+
+  std::map<std::string_view, const v1::PrecisionResult*> by_name;
+  for (const v1::PrecisionResult& result : report.results()) by_name[result.output()] = &result;
+  HtmlTable table({">#", "Output", "State", ">Error",
+                   curve.baseline_errors().empty() ? "" : ">Baseline", "Tensor", "Summary"});
+  for (int i = 0; i < std::min({curve.outputs_size(), curve.states_size(), curve.errors_size()});
+       ++i) {
+    const v1::PrecisionResult* const found = by_name[curve.outputs(i)];
+    const v1::PrecisionResult& result =
+        found != nullptr ? *found : v1::PrecisionResult::default_instance();
+    const v1::Curve::State state = curve.states(i);
+    std::vector<std::string> remarks = Warnings(result);
+    remarks.insert(remarks.begin(), result.summary());
+    table.AddRow(i + 1, curve.outputs(i),
+                 Html(R"(<span class="{}">{}</span>)",
+                      state == v1::Curve::STATE_GOOD       ? "good"
+                      : state == v1::Curve::STATE_DIVERGES ? "bad"
+                                                           : "quiet",
+                      StateWord(state)),
+                 LayerErrorText(curve.errors(i)),
+                 i < curve.baseline_errors_size() ? LayerErrorText(curve.baseline_errors(i)) : "",
+                 TypeText(result), state == v1::Curve::STATE_DOWNSTREAM ? "" : Join(remarks, "; "));
+  }
+  return sections.Add(
+      R"(<details class="card"{}><summary>All {} outputs, in order</summary>{}</details>)",
+      curve.outputs_size() <= 200 ? " open" : "", curve.outputs_size(), table.Finish());
+}
+
 }  // namespace
 
 Html ReportArticle(const v1::CheckReport& report) {
   Html article = Header(report);
+  if (report.curve().outputs_size() > 1)
+    return Html("<article>{}{}</article>", article, ModelSections(report));
   const std::vector<const v1::PrecisionResult*> results = WorstFirst(report);
   if (results.size() > 1) {
     HtmlTable table({"Verdict", "Output", "Tensor", ">Tolerance used", "Summary"});

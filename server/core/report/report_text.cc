@@ -1,6 +1,7 @@
 // A report as the text that every client prints.
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/report/curve.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
 #include "server/core/report/terminal.h"
@@ -175,6 +177,34 @@ std::string AdvisoryNames(const v1::PrecisionResult& result) {
   return names.empty() ? "" : " (note: " + Join(names) + ")";
 }
 
+std::string ModelLines(const v1::CheckReport& report, bool colour) {
+  std::string text = fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour),
+                                 Printable(DivergenceLine(report)));
+  for (const std::string& line : DivergenceDetails(report.divergence()))
+    text += "  " + Printable(line) + "\n";
+  if (const v1::PrecisionResult* const first = FirstDivergence(report))
+    text += "\n" + ResultLines(*first, colour);
+  text += "\n" + CurveLines(report.curve(), colour);
+  std::vector<std::string> lines = UnpartneredLines(report, kListedPasses);
+  std::set<std::string> noted;
+  size_t errors = 0;
+  for (const v1::PrecisionResult& result : report.results()) {
+    if (result.verdict() == v1::VERDICT_ERROR && ++errors <= kListedPasses)
+      lines.push_back(result.output() + ": " + result.summary());
+    for (const v1::Finding& finding : result.findings()) {
+      if (finding.outcome() != v1::Finding::OUTCOME_ADVISORY || finding.rule() == "unexpected" ||
+          !noted.insert(finding.rule()).second)
+        continue;
+      lines.push_back(fmt::format("{}: {}, first at {}: {}", finding.blind() ? "warning" : "note",
+                                  finding.rule(), result.output(), finding.note()));
+    }
+  }
+  if (errors > kListedPasses)
+    lines.push_back(fmt::format("and {} more with bad input", errors - kListedPasses));
+  for (const std::string& line : lines) text += Printable(line) + "\n";
+  return text;
+}
+
 std::string SeveralResults(const v1::CheckReport& report, bool colour) {
   const std::vector<const v1::PrecisionResult*> results = WorstFirst(report);
   const size_t failures = std::ranges::count_if(
@@ -212,6 +242,8 @@ std::string ReportText(const v1::CheckReport& report, bool colour) {
   if (report.results().empty()) {
     text +=
         fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour), Printable(report.error()));
+  } else if (report.curve().outputs_size() > 1) {
+    text += ModelLines(report, colour);
   } else {
     text += report.results_size() == 1 ? ResultLines(report.results(0), colour)
                                        : SeveralResults(report, colour);

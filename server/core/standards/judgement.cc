@@ -108,6 +108,7 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
   v1::Criteria& applied = judgement.criteria_;
   applied.set_standard(std::string(standard->name));
   applied.set_op_type(op_type);
+  judgement.is_layer_ = standard->name == kLayers;
   applied.set_judge_as(std::string(scan.judged->name));
 
   Parameters::Values given = ValuesOf(criteria);

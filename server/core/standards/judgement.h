@@ -42,6 +42,7 @@ class Judgement {
   bool compares_distributions() const { return static_cast<bool>(plan_.judge_distribution); }
   bool compares_selections() const { return static_cast<bool>(plan_.judge_selection); }
   const SelectionPlan& selection() const { return plan_.selection; }
+  bool is_layer() const { return is_layer_; }
   bool diagnosed() const { return plan_.diagnosed; }
   // Whether a single element can fail it, and not only a figure of the whole tensor.
   bool judges_elements() const { return plan_.judge && plan_.scan.rule.decides; }
@@ -75,6 +76,7 @@ class Judgement {
   Plan plan_;
   Rules rules_;
   bool comparable_ = true;
+  bool is_layer_ = false;
   Dims rows_;  // For a selection.
   Number max_mismatches_;
   Number max_mismatch_ratio_;

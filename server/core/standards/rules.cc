@@ -125,6 +125,12 @@ Summary::Summary(const CandidateStats& stats)
   golden_rms = static_cast<double>(std::sqrt(stats.golden_squares / stats.count));
 }
 
+Number RelativeRmse(const ScanPlan& plan, const CandidateStats& stats) {
+  const Summary summary(stats);
+  if (!summary.rmse) return std::nullopt;
+  return *summary.rmse / std::max(*summary.golden_rms, plan.judged->least_normal());
+}
+
 bool IsReal(const ScanPlan& plan, double golden_rms) {
   return !plan.dtypes[kGolden]->is_integral() &&
          golden_rms >= std::max(0x1p-20, plan.judged->least_normal());

@@ -43,6 +43,9 @@ struct Summary {
   Number golden_rms;
 };
 
+// The RMSE over the golden's root mean square, or over the least normal number if that is more.
+Number RelativeRmse(const ScanPlan& plan, const CandidateStats& stats);
+
 // The shape without its last axis.
 inline Dims RowsOf(const Dims& shape) {
   return {shape.begin(), shape.end() - (shape.empty() ? 0 : 1)};

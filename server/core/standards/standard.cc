@@ -22,6 +22,7 @@ std::span<const Standard> AllStandards() {
       QuantizedStandard(),
       TopkStandard(),
       LogitsStandard(),
+      LayersStandard(),
   };
   return *kStandards;
 }

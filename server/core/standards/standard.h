@@ -75,6 +75,12 @@ Standard MeanMaxRelativeStandard();
 Standard QuantizedStandard();
 Standard TopkStandard();
 Standard LogitsStandard();
+Standard LayersStandard();
+
+// It judges each output as far as it can alone; check/layer_chain.h does the rest.
+inline constexpr std::string_view kLayers = "layers";
+// The error below which `layers` takes no reference: what rounding to a float dtype explains.
+double LeastLayerError(const Dtype& dtype);
 
 // Parameters that the planner applies for any standard that lists them.
 inline const Parameter kLegacy = {

@@ -11,6 +11,9 @@
 
 namespace precision {
 
+// Less than this is cheaper to copy than to map.
+inline constexpr int64_t kLeastMappedBytes = 512 << 10;
+
 // One thread, the one that runs the check, calls Await, Fetch and Verify. View and Release are
 // safe from any thread. Callers keep their ranges within size().
 class ByteSource {

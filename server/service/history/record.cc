@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/sha256.h"
 #include "server/core/tensor/shape.h"
@@ -77,6 +78,8 @@ std::string RetryId(const v1::CheckReport& report) {
 
 std::string Headline(const v1::CheckReport& report) {
   if (report.results().empty() || !report.error().empty()) return report.error();
+  if (!report.divergence().output().empty())
+    return "first divergence: " + report.divergence().output();
   const auto worst = std::ranges::max_element(report.results(), {}, [](const auto& result) {
     return std::pair(result.verdict() == v1::VERDICT_FAIL, result.tolerance_used());
   });

@@ -132,8 +132,12 @@ def test_a_blind_check_warns_at_the_callers_line(client):
 
 
 def test_a_masked_array_does_not_lose_its_mask(client):
-    with pytest.raises(InputError, match="mask"):
-        client.check(np.ma.array([1.0, 2.0], mask=[0, 1]), np.array([1.0, 2.0]))
+    golden = np.ma.array([1.0, 2.0], mask=[0, 1])
+    (result,) = client.assert_close(np.array([1.0, np.nan]), golden).results
+    assert (result.element_count, result.hidden_count) == (1, 1)
+    assert not client.check(np.array([9.0, 2.0]), golden)
+    with pytest.raises(InputError, match="hide different positions"):
+        client.check(np.ma.array([9.0, 2.0], mask=[1, 1]), golden)
 
 
 def test_a_report_without_text_prints_its_summaries(client):

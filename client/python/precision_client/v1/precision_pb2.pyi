@@ -88,11 +88,13 @@ class Capabilities(_message.Message):
     def __init__(self, version: _Optional[str] = ..., simd_target: _Optional[str] = ..., dtypes: _Optional[_Iterable[_Union[Capabilities.Dtype, _Mapping]]] = ..., formats: _Optional[_Iterable[_Union[Capabilities.Format, _Mapping]]] = ..., standards: _Optional[_Iterable[_Union[Capabilities.Standard, _Mapping]]] = ..., op_types: _Optional[_Iterable[str]] = ..., limits: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class CheckReport(_message.Message):
-    __slots__ = ["api_revision", "create_time", "elapsed_seconds", "error", "notes", "report_id", "request_id", "results", "storage", "subject", "text", "verdict"]
+    __slots__ = ["api_revision", "create_time", "curve", "divergence", "elapsed_seconds", "error", "notes", "report_id", "request_id", "results", "storage", "subject", "text", "verdict"]
     class Storage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     API_REVISION_FIELD_NUMBER: _ClassVar[int]
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    CURVE_FIELD_NUMBER: _ClassVar[int]
+    DIVERGENCE_FIELD_NUMBER: _ClassVar[int]
     ELAPSED_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
@@ -109,6 +111,8 @@ class CheckReport(_message.Message):
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     api_revision: int
     create_time: _timestamp_pb2.Timestamp
+    curve: Curve
+    divergence: Divergence
     elapsed_seconds: float
     error: str
     notes: _containers.RepeatedScalarFieldContainer[str]
@@ -119,10 +123,10 @@ class CheckReport(_message.Message):
     subject: Subject
     text: str
     verdict: Verdict
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ...) -> None: ...
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
-    __slots__ = ["criteria", "default_standard", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "subject", "want_text"]
+    __slots__ = ["criteria", "default_standard", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "want_text"]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_STANDARD_FIELD_NUMBER: _ClassVar[int]
     KEEP_GOING_FIELD_NUMBER: _ClassVar[int]
@@ -130,6 +134,7 @@ class CheckRequest(_message.Message):
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_CRITERIA_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     WANT_TEXT_FIELD_NUMBER: _ClassVar[int]
     criteria: Criteria
@@ -139,9 +144,10 @@ class CheckRequest(_message.Message):
     output_criteria: _containers.RepeatedCompositeFieldContainer[OutputCriteria]
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
     request_id: str
+    selection: Selection
     subject: Subject
     want_text: bool
-    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
 
 class CheckStreamRequest(_message.Message):
     __slots__ = ["chunk", "header"]
@@ -181,6 +187,25 @@ class Criteria(_message.Message):
     params: _containers.ScalarMap[str, float]
     standard: str
     def __init__(self, standard: _Optional[str] = ..., op_type: _Optional[str] = ..., judge_as: _Optional[str] = ..., params: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class Curve(_message.Message):
+    __slots__ = ["baseline_errors", "errors", "outputs", "states"]
+    class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    BASELINE_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    STATE_DIVERGES: Curve.State
+    STATE_DOWNSTREAM: Curve.State
+    STATE_GOOD: Curve.State
+    STATE_NOT_JUDGED: Curve.State
+    STATE_UNSPECIFIED: Curve.State
+    baseline_errors: _containers.RepeatedScalarFieldContainer[float]
+    errors: _containers.RepeatedScalarFieldContainer[float]
+    outputs: _containers.RepeatedScalarFieldContainer[str]
+    states: _containers.RepeatedScalarFieldContainer[Curve.State]
+    def __init__(self, outputs: _Optional[_Iterable[str]] = ..., states: _Optional[_Iterable[_Union[Curve.State, str]]] = ..., errors: _Optional[_Iterable[float]] = ..., baseline_errors: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Diagnosis(_message.Message):
     __slots__ = ["axes", "bounding_box", "causes", "heat_map", "mismatch_count", "sampled_abs_errors", "sampled_rel_errors"]
@@ -238,6 +263,22 @@ class Diagnosis(_message.Message):
     sampled_rel_errors: _containers.RepeatedCompositeFieldContainer[Bucket]
     def __init__(self, bounding_box: _Optional[_Union[Diagnosis.Box, _Mapping]] = ..., causes: _Optional[_Iterable[_Union[Diagnosis.Cause, _Mapping]]] = ..., mismatch_count: _Optional[int] = ..., axes: _Optional[_Iterable[_Union[Diagnosis.Axis, _Mapping]]] = ..., heat_map: _Optional[_Union[Diagnosis.HeatMap, _Mapping]] = ..., sampled_abs_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., sampled_rel_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
 
+class Divergence(_message.Message):
+    __slots__ = ["error", "last_good_error", "last_good_output", "note", "order_unknown", "output"]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    LAST_GOOD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    LAST_GOOD_OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    ORDER_UNKNOWN_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    error: float
+    last_good_error: float
+    last_good_output: str
+    note: str
+    order_unknown: bool
+    output: str
+    def __init__(self, output: _Optional[str] = ..., last_good_output: _Optional[str] = ..., error: _Optional[float] = ..., last_good_error: _Optional[float] = ..., note: _Optional[str] = ..., order_unknown: bool = ...) -> None: ...
+
 class ErrorDetail(_message.Message):
     __slots__ = ["reason"]
     class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -250,7 +291,7 @@ class ErrorDetail(_message.Message):
     def __init__(self, reason: _Optional[_Union[ErrorDetail.Reason, str]] = ...) -> None: ...
 
 class ErrorStats(_message.Message):
-    __slots__ = ["error_balance", "max_abs_error", "max_rel_error", "max_ulp_error", "mean_abs_error", "mean_rel_error", "normal_value_count", "rel_error_histogram", "rmse", "small_value_count", "small_value_error_count", "small_value_error_ratio", "small_value_errors", "small_value_ratio", "ulp_histogram", "worst_abs", "worst_rel", "worst_small"]
+    __slots__ = ["error_balance", "max_abs_error", "max_rel_error", "max_ulp_error", "mean_abs_error", "mean_rel_error", "normal_value_count", "rel_error_histogram", "relative_rmse", "rmse", "small_value_count", "small_value_error_count", "small_value_error_ratio", "small_value_errors", "small_value_ratio", "ulp_histogram", "worst_abs", "worst_rel", "worst_small"]
     ERROR_BALANCE_FIELD_NUMBER: _ClassVar[int]
     MAX_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
     MAX_REL_ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -258,6 +299,7 @@ class ErrorStats(_message.Message):
     MEAN_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
     MEAN_REL_ERROR_FIELD_NUMBER: _ClassVar[int]
     NORMAL_VALUE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    RELATIVE_RMSE_FIELD_NUMBER: _ClassVar[int]
     REL_ERROR_HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
     RMSE_FIELD_NUMBER: _ClassVar[int]
     SMALL_VALUE_COUNT_FIELD_NUMBER: _ClassVar[int]
@@ -277,6 +319,7 @@ class ErrorStats(_message.Message):
     mean_rel_error: float
     normal_value_count: int
     rel_error_histogram: _containers.RepeatedCompositeFieldContainer[Bucket]
+    relative_rmse: float
     rmse: float
     small_value_count: int
     small_value_error_count: int
@@ -287,7 +330,7 @@ class ErrorStats(_message.Message):
     worst_abs: Sample
     worst_rel: Sample
     worst_small: Sample
-    def __init__(self, max_abs_error: _Optional[float] = ..., mean_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mean_rel_error: _Optional[float] = ..., rmse: _Optional[float] = ..., error_balance: _Optional[float] = ..., max_ulp_error: _Optional[float] = ..., worst_abs: _Optional[_Union[Sample, _Mapping]] = ..., worst_rel: _Optional[_Union[Sample, _Mapping]] = ..., normal_value_count: _Optional[int] = ..., small_value_count: _Optional[int] = ..., small_value_error_count: _Optional[int] = ..., small_value_ratio: _Optional[float] = ..., small_value_error_ratio: _Optional[float] = ..., worst_small: _Optional[_Union[Sample, _Mapping]] = ..., small_value_errors: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., rel_error_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., ulp_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
+    def __init__(self, max_abs_error: _Optional[float] = ..., mean_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mean_rel_error: _Optional[float] = ..., rmse: _Optional[float] = ..., error_balance: _Optional[float] = ..., max_ulp_error: _Optional[float] = ..., worst_abs: _Optional[_Union[Sample, _Mapping]] = ..., worst_rel: _Optional[_Union[Sample, _Mapping]] = ..., normal_value_count: _Optional[int] = ..., small_value_count: _Optional[int] = ..., small_value_error_count: _Optional[int] = ..., small_value_ratio: _Optional[float] = ..., small_value_error_ratio: _Optional[float] = ..., worst_small: _Optional[_Union[Sample, _Mapping]] = ..., small_value_errors: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., rel_error_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., ulp_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., relative_rmse: _Optional[float] = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ["blind", "guard", "limit", "note", "observed", "outcome", "parts", "passing_atol", "passing_rtol", "rule", "samples"]
@@ -321,6 +364,19 @@ class Finding(_message.Message):
     rule: str
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
     def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ..., blind: bool = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ...) -> None: ...
+
+class Folder(_message.Message):
+    __slots__ = ["files"]
+    class File(_message.Message):
+        __slots__ = ["name", "size"]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        SIZE_FIELD_NUMBER: _ClassVar[int]
+        name: bytes
+        size: int
+        def __init__(self, name: _Optional[bytes] = ..., size: _Optional[int] = ...) -> None: ...
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    files: _containers.RepeatedCompositeFieldContainer[Folder.File]
+    def __init__(self, files: _Optional[_Iterable[_Union[Folder.File, _Mapping]]] = ...) -> None: ...
 
 class GetCapabilitiesRequest(_message.Message):
     __slots__ = []
@@ -466,6 +522,26 @@ class Scaling(_message.Message):
     layout: str
     def __init__(self, block: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., global_scale: _Optional[float] = ...) -> None: ...
 
+class Selection(_message.Message):
+    __slots__ = ["only", "order", "renames", "skip", "unordered"]
+    class Rename(_message.Message):
+        __slots__ = ["to"]
+        FROM_FIELD_NUMBER: _ClassVar[int]
+        TO_FIELD_NUMBER: _ClassVar[int]
+        to: str
+        def __init__(self, to: _Optional[str] = ..., **kwargs) -> None: ...
+    ONLY_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    RENAMES_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
+    UNORDERED_FIELD_NUMBER: _ClassVar[int]
+    only: _containers.RepeatedScalarFieldContainer[str]
+    order: _containers.RepeatedScalarFieldContainer[str]
+    renames: _containers.RepeatedCompositeFieldContainer[Selection.Rename]
+    skip: _containers.RepeatedScalarFieldContainer[str]
+    unordered: bool
+    def __init__(self, only: _Optional[_Iterable[str]] = ..., skip: _Optional[_Iterable[str]] = ..., renames: _Optional[_Iterable[_Union[Selection.Rename, _Mapping]]] = ..., order: _Optional[_Iterable[str]] = ..., unordered: bool = ...) -> None: ...
+
 class Shape(_message.Message):
     __slots__ = ["dims"]
     DIMS_FIELD_NUMBER: _ClassVar[int]
@@ -473,7 +549,7 @@ class Shape(_message.Message):
     def __init__(self, dims: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Subject(_message.Message):
-    __slots__ = ["branch", "build", "case_name", "device", "host", "labels", "op", "op_params", "project", "run_id"]
+    __slots__ = ["branch", "build", "build_order", "case_name", "device", "host", "labels", "op", "op_params", "project", "run_id"]
     class LabelsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -483,6 +559,7 @@ class Subject(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
+    BUILD_ORDER_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
@@ -493,6 +570,7 @@ class Subject(_message.Message):
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     branch: str
     build: str
+    build_order: int
     case_name: str
     device: str
     host: str
@@ -501,14 +579,15 @@ class Subject(_message.Message):
     op_params: str
     project: str
     run_id: str
-    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ...) -> None: ...
+    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ..., build_order: _Optional[int] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ["absent", "data", "dtype", "file_id", "format", "key", "origin", "path", "scaling", "sha256", "shape", "streamed_bytes", "unavailable", "values"]
+    __slots__ = ["absent", "data", "dtype", "file_id", "folder", "format", "key", "origin", "path", "scaling", "sha256", "shape", "streamed_bytes", "unavailable", "values"]
     ABSENT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     FILE_ID_FIELD_NUMBER: _ClassVar[int]
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
@@ -523,6 +602,7 @@ class Tensor(_message.Message):
     data: bytes
     dtype: str
     file_id: str
+    folder: Folder
     format: str
     key: str
     origin: str
@@ -533,7 +613,7 @@ class Tensor(_message.Message):
     streamed_bytes: int
     unavailable: str
     values: Values
-    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Union[Values, _Mapping]] = ..., path: _Optional[str] = ..., streamed_bytes: _Optional[int] = ..., unavailable: _Optional[str] = ..., absent: bool = ..., sha256: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[str] = ..., file_id: _Optional[str] = ..., scaling: _Optional[_Union[Scaling, _Mapping]] = ...) -> None: ...
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Union[Values, _Mapping]] = ..., path: _Optional[str] = ..., streamed_bytes: _Optional[int] = ..., unavailable: _Optional[str] = ..., absent: bool = ..., sha256: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[str] = ..., file_id: _Optional[str] = ..., scaling: _Optional[_Union[Scaling, _Mapping]] = ..., folder: _Optional[_Union[Folder, _Mapping]] = ...) -> None: ...
 
 class Values(_message.Message):
     __slots__ = ["values"]
