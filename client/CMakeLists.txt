@@ -6,6 +6,16 @@ precision_library(client
   SOURCES cpp/client.cc cpp/connection.cc cpp/submission.cc
   DEPS precision_local precision_services)
 
+# Python's package precision_engine, in build/python. scripts/make_wheel.py adds its libraries.
+add_library(engine_module MODULE engine/module.cc engine/lent_array.cc)
+target_link_libraries(engine_module PRIVATE precision_check precision_report)
+target_link_options(engine_module PRIVATE
+  LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
+set(package ${PROJECT_BINARY_DIR}/python/precision_engine)
+set_target_properties(engine_module PROPERTIES OUTPUT_NAME precision_engine
+  LIBRARY_OUTPUT_DIRECTORY ${package})
+configure_file(engine/precision_engine/__init__.py ${package}/__init__.py COPYONLY)
+
 file(GLOB commands CONFIGURE_DEPENDS cli/*.cc)
 list(FILTER commands EXCLUDE REGEX "main.cc$")
 precision_library(cli SOURCES ${commands} DEPS precision_client nlohmann_json::nlohmann_json)

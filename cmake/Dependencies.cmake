@@ -1,8 +1,12 @@
-# Everything comes from the system; ./run installs Debian's packages.
+# Everything comes from the system; ./run installs Debian's packages, or conda-forge's.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Protobuf REQUIRED)
+# Current releases bring a package of their own, which gRPC's then asks for. Debian 12's has none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
 find_package(gRPC CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
@@ -14,7 +18,14 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(cpp_httplib QUIET IMPORTED_TARGET cpp-httplib)
+if(cpp_httplib_FOUND)
+  add_library(httplib::httplib ALIAS PkgConfig::cpp_httplib)
+else()
+  find_package(httplib CONFIG REQUIRED)
+endif()
 find_package(SQLite3 REQUIRED)
+set(sqlite $<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQLite::SQLite3>)
 find_package(PostgreSQL REQUIRED)
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js
+          PATH_SUFFIXES node_modules/chart.js/dist REQUIRED)

@@ -6,7 +6,7 @@ option(PRECISION_FAST_START "Link the CLI with static gRPC, Protocol Buffers and
 
 # precision_fast_start(PROGRAM LIBRARIES...) takes all of our libraries that PROGRAM needs.
 function(precision_fast_start program)
-  if(NOT PRECISION_FAST_START OR PRECISION_SANITIZE)
+  if(NOT PRECISION_FAST_START OR PRECISION_SANITIZE OR NOT Protobuf_LIBRARY)
     return()
   endif()
   cmake_path(GET Protobuf_LIBRARY PARENT_PATH folder)

@@ -123,11 +123,19 @@ def farm_cases() -> Iterator[dict[str, str]]:
 def farm() -> None:
     print(f"\nA farm runs three kernels on two devices, over {len(BUILDS)} builds.")
     Path("farm.jsonl").write_text("".join(json.dumps(case) + "\n" for case in farm_cases()))
-    flags = ("--standard", "roundoff", "--project", "demo", "--case", "small", "--jobs", "1")
+    flags = ("--standard", "roundoff", "--project", "demo", "--case", "small", "--branch", "main")
     precision("check", "--manifest", "farm.jsonl", *flags, expect=2, last_lines=1)
     precision("history", "--project", "demo", "--verdict", "fail,error")
     print("\nEvery matmul passed, and yet:")
     precision("drift")
+
+
+def gate() -> None:
+    print("\nA branch narrows npu-a's matmul too. Its check passes, and the gate stops it.")
+    flags = ("--standard", "roundoff", "--project", "demo", "--op", "matmul", "--device", "npu-a")
+    subject = ("--case", "small", "--branch", "faster", "--build", "r137")
+    precision("check", *save("faster", *matmul(np.float16)), *flags, *subject)
+    precision("compare", "branch=main", "branch=faster", *flags[2:], expect=1)
 
 
 @contextlib.contextmanager
@@ -157,6 +165,7 @@ def main() -> None:
             two_matmuls()
             broken_port()
             farm()
+            gate()
             print(f"\nFrom {address}/metrics:")
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with direct.open(f"{address}/metrics") as reply:

@@ -13,7 +13,7 @@ test_packages=(
   "${demo_packages[@]}" python3-pytest python3-grpcio python3-protobuf postgresql prometheus haproxy
   openssl git procps pgbouncer
 )
-package_packages=(dpkg-dev file)
+package_packages=(dpkg-dev file patchelf python3)
 test_all_packages=(
   "${package_packages[@]}" chromium chromium-driver python3-selenium systemd golang-go
   golang-github-golang-protobuf-1-5-dev golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
@@ -22,6 +22,13 @@ lint_packages=(clang-format clang-tidy shellcheck git)
 sanitizer_packages=(clang libclang-rt-dev llvm)
 arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 
+# In place of the first three lists, with PRECISION_DEPS=conda. It has no HAProxy or PgBouncer.
+conda_packages=(
+  gcc=14 gxx=14 cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
+  cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock benchmark isa-l nodejs
+  python=3.12 numpy pytest grpcio protobuf postgresql prometheus git
+)
+
 # From conda-forge, as Debian lacks them.
 lint_tools=(python=3.12 buf ruff mypy types-protobuf numpy pytest)
 test_all_tools=(
@@ -29,16 +36,18 @@ test_all_tools=(
   kubernetes-helm docker-compose
 )
 
+deps=${PRECISION_DEPS:-$(command -v apt-get >/dev/null && echo debian || echo conda)}
+
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
 # Installs those of the Debian packages that are missing.
 need() {
-  if ! command -v apt-get >/dev/null; then
-    echo "This is not Debian. Going on, in case you have the equivalents of: $*" >&2
+  [[ $deps == debian ]] || {
+    need_conda
     return
-  fi
+  }
   local package missing=()
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
@@ -49,6 +58,16 @@ need() {
   as_root apt-get -qq update >&2
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_conda() {
+  need_tools conda "${conda_packages[@]}"
+  local prefix=$PWD/build-tools/conda
+  # conda-forge lacks the dashboard's one script.
+  [[ -d $prefix/node_modules/chart.js ]] ||
+    npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$prefix" chart.js@3.9.1 >&2
+  export CC=$prefix/bin/gcc CXX=$prefix/bin/g++ CMAKE_PREFIX_PATH=$prefix PRECISION_TEST_DEPS=conda
+  export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
 }
 
 # need_tools NAME PACKAGE... makes the environment build-tools/NAME, and puts it first on PATH.

@@ -13,7 +13,8 @@ server_folder(core/base absl::status absl::statusor absl::strings absl::synchron
 server_folder(core/kernels)
 target_link_libraries(precision_kernels PRIVATE $<BUILD_INTERFACE:hwy::hwy>)
 server_folder(core/tensor precision_base precision_kernels precision_messages)
-server_folder(core/formats precision_tensor PkgConfig::isal ${json})
+server_folder(core/formats precision_tensor PkgConfig::isal ${json} absl::flat_hash_map
+              absl::flat_hash_set)
 server_folder(core/engine precision_tensor Threads::Threads)
 server_folder(core/standards precision_engine)
 server_folder(core/diagnosis precision_engine)
@@ -23,12 +24,12 @@ precision_embed(precision_report kStyleSheet ${CMAKE_CURRENT_SOURCE_DIR}/core/re
 
 # What surrounds a check.
 server_folder(service/runtime precision_base spdlog::spdlog)
-server_folder(service/history precision_runtime precision_tensor SQLite::SQLite3
+server_folder(service/history precision_runtime precision_report ${sqlite}
               PostgreSQL::PostgreSQL)
 server_folder(service/goldens precision_tensor)
 server_folder(service/access precision_runtime precision_messages OpenSSL::SSL)
 server_folder(service/metrics precision_tensor prometheus-cpp::core)
-server_folder(service/web precision_access precision_history precision_report PkgConfig::httplib)
+server_folder(service/web precision_access precision_history precision_report httplib::httplib)
 precision_embed(precision_web kChartLibrary ${CHART_JS})
 precision_embed(precision_web kChartScript ${CMAKE_CURRENT_SOURCE_DIR}/service/web/charts.js)
 server_folder(service/rpc precision_check precision_report precision_history precision_goldens

@@ -33,7 +33,7 @@ add_library(inject MODULE faults/inject.cc)
 target_compile_options(inject PRIVATE -fno-sanitize=all)
 target_link_options(inject PRIVATE -fno-sanitize=all)
 set_target_properties(inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-add_dependencies(tests inject precision precisiond)
+add_dependencies(tests inject precision precisiond engine_module)
 
 add_executable(fuzzer fuzz/fuzzer.cc)
 target_link_libraries(fuzzer PRIVATE precision_fuzz -fsanitize=fuzzer)

@@ -6,7 +6,7 @@ import pytest
 
 from precision_client import Client
 from support.postgres import Postgres
-from support.programs import Server
+from support.programs import BUILD, SANITIZED, Server
 
 # Settings for a real server must not reach the tests.
 for name in list(os.environ):
@@ -31,6 +31,16 @@ def server(serve, tmp_path):
 def client(server):
     with Client(server.address) as client:
         yield client
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    """Makes precision_engine importable, here and in child processes."""
+    if SANITIZED:
+        pytest.skip("Python cannot load a sanitised library")
+    monkeypatch.syspath_prepend(BUILD / "python")
+    paths = (BUILD / "python", BUILD.parent / "client/python")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, paths)))
 
 
 @pytest.fixture

@@ -69,6 +69,7 @@ constexpr CaseField kFields[] = {
     {"device", "Subject", "NAME", "The device, such as Ascend910B"},
     {"case", "Subject", "NAME", "The test case"},
     {"build", "Subject", "REV", "The commit or build under test; drift is tracked by it"},
+    {"build-order", "Subject", "N", "Its place among the builds: a commit's time, or CI's number"},
     {"branch", "Subject", "NAME", "Its branch"},
     {"run-id", "Subject", "ID", "Groups the checks of one run of a suite"},
     {"host", "Subject", "NAME", "The machine that ran the kernel"},
@@ -247,6 +248,11 @@ StatusOr<Case> BuildCase(const CaseSpec& spec) {
   what.request().set_request_id(spec.Get("request-id"));
   *what.request().mutable_subject() = SubjectOf(spec);
   what.request().set_keep_going(true);
+  if (const auto text = spec.Find("build-order")) {
+    const std::optional<int64_t> order = ParseInteger(*text);
+    if (!order) return Invalid("build-order: \"{}\" is not a whole number", *text);
+    what.request().mutable_subject()->set_build_order(*order);
+  }
   RETURN_IF_ERROR(SetCriteria(spec, what));
   RETURN_IF_ERROR(SetSelection(spec, what.request()));
   ASSIGN_OR_RETURN(const Inputs refs, Declared(spec));

@@ -4,8 +4,10 @@
 #include <condition_variable>
 #include <csignal>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -16,6 +18,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/junit.h"
 #include "client/cli/manifest.h"
+#include "client/cli/manifest_page.h"
 #include "precision/local_judge.h"
 #include "precision/report.h"
 #include "server/core/base/descriptor.h"
@@ -39,8 +42,8 @@ StatusOr<std::unique_ptr<Judge>> MakeJudge(const CheckOptions& options,
   if (!server.address.empty() && !options.policy.empty())
     return Invalid("--policy is for checks without a server, which has its own");
   if (!server.address.empty()) return Client::Create(server);
-  if (server.server_paths || server.store_goldens)
-    return Invalid("--server-paths and --store-goldens need --server");
+  if (server.server_paths || server.store_goldens || server.keep_failures)
+    return Invalid("--server-paths, --store-goldens and --keep-failures need --server");
   auto judge = std::make_unique<LocalJudge>(options.threads);
   if (!options.policy.empty()) RETURN_IF_ERROR(judge->LoadPolicy(options.policy));
   return judge;
@@ -100,16 +103,8 @@ std::string Summary(const std::vector<NamedReport>& reports) {
 }
 
 std::string Page(const std::vector<NamedReport>& reports) {
-  if (reports.size() == 1) return ReportHtml(reports[0].report);
-  std::vector<const NamedReport*> sorted;
-  sorted.reserve(reports.size());
-  for (const NamedReport& named : reports) sorted.push_back(&named);
-  std::ranges::stable_sort(sorted, std::greater(),
-                           [](const NamedReport* named) { return ExitStatusOf(*named); });
-  Html body("<h1>{}</h1>", Summary(reports));
-  for (const NamedReport* const named : sorted)
-    body.Add("<h3>{}</h3>{}", named->name, ReportArticle(named->report));
-  return Html("<main>{}</main>", body).Document(Summary(reports));
+  return reports.size() == 1 ? ReportHtml(reports[0].report)
+                             : ManifestPage(reports, Summary(reports));
 }
 
 // Writes the files that were asked for, and gives the exit status.
@@ -161,6 +156,25 @@ std::string CaseText(const NamedReport& named) {
   return text;
 }
 
+// A server orders builds by their arrival. So each case that names one, and no order, waits for the
+// first case of the build before its own: the number of that line, or else its own number.
+std::vector<size_t> Predecessors(const std::vector<ManifestLine>& lines) {
+  std::map<std::array<std::string, 2>, size_t> latest;
+  std::map<std::array<std::string, 3>, std::optional<size_t>> before;
+  std::vector<size_t> predecessors(lines.size());
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const CaseSpec& spec = lines[i].spec;
+    predecessors[i] = i;
+    if (!lines[i].status.ok() || !spec.Find("build") || spec.Find("build-order")) continue;
+    const std::array branch = {spec.Get("project"), spec.Get("branch")};
+    const auto [build, is_new] = before.try_emplace({branch[0], branch[1], spec.Get("build")});
+    if (is_new && latest.contains(branch)) build->second = latest[branch];
+    if (is_new) latest[branch] = i;
+    predecessors[i] = build->second.value_or(i);
+  }
+  return predecessors;
+}
+
 // Cases run side by side, and are printed in their order.
 std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& options,
                                      const std::vector<ManifestLine>& lines) {
@@ -170,6 +184,8 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
   std::atomic<int> outages = 0;
   std::mutex mutex;
   std::condition_variable all_printed;
+  std::condition_variable one_finished;
+  const std::vector<size_t> predecessors = Predecessors(lines);
   size_t printed = 0;
   ProgressBar bar;
   const auto judge_line = [&](const ManifestLine& line) -> StatusOr<v1::CheckReport> {
@@ -183,11 +199,16 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
   };
   const auto work = [&] {
     for (size_t i = next++; i < lines.size(); i = next++) {
+      if (predecessors[i] != i) {
+        std::unique_lock lock(mutex);
+        one_finished.wait(lock, [&] { return static_cast<bool>(finished[predecessors[i]]); });
+      }
       const std::string place = fmt::format("line {}", lines[i].number);
       NamedReport named = Named(lines[i].spec, Within(place, judge_line(lines[i])), place);
       const std::lock_guard lock(mutex);
       reports[i] = std::move(named);
       finished[i] = true;
+      one_finished.notify_all();
       for (; printed < lines.size() && finished[printed]; ++printed) {
         if (options.json) continue;
         bar.Clear();

@@ -47,6 +47,13 @@ struct HistoryQuery {
   std::string until;
   int64_t limit = 20;
   std::string html;
+  std::string regression;
+  std::string folder;  // For fetch.
+  std::string base;
+  std::string head;
+  bool allow_missing = false;
+  bool markdown = false;
+  bool exit_code = false;
   bool json = false;
 };
 using HistoryCommand = Status (*)(const Client& client, const HistoryQuery& query);
@@ -54,7 +61,13 @@ Status ListReportsCommand(const Client& client, const HistoryQuery& query);
 Status ShowReportCommand(const Client& client, const HistoryQuery& query);
 Status ShowRunCommand(const Client& client, const HistoryQuery& query);
 Status SeriesCommand(const Client& client, const HistoryQuery& query);
-Status DriftCommand(const Client& client, const HistoryQuery& query);
+Status FlakyCommand(const Client& client, const HistoryQuery& query);
+Status FetchCommand(const Client& client, const HistoryQuery& query);
 Status AcceptDriftCommand(const Client& client, const HistoryQuery& query);
+
+// Those that can fail a job give whether it passes.
+using GateCommand = StatusOr<bool> (*)(const Client& client, const HistoryQuery& query);
+StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query);
+StatusOr<bool> CompareCommand(const Client& client, const HistoryQuery& query);
 
 }  // namespace precision

@@ -1,4 +1,4 @@
-// precision history series, and precision drift.
+// precision history series, precision drift and precision flaky.
 
 #include <string>
 #include <vector>
@@ -83,7 +83,23 @@ Status SeriesCommand(const Client& client, const HistoryQuery& query) {
   return OkStatus();
 }
 
-Status DriftCommand(const Client& client, const HistoryQuery& query) {
+StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query) {
+  std::vector<std::string> regressions;
+  std::string text;
+  const Status grouped = ForEachPage(
+      client, &Client::ListRegressions, query, [&](const v1::ListRegressionsResponse& page) {
+        for (const v1::Regression& regression : page.regressions()) {
+          regressions.push_back(query.json ? ToJson(regression) : "");
+          text += Printable(fmt::format("{} at {}; the last good build is {}",
+                                        RegressionLine(regression),
+                                        ShortBuild(regression.first_bad_build()),
+                                        ShortBuild(regression.last_good_build()))) +
+                  fmt::format("\n  if that is intended: precision drift accept --regression {}\n",
+                              Printable(regression.regression_id()));
+        }
+      });
+  // A server of release 1 has only the drifts.
+  if (!absl::IsUnimplemented(grouped)) RETURN_IF_ERROR(grouped);
   std::vector<std::string> items;
   TextTable table(
       {"series", "metric", "before", "now", "rise", "kind", "last good", "first bad", "id"});
@@ -93,11 +109,36 @@ Status DriftCommand(const Client& client, const HistoryQuery& query) {
           items.push_back(query.json ? ToJson(drift) : "");
           table.AddRow({SeriesLine(drift), drift.metric(), LevelText(drift, drift.before()),
                         LevelText(drift, drift.after()), RiseText(drift), drift.kind(),
-                        drift.last_good_build(), drift.first_bad_build(), drift.series_id()});
+                        ShortBuild(drift.last_good_build()), ShortBuild(drift.first_bad_build()),
+                        drift.series_id()});
         }
       }));
-  Print(query.json      ? JsonList("drifts", items)
-        : items.empty() ? "No drift is open.\n"
+  if (query.json) {
+    const std::string drifts = JsonList("drifts", items);
+    Print(drifts.substr(0, drifts.rfind(']') + 1) + "," +
+          JsonList("regressions", regressions).substr(1));
+  } else {
+    Print(items.empty() ? "No drift is open.\n"
+                        : text + (text.empty() ? "" : "\nEach series by its own evidence:\n") +
+                              table.Render());
+  }
+  return items.empty() || !query.exit_code;
+}
+
+Status FlakyCommand(const Client& client, const HistoryQuery& query) {
+  std::vector<std::string> items;
+  TextTable table({"series", "build", "runs", "failures", "id"});
+  RETURN_IF_ERROR(
+      ForEachPage(client, &Client::ListFlaky, query, [&](const v1::ListFlakyResponse& page) {
+        for (const v1::Flaky& flaky : page.flaky()) {
+          items.push_back(query.json ? ToJson(flaky) : "");
+          table.AddRow({SeriesLine(flaky.series()), ShortBuild(flaky.build()),
+                        std::to_string(flaky.runs()), std::to_string(flaky.failures()),
+                        flaky.series().series_id()});
+        }
+      }));
+  Print(query.json      ? JsonList("flaky", items)
+        : items.empty() ? "No case has both passed and failed at one build.\n"
                         : table.Render());
   return OkStatus();
 }
@@ -105,10 +146,17 @@ Status DriftCommand(const Client& client, const HistoryQuery& query) {
 Status AcceptDriftCommand(const Client& client, const HistoryQuery& query) {
   v1::AcceptDriftsRequest request;
   *request.mutable_filter() = FilterOf(query);
+  request.set_regression_id(ValidUtf8(query.regression));
+  // A server of release 1 would skip the id, and accept every drift.
+  if (!query.regression.empty()) RETURN_IF_ERROR(client.ListRegressions({}).status());
   ASSIGN_OR_RETURN(const v1::AcceptDriftsResponse response, client.AcceptDrifts(request));
   Print(query.json ? ToJson(response)
-                   : fmt::format("The present level is now the norm in {} series.\n",
-                                 response.accepted_count()));
+                   : fmt::format("The level that was shown is now the norm in {} series.{}\n",
+                                 response.accepted_count(),
+                                 response.still_open_count() > 0
+                                     ? fmt::format(" In {} a later rise stays open.",
+                                                   response.still_open_count())
+                                     : ""));
   return OkStatus();
 }
 

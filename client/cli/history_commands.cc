@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/check/text_fields.h"
+#include "server/core/report/comparison_text.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/terminal.h"
 
@@ -94,7 +96,9 @@ Status ListReportsCommand(const Client& client, const HistoryQuery& query) {
     for (const v1::CheckReport& report : page.reports()) {
       if (query.json) items.push_back(ToJson(report));
       AddReport(report,
-                report.results().empty() ? report.error() : WorstFirst(report)[0]->summary(),
+                report.results().empty() ? report.error()
+                : report.has_curve()     ? DivergenceLine(report)
+                                         : WorstFirst(report)[0]->summary(),
                 table);
     }
     count += page.reports_size();
@@ -115,6 +119,30 @@ Status ShowReportCommand(const Client& client, const HistoryQuery& query) {
   ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
   Print(query.json ? ToJson(report) : ReportText(report, UseColour()));
   return query.html.empty() ? OkStatus() : WriteWholeFile(query.html, ReportHtml(report));
+}
+
+StatusOr<bool> CompareCommand(const Client& client, const HistoryQuery& query) {
+  v1::CompareRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_base(), ParseSide(ValidUtf8(query.base)));
+  ASSIGN_OR_RETURN(*request.mutable_head(), ParseSide(ValidUtf8(query.head)));
+  RETURN_IF_ERROR(SetFilter(query, *request.mutable_filter()));
+  request.set_allow_missing(query.allow_missing);
+  ASSIGN_OR_RETURN(const v1::Comparison comparison, client.Compare(request));
+  if (query.json) {
+    // proto3 JSON leaves an empty list out, and a gate's script should not have to care.
+    nlohmann::ordered_json json = nlohmann::ordered_json::parse(ToJson(comparison));
+    for (const ChangeList& list : ChangeLists(comparison)) {
+      json.emplace(list.name, nlohmann::ordered_json::array());
+      for (auto& change : json[list.name]) {
+        for (const char* const field : {"op", "case_name"}) change.emplace(field, "");
+      }
+    }
+    Print(json.dump(1) + "\n");
+  } else {
+    Print(query.markdown ? ComparisonMarkdown(comparison)
+                         : ComparisonText(comparison, UseColour()));
+  }
+  return comparison.verdict() == v1::VERDICT_PASS;
 }
 
 Status ShowRunCommand(const Client& client, const HistoryQuery& query) {

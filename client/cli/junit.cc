@@ -1,6 +1,6 @@
 #include "client/cli/junit.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <string_view>

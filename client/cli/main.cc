@@ -103,6 +103,7 @@ class Program {
     AddFileCommands();
     AddHistory();
     AddDrift();
+    AddGate();
     CLI::App& completion =
         Command(app_, "completion", "Print a script for the shell to source", [this] {
           Vocabulary vocabulary;
@@ -244,6 +245,10 @@ class Program {
         .add_flag("--store-goldens", server_.store_goldens,
                   "Upload a golden only if the server lacks it")
         ->group("Server");
+    check
+        .add_flag("--keep-failures", server_.keep_failures,
+                  "Leave the tensors of a failed check there, for 'precision fetch'")
+        ->group("Server");
   }
 
   void AddFileCommands() {
@@ -282,11 +287,20 @@ class Program {
 
   CLI::App& Query(CLI::App& parent, const std::string& name, const std::string& description,
                   HistoryCommand run) {
+    return Gate(parent, name, description,
+                [run](const Client& client, const HistoryQuery& query) -> StatusOr<bool> {
+                  RETURN_IF_ERROR(run(client, query));
+                  return true;
+                });
+  }
+
+  CLI::App& Gate(CLI::App& parent, const std::string& name, const std::string& description,
+                 const std::function<std::remove_pointer_t<GateCommand>>& run) {
     CLI::App& command = Command(parent, name, description, [this, run] {
       query_.json = json_;
       const StatusOr<std::unique_ptr<Client>> client = Client::Create(server_);
-      const Status status = client.ok() ? run(**client, query_) : client.status();
-      return status.ok() ? kPassed : Complain(status);
+      const StatusOr<bool> passes = client.ok() ? run(**client, query_) : client.status();
+      return !passes.ok() ? Complain(passes.status()) : *passes ? kPassed : kFailed;
     });
     AddServer(command);
     return command;
@@ -330,16 +344,50 @@ class Program {
   }
 
   void AddDrift() {
-    CLI::App& drift = Query(app_, "drift", "List the series whose error has risen", DriftCommand);
-    CLI::App& accept =
-        Query(drift, "accept", "Make the present level the norm, in every series that matches",
-              AcceptDriftCommand);
+    CLI::App& drift = Gate(
+        app_, "drift", "List the regressions, and the series whose error has risen", DriftCommand);
+    drift.add_flag("--exit-code", query_.exit_code, "Exit with 1 while a drift is open");
+    CLI::App& accept = Query(drift, "accept",
+                             "Make the level that is shown the norm, in every series that matches",
+                             AcceptDriftCommand);
+    accept.add_option("--regression", query_.regression, "Only the series of this one")
+        ->type_name("ID")
+        ->check([](const std::string& id) { return id.empty() ? "it is empty" : ""; });
     for (CLI::App* const command : {&drift, &accept}) {
       AddSeriesFilter(*command);
       command->add_option("--series", query_.id, "Only this series")
           ->type_name("ID")
           ->group("Subject");
     }
+  }
+
+  void AddGate() {
+    CLI::App& compare =
+        Gate(app_, "compare", "Hold one set of reports against another; exit with 1 if it is worse",
+             CompareCommand);
+    compare.add_option("BASE", query_.base, "run=ID, build=REV, branch=NAME or device=NAME")
+        ->required()
+        ->type_name("");
+    compare.add_option("HEAD", query_.head, "Likewise")->required()->type_name("");
+    AddSeriesFilter(compare);
+    compare
+        .add_option("--since", query_.since, "A date or time in UTC, or an age such as 12h or 7d")
+        ->type_name("TIME");
+    compare.add_option("--until", query_.until, "Likewise")->type_name("TIME");
+    compare.add_flag("--allow-missing", query_.allow_missing,
+                     "Pass even if HEAD lacks some of BASE's outputs");
+    compare.add_flag("--markdown", query_.markdown, "Print a comment for a pull request");
+
+    AddSeriesFilter(Query(app_, "flaky", "List the cases that both passed and failed at one build",
+                          FlakyCommand));
+
+    CLI::App& fetch =
+        Query(app_, "fetch",
+              "Download a report's kept tensors, and print the command that repeats its check",
+              FetchCommand);
+    fetch.add_option("REPORT_ID", query_.id)->required()->type_name("");
+    fetch.add_option("--output", query_.folder, "The folder; by default report-REPORT_ID")
+        ->type_name("DIR");
   }
 
   CLI::App app_{"Judges whether an accelerator kernel's output is numerically right.", "precision"};

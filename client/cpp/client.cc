@@ -1,9 +1,12 @@
 #include "precision/client.h"
 
+#include <fstream>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "client/cpp/submission.h"
+#include "server/core/base/sha256.h"
 
 namespace precision {
 namespace {
@@ -60,6 +63,43 @@ StatusOr<v1::Series> Client::GetSeries(const v1::GetSeriesRequest& request) cons
 
 StatusOr<v1::ListDriftsResponse> Client::ListDrifts(const v1::ListDriftsRequest& request) const {
   return AskHistory(*connection_, &HistoryStub::ListDrifts, request);
+}
+
+StatusOr<v1::ListRegressionsResponse> Client::ListRegressions(
+    const v1::ListRegressionsRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ListRegressions, request);
+}
+
+StatusOr<v1::ListFlakyResponse> Client::ListFlaky(const v1::ListFlakyRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ListFlaky, request);
+}
+
+StatusOr<v1::Comparison> Client::Compare(const v1::CompareRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::Compare, request);
+}
+
+StatusOr<v1::KeptTensors> Client::GetKeptTensors(const v1::GetReportRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::GetKeptTensors, request);
+}
+
+Status Client::DownloadGolden(const std::string& sha256, const std::string& path) const {
+  v1::DownloadGoldenRequest request;
+  request.set_sha256(sha256);
+  return connection_->Retry(
+      connection_->NewDeadline(), [&](grpc::ClientContext& context) -> Status {
+        std::ofstream file(path, std::ios::binary);
+        Sha256 hash;
+        const auto stream = connection_->goldens->DownloadGolden(&context, request);
+        for (v1::DownloadGoldenResponse message; stream->Read(&message);) {
+          file << message.data();
+          hash.Add(message.data());
+        }
+        RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+        file.close();
+        if (!file) return Invalid("{}: it cannot be written", path);
+        return hash.Finish() == sha256 ? OkStatus()
+                                       : absl::DataLossError("the stored file is damaged");
+      });
 }
 
 StatusOr<v1::AcceptDriftsResponse> Client::AcceptDrifts(

@@ -17,6 +17,8 @@
 #include "server/core/base/sha256.h"
 #include "server/core/check/error_detail.h"
 #include "server/core/check/inputs.h"
+#include "server/core/check/limits.h"
+#include "server/core/check/naming.h"
 #include "server/core/engine/thread_pool.h"
 #include "server/core/tensor/file_source.h"
 
@@ -52,6 +54,15 @@ class Submission {
   }
 
   StatusOr<v1::CheckReport> Run() {
+    ASSIGN_OR_RETURN(v1::CheckReport report, Judge());
+    if (!connection_.options.keep_failures || report.verdict() == v1::VERDICT_PASS) return report;
+    if (const Status kept = Keep(report); !kept.ok())
+      report.add_notes("the tensors were not kept: " + ValidUtf8(Message(kept)));
+    return report;
+  }
+
+ private:
+  StatusOr<v1::CheckReport> Judge() {
     for (int round = 0; connection_.options.store_goldens && !doomed() && round < kStoreRounds;
          ++round) {
       RETURN_IF_ERROR(StoreGoldens());
@@ -63,7 +74,56 @@ class Submission {
     return Send();
   }
 
- private:
+  // Uploads the tensors of the outputs that failed. A model's are all needed to place its
+  // divergence.
+  Status Keep(const v1::CheckReport& report) {
+    v1::KeptTensors kept;
+    kept.set_report_id(report.report_id());
+    v1::CheckRequest& request = *kept.mutable_request() = header_;
+    request.clear_outputs();
+    for (int index = 0; index < header_.outputs_size(); ++index) {
+      const std::string name = OutputName(header_, index);
+      const auto failed = [&](const v1::PrecisionResult& result) {
+        return result.verdict() == v1::VERDICT_FAIL &&
+               (report.has_curve() || header_.outputs_size() == 1 || result.output() == name ||
+                result.output().starts_with(name + "/"));
+      };
+      const v1::Output& output = header_.outputs(index);
+      if (output.actual().has_absent() || output.golden().has_absent() ||
+          !CheckAvailable(output).ok() || std::ranges::none_of(report.results(), failed))
+        continue;
+      v1::Output& copy = *request.add_outputs() = output;
+      if (header_.outputs_size() > 1) copy.set_name(name);
+      for (const int input : InputsOf(output))
+        RETURN_IF_ERROR(Store(index, input, MutableTensorOf(copy, input)));
+    }
+    if (request.outputs().empty()) return OkStatus();
+    return connection_
+        .Call(*connection_.history, &v1::HistoryService::Stub::KeepTensors, kept, deadline_)
+        .status();
+  }
+
+  // Makes `tensor` name the stored bytes.
+  Status Store(int output, int input, v1::Tensor& tensor) {
+    if (tensor.has_path()) tensor.set_origin(tensor.path());
+    if (!tensor.has_path() && !tensor.has_streamed_bytes()) return OkStatus();
+    ASSIGN_OR_RETURN(const SourcePtr source, Open(output, input));
+    Sha256 hash;
+    RETURN_IF_ERROR(
+        Read(output, input, [&](const std::string& chunk) { return hash.Add(chunk), true; }));
+    tensor.set_sha256(hash.Finish());
+    v1::FindMissingGoldensRequest asked;
+    asked.add_digests(tensor.sha256());
+    ASSIGN_OR_RETURN(
+        const auto missing,
+        connection_.Call(*connection_.goldens, &v1::GoldenService::Stub::FindMissingGoldens, asked,
+                         deadline_));
+    if (missing.digests().empty()) return OkStatus();
+    return connection_.Retry(deadline_, [&](auto& context) {
+      return Upload(context, output, input, tensor.sha256(), source->size());
+    });
+  }
+
   // Whether a tensor could not be read, and that ends the check.
   bool doomed() const { return !fault_.ok() && (!header_.keep_going() || !IsBadInput(fault_)); }
 
@@ -102,16 +162,17 @@ class Submission {
     if (named.has_folder()) return JoinFiles(named.path(), named.folder());
     ASSIGN_OR_RETURN(const OpenedFile file, OpenFile(named.path()));
     const v1::Tensor& declared = Declared(output, input);
-    if (file.bytes->size() != declared.streamed_bytes() || file.id != declared.file_id()) {
+    if (!declared.has_path() &&
+        (file.bytes->size() != declared.streamed_bytes() || file.id != declared.file_id())) {
       return absl::AbortedError("the file changed while it was read");
     }
     return file.bytes;
   }
 
-  // Calls `take` with each chunk of a golden until it returns false.
-  Status ReadGolden(int output, absl::FunctionRef<bool(std::string&)> take) {
+  // Calls `take` with each chunk of a tensor until it returns false.
+  Status Read(int output, int input, absl::FunctionRef<bool(std::string&)> take) {
     const auto read = [&]() -> Status {
-      ASSIGN_OR_RETURN(const SourcePtr source, Open(output, kGolden));
+      ASSIGN_OR_RETURN(const SourcePtr source, Open(output, input));
       std::string chunk;
       for (int64_t offset = 0; offset < source->size(); offset += kChunkBytes) {
         RETURN_IF_ERROR(
@@ -120,21 +181,22 @@ class Submission {
       }
       return source->Verify();
     };
-    return Noting(output, kGolden, read());
+    return Noting(output, input, read());
   }
 
-  Status UploadGolden(grpc::ClientContext& context, int output, const std::string& digest) {
+  Status Upload(grpc::ClientContext& context, int output, int input, const std::string& digest,
+                int64_t size) {
     v1::UploadGoldenResponse response;
     const auto stream = connection_.goldens->UploadGolden(&context, &response);
     v1::UploadGoldenRequest message;
     message.mutable_header()->set_sha256(digest);
-    message.mutable_header()->set_size(Declared(output, kGolden).streamed_bytes());
+    message.mutable_header()->set_size(size);
     const auto write = [&](std::string& chunk) {
       message.mutable_data()->swap(chunk);
       return stream->Write(message);
     };
     // The server refuses an upload that a failed read cut short.
-    if (stream->Write(message)) ReadGolden(output, write).IgnoreError();
+    if (stream->Write(message)) Read(output, input, write).IgnoreError();
     stream->WritesDone();
     return FromGrpc(stream->Finish());
   }
@@ -153,7 +215,7 @@ class Submission {
       if (!digests_.contains(output)) {
         Sha256 hash;
         const auto in_time = [&] { return std::chrono::system_clock::now() < deadline_; };
-        if (!ReadGolden(output, [&](const std::string& chunk) {
+        if (!Read(output, kGolden, [&](const std::string& chunk) {
                return hash.Add(chunk), in_time();
              }).ok())
           continue;
@@ -179,7 +241,9 @@ class Submission {
     SideBySide(pool, std::ssize(wanted), [&](int64_t i) {
       if (outage) return;
       uploaded[i] = connection_.Retry(deadline_, [&](auto& context) {
-        return UploadGolden(context, outputs.at(wanted[i])[0], wanted[i]);
+        const int output = outputs.at(wanted[i])[0];
+        return Upload(context, output, kGolden, wanted[i],
+                      Declared(output, kGolden).streamed_bytes());
       });
       if (!uploaded[i].ok() && !CannotStore(uploaded[i])) outage = true;
     });

@@ -32,6 +32,9 @@ struct ClientOptions {
   // Upload each golden only if the server has not stored it yet. A server that cannot store one
   // is sent its bytes as usual.
   bool store_goldens = false;
+  // Leave the tensors of a failed check in the server's store, for `precision fetch`. If that
+  // fails, the report gets a note.
+  bool keep_failures = false;
 };
 
 // Talks to precisiond. Errors are those that the API documents, except that a refused token is
@@ -56,6 +59,14 @@ class Client final : public Judge {
   absl::StatusOr<v1::ListDriftsResponse> ListDrifts(const v1::ListDriftsRequest& request) const;
   absl::StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(
       const v1::AcceptDriftsRequest& request) const;
+
+  absl::StatusOr<v1::ListRegressionsResponse> ListRegressions(
+      const v1::ListRegressionsRequest& request) const;
+  absl::StatusOr<v1::ListFlakyResponse> ListFlaky(const v1::ListFlakyRequest& request) const;
+  absl::StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
+  absl::StatusOr<v1::KeptTensors> GetKeptTensors(const v1::GetReportRequest& request) const;
+  // Writes a stored file to `path`, and checks its digest.
+  absl::Status DownloadGolden(const std::string& sha256, const std::string& path) const;
 
   class Connection;
 

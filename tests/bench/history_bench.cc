@@ -75,8 +75,10 @@ void BenchHistory(const std::string& url) {
   for (const std::string& page : std::vector<std::string>{
            "/", "/?days=90", "/?op=op7&device=device1", "/reports", "/reports?verdict=error",
            "/reports?build=build0", "/reports?op=op7&device=device1&case=case3",
-           "/reports?op=absent", "/run?id=run9", "/series", "/series?id=" + series,
-           "/report?id=" + KeyOf({"9", "9"})}) {
+           "/reports?op=absent", "/reports?case=ABSENT", "/runs",
+           "/compare?base=run%3Drun8&head=run%3Drun9",
+           "/compare?base=build%3Dbuild8&head=device%3Ddevice1", "/run?id=run9", "/series",
+           "/series?id=" + series, "/report?id=" + KeyOf({"9", "9"})}) {
     std::vector<double> times(7);
     for (double& time : times) {
       time = 1e3 * Seconds([&] {

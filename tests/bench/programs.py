@@ -5,6 +5,7 @@ import json
 import os
 import re
 import statistics
+import sys
 import tempfile
 import time
 import timeit
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from precision_client import Client
+from precision_client import Client, testing
 from support.network import Proxy
 from support.programs import BIN, Server, cli, memory_of, run
 
@@ -159,6 +160,21 @@ def small_from_python():
     print(f"a check of 4,096 elements from Python: {5 * statistics.median(times):.2f} ms")
 
 
+def in_process():
+    if not torch:
+        return
+    sys.path.append(str(BIN.parent / "python"))
+    for count, repeats, target in ((128 * MIB, 1, "at least 35"), (4096, 2000, "at least 0.33")):
+        golden = tensor(max(count, MIB), "f4")[:count]
+        pair = [torch.from_numpy(one.astype("f2")) for one in (golden * 1.0001, golden)]
+
+        def repeated(function, pair=pair, repeats=repeats):
+            return lambda: [function(*pair) for _ in range(repeats)]
+
+        name = f"{repeats} x {count} elements: PyTorch's assert_close, to ours"
+        compare(name, target, repeated(torch.testing.assert_close), repeated(testing.assert_close))
+
+
 def main():
     if not torch:
         print("This Python has no PyTorch, so its rows are left out. $PYTHON names another.")
@@ -170,7 +186,7 @@ def main():
         rounds=50,
     )
     benches = memory, last_element, containers, stored_golden, peers, python_streaming
-    for bench in (*benches, distance, small_from_python):
+    for bench in (*benches, distance, small_from_python, in_process):
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             bench()

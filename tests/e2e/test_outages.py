@@ -11,7 +11,7 @@ import pytest
 
 from precision_client import Client, PrecisionWarning
 from support.network import Proxy
-from support.programs import BIN, background, free_port, run, wait_for
+from support.programs import BIN, CONDA, background, free_port, run, wait_for
 
 
 @contextlib.contextmanager
@@ -116,6 +116,7 @@ def test_a_database_that_can_never_work_stops_the_start(serve, postgres):
     wait_for(lambda: server.get("/readyz")[0] == 503)
 
 
+@pytest.mark.skipif(bool(CONDA), reason="conda-forge has no PgBouncer")
 def test_behind_pgbouncer_in_transaction_mode(serve, postgres):
     url, port = postgres.new_database(), free_port()
     with tempfile.NamedTemporaryFile("w", suffix=".ini") as settings:

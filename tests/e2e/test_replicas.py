@@ -6,7 +6,7 @@ import pytest
 
 from precision_client import Client
 from support.calls import Load, Stream, channel_to
-from support.programs import background, cli, free_port, wait_for
+from support.programs import CONDA, background, cli, free_port, wait_for
 
 HAPROXY = """
 defaults
@@ -33,6 +33,7 @@ def listens(port):
 
 
 @pytest.mark.parametrize("store_goldens", [False, True])
+@pytest.mark.skipif(bool(CONDA), reason="conda-forge has no HAProxy")
 def test_behind_haproxy_one_dies_and_each_check_is_stored_once(replicas, tmp_path, store_goldens):
     port, config = free_port(), tmp_path / "haproxy.cfg"
     lines = [

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "client/cli/manifest.h"
+#include "server/core/base/text.h"
 #include "server/core/check/checker.h"
 #include "server/core/check/inputs.h"
 #include "server/core/formats/npy.h"

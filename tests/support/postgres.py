@@ -7,19 +7,19 @@ import signal
 import tempfile
 from pathlib import Path
 
-from support.programs import free_port, run
+from support.programs import CONDA, free_port, run
 
 
 class Postgres:
     def __init__(self):
-        self._bin = max(Path("/usr/lib/postgresql").glob("*/bin"))
+        self._bin = CONDA / "bin" if CONDA else max(Path("/usr/lib/postgresql").glob("*/bin"))
         self._folder = Path(tempfile.mkdtemp(prefix="precision-postgres-"))
         self._port = free_port()
         self._databases = 0
         # It refuses to run as root.
-        self._as = {"user": "postgres"} if os.geteuid() == 0 else {}
+        self._as = {"user": "nobody"} if os.geteuid() == 0 else {}
         if self._as:
-            shutil.chown(self._folder, "postgres")
+            shutil.chown(self._folder, "nobody")
         self._run("initdb", "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync")
         self.start()
 

@@ -1,6 +1,8 @@
 """What users install, used from outside the checkout."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,20 @@ assert precision_client.__file__.startswith(sys.argv[1])
 golden = torch.randn(64, 64)
 client = precision_client.Client(sys.argv[2])
 print(client.check(golden.bfloat16(), golden).passed, client.check(golden.T, golden).passed)
+"""
+
+
+# Another release of Protocol Buffers is loaded for all to see, as some host programs load theirs.
+USE_THE_ENGINE = """
+import ctypes, sys
+ctypes.CDLL(sys.argv[2], ctypes.RTLD_GLOBAL)
+import grpc, torch, precision_engine
+from precision_client import Client
+from precision_client.testing import assert_close
+assert precision_engine.__file__.startswith(sys.argv[1])
+golden = torch.randn(640, 640)
+assert_close(golden.T.clone(), golden.T)
+print(Client().check(golden.bfloat16(), golden).passed, Client().check(golden.T, golden).passed)
 """
 
 
@@ -75,3 +91,14 @@ def test_the_python_client_installs(way, server, tmp_path):
     )
     assert "--precision-server" in run("python", "-m", "pytest", "--help", **there).stdout
     assert (site / "precision_client/py.typed").exists()
+
+    (engine,) = BUILD.glob("precision_engine-*.whl")
+    run(*pip, "install", *offline, "--target", site, engine)
+    other = ROOT / "build-tools/test/lib/libprotobuf.so"
+    assert run("python", "-c", USE_THE_ENGINE, site, other, **there).stdout == "True False\n"
+    library = site / "precision_engine/libprecision_engine.so"
+    exported = run("nm", "--dynamic", "--defined-only", "--just-symbols", library).stdout.split()
+    assert all(name.startswith("precision_engine_") for name in exported)
+    needed = re.findall(r"=> (\S+)", run("ldd", library).stdout)
+    outside = {Path(path).name.split(".")[0] for path in needed if not path.startswith(str(site))}
+    assert outside <= {"libc", "libm", "libgcc_s", "libstdc++"}

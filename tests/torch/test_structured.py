@@ -41,11 +41,15 @@ def test_narrow_types_decode_as_in_ml_dtypes(client, name):
     cli("check", "made.bin", "made.npy", "--dtype", name, "--standard", "exact")
 
 
-@pytest.mark.parametrize("name", ["int2", "uint2", "float6_e2m3fn", "float6_e3m2fn"])
-def test_onnx_files_of_narrow_types(name):
-    values, _ = every_code(name, 101)
-    raw = onnx.numpy_helper.from_array(values)
-    for tensor in (raw, onnx.helper.make_tensor("x", raw.data_type, [101], values)):
+@pytest.mark.parametrize(
+    ("name", "number"), [("uint2", 25), ("int2", 26), ("float6_e2m3fn", 27), ("float6_e3m2fn", 28)]
+)
+def test_onnx_files_of_narrow_types(name, number):
+    values, bits = every_code(name, 101)
+    codes = values.view("u1")
+    packed = np.packbits(np.unpackbits(codes[:, None], 1, bits, "little"), bitorder="little")
+    for data in ({"raw_data": packed.tobytes()}, {"int32_data": codes if bits == 6 else packed}):
+        tensor = onnx.TensorProto(dims=[101], data_type=number, **data)
         onnx.save_tensor(tensor, "x.pb")
         result_of("x.pb", values.astype("f4"), *SAME, expect=0)
 

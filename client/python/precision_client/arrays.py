@@ -6,23 +6,33 @@ NumPy and PyTorch are never imported: whoever holds one of their arrays has done
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import InputError
 
 PIECE_BYTES = 1 << 20
 
+_NUMBERS = (bool, int, float, complex)
 _ORDER = "<" if sys.byteorder == "little" else ">"
 _KINDS = {"float": "f", "int": "i", "uint": "u", "complex": "c"}
 _STRUCT_KINDS = {"float": "efd", "int": "bhilqn", "uint": "BHILQN", "bool": "?"}
 
 
-@dataclass(frozen=True)
+class Place(NamedTuple):
+    """Where the elements lie in this process's memory, for as long as `owner` lives."""
+
+    address: int
+    strides: Sequence[int]  # In elements, and not negative.
+    owner: object
+
+
+@dataclass
 class Array:
     dtype: str
     item_bytes: int
@@ -32,22 +42,23 @@ class Array:
     # Equal for two views of the same elements; empty if that is unknown.
     identity: str = ""
     byte_order: str = _ORDER
+    place: Place | None = None
 
     @property
     def size(self) -> int:
         return math.prod(self.shape) * self.item_bytes
 
     def npy_header(self) -> bytes:
-        bits = str(8 * self.item_bytes)
-        kind = "b" if self.dtype == "bool" else _KINDS.get(self.dtype.removesuffix(bits), "V")
-        kind = "V" if self.dtype == "complex32" else kind
-        fields = {
-            "descr": f"{self.byte_order}{kind}{self.item_bytes}",
-            "fortran_order": False,
-            "shape": tuple(self.shape),
-        }
-        text = f"{fields}\n".encode()
-        return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text
+        return _npy_header(self.dtype, self.item_bytes, self.byte_order, tuple(self.shape))
+
+
+@functools.lru_cache(256)
+def _npy_header(dtype: str, item_bytes: int, byte_order: str, shape: tuple[int, ...]) -> bytes:
+    kind = "b" if dtype == "bool" else _KINDS.get(dtype.removesuffix(str(8 * item_bytes)), "V")
+    kind = "V" if dtype == "complex32" else kind
+    fields = {"descr": f"{byte_order}{kind}{item_bytes}", "fortran_order": False, "shape": shape}
+    text = f"{fields}\n".encode()
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text
 
 
 def as_array(value: object) -> Array | None:
@@ -60,17 +71,42 @@ def as_array(value: object) -> Array | None:
 
     if numpy and hasattr(value, "__array__"):
         return _from_numpy(numpy, numpy.asarray(value))
-    if isinstance(value, (bool, int, float)):
-        code = "?" if isinstance(value, bool) else "q" if isinstance(value, int) else "d"
-        try:
-            return _from_buffer(memoryview(struct.pack(code, value)).cast(code, ()))  # type: ignore[call-overload]
-        except struct.error as error:
-            raise InputError(f"{value} does not fit int64") from error
+    if isinstance(value, _NUMBERS):
+        return _from_numbers([value], ())
     try:
         view = memoryview(value)  # type: ignore[arg-type]
     except TypeError:
         return None
     return _from_buffer(view)
+
+
+def from_list(nested: Sequence[object]) -> Array | None:
+    """None unless it is numbers, in lists of equal lengths."""
+    shape, level = [len(nested)], list(nested)
+    while level and all(isinstance(one, (list, tuple)) for one in level):
+        rows: list[Any] = level
+        if len({len(row) for row in rows}) > 1:
+            return None
+        shape.append(len(rows[0]))
+        level = [member for row in rows for member in row]
+    level = [one.item() if getattr(one, "shape", None) == () else one for one in level]  # type: ignore[attr-defined]
+    return _from_numbers(level, shape) if all(isinstance(one, _NUMBERS) for one in level) else None
+
+
+def _from_numbers(numbers: Sequence[Any], shape: Sequence[int]) -> Array:
+    if any(isinstance(one, complex) for one in numbers):
+        dtype, code = "complex128", "d"
+        numbers = [part for one in numbers for part in (one.real, one.imag)]
+    elif not numbers or any(isinstance(one, float) for one in numbers):
+        dtype, code = "float64", "d"
+    else:
+        whole = any(not isinstance(one, bool) for one in numbers)
+        dtype, code = ("int64", "q") if whole else ("bool", "?")
+    try:
+        view = memoryview(struct.pack(f"{len(numbers)}{code}", *numbers))
+    except struct.error as error:
+        raise InputError(f"{max(numbers, key=abs)} does not fit {dtype}") from error
+    return Array(dtype, {"complex128": 16, "bool": 1}.get(dtype, 8), shape, lambda: cut(view))
 
 
 def cut(view: memoryview) -> Iterator[memoryview]:
@@ -105,9 +141,18 @@ def _from_numpy(numpy: Any, array: Any) -> Array:
         ):
             yield memoryview(numpy.ascontiguousarray(slab).reshape(-1).view(numpy.uint8))
 
-    identity = f"{array.ctypes.data}:{dtype}:{array.shape}:{array.strides}"
+    address, width, name = array.ctypes.data, dtype.itemsize, _numpy_name(dtype)
     order = dtype.byteorder if dtype.byteorder in "<>" else _ORDER
-    return Array(dtype.name, dtype.itemsize, array.shape, pieces, identity, order)
+    place = None
+    if width in (1, 2, 4, 8, 16) and all(step >= 0 and step % width == 0 for step in array.strides):
+        place = Place(address, [step // width for step in array.strides], array)
+    identity = f"{address}:{name}{order}:{array.shape}:{array.strides}"
+    return Array(name, width, array.shape, pieces, identity, order, place)
+
+
+@functools.lru_cache(64)
+def _numpy_name(dtype: Any) -> str:
+    return str(dtype.name)
 
 
 def _from_torch(torch: Any, tensor: Any) -> Array:
@@ -119,7 +164,8 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
         raise InputError("a DTensor is spread over ranks; pass its full_tensor() or to_local()")
     if tensor.is_quantized:
         raise InputError("a quantized tensor is ambiguous; pass its int_repr() or dequantize()")
-    tensor = tensor.detach()
+    if tensor.requires_grad:
+        tensor = tensor.detach()
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     dtype, width = str(tensor.dtype).removeprefix("torch."), tensor.element_size()
@@ -136,8 +182,12 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
         shape = (*tensor.shape[:-1], 2 * (tensor.shape[-1] if tensor.dim() else 1))
         tensor = tensor.view(torch.uint8)
         return Array("float4_e2m1fn", 1, shape, lambda: map(_unpack_nibbles, pieces()))
-    view = (tensor.device, dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg())
-    return Array(dtype, width, tensor.shape, pieces, f"{tensor.data_ptr()}:{view}")
+    address, shape, strides = tensor.data_ptr(), tuple(tensor.shape), tensor.stride()
+    lazy = tensor.is_conj(), tensor.is_neg()
+    plain = address and tensor.is_cpu and not any(lazy)
+    identity = f"{address}:{'' if plain else (tensor.device, lazy)}:{dtype}:{shape}:{strides}"
+    place = Place(address, strides, tensor) if plain else None
+    return Array(dtype, width, shape, pieces, identity, _ORDER, place)
 
 
 def _unpack_nibbles(pairs: memoryview) -> memoryview:

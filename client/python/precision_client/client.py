@@ -5,27 +5,30 @@ from __future__ import annotations
 import json
 import os
 import time
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex
 
+from . import local
 from .connection import Connection, read_file, read_tls
-from .errors import InputError, ServiceError, require_pass, warn_if_blind
+from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
 from .masks import Lengths
 from .report import Report
 from .request import add_outputs, criteria_of, needs_later_server, selection_of
-from .submission import submit
+from .submission import keep_tensors, submit
 from .tensors import Declaration, scaling_of, valid_text
 from .v1 import precision_pb2 as api
 
 
 class Client:
-    """Talks to precisiond. Safe from any thread.
+    """Talks to precisiond or, if none is named and precision_engine is there, judges in process.
+
+    Safe from any thread.
 
     What is not given comes from the environment variables that the CLI reads. Any of the PEM files
     turns TLS on. `timeout` is in seconds, for one check with its `retries` of a busy or absent
     server. `server_paths` sends the paths of files instead of their bytes, and `store_goldens`
-    uploads a golden only if the server lacks it.
+    uploads a golden only if the server lacks it. `keep_failures` leaves the tensors of a failed
+    check there, for `precision fetch`.
     """
 
     def __init__(
@@ -41,11 +44,22 @@ class Client:
         retries: int = 6,
         server_paths: bool = False,
         store_goldens: bool = False,
+        keep_failures: bool = False,
     ) -> None:
         setting = os.environ.get
         address = address or setting("PRECISION_SERVER")
+        self._connection: Connection | None = None
+        self._timeout = timeout
+        self._server_paths = server_paths or not address
+        self._store_goldens = store_goldens
+        self._keep_failures = keep_failures
         if not address:
-            raise InputError("no server is named; pass its HOST:PORT or set PRECISION_SERVER")
+            if local.is_installed():
+                return
+            raise InputError(
+                "no server is named; pass its HOST:PORT, set PRECISION_SERVER, or install the "
+                "wheel precision_engine to judge in this process"
+            )
         if token is None and (path := setting("PRECISION_CLIENT_TOKEN_FILE")):
             token = read_file(path).decode("utf-8-sig", "replace")
         if token is None:
@@ -60,9 +74,11 @@ class Client:
         credentials = read_tls(*files) if tls or any(files) else None
         self._connection = Connection(address, credentials, token.strip(), retries)
         self._connection.sends_paths = server_paths
-        self._timeout = timeout
-        self._server_paths = server_paths
-        self._store_goldens = store_goldens
+
+    @property
+    def in_process(self) -> bool:
+        """Whether there is no server, so that nothing is recorded."""
+        return self._connection is None
 
     def check(
         self,
@@ -95,6 +111,8 @@ class Client:
         criteria: Mapping[str, Mapping[str, Any]] | None = None,
         default_standard: str = "",
         keep_going: bool = False,
+        check_dtype: bool | None = None,
+        build_order: int | None = None,
         only: str | Iterable[str] = (),
         skip: str | Iterable[str] = (),
         rename: Mapping[str, str] | None = None,
@@ -144,9 +162,11 @@ class Client:
             "host": host,
             "op_params": op_params,
         }
+        if check_dtype is not None:
+            params["same_dtype"] = check_dtype
         header = api.CheckRequest(
-            request_id=valid_text(request_id) or uuid.uuid4().hex,
-            subject={name: valid_text(str(text)) for name, text in subject.items()},
+            request_id=valid_text(request_id) or os.urandom(16).hex(),
+            subject={name: valid_text(str(text)) for name, text in subject.items() if text != ""},
             criteria=criteria_of(standard, op_type, judge_as, **params),
             default_standard=default_standard or os.environ.get("PRECISION_STANDARD", "").strip(),
             keep_going=keep_going,
@@ -154,6 +174,8 @@ class Client:
             want_text=True,
             max_samples=max_samples,
         )
+        if build_order is not None:
+            header.subject.build_order = build_order
         for name, value in (labels or {}).items():
             header.subject.labels[valid_text(name)] = valid_text(str(value))
         for pattern, own in (criteria or {}).items():
@@ -181,7 +203,11 @@ class Client:
             ),
         }
         streams = add_outputs(inputs, header, self._server_paths)
+        if self._connection is None:
+            return Report(local.check(header, streams))
         report = submit(self._connection, header, streams, self._store_goldens, deadline)
+        if self._keep_failures and report.verdict == api.VERDICT_FAIL:
+            keep_tensors(self._connection, header, streams, report, deadline)
         if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")
         if report.api_revision == 0 and needs_later_server(header):
@@ -193,19 +219,31 @@ class Client:
         return Report(report)
 
     def assert_close(
-        self, actual: object, golden: object, baseline: object = None, **options: Any
+        self,
+        actual: object,
+        golden: object,
+        baseline: object = None,
+        *,
+        msg: Message = None,
+        **options: Any,
     ) -> Report:
-        """`check`, raising MismatchError, an AssertionError, unless it passes."""
+        """`check`, raising MismatchError, an AssertionError, unless it passes.
+
+        `msg` replaces the error's text, or is a function of it.
+        """
         __tracebackhide__ = True
-        report = require_pass(self.check(actual, golden, baseline, **options))
+        report = require_pass(self.check(actual, golden, baseline, **options), msg)
         warn_if_blind(report)
         return report
 
     def lose_patience_after(self, outages: int) -> None:
         """Once this many calls in a row get no answer, none is retried until one does."""
-        self._connection.patience = outages
+        if self._connection:
+            self._connection.patience = outages
 
     def capabilities(self) -> api.Capabilities:
+        if self._connection is None:
+            return local.capabilities()
         return self._connection.call(
             "PrecisionService/GetCapabilities",
             api.GetCapabilitiesRequest(),
@@ -214,7 +252,8 @@ class Client:
         )
 
     def close(self) -> None:
-        self._connection.close()
+        if self._connection:
+            self._connection.close()
 
     def __enter__(self) -> Client:
         return self
@@ -231,7 +270,7 @@ def assert_close(
     server: str | None = None,
     **options: Any,
 ) -> Report:
-    """Client.assert_close on `server`, or else on $PRECISION_SERVER."""
+    """Client.assert_close on `server`, else on $PRECISION_SERVER, else in this process."""
     __tracebackhide__ = True
     with Client(server) as client:
         return client.assert_close(actual, golden, baseline, **options)

@@ -6,10 +6,19 @@ import errno
 import sys
 import traceback
 import warnings
+from collections.abc import Callable
 from itertools import takewhile
+from typing import Union
 
 from .report import Report
 from .v1 import precision_pb2 as api
+
+# What replaces the text of a failure, or makes that from it.
+Message = Union[str, Callable[[str], str], None]
+
+
+def worded(text: str, msg: Message) -> str:
+    return text if msg is None else msg(text) if callable(msg) else msg
 
 
 class PrecisionError(Exception):
@@ -39,8 +48,8 @@ def file_error(error: OSError, context: str = "") -> PrecisionError:
 class MismatchError(AssertionError):
     """The output was judged, and failed."""
 
-    def __init__(self, report: Report) -> None:
-        super().__init__(report)
+    def __init__(self, report: Report, text: str | None = None) -> None:
+        super().__init__(report if text is None else text)
         self.report = report
 
 
@@ -56,11 +65,11 @@ def warn_if_blind(report: Report) -> None:
         warnings.warn(warning, PrecisionWarning, stacklevel=len(list(inside)) + 1)
 
 
-def require_pass(report: Report) -> Report:
+def require_pass(report: Report, msg: Message = None) -> Report:
     """The report if it passed; else MismatchError, or InputError if an output was not judged."""
     __tracebackhide__ = True
     if report.proto.error:
         raise InputError(str(report))
     if not report.passed:
-        raise MismatchError(report)
+        raise MismatchError(report, None if msg is None else worded(str(report), msg))
     return report

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .arrays import from_list
 from .errors import InputError
 
 ABSENT = object()
@@ -24,11 +26,28 @@ def _members(others: Sequence[object], key: Any) -> list[object]:
     return [one.get(key) if isinstance(one, Mapping) else one for one in several]
 
 
+def _unwrapped(value: Any) -> object:
+    if not hasattr(value, "__dataclass_fields__") or isinstance(value, (Mapping, type)):
+        return value
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
 def pair(
     tensors: Sequence[object], name: str = "", others: Sequence[object] = ()
 ) -> Iterator[Output]:
     """Matches dicts by key and lists by position. Nested ones get names such as "out.0"."""
     where = f'output "{name}": ' if name else ""
+    tensors = [_unwrapped(one) for one in tensors]
+    if not isinstance(tensors[0], (list, tuple)):
+        # Against one tensor, a list is its numbers.
+        tensors = [(isinstance(one, (list, tuple)) and from_list(one)) or one for one in tensors]
+    if (
+        name
+        and (tensors[0] is None) != (tensors[1] is None)
+        and all(one is not ABSENT for one in tensors[:2])
+    ):
+        # An optional output that only one side has.
+        tensors = [ABSENT if one is None else one for one in tensors]
     mappings = [one for one in tensors if isinstance(one, Mapping)]
     lists = [one for one in tensors if isinstance(one, (list, tuple))]
     prefix = f"{name}." if name else ""

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
+from . import local, testing
 from .client import Client
 from .devices import device_of
-from .errors import InputError, ServiceError, require_pass, warn_if_blind
+from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
 from .report import Report, printable
 from .subject import VARIABLES, default_subject, numbered
 
-_PROPERTY = "precision_tolerance_used"
+# What a test's checks leave on it and on its report, which reaches the summary from xdist's workers
+# too. As user_properties they would break JUnit's schema.
+_USED = "precision_tolerance_used"
+_WARNINGS = "precision_warnings"
 _LISTED = 10
 _PATIENCE = 3
+
+
+def _case_of(test: pytest.Item) -> str:
+    """Its id, without the group that xdist appends."""
+    if not test.get_closest_marker("xdist_group") or test.nodeid.endswith(test.name):
+        return test.nodeid
+    return test.nodeid.rpartition(f"{test.name}@")[0] + test.name
 
 
 class Precision:
     """A Client's `check` and `assert_close`, with the subject filled in for one test."""
 
-    def __init__(self, client: Client, subject: dict[str, str], test: pytest.Item) -> None:
+    def __init__(self, client: Client, subject: dict[str, Any], test: pytest.Item) -> None:
         self._client = client
         self._subject = subject
         self._test = test
@@ -33,24 +45,51 @@ class Precision:
         self._checks += 1
         filled: dict[str, Any] = {
             **self._subject,
-            "case_name": numbered(self._test.nodeid, self._checks),
+            "case_name": numbered(_case_of(self._test), self._checks),
             "device": self._subject["device"] or device_of(actual),
+            # The order that git gave is that of its own commit.
+            **({"build_order": None} if "build" in options else {}),
             **options,
         }
         report = self._client.check(actual, golden, baseline, **filled)
+        notes = vars(self._test)
         if report.passed and report.tolerance_used is not None:
-            # Properties reach the summary from xdist's workers too.
-            self._test.user_properties.append((_PROPERTY, report.tolerance_used))
-        for warning in report.warnings:
-            self._test.user_properties.append(("precision_warning", warning))
+            notes[_USED] = max(report.tolerance_used, notes.get(_USED, 0))
+        notes.setdefault(_WARNINGS, []).extend(report.warnings)
         warn_if_blind(report)
         return report
 
     def assert_close(
-        self, actual: object, golden: object, baseline: object = None, **options: Any
+        self,
+        actual: object,
+        golden: object,
+        baseline: object = None,
+        *,
+        msg: Message = None,
+        **options: Any,
     ) -> Report:
         __tracebackhide__ = True
-        return require_pass(self.check(actual, golden, baseline, **options))
+        return require_pass(self.check(actual, golden, baseline, **options), msg)
+
+
+class _Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._nearest: dict[str, float] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.passed and hasattr(report, _USED):
+            self._nearest[report.nodeid] = getattr(report, _USED)
+        for warning in getattr(report, _WARNINGS, ()):
+            for plugin in self._config.pluginmanager.get_plugins():
+                if add := getattr(plugin, "add_global_property", None):
+                    add("precision_warning", f"{report.nodeid}: {warning}")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._nearest:
+            terminalreporter.section("precision: passes nearest their tolerance")
+        for test, used in sorted(self._nearest.items(), key=lambda item: -item[1])[:_LISTED]:
+            terminalreporter.line(f"{used:7.1%}  {printable(test)}")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -62,6 +101,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="upload a golden only if the server lacks it",
     )
     group.addoption(
+        "--precision-keep-failures",
+        action="store_true",
+        help="leave the tensors of a failed check on the server, for precision fetch",
+    )
+    group.addoption(
         "--precision-standard",
         metavar="NAME",
         help="for checks that name none, such as roundoff; default: $PRECISION_STANDARD",
@@ -71,6 +115,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(flag, metavar="TEXT", help=f"default: ${names[0]}")
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Summary(config))
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    if server := config.getoption("precision_server") or os.environ.get("PRECISION_SERVER"):
+        return [f"precision: checks go to {server}"]
+    line = "precision: no server is named, so checks run in process and nothing is recorded"
+    return [line] if local.is_installed() else []
+
+
 @pytest.fixture(scope="session")
 def precision_client(pytestconfig: pytest.Config) -> Iterator[Client]:
     """The Client behind `precision`. Override it to set one up in another way."""
@@ -78,6 +133,7 @@ def precision_client(pytestconfig: pytest.Config) -> Iterator[Client]:
         client = Client(
             pytestconfig.getoption("precision_server"),
             store_goldens=pytestconfig.getoption("precision_store_goldens"),
+            keep_failures=pytestconfig.getoption("precision_keep_failures"),
         )
     except InputError as error:
         raise pytest.UsageError(f"--precision-server: {error}") from None
@@ -87,32 +143,41 @@ def precision_client(pytestconfig: pytest.Config) -> Iterator[Client]:
 
 
 @pytest.fixture
-def precision(precision_client: Client, request: pytest.FixtureRequest) -> Precision:
-    """Checks tensors on the precision server, under this test's name."""
-    subject = {
-        field: request.config.getoption(f"precision_{field}") or default
-        for field, default in default_subject(str(request.config.rootpath)).items()
-    }
+def _precision_checks(precision_client: Client, request: pytest.FixtureRequest) -> Precision:
+    given = {field: request.config.getoption(f"precision_{field}") for field in VARIABLES}
+    subject = default_subject(str(request.config.rootpath), given)
     subject["default_standard"] = request.config.getoption("precision_standard") or ""
     return Precision(precision_client, subject, request.node)
 
 
+@pytest.fixture
+def precision(_precision_checks: Precision) -> Precision:
+    """Checks tensors under this test's name."""
+    return _precision_checks
+
+
+@pytest.fixture(autouse=True)
+def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
+    """For testing.assert_close. A suite's own parameter may well be named `precision`."""
+
+    def check(*tensors: object, **options: Any) -> Report:
+        checks: Precision = request.getfixturevalue("_precision_checks")
+        return checks.check(*tensors, **options)
+
+    testing.under_test.append(check)
+    yield
+    testing.under_test.remove(check)
+
+
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, None]:
     report = (yield).get_result()
+    for name in (_USED, _WARNINGS):
+        if name in vars(item):
+            setattr(report, name, vars(item).pop(name))
     if call.when == "call" and call.excinfo and call.excinfo.errisinstance(ServiceError):
         # Only outside the call is a test an error rather than a failure, in JUnit too.
         report.when, report.outcome = "setup", "failed"
         report.longrepr = f"no answer, which says nothing about the kernel: {call.excinfo.value}"
-
-
-def pytest_terminal_summary(terminalreporter: Any) -> None:
-    nearest: dict[str, float] = {}
-    for report in terminalreporter.stats.get("passed", []):
-        for name, used in getattr(report, "user_properties", ()):
-            if name == _PROPERTY:
-                nearest[report.nodeid] = max(used, nearest.get(report.nodeid, 0))
-    if nearest:
-        terminalreporter.section("precision: passes nearest their tolerance")
-    for test, used in sorted(nearest.items(), key=lambda item: -item[1])[:_LISTED]:
-        terminalreporter.line(f"{used:7.1%}  {printable(test)}")

@@ -4,28 +4,51 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import subprocess
 import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from .errors import InputError
 
 # For each field, the first of these variables that is set.
 VARIABLES = {
     "project": ("PRECISION_PROJECT",),
     "device": ("PRECISION_DEVICE",),
     "build": ("PRECISION_BUILD", "GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT"),
-    "branch": ("PRECISION_BRANCH", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "GIT_BRANCH"),
+    "build_order": ("PRECISION_BUILD_ORDER",),
+    # A pull request's own branch goes before the name of its merge.
+    "branch": (
+        "PRECISION_BRANCH",
+        "GITHUB_HEAD_REF",
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
+        "CHANGE_BRANCH",
+        "GITHUB_REF_NAME",
+        "CI_COMMIT_REF_NAME",
+        "GIT_BRANCH",
+    ),
     "run_id": ("PRECISION_RUN_ID", "PYTEST_XDIST_TESTRUNUID"),
 }
 
 _RUN_ID = uuid.uuid4().hex
 
 
-def default_subject(folder: str) -> dict[str, str]:
-    """From the environment. Failing that, the build is the commit checked out in `folder`."""
-    subject = {
-        field: next(filter(None, map(os.environ.get, names)), "")
+def default_subject(folder: str, given: Mapping[str, str | None] | None = None) -> dict[str, Any]:
+    """What is not `given` comes from the environment, or else from git in `folder`."""
+    subject: dict[str, Any] = {
+        field: (given or {}).get(field) or next(filter(None, map(os.environ.get, names)), "")
         for field, names in VARIABLES.items()
     }
-    subject["build"] = subject["build"] or _commit(folder)
+    if subject["branch"] == os.environ.get("GIT_BRANCH"):  # Jenkins names the remote too.
+        subject["branch"] = re.sub("^(refs/heads/|(refs/remotes/)?origin/)", "", subject["branch"])
+    build = subject["build"] = subject["build"] or _git(folder, "%H", "HEAD")
+    order = subject["build_order"] or (
+        _git(folder, "%ct", build) if re.fullmatch("[0-9a-f]{7,64}", build) else ""
+    )
+    if order and not re.fullmatch("-?[0-9]{1,18}", order):
+        raise InputError(f'the build order "{order}" is not a whole number')
+    subject["build_order"] = int(order) if order else None
     subject["run_id"] = subject["run_id"] or _RUN_ID
     return subject
 
@@ -36,9 +59,9 @@ def numbered(case_name: str, count: int) -> str:
 
 
 @functools.cache
-def _commit(folder: str) -> str:
+def _git(folder: str, field: str, commit: str) -> str:
     try:
-        command = ["git", "rev-parse", "--verify", "HEAD"]
+        command = ["git", "log", "-1", "--no-show-signature", f"--format={field}", commit, "--"]
         return subprocess.check_output(
             command, cwd=folder, text=True, stderr=subprocess.DEVNULL
         ).strip()

@@ -11,8 +11,9 @@ from typing import cast
 
 from .connection import Connection
 from .errors import InputError, PrecisionError, ServiceError
-from .tensors import Pieces
+from .tensors import Declaration, Pieces, describe
 from .v1 import goldens_pb2 as store
+from .v1 import history_pb2 as history
 from .v1 import precision_pb2 as api
 
 # By the position of the output, and the role.
@@ -51,6 +52,51 @@ def submit(
             if error.reason != api.ErrorDetail.REASON_GOLDEN_EVICTED:
                 break
     return _send(connection, header, streams, deadline)
+
+
+def keep_tensors(
+    connection: Connection,
+    header: api.CheckRequest,
+    streams: Streams,
+    report: api.CheckReport,
+    deadline: float,
+) -> None:
+    """Leaves the failed outputs' tensors in the store. If that fails, the report gets a note."""
+    failed = [result.output for result in report.results if result.verdict == api.VERDICT_FAIL]
+    # A model's outputs are all needed to place its divergence.
+    every = len(header.outputs) == 1 or report.HasField("curve")
+    kept = history.KeptTensors(report_id=report.report_id, request=header)
+    del kept.request.outputs[:]
+    try:
+        for index, output in enumerate(header.outputs):
+            wanted = every or any(f"{name}/".startswith(f"{output.name}/") for name in failed)
+            if not wanted or output.actual.absent or output.golden.absent:
+                continue
+            kept.request.outputs.append(output)
+            for role, field in ROLES.items():
+                tensor = getattr(kept.request.outputs[-1], field)
+                pieces = streams.get((index, role))
+                if tensor.path:
+                    read = api.Tensor()
+                    pieces = describe(tensor.path, Declaration(), read, by_path=False)
+                    tensor.ClearField("folder")
+                    tensor.MergeFrom(read)
+                if pieces:
+                    tensor.sha256 = _store(connection, tensor.streamed_bytes, pieces, deadline)
+        connection.call("HistoryService/KeepTensors", kept, history.KeepTensorsResponse, deadline)
+    except PrecisionError as error:
+        report.notes.append(f"the tensors were not kept: {error}")
+        report.text += f"note: {report.notes[-1]}\n" if report.text else ""
+
+
+def _store(connection: Connection, size: int, pieces: Pieces, deadline: float) -> str:
+    digest = _sha256(pieces, deadline)
+    asked = store.FindMissingGoldensRequest(digests=[digest])
+    reply = store.FindMissingGoldensResponse
+    missing = connection.call("GoldenService/FindMissingGoldens", asked, reply, deadline).digests
+    if missing and not _upload(connection, digest, size, pieces, deadline):
+        raise InputError("the server's store has no room for them")
+    return digest
 
 
 def _send(

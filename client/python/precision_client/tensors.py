@@ -8,9 +8,9 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from .arrays import PIECE_BYTES, as_array, cut
+from .arrays import PIECE_BYTES, Array, as_array, cut
 from .errors import InputError, file_error
 from .folders import list_files
 from .v1 import precision_pb2 as api
@@ -19,8 +19,19 @@ from .v1 import precision_pb2 as api
 Pieces = Callable[[], Iterator["bytes | memoryview"]]
 
 
-@dataclass(frozen=True)
-class Declaration:
+@dataclass
+class ArrayPieces:
+    """The Pieces of an array: a .npy header, then the elements."""
+
+    header: bytes
+    array: Array
+
+    def __call__(self) -> Iterator[bytes | memoryview]:
+        yield self.header
+        yield from self.array.pieces()
+
+
+class Declaration(NamedTuple):
     """What the caller says of a tensor, beyond what it says of itself."""
 
     dtype: object = None
@@ -45,8 +56,9 @@ def valid_text(text: str) -> str:
 
 def name_of(value: object) -> str:
     """Of a dtype or an op type, given as text, a number, a type or a member of an enum."""
-    named = getattr(value, "name", None) or getattr(value, "__name__", None)
-    return "" if value is None else valid_text(str(named or value))
+    if value is None:
+        return ""
+    return valid_text(str(getattr(value, "name", None) or getattr(value, "__name__", value)))
 
 
 def describe(value: object, told: Declaration, tensor: api.Tensor, by_path: bool) -> Pieces | None:
@@ -92,11 +104,7 @@ def _describe_array(value: object, tensor: api.Tensor) -> Pieces:
     tensor.format, tensor.streamed_bytes = "npy", len(header) + array.size
     tensor.file_id = array.identity if array.size else ""
 
-    def pieces() -> Iterator[bytes | memoryview]:
-        yield header
-        yield from array.pieces()
-
-    return pieces
+    return ArrayPieces(header, array)
 
 
 def _version(info: os.stat_result) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from .subject import default_subject, numbered
 
 
 class OperatorTestMixin:
-    """Mix into a unittest.TestCase. The server is $PRECISION_SERVER, unless a client is set."""
+    """Mix into a unittest.TestCase. It uses a Client with no arguments, unless one is set."""
 
     precision_client: Client | None = None
     _precision_checks = 0
@@ -56,6 +56,8 @@ class OperatorTestMixin:
         filled["device"] = filled["device"] or device_of(actual)
         filled["case_name"] = numbered(test.id(), self._precision_checks)
         filled["same_dtype"] = True
+        if "build" in options:
+            filled["build_order"] = None
         if options.get("baseline") is not None:
             options["baseline"] = _listed(options["baseline"])
         elif options.get("op_type") is None:

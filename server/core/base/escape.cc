@@ -1,6 +1,6 @@
 #include "server/core/base/escape.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 
 #include <cstdint>

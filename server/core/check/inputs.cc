@@ -24,7 +24,7 @@ const Field* FieldOf(int input) {
 
 }  // namespace
 
-const std::string& InputName(int input) { return FieldOf(input)->name(); }
+std::string InputName(int input) { return std::string(FieldOf(input)->name()); }
 
 absl::InlinedVector<int, kInputs> InputsOf(const v1::Output& output) {
   absl::InlinedVector<int, kInputs> inputs = {kActual, kGolden};

@@ -20,7 +20,7 @@ static_assert(InputOf(v1::ROLE_ACTUAL) == kActual && InputOf(v1::ROLE_GOLDEN) ==
               InputOf(v1::ROLE_BASELINE) == kBaseline);
 
 // Such as "golden".
-const std::string& InputName(int input);
+std::string InputName(int input);
 
 // The actual, the golden, and those of the others that are set.
 absl::InlinedVector<int, kInputs> InputsOf(const v1::Output& output);

@@ -1,7 +1,7 @@
 // What outputs are called in results and errors.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

@@ -33,7 +33,8 @@ void KeepPayload(std::string_view payload, Entries& entries) {
   const auto outside = [&](const Entry& entry) {
     return entry.name.substr(0, entry.name.find('.')) != payload;
   };
-  if (std::ranges::all_of(entries, outside)) return;
+  const auto is_metadata = [](const Entry& entry) { return entry.name.starts_with("meta."); };
+  if (std::ranges::all_of(entries, outside) && std::ranges::none_of(entries, is_metadata)) return;
   std::erase_if(entries, outside);
   for (Entry& entry : entries) {
     entry.name.erase(0, payload.size() + 1);

@@ -1,6 +1,6 @@
 #include "server/core/check/report_size.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

@@ -26,8 +26,11 @@ std::string Html::Document(std::string_view title) const {
 void HtmlTable::AddCells(const std::vector<Html>& cells) {
   rows_.Add("<tr>");
   for (size_t i = 0; i < cells.size(); ++i) {
-    rows_ += headings_.at(i).starts_with('>') ? Html(R"(<td class="number">{}</td>)", cells[i])
-                                              : Html("<td>{}</td>", cells[i]);
+    // On a narrow screen a row is a card, and each figure needs its heading.
+    rows_ += headings_.at(i).starts_with('>')
+                 ? Html(R"(<td class="number" data-label="{}">{}</td>)", headings_[i].substr(1),
+                        cells[i])
+                 : Html("<td>{}</td>", cells[i]);
   }
   rows_.Add("</tr>\n");
 }

@@ -1,7 +1,7 @@
 // Markup in which users' text can only ever be text.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

@@ -3,7 +3,11 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <map>
+#include <optional>
+#include <string_view>
 #include <utility>
 
 #include "server/core/base/numbers.h"
@@ -50,18 +54,118 @@ std::string TimeText(int64_t seconds) {
 }
 
 std::string LevelText(const v1::Drift& drift, double level) {
-  return drift.metric() == "rmse" ? Brief(level) : Percent(level);
+  return drift.metric() == "tolerance_used" ? Percent(level) : Brief(level);
 }
 
-std::string RiseText(const v1::Drift& drift) {
-  return std::isinf(drift.ratio()) ? "from 0" : fmt::format("{:.3g}x", drift.ratio());
+std::string RiseText(double ratio) {
+  return std::isinf(ratio) ? "from 0"
+         : ratio < 100     ? fmt::format("{:.3g}x", ratio)
+                           : Brief(std::round(ratio)) + "x";
+}
+
+std::string ShortBuild(const std::string& build) {
+  return build.size() >= 32 && std::ranges::all_of(build, absl::ascii_isxdigit)
+             ? build.substr(0, 10)
+             : build;
+}
+
+std::string RegressionLine(const v1::Regression& regression) {
+  const auto some = [](const char* lead,
+                       const google::protobuf::RepeatedPtrField<std::string>& names) {
+    constexpr int kShown = 4;
+    return names.empty()
+               ? ""
+               : lead + Join({names.begin(), names.begin() + std::min(names.size(), kShown)}) +
+                     (names.size() > kShown ? " and others" : "");
+  };
+  std::vector<std::string> scope = {regression.project(), regression.branch()};
+  std::erase(scope, "");
+  return fmt::format("{}{} series{}{} rose {}", scope.empty() ? "" : Join(scope, " / ") + ": ",
+                     regression.series_count(), some(" of ", regression.ops()),
+                     some(" on ", regression.devices()), RiseText(regression.median_ratio()));
+}
+
+std::string SideText(const v1::Side& side) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : {std::pair("run=", side.run_id()),
+                                    {"branch=", side.branch()},
+                                    {"device=", side.device()},
+                                    {"build=", side.build()}}) {
+    if (!value.empty()) parts.push_back(name + value);
+  }
+  return Join(parts, ",");
+}
+
+StatusOr<v1::Side> ParseSide(std::string_view text) {
+  v1::Side side;
+  std::string* field = nullptr;
+  for (const std::string_view part : Split(Trim(text), ',')) {
+    const std::string_view name = part.substr(0, part.find('=') + 1);
+    std::string* const named = name == "run="      ? side.mutable_run_id()
+                               : name == "build="  ? side.mutable_build()
+                               : name == "branch=" ? side.mutable_branch()
+                               : name == "device=" ? side.mutable_device()
+                                                   : nullptr;
+    if (named != nullptr) {
+      *(field = named) = part.substr(name.size());
+    } else if (field != nullptr) {
+      field->append(",").append(part);
+    }
+    if (field == nullptr || field->empty())
+      return Invalid("\"{}\" is not run=ID, build=REV, branch=NAME or device=NAME", text);
+  }
+  return side;
+}
+
+ChangedCriteria CriteriaChange(const v1::Criteria& before, const v1::Criteria& after) {
+  // For these a lower value allows more.
+  constexpr std::string_view kFloors[] = {"alpha",  "compute_bits", "cosine",     "dynamic",
+                                          "level",  "pcc",          "row_cosine", "same_dtype",
+                                          "signal", "sorted",       "sqnr_db",    "top1_agreement"};
+  std::vector<std::string> changes;
+  for (const auto& [name, one, other] :
+       {std::tuple("standard", before.standard(), after.standard()),
+        {"op type", before.op_type(), after.op_type()},
+        {"judged as", before.judge_as(), after.judge_as()}}) {
+    if (one != other && !one.empty() && !other.empty())
+      changes.push_back(fmt::format("{} {} to {}", name, one, other));
+  }
+  bool loosened = !changes.empty();
+  // A result that was cut down to fit its report has no parameters.
+  if (before.standard() != after.standard() || before.params().empty() || after.params().empty())
+    return {Join(changes), loosened};
+  std::map<std::string, std::array<std::optional<double>, 2>> values;
+  for (const auto& [name, value] : before.params()) values[name][0] = value;
+  for (const auto& [name, value] : after.params()) values[name][1] = value;
+  for (const auto& [name, sides] : values) {
+    const auto& [one, other] = sides;
+    // A parameter that only one side states was added by a later release, unless it is optional.
+    const bool optional = name.starts_with("max_mismatch") || name == "compute_bits" ||
+                          (before.standard() == "similarity" && name != "equal_nan") ||
+                          name == "top1_agreement" || name.ends_with("_kl");
+    if (one == other || (!(one && other) && !optional)) continue;
+    changes.push_back(fmt::format("{} {} to {}", name, one ? Brief(*one) : "unset",
+                                  other ? Brief(*other) : "unset"));
+    const bool grants = name.starts_with("max_mismatch") || name == "compute_bits";
+    loosened =
+        loosened || (one && other ? (*other < *one) == (std::ranges::count(kFloors, name) > 0)
+                                  : other.has_value() == grants);
+  }
+  return {Join(changes), loosened};
 }
 
 std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series::Point& point) {
   std::vector<std::string> remarks;
   if (series.has_drift() && point.build() == series.drift().first_bad_build())
     remarks.emplace_back("first bad build");
-  if (point.criteria_changed()) remarks.emplace_back("criteria changed");
+  if (std::ranges::count(series.drift().later_steps(), point.build(), &v1::Drift::first_bad_build) >
+      0)
+    remarks.emplace_back("a further step");
+  if (point.criteria_changed())
+    remarks.push_back("criteria changed" +
+                      (point.criteria_change().empty() ? "" : ": " + point.criteria_change()));
+  if (point.accepted()) remarks.emplace_back("accepted as the norm");
+  if (point.errors() > 0) remarks.push_back(fmt::format("{} with bad input", point.errors()));
   return remarks;
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "precision/v1/history.pb.h"
 #include "precision/v1/precision.pb.h"
+#include "server/core/base/status.h"
 #include "server/core/base/text.h"
 
 namespace precision {
@@ -39,9 +41,25 @@ std::string TimeText(int64_t seconds);
 std::string LevelText(const v1::Drift& drift, double level);
 
 // "3.1x", or "from 0".
-std::string RiseText(const v1::Drift& drift);
+std::string RiseText(double ratio);
+inline std::string RiseText(const v1::Drift& drift) { return RiseText(drift.ratio()); }
+// The first digits of a commit's hash, and any other build as it is.
+std::string ShortBuild(const std::string& build);
 
-// "first bad build" and "criteria changed", where they apply.
+// "3 series of matmul, softmax on npu-a rose 2.1x".
+std::string RegressionLine(const v1::Regression& regression);
+
+// "branch=main,build=r12", as a side is typed.
+std::string SideText(const v1::Side& side);
+StatusOr<v1::Side> ParseSide(std::string_view text);
+
+struct ChangedCriteria {
+  std::string text;       // "atol 0.01 to 0.1". Empty if they are the same.
+  bool loosened = false;  // Or of another standard, which may be looser.
+};
+ChangedCriteria CriteriaChange(const v1::Criteria& before, const v1::Criteria& after);
+
+// Such as "first bad build" and "criteria changed", where they apply.
 std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series::Point& point);
 
 // "rule: note" for each advisory which says that a wrong output could pass.

@@ -1,6 +1,7 @@
 #include "server/core/report/report_page.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ namespace {
 
 // The rest have their line in the table of outputs.
 constexpr size_t kMaxDetailedResults = 50;
+constexpr size_t kMaxListedResults = 2000;
 
 std::string Figure(bool present, double value) { return present ? Brief(value) : ""; }
 
@@ -136,7 +138,7 @@ std::string ParamsText(const v1::Criteria& criteria) {
   return Join(parts);
 }
 
-Html ResultCard(const v1::PrecisionResult& result, bool open) {
+Html ResultCard(const v1::PrecisionResult& result, bool open, std::string_view id) {
   const v1::Criteria& criteria = result.criteria();
   Html body =
       Facts({{"Tensor", TypeText(result)},
@@ -155,8 +157,8 @@ Html ResultCard(const v1::PrecisionResult& result, bool open) {
   body += Section("Errors", Errors(result));
   body += Section("Worst elements", ElementsTable(result));
   body += Section("Inputs", InputsTable(result));
-  return Html(R"(<details class="card"{}><summary>{} <b>{}</b> {}</summary>{}</details>)",
-              open ? " open" : "", Badge(result.verdict()), result.output(), result.summary(),
+  return Html(R"(<details class="card" id="{}"{}><summary>{} <b>{}</b> {}</summary>{}</details>)",
+              id, open ? " open" : "", Badge(result.verdict()), result.output(), result.summary(),
               body);
 }
 
@@ -180,7 +182,40 @@ Html Header(const v1::CheckReport& report) {
   return header;
 }
 
-Html ModelSections(const v1::CheckReport& report) {
+// `results` are the worst first, and the first kMaxDetailedResults have cards.
+Html IndexOfOutputs(const std::vector<const v1::PrecisionResult*>& results,
+                    std::string_view anchor) {
+  const std::vector<std::string> headings = {"Verdict", "Output", "Tensor", ">Tolerance used",
+                                             "Summary"};
+  std::array<HtmlTable, 2> tables = {HtmlTable(headings), HtmlTable(headings)};
+  std::array<size_t, 2> counts = {};
+  for (size_t i = 0; i < results.size(); ++i) {
+    const v1::PrecisionResult& result = *results[i];
+    const size_t passed = result.verdict() == v1::VERDICT_PASS ? 1 : 0;
+    if (++counts[passed] > kMaxListedResults) continue;
+    tables[passed].AddRow(Badge(result.verdict()),
+                          i < kMaxDetailedResults
+                              ? Html(R"(<a href="#{}-{}">{}</a>)", anchor, i, result.output())
+                              : Html::Text(result.output()),
+                          TypeText(result), Meter(result), result.summary());
+  }
+  Html index("<h2>{} outputs: {} passed, and {} did not</h2>{}", results.size(), counts[1],
+             counts[0], tables[0].Finish());
+  if (counts[1] > 0)
+    index.Add("<details{}><summary>{} passes</summary>{}</details>",
+              results.size() <= 20 ? " open" : "", counts[1], tables[1].Finish());
+  if (results.size() > kMaxDetailedResults) {
+    index.Add(
+        "<p><small>Only the worst {} have their details here{}; --json has them all.</small></p>",
+        kMaxDetailedResults,
+        std::ranges::max(counts) > kMaxListedResults
+            ? fmt::format(", and each list stops at {}", kMaxListedResults)
+            : "");
+  }
+  return Html(R"(<section class="card">{}</section>)", index);
+}
+
+Html ModelSections(const v1::CheckReport& report, std::string_view anchor) {
   const v1::Curve& curve = report.curve();
   Html summary("<h2>{}</h2>", DivergenceLine(report));
   for (const std::string& line : DivergenceDetails(report.divergence()))
@@ -190,7 +225,7 @@ Html ModelSections(const v1::CheckReport& report) {
     summary.Add(R"(<p class="warn">{}</p>)", line);
   Html sections(R"(<section class="card">{}</section>)", summary);
   if (const v1::PrecisionResult* const first = FirstDivergence(report))
-    sections += ResultCard(*first, true);
+    sections += ResultCard(*first, true, anchor);
 
   std::map<std::string_view, const v1::PrecisionResult*> by_name;
   for (const v1::PrecisionResult& result : report.results()) by_name[result.output()] = &result;
@@ -221,22 +256,16 @@ Html ModelSections(const v1::CheckReport& report) {
 
 }  // namespace
 
-Html ReportArticle(const v1::CheckReport& report) {
+Html ReportArticle(const v1::CheckReport& report, std::string_view anchor) {
   Html article = Header(report);
   if (report.curve().outputs_size() > 1)
-    return Html("<article>{}{}</article>", article, ModelSections(report));
+    return Html("<article>{}{}</article>", article, ModelSections(report, anchor));
   const std::vector<const v1::PrecisionResult*> results = WorstFirst(report);
-  if (results.size() > 1) {
-    HtmlTable table({"Verdict", "Output", "Tensor", ">Tolerance used", "Summary"});
-    for (const v1::PrecisionResult* const result : results) {
-      table.AddRow(Badge(result->verdict()), result->output(), TypeText(*result), Meter(*result),
-                   result->summary());
-    }
-    article.Add(R"(<section class="card">{}</section>)", table.Finish());
-  }
+  if (results.size() > 1) article += IndexOfOutputs(results, anchor);
   for (size_t i = 0; i < std::min(results.size(), kMaxDetailedResults); ++i) {
     article +=
-        ResultCard(*results[i], results.size() == 1 || results[i]->verdict() != v1::VERDICT_PASS);
+        ResultCard(*results[i], results.size() == 1 || results[i]->verdict() != v1::VERDICT_PASS,
+                   fmt::format("{}-{}", anchor, i));
   }
   return Html("<article>{}</article>", article);
 }

@@ -1,6 +1,6 @@
 #include "server/core/report/terminal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

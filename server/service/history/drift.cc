@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
@@ -147,13 +148,89 @@ double Strictness(std::span<const Usage> usages, ptrdiff_t first, ptrdiff_t dire
   return Median(logs, true);
 }
 
+Logs LogsOf(std::span<const double> values) {
+  Logs logs(values.size());
+  std::ranges::transform(values, logs.begin(), Log);
+  return logs;
+}
+
+// How well a step between the rise's levels fits at each index from `begin` up to `end`.
+std::vector<std::pair<size_t, double>> Onsets(const Logs& logs, const Rise& rise, size_t begin,
+                                              size_t end) {
+  // So that one outlier cannot decide.
+  constexpr double kMostEvidence = 50;
+  constexpr size_t kMaxOnsets = 24;
+  const double spread = std::max(Spread(logs), 2 * kSpreadFloor);
+  const auto misfit = [&](size_t i, double level) {
+    return std::min(std::pow((logs[i] - Log(level)) / spread, 2) / 2, kMostEvidence);
+  };
+  std::vector<std::pair<size_t, double>> onsets;
+  double likelihood = 0;
+  for (size_t i = end; i-- > begin + 1;)
+    onsets.emplace_back(i, likelihood += misfit(i, rise.before) - misfit(i, rise.after));
+  std::ranges::stable_sort(onsets, std::greater(), &std::pair<size_t, double>::second);
+
+  const double best = onsets[0].second;
+  for (auto& [index, value] : onsets) value -= best;
+  std::erase_if(onsets, [](const auto& onset) { return onset.second <= -kPlausibleOnset; });
+  onsets.resize(std::min(onsets.size(), kMaxOnsets));
+  return onsets;
+}
+
 }  // namespace
+
+std::vector<Step> FindSteps(std::span<const double> values, double min_ratio) {
+  constexpr size_t kMaxSteps = 4;
+  std::vector<Step> steps;
+  for (size_t from = 0; steps.size() < kMaxSteps; from = steps.back().rise.first_bad) {
+    std::optional<Rise> rise = FindRise(values.subspan(from), min_ratio);
+    if (!rise || (rise->creep && !steps.empty())) break;
+    rise->first_bad += from;
+    if (!steps.empty()) steps.back().rise.after = rise->before;
+    steps.push_back({*rise});
+  }
+  const Logs logs = steps.empty() ? Logs() : LogsOf(values);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Rise& rise = steps[i].rise;
+    const size_t end = i + 1 < steps.size() ? steps[i + 1].rise.first_bad : values.size();
+    // The level is the median of the last few, among which may be the start of the next step.
+    size_t& start = steps[i].level_start =
+        std::max(rise.first_bad, end - std::min(end, kLevelWindow));
+    while (start + 2 < end && values[start] > rise.after * std::sqrt(min_ratio)) ++start;
+    const size_t earliest = std::max(i > 0 ? steps[i - 1].rise.first_bad : 0,
+                                     rise.first_bad - std::min(rise.first_bad, kNormWindow));
+    steps[i].onsets = Onsets(logs, rise, earliest,
+                             rise.creep ? end : std::min(end, rise.first_bad + 2 * kNormWindow));
+  }
+  return steps;
+}
+
+int DirectionOfChange(std::span<const double> recent, double base, double head, double min_ratio) {
+  double threshold = std::log(min_ratio) - 1e-9;
+  double low = Log(base);
+  double high = low;
+  if (recent.size() >= 3) {
+    const Logs logs = LogsOf(Last(recent, 2 * kNormWindow));
+    Logs jumps;
+    for (size_t i = 1; i < logs.size(); ++i) jumps.push_back(std::pow(logs[i] - logs[i - 1], 2));
+    // The largest jump may be a real change. With few builds, the noise itself is uncertain.
+    jumps.erase(std::ranges::max_element(jumps));
+    const auto count = static_cast<double>(jumps.size());
+    const double noise =
+        std::max(Spread(logs), std::sqrt(std::reduce(jumps.begin(), jumps.end()) / count / 2));
+    threshold = std::max(threshold, kSpreads * noise * (1 + 3 / (count + 2)));
+    if (const double usual = Median(Last(logs, kNormWindow), true);
+        std::abs(usual - low) < threshold) {
+      low = std::min(low, usual);
+      high = std::max(high, usual);
+    }
+  }
+  return Log(head) - high >= threshold ? 1 : low - Log(head) >= threshold ? -1 : 0;
+}
 
 std::optional<Rise> FindRise(std::span<const double> values, double min_ratio) {
   if (values.size() < 4) return std::nullopt;
-  Logs logs(values.size());
-  std::ranges::transform(values, logs.begin(), Log);
-  return Walk(std::move(logs), min_ratio).Run();
+  return Walk(LogsOf(values), min_ratio).Run();
 }
 
 std::vector<double> UnderLatestCriteria(std::span<const Usage> usages) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace precision {
@@ -15,8 +16,25 @@ struct Rise {
   double after = 0;
 };
 
+// The indices at which a rise may have begun have a log-likelihood above minus this.
+inline constexpr double kPlausibleOnset = 12;
+
+// One rise of a series that may have risen again since.
+struct Step {
+  Rise rise;
+  size_t level_start = 0;  // From here on the values start at `rise.after`.
+  std::vector<std::pair<size_t, double>> onsets = {};  // With their log-likelihoods; the best is 0.
+};
+
 // The rise that still stands at the end of `values`, which are one per build and not negative.
 std::optional<Rise> FindRise(std::span<const double> values, double min_ratio);
+
+// That rise, cut where it has a further step. Oldest first.
+std::vector<Step> FindSteps(std::span<const double> values, double min_ratio);
+
+// Whether `head` is above `base` (1) or below it (-1) by `min_ratio`, and by more than the noise of
+// `recent`, which are the builds up to the base's. Else 0.
+int DirectionOfChange(std::span<const double> recent, double base, double head, double min_ratio);
 
 struct Usage {
   std::string criteria;  // Equal for equal criteria.

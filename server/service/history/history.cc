@@ -6,12 +6,18 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "server/core/base/mutex.h"
+#include "server/core/report/presentation.h"
 #include "server/service/history/insertion.h"
+#include "server/service/history/regressions.h"
+#include "server/service/history/reports.h"
 #include "server/service/history/schema.h"
 
 namespace precision {
@@ -19,6 +25,8 @@ namespace {
 
 constexpr int kReaders = 4;
 constexpr auto kReadTimeout = std::chrono::seconds(30);
+constexpr auto kMigrationTimeout = std::chrono::minutes(20);
+constexpr size_t kAcceptedAtOnce = 100;
 // Background work takes at most a fifth of one thread.
 constexpr absl::Duration kMaintenanceInterval = absl::Seconds(1);
 constexpr absl::Duration kMaintenanceBudget = absl::Milliseconds(250);
@@ -83,11 +91,13 @@ StatusOr<std::unique_ptr<History>> History::Open(const HistoryOptions& options,
 }
 
 StatusOr<DatabasePtr> History::Connect(std::chrono::milliseconds timeout) {
-  ASSIGN_OR_RETURN(DatabasePtr database, options_.database.empty()
-                                             ? OpenSqlite(sqlite_path_, timeout)
-                                             : OpenPostgres(options_.database, timeout));
+  const auto open = [this](std::chrono::milliseconds patience) {
+    return options_.database.empty() ? OpenSqlite(sqlite_path_, patience)
+                                     : OpenPostgres(options_.database, patience);
+  };
+  ASSIGN_OR_RETURN(DatabasePtr database, open(timeout));
   if (!migrated_) {
-    RETURN_IF_ERROR(Migrate(*database));
+    RETURN_IF_ERROR(Migrate(*database, [&] { return open(kMigrationTimeout); }));
     RETURN_IF_ERROR(AdoptMinRatio(*database, options_.drift_min_ratio));
     migrated_ = true;
   }
@@ -97,7 +107,7 @@ StatusOr<DatabasePtr> History::Connect(std::chrono::milliseconds timeout) {
 Status History::RefreshDrifts(const v1::SeriesFilter& filter, absl::Time deadline) {
   for (std::string after; absl::Now() < deadline;) {
     ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
-                     Read(Analyse, filter, Wanted::kChanged, after, options_.drift_min_ratio));
+                     Read(Analyse, filter, after, options_.drift_min_ratio));
     if (analyses.empty()) break;
     RETURN_IF_ERROR(
         writer_.Run([&](Database& database) { return SaveAnalyses(database, analyses); }));
@@ -109,21 +119,54 @@ Status History::RefreshDrifts(const v1::SeriesFilter& filter, absl::Time deadlin
   return OkStatus();
 }
 
-StatusOr<int64_t> History::AcceptDrifts(const v1::SeriesFilter& filter) {
-  RETURN_IF_ERROR(RefreshDrifts(filter));
-  int64_t accepted = 0;
-  for (std::string after;;) {
-    ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
-                     Read(Analyse, filter, Wanted::kDrifting, after, options_.drift_min_ratio));
-    if (analyses.empty()) break;
-    RETURN_IF_ERROR(
-        writer_.Run([&](Database& database) { return AcceptLevels(database, analyses); }));
-    accepted +=
-        std::ranges::count_if(analyses, [](const Analysis& one) { return one.drift.has_value(); });
-    after = analyses.back().series;
+StatusOr<v1::AcceptDriftsResponse> History::AcceptDrifts(const v1::AcceptDriftsRequest& request) {
+  const v1::SeriesFilter& filter = request.filter();
+  const std::string& regression = request.regression_id();
+  RETURN_IF_ERROR(RefreshDrifts(regression.empty() ? filter : v1::SeriesFilter()));
+  if (!filter.series_id().empty()) {
+    v1::GetSeriesRequest known;
+    known.set_series_id(filter.series_id());
+    RETURN_IF_ERROR(Read(GetSeries, known, options_.drift_min_ratio).status());
+  }
+  std::vector<v1::Drift> drifts;
+  if (regression.empty()) {
+    ASSIGN_OR_RETURN(drifts, Read(OpenDrifts, filter));
+  } else {
+    ASSIGN_OR_RETURN(std::vector<DriftGroup> groups, Read(FindRegressions, filter));
+    const auto found = std::ranges::find(groups, regression, [](const DriftGroup& group) {
+      return group.regression.regression_id();
+    });
+    if (found == groups.end())
+      return Error(StatusCode::kNotFound, "no open regression has the id \"{}\"", regression);
+    drifts = std::move(found->drifts);
+  }
+  // Only a series' first step, and in the order in which every writer locks them.
+  std::ranges::stable_sort(drifts, {}, &v1::Drift::series_id);
+  drifts.erase(std::ranges::unique(drifts, {}, &v1::Drift::series_id).begin(), drifts.end());
+  for (size_t first = 0; first < drifts.size(); first += kAcceptedAtOnce) {
+    const auto some =
+        std::span(drifts).subspan(first, std::min(kAcceptedAtOnce, drifts.size() - first));
+    RETURN_IF_ERROR(writer_.Run([&](Database& database) { return AcceptLevels(database, some); }));
+    for (const v1::Drift& drift : some) {
+      log_.Info("drift accepted", {{"series", drift.series_id()},
+                                   {"op", drift.op()},
+                                   {"first_bad_build", drift.first_bad_build()},
+                                   {"rise", RiseText(drift)}});
+    }
   }
   RETURN_IF_ERROR(RefreshDrifts(filter));
-  return accepted;
+  ASSIGN_OR_RETURN(const std::vector<v1::Drift> left, Read(OpenDrifts, filter));
+  std::set<std::string_view> open;
+  for (const v1::Drift& drift : left) open.insert(drift.series_id());
+  v1::AcceptDriftsResponse response;
+  response.set_accepted_count(std::ssize(drifts));
+  response.set_still_open_count(std::ranges::count_if(
+      drifts, [&](const v1::Drift& drift) { return open.contains(drift.series_id()); }));
+  return response;
+}
+
+Status History::KeepTensors(const v1::KeptTensors& kept) {
+  return writer_.Run([&](Database& database) { return precision::KeepTensors(database, kept); });
 }
 
 std::vector<DriftCount> History::drift_counts() const {

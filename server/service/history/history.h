@@ -64,8 +64,9 @@ class History {
   // With a deadline, it stops there and leaves the rest for later.
   Status RefreshDrifts(const v1::SeriesFilter& filter,
                        absl::Time deadline = absl::InfiniteFuture());
-  // Returns how many there were.
-  StatusOr<int64_t> AcceptDrifts(const v1::SeriesFilter& filter);
+  // Errors of these two are those of HistoryService.
+  StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request);
+  Status KeepTensors(const v1::KeptTensors& kept);
 
   // As of the last refresh, so it never waits for the database.
   std::vector<DriftCount> drift_counts() const;

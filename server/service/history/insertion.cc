@@ -135,6 +135,23 @@ std::vector<Values> RowsOf(std::map<Key, Values>& by_key) {
   return rows;
 }
 
+// `first` is the first of the build's reports, and `order` the first that any of them states.
+Status AddBuild(Database& database, const std::string& key, const Stored& first,
+                std::optional<int64_t> order) {
+  const Record& r = first.record;
+  const std::string scope = KeyOf({r.project, r.branch});
+  if (order) {
+    return database.Execute(
+        "INSERT INTO builds VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT (key) DO UPDATE SET scope = "
+        "excluded.scope, build_order = excluded.build_order, stated = 1 WHERE builds.stated = 0",
+        {key, r.build, first.id, r.created, scope, *order});
+  }
+  return database.Execute(
+      "INSERT INTO builds VALUES (?, ?, ?, ?, ?, coalesce((SELECT max(build_order) FROM builds "
+      "WHERE scope = ?), ?), 0) ON CONFLICT DO NOTHING",
+      {key, r.build, first.id, r.created, scope, scope, kNoOrder});
+}
+
 Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
   struct Point {
     const Record* latest = nullptr;
@@ -142,14 +159,16 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     int64_t failures = 0;
     LogSum used;
     LogSum rmse;
+    LogSum largest;
   };
-  std::map<std::string, Values> builds;
+  std::map<std::string, std::pair<Stored, std::optional<int64_t>>> builds;
   std::map<std::string_view, Values> series;
   std::map<std::array<std::string, 3>, Point> points;
   for (const auto& [r, id] : stored) {
     if (r.build.empty()) continue;
     const std::string build = KeyOf({r.project, r.branch, r.build});
-    builds.try_emplace(build, Values{build, r.build, id, r.created});
+    auto& order = builds.try_emplace(build, Stored{r, id}, std::nullopt).first->second.second;
+    if (!order) order = r.build_order;
     for (const Record::Measurement& m : r.measurements) {
       series.try_emplace(m.series, Values{m.series, r.project, r.branch, r.op, r.device,
                                           r.case_name, m.output, m.shape, m.dtype, m.standard});
@@ -159,10 +178,11 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
       point.failures += m.failed ? 1 : 0;
       point.used.Add(m.tolerance_used);
       point.rmse.Add(m.rmse);
+      point.largest.Add(m.max_abs_error);
     }
   }
-  RETURN_IF_ERROR(
-      database.InsertMany("INSERT INTO builds", RowsOf(builds), "ON CONFLICT DO NOTHING").status());
+  for (const auto& [key, build] : builds)
+    RETURN_IF_ERROR(AddBuild(database, key, build.first, build.second));
   RETURN_IF_ERROR(
       database
           .InsertMany("INSERT INTO series (key, project, branch, op, device, case_name, output, "
@@ -175,12 +195,12 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
   for (const auto& [key, p] : points) {
     rows.push_back({key[0], key[1], key[2], p.runs, p.failures, p.used.count, p.used.zeros,
                     p.used.logs, p.rmse.count, p.rmse.zeros, p.rmse.logs, p.latest->created,
-                    p.latest->report_id});
+                    p.latest->report_id, p.largest.count, p.largest.zeros, p.largest.logs});
   }
   static const std::string kTail =
       OnConflict("points", "series, build, criteria",
                  {"runs", "failures", "used_count", "used_zeros", "used_logs", "rmse_count",
-                  "rmse_zeros", "rmse_logs"},
+                  "rmse_zeros", "rmse_logs", "max_count", "max_zeros", "max_logs"},
                  {"updated", "report_id"});
   return database.InsertMany("INSERT INTO points", std::move(rows), kTail).status();
 }

@@ -69,6 +69,13 @@ std::string KeyOf(std::initializer_list<std::string_view> parts) {
   return Sha256::Of(joined).substr(0, kKeyDigits);
 }
 
+std::string SeriesKey(const v1::Subject& subject, const v1::PrecisionResult& result) {
+  return KeyOf({ColumnText(subject.project()), ColumnText(subject.branch()),
+                ColumnText(subject.op()), ColumnText(subject.device()),
+                ColumnText(subject.case_name()), ColumnText(result.output()),
+                ShapeText(ToDims(result.shape())), result.dtype(), result.criteria().standard()});
+}
+
 std::string RetryId(const v1::CheckReport& report) {
   std::string outcome;
   AppendStably(report.subject(), outcome);
@@ -99,21 +106,23 @@ Record::Record(const v1::CheckReport& report)
       run_id(ColumnText(report.subject().run_id())),
       request_id(ColumnText(report.request_id())),
       message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
+  if (report.subject().has_build_order()) build_order = report.subject().build_order();
   for (const v1::PrecisionResult& result : report.results()) {
     const std::optional<double> used = Figure(result.has_tolerance_used(), result.tolerance_used());
     tolerance_used = std::max(tolerance_used, used);
     if (build.empty() || result.criteria().standard().empty()) continue;
-    Measurement& next = measurements.emplace_back(
-        Measurement{.output = ColumnText(result.output()),
-                    .shape = ShapeText(ToDims(result.shape())),
-                    .dtype = result.dtype(),
-                    .standard = result.criteria().standard(),
-                    .criteria = CriteriaKey(result.criteria()),
-                    .failed = result.verdict() != v1::VERDICT_PASS,
-                    .tolerance_used = used,
-                    .rmse = Figure(result.actual().has_rmse(), result.actual().rmse())});
-    next.series = KeyOf({project, branch, op, device, case_name, next.output, next.shape,
-                         next.dtype, next.standard});
+    Measurement& next = measurements.emplace_back(Measurement{
+        .output = ColumnText(result.output()),
+        .shape = ShapeText(ToDims(result.shape())),
+        .dtype = result.dtype(),
+        .standard = result.criteria().standard(),
+        .criteria = CriteriaKey(result.criteria()),
+        .failed = result.verdict() != v1::VERDICT_PASS,
+        .tolerance_used = used,
+        .rmse = Figure(result.actual().has_rmse(), result.actual().rmse()),
+        .max_abs_error =
+            Figure(result.actual().has_max_abs_error(), result.actual().max_abs_error())});
+    next.series = SeriesKey(report.subject(), result);
   }
 }
 

@@ -19,6 +19,9 @@ inline constexpr int64_t kDayMicros = 24 * kHourMicros;
 
 using google::protobuf::util::TimeUtil;
 
+// The order of the builds before the first that states one.
+inline constexpr int64_t kNoOrder = -9'000'000'000'000'000'000;
+
 // A caller's time may be any number, so it is clamped to the years that a Timestamp allows.
 int64_t ToMicros(google::protobuf::Timestamp time);
 
@@ -27,6 +30,8 @@ std::string ColumnText(std::string_view text);
 
 // 32 hexadecimal digits that identify the parts. Keys are stored, so this must never change.
 std::string KeyOf(std::initializer_list<std::string_view> parts);
+
+std::string SeriesKey(const v1::Subject& subject, const v1::PrecisionResult& result);
 
 // An id that retries share: it depends on the request id, the subject and the outcome alone.
 std::string RetryId(const v1::CheckReport& report);
@@ -46,6 +51,7 @@ struct Record {
     bool failed = false;
     std::optional<double> tolerance_used;
     std::optional<double> rmse;
+    std::optional<double> max_abs_error;
   };
 
   // Takes the figures from a whole report. `body` is left for the caller, who may trim it first.
@@ -64,6 +70,7 @@ struct Record {
   std::string run_id;
   std::string request_id;
   std::string message;
+  std::optional<int64_t> build_order;
   std::optional<double> tolerance_used;
   std::vector<Measurement> measurements;
   std::string body;  // The serialised CheckReport.

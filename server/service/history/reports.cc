@@ -67,23 +67,9 @@ Conditions OfRun(const std::string& run_id) {
   return Conditions().And("run_id <> ''").Equal("run_id", run_id);
 }
 
-Conditions Matching(const v1::ReportFilter& filter) {
-  Conditions conditions = filter.run_id().empty() ? Conditions() : OfRun(filter.run_id());
-  conditions.Subject(filter).Equal("case_name", filter.case_name()).Equal("build", filter.build());
-  conditions.Equal("request_id", filter.request_id());
-  if (filter.has_since()) conditions.And("created >= ?", {ToMicros(filter.since())});
-  if (filter.has_until()) conditions.And("created < ?", {ToMicros(filter.until())});
-  for (const int verdict : {v1::VERDICT_PASS, v1::VERDICT_FAIL, v1::VERDICT_ERROR}) {
-    if (!filter.verdicts().empty() && std::ranges::count(filter.verdicts(), verdict) == 0) {
-      conditions.And(fmt::format("verdict <> {}", verdict));
-    }
-  }
-  return conditions;
-}
-
 // One row more than the page holds, if there is one.
 StatusOr<Rows> SelectPage(Database& database, const v1::ListReportsRequest& request) {
-  Conditions conditions = Matching(request.filter());
+  Conditions conditions = Matching(database, request.filter());
   if (!request.page_token().empty()) {
     const std::optional<int64_t> next = ParseInteger(request.page_token());
     if (!next) return Invalid("the page token is malformed");
@@ -106,6 +92,63 @@ Conditions TalliesOf(const v1::ReportFilter& filter, int64_t span) {
 }
 
 }  // namespace
+
+Conditions Matching(const Database& database, const v1::ReportFilter& filter) {
+  Conditions conditions =
+      filter.run_id().empty() || filter.search() ? Conditions() : OfRun(filter.run_id());
+  conditions.Subject(filter).Case(database, filter).Equal("request_id", filter.request_id());
+  if (filter.search()) {
+    conditions.Like(database, "run_id", filter.run_id(), true)
+        .Like(database, "build", filter.build(), false);
+  } else {
+    conditions.Equal("build", filter.build());
+  }
+  if (filter.has_since()) conditions.And("created >= ?", {ToMicros(filter.since())});
+  if (filter.has_until()) conditions.And("created < ?", {ToMicros(filter.until())});
+  for (const int verdict : {v1::VERDICT_PASS, v1::VERDICT_FAIL, v1::VERDICT_ERROR}) {
+    if (!filter.verdicts().empty() && std::ranges::count(filter.verdicts(), verdict) == 0) {
+      conditions.And(fmt::format("verdict <> {}", verdict));
+    }
+  }
+  return conditions;
+}
+
+StatusOr<int64_t> CountReports(Database& database, const v1::ReportFilter& filter, int64_t most) {
+  Conditions conditions = Matching(database, filter);
+  conditions.values.emplace_back(most);
+  ASSIGN_OR_RETURN(const Rows rows, database.Query("SELECT count(*) FROM (SELECT 1 FROM reports" +
+                                                       conditions.sql + " LIMIT ?) AS counted",
+                                                   conditions.values));
+  return rows[0].Integer(0);
+}
+
+Status KeepTensors(Database& database, const v1::KeptTensors& kept) {
+  ASSIGN_OR_RETURN(const Rows rows, database.Query("SELECT id FROM reports WHERE report_id = ?",
+                                                   {ColumnText(kept.report_id())}));
+  if (rows.empty())
+    return Error(StatusCode::kNotFound, "no report has the id \"{}\"", kept.report_id());
+  if (kept.ByteSizeLong() > kMaxPageBytes)
+    return OverLimit("the request to keep is over {} bytes", kMaxPageBytes);
+  return database.Execute("INSERT INTO kept VALUES (?, ?) ON CONFLICT DO NOTHING",
+                          {rows[0].Integer(0), Blob{kept.request().SerializeAsString()}});
+}
+
+StatusOr<v1::KeptTensors> GetKeptTensors(Database& database, const v1::GetReportRequest& request) {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      database.Query("SELECT request FROM reports JOIN kept USING (id) WHERE report_id = ?",
+                     {ColumnText(request.report_id())}));
+  if (rows.empty()) {
+    return Error(StatusCode::kNotFound,
+                 "no tensors were kept for the report \"{}\"; check with --keep-failures",
+                 request.report_id());
+  }
+  v1::KeptTensors kept;
+  kept.set_report_id(request.report_id());
+  if (!kept.mutable_request()->ParseFromString(rows[0].Text(0)))
+    return absl::DataLossError("a kept request is damaged");
+  return kept;
+}
 
 StatusOr<v1::CheckReport> GetReport(Database& database, const v1::GetReportRequest& request) {
   ASSIGN_OR_RETURN(
@@ -150,8 +193,16 @@ StatusOr<SummaryPage> ListSummaries(Database& database, const v1::ListReportsReq
 }
 
 StatusOr<v1::Run> GetRun(Database& database, const v1::GetRunRequest& request) {
+  ASSIGN_OR_RETURN(v1::Run run, GetWholeRun(database, request));
+  while (run.groups_size() > kMaxGroups) run.mutable_groups()->RemoveLast();
+  return run;
+}
+
+StatusOr<v1::Run> GetWholeRun(Database& database, const v1::GetRunRequest& request) {
   if (request.run_id().empty()) return Invalid("the run id is empty");
-  const Conditions of_run = OfRun(request.run_id());
+  Conditions of_run = OfRun(request.run_id());
+  if (request.has_project()) of_run.And("project = ?", {ColumnText(request.project())});
+  if (request.has_branch()) of_run.And("branch = ?", {ColumnText(request.branch())});
   ASSIGN_OR_RETURN(
       const Rows groups,
       of_run.Select(
@@ -169,7 +220,7 @@ StatusOr<v1::Run> GetRun(Database& database, const v1::GetRunRequest& request) {
   int64_t start = INT64_MAX;
   int64_t end = 0;
   for (const Row& row : groups) {
-    if (run.groups_size() < kMaxGroups) *run.add_groups() = ToGroup(row);
+    *run.add_groups() = ToGroup(row);
     AddTally(ToTally(row, 2), total);
     start = std::min(start, row.Integer(5));
     end = std::max(end, row.Integer(6));
@@ -222,22 +273,47 @@ StatusOr<std::vector<v1::Run::Group>> TallyByOpAndDevice(Database& database,
 }
 
 StatusOr<std::vector<RunLine>> RecentRuns(Database& database, const v1::ReportFilter& filter,
-                                          int64_t limit) {
-  Conditions conditions;
-  conditions.Equal("project", filter.project()).Equal("branch", filter.branch());
-  conditions.And("started >= ?", {ToMicros(filter.since())});
+                                          int64_t limit, int64_t offset) {
+  v1::ReportFilter whole;
+  whole.set_project(filter.project());
+  whole.set_branch(filter.branch());
+  for (const std::string& field : filter.unnamed()) {
+    if (field == "project" || field == "branch") whole.add_unnamed(field);
+  }
+  Conditions conditions =
+      Conditions().Subject(whole).Like(database, "run_id", filter.run_id(), true);
+  conditions.And("ended >= ?", {ToMicros(filter.since())});
+  conditions.values.insert(conditions.values.end(), {limit, offset});
   ASSIGN_OR_RETURN(
       const Rows rows,
-      conditions.Select(
-          database,
-          "SELECT run_id, project, branch, build, started, passes, failures, errors FROM runs",
-          "ORDER BY started DESC", limit));
+      database.Query(
+          "SELECT run_id, project, branch, build, started, passes, failures, errors FROM runs" +
+              conditions.sql + " ORDER BY ended DESC, key LIMIT ? OFFSET ?",
+          conditions.values));
   std::vector<RunLine> runs;
   for (const Row& row : rows) {
     runs.push_back(
         {row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Integer(4), ToTally(row, 5)});
   }
   return runs;
+}
+
+StatusOr<Suggestions> RecentNames(Database& database) {
+  constexpr int64_t kRecentCells = 10'000;
+  constexpr size_t kMaxNames = 500;
+  ASSIGN_OR_RETURN(const Rows rows,
+                   database.Query("SELECT DISTINCT project, branch, op, device FROM (SELECT * FROM "
+                                  "tallies WHERE span = ? ORDER BY start DESC LIMIT ?) AS recent",
+                                  {kDayMicros, kRecentCells}));
+  Suggestions names;
+  for (const Row& row : rows) {
+    size_t column = 0;
+    for (const char* const field : {"project", "branch", "op", "device"}) {
+      const std::string& name = row.Text(column++);
+      if (!name.empty() && names[field].size() < kMaxNames) names[field].insert(name);
+    }
+  }
+  return names;
 }
 
 }  // namespace precision

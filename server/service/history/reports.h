@@ -1,10 +1,13 @@
 // Reading stored reports, and the tallies of them. Errors are those of HistoryService.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "precision/v1/history.pb.h"
+#include "server/service/history/conditions.h"
 #include "server/service/history/database.h"
 
 namespace precision {
@@ -13,6 +16,18 @@ StatusOr<v1::CheckReport> GetReport(Database& database, const v1::GetReportReque
 StatusOr<v1::ListReportsResponse> ListReports(Database& database,
                                               const v1::ListReportsRequest& request);
 StatusOr<v1::Run> GetRun(Database& database, const v1::GetRunRequest& request);
+
+// The same with the groups that are too many for a reply.
+StatusOr<v1::Run> GetWholeRun(Database& database, const v1::GetRunRequest& request);
+
+StatusOr<v1::KeptTensors> GetKeptTensors(Database& database, const v1::GetReportRequest& request);
+Status KeepTensors(Database& database, const v1::KeptTensors& kept);
+
+// Over the table of reports.
+Conditions Matching(const Database& database, const v1::ReportFilter& filter);
+
+// It stops at `most`.
+StatusOr<int64_t> CountReports(Database& database, const v1::ReportFilter& filter, int64_t most);
 
 struct SummaryPage {
   std::vector<v1::ReportSummary> summaries;
@@ -45,8 +60,13 @@ struct RunLine {
   int64_t started = 0;
   v1::Tally tally;
 };
-// Whole runs, whatever the filter's op and device. Newest first.
+// Whole runs that went on after `since`, whatever the filter's op and device; also by its run_id.
+// Those that ended last come first.
 StatusOr<std::vector<RunLine>> RecentRuns(Database& database, const v1::ReportFilter& filter,
-                                          int64_t limit);
+                                          int64_t limit, int64_t offset);
+
+// The projects, branches, ops and devices of recent checks, by the name of the field.
+using Suggestions = std::map<std::string, std::set<std::string>>;
+StatusOr<Suggestions> RecentNames(Database& database);
 
 }  // namespace precision

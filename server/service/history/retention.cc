@@ -33,9 +33,13 @@ Status Sweep::DeleteReports(Database& database) {
   }
   const Values range = {oldest[0].Integer(1), cutoff_};
   return database.Transaction([&]() -> Status {
-    RETURN_IF_ERROR(database.Execute(
-        "DELETE FROM bodies WHERE id IN (SELECT id FROM reports WHERE id <= ? AND created < ?)",
-        range));
+    for (const char* const table : {"bodies", "kept"}) {
+      RETURN_IF_ERROR(database.Execute(
+          fmt::format(
+              "DELETE FROM {} WHERE id IN (SELECT id FROM reports WHERE id <= ? AND created < ?)",
+              table),
+          range));
+    }
     ASSIGN_OR_RETURN(const Rows rows,
                      database.Query("DELETE FROM reports WHERE id <= ? AND created < ? RETURNING "
                                     "created, verdict, project, branch, op, device, run_id",

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/str_replace.h"
 #include "server/core/base/text.h"
 
 namespace precision {
@@ -16,7 +17,8 @@ namespace {
 //
 // Times are microseconds since 1970. A column named key, or after another table, holds a hash of
 // what identifies the row, so that a write needs no lookup and long names fit PostgreSQL's indexes.
-constexpr std::array kMigrations = {R"(
+constexpr std::array kMigrations = {
+    R"(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 CREATE TABLE reports (
@@ -61,6 +63,20 @@ CREATE TABLE points (
   rmse_count BIGINT NOT NULL, rmse_zeros BIGINT NOT NULL, rmse_logs DOUBLE PRECISION NOT NULL,
   updated BIGINT NOT NULL, report_id TEXT NOT NULL,
   PRIMARY KEY (series, build, criteria)) $CLUSTERED
+)",
+    // A build that states no order takes the highest of its scope, which is its project and branch.
+    R"(
+ALTER TABLE builds ADD COLUMN scope TEXT NOT NULL DEFAULT '';
+ALTER TABLE builds ADD COLUMN build_order BIGINT NOT NULL DEFAULT -9000000000000000000;
+ALTER TABLE builds ADD COLUMN stated BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX builds_by_order ON builds (scope, build_order);
+ALTER TABLE points ADD COLUMN max_count BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE points ADD COLUMN max_zeros BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE points ADD COLUMN max_logs DOUBLE PRECISION NOT NULL DEFAULT 0;
+CREATE INDEX points_flaky ON points (updated) WHERE failures > 0 AND failures < runs;
+CREATE INDEX runs_by_end ON runs (ended);
+CREATE TABLE kept ($INTEGER_KEY, request $BLOB NOT NULL);
+UPDATE series SET revision = revision + 1 WHERE drift_ratio IS NOT NULL
 )"};
 
 Status CheckPrivileges(Database& database) {
@@ -86,8 +102,9 @@ std::string InDialect(const char* script, Database::Dialect dialect) {
 
 }  // namespace
 
-Status Migrate(Database& database) {
-  return database.Transaction([&]() -> Status {
+Status Migrate(Database& database, const Connector& connect_patiently) {
+  bool deferred = false;
+  RETURN_IF_ERROR(database.Transaction([&]() -> Status {
     if (database.dialect() == Database::Dialect::kPostgres) {
       RETURN_IF_ERROR(
           database.Execute("SELECT pg_advisory_xact_lock(hashtext('precision schema'))"));
@@ -102,6 +119,8 @@ Status Migrate(Database& database) {
           "the history has schema version {}, and this release knows only {}; upgrade precisiond",
           version, kMigrations.size());
     }
+    deferred = connect_patiently && version > 0 && version < std::ssize(kMigrations);
+    if (deferred) return OkStatus();
     for (; version < std::ssize(kMigrations); ++version) {
       const std::string script = InDialect(kMigrations.at(version), database.dialect());
       for (const std::string_view statement : Split(script, ';')) {
@@ -111,7 +130,10 @@ Status Migrate(Database& database) {
     }
     return database.dialect() == Database::Dialect::kPostgres ? CheckPrivileges(database)
                                                               : OkStatus();
-  });
+  }));
+  if (!deferred) return OkStatus();
+  ASSIGN_OR_RETURN(const DatabasePtr patient, connect_patiently());
+  return Migrate(*patient);
 }
 
 }  // namespace precision

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,11 @@ StatusOr<v1::Series> GetSeries(Database& database, const v1::GetSeriesRequest& r
 StatusOr<v1::ListDriftsResponse> ListDrifts(Database& database,
                                             const v1::ListDriftsRequest& request);
 
+// Every step of each series that matches, with its evidence, as of the last SaveAnalyses.
+StatusOr<std::vector<v1::Drift>> OpenDrifts(Database& database, const v1::SeriesFilter& filter);
+
+StatusOr<v1::ListFlakyResponse> ListFlaky(Database& database, const v1::ListFlakyRequest& request);
+
 struct DriftCount {
   std::string project;
   std::string op;
@@ -33,17 +39,15 @@ struct Analysis {
   std::string series;
   int64_t revision = 0;
   std::optional<v1::Drift> drift;
-  int64_t level_start = 0;  // With a drift, the position of the first build at its present level.
 };
 
-enum class Wanted { kChanged, kDrifting };
-
-// Analyses the next few series that match, in the order of their ids, from after the id `after`.
+// Analyses the next few changed series that match, in the order of their ids, from after the id
+// `after`.
 StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
-                                        Wanted wanted, const std::string& after, double min_ratio);
+                                        const std::string& after, double min_ratio);
 Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses);
-// Makes the present level the norm of each series that has a drift.
-Status AcceptLevels(Database& database, const std::vector<Analysis>& analyses);
+// Makes the level after each drift, which has its evidence, the norm of its series.
+Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts);
 
 // Has every series analysed again if `min_ratio` is not the one that they were analysed with.
 Status AdoptMinRatio(Database& database, double min_ratio);

@@ -1,5 +1,6 @@
 #include "server/service/rpc/golden_service.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,27 @@ grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
       RETURN_IF_ERROR(CheckWanted(*context));
       ASSIGN_OR_RETURN(const bool present, store_->Contains(digest));
       if (!present) response->add_digests(digest);
+    }
+    return OkStatus();
+  });
+}
+
+grpc::Status GoldenService::DownloadGolden(grpc::ServerContext* context,
+                                           const v1::DownloadGoldenRequest* request,
+                                           grpc::ServerWriter<v1::DownloadGoldenResponse>* writer) {
+  return gate_.Serve(*context, "DownloadGolden", Permission::kRead, [&]() -> Status {
+    constexpr int64_t kChunkBytes = 512 << 10;
+    if (store_ == nullptr) return NoStore();
+    const StatusOr<OpenedFile> file = store_->Open(request->sha256());
+    if (absl::IsFailedPrecondition(file.status()))
+      return absl::NotFoundError("the store does not have this file; it may have been evicted");
+    RETURN_IF_ERROR(file.status());
+    ByteSource& bytes = *file->bytes;
+    v1::DownloadGoldenResponse message;
+    for (int64_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
+      ASSIGN_OR_RETURN(*message.mutable_data(),
+                       bytes.Fetch(offset, std::min(kChunkBytes, bytes.size() - offset)));
+      if (!writer->Write(message)) return absl::CancelledError("the caller has gone");
     }
     return OkStatus();
   });

@@ -20,6 +20,10 @@ class GoldenService final : public v1::GoldenService::Service {
                             grpc::ServerReader<v1::UploadGoldenRequest>* reader,
                             v1::UploadGoldenResponse* response) override;
 
+  grpc::Status DownloadGolden(grpc::ServerContext* context,
+                              const v1::DownloadGoldenRequest* request,
+                              grpc::ServerWriter<v1::DownloadGoldenResponse>* writer) override;
+
  private:
   Gate& gate_;
   StreamWatch& watch_;

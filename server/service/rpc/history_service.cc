@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "server/service/history/compare.h"
+#include "server/service/history/regressions.h"
 #include "server/service/history/reports.h"
 
 namespace precision {
@@ -70,13 +72,52 @@ grpc::Status HistoryService::ListDrifts(grpc::ServerContext* context,
 grpc::Status HistoryService::AcceptDrifts(grpc::ServerContext* context,
                                           const v1::AcceptDriftsRequest* request,
                                           v1::AcceptDriftsResponse* response) {
-  const auto accept = [&]() -> StatusOr<v1::AcceptDriftsResponse> {
-    ASSIGN_OR_RETURN(const int64_t count, history_->AcceptDrifts(request->filter()));
-    v1::AcceptDriftsResponse accepted;
-    accepted.set_accepted_count(count);
-    return accepted;
+  return Serve(
+      context, "AcceptDrifts", response, [&] { return history_->AcceptDrifts(*request); },
+      Permission::kSubmit);
+}
+
+grpc::Status HistoryService::ListRegressions(grpc::ServerContext* context,
+                                             const v1::ListRegressionsRequest* request,
+                                             v1::ListRegressionsResponse* response) {
+  return Serve(context, "ListRegressions", response,
+               [&]() -> StatusOr<v1::ListRegressionsResponse> {
+                 RETURN_IF_ERROR(history_->CatchUp());
+                 RETURN_IF_ERROR(history_->RefreshDrifts({}));
+                 return history_->Read(precision::ListRegressions, *request);
+               });
+}
+
+grpc::Status HistoryService::ListFlaky(grpc::ServerContext* context,
+                                       const v1::ListFlakyRequest* request,
+                                       v1::ListFlakyResponse* response) {
+  return Serve(context, "ListFlaky", response,
+               [&] { return history_->Read(precision::ListFlaky, *request); });
+}
+
+grpc::Status HistoryService::Compare(grpc::ServerContext* context,
+                                     const v1::CompareRequest* request, v1::Comparison* response) {
+  return Serve(context, "Compare", response, [&]() -> StatusOr<v1::Comparison> {
+    RETURN_IF_ERROR(history_->CatchUp());
+    return history_->Read(CompareSides, *request, history_->drift_min_ratio());
+  });
+}
+
+grpc::Status HistoryService::KeepTensors(grpc::ServerContext* context,
+                                         const v1::KeptTensors* request,
+                                         v1::KeepTensorsResponse* response) {
+  const auto keep = [&]() -> StatusOr<v1::KeepTensorsResponse> {
+    RETURN_IF_ERROR(history_->KeepTensors(*request));
+    return v1::KeepTensorsResponse();
   };
-  return Serve(context, "AcceptDrifts", response, accept, Permission::kSubmit);
+  return Serve(context, "KeepTensors", response, keep, Permission::kSubmit);
+}
+
+grpc::Status HistoryService::GetKeptTensors(grpc::ServerContext* context,
+                                            const v1::GetReportRequest* request,
+                                            v1::KeptTensors* response) {
+  return Serve(context, "GetKeptTensors", response,
+               [&] { return history_->Read(precision::GetKeptTensors, *request); });
 }
 
 }  // namespace precision

@@ -28,6 +28,18 @@ class HistoryService final : public v1::HistoryService::Service {
   grpc::Status AcceptDrifts(grpc::ServerContext* context, const v1::AcceptDriftsRequest* request,
                             v1::AcceptDriftsResponse* response) override;
 
+  grpc::Status ListRegressions(grpc::ServerContext* context,
+                               const v1::ListRegressionsRequest* request,
+                               v1::ListRegressionsResponse* response) override;
+  grpc::Status ListFlaky(grpc::ServerContext* context, const v1::ListFlakyRequest* request,
+                         v1::ListFlakyResponse* response) override;
+  grpc::Status Compare(grpc::ServerContext* context, const v1::CompareRequest* request,
+                       v1::Comparison* response) override;
+  grpc::Status KeepTensors(grpc::ServerContext* context, const v1::KeptTensors* request,
+                           v1::KeepTensorsResponse* response) override;
+  grpc::Status GetKeptTensors(grpc::ServerContext* context, const v1::GetReportRequest* request,
+                              v1::KeptTensors* response) override;
+
  private:
   // `answer` gives a StatusOr<Response>, and is called only if there is a history.
   template <typename Response, typename Answer>

@@ -27,10 +27,19 @@ function marksPlugin(marks) {
   };
 }
 
+// Whether a few values are so far above the rest that a linear axis would flatten those.
+function needsLogScale(values) {
+  const sorted = values.filter((value) => value > 0).sort((a, b) => a - b);
+  return sorted.length > 2 && sorted.at(-1) > 15 * sorted[sorted.length >> 2];
+}
+
 function draw(holder) {
   const { title, percent, points, marks } = JSON.parse(holder.querySelector("script").textContent);
   const format = (value) => (percent ? `${brief(100 * value)}%` : brief(value));
   const colours = points.map((point) => colour(point.bad ? "bad" : "accent"));
+  const values = points.map((point) => point.value);
+  const log = needsLogScale(values);
+  const unmeasured = points.map((point) => (point.bad && point.value === null ? 1 : null));
   Chart.defaults.color = colour("quiet");
   Chart.defaults.borderColor = colour("line");
   return new Chart(holder.querySelector("canvas"), {
@@ -39,7 +48,7 @@ function draw(holder) {
       labels: points.map((point) => point.label),
       datasets: [{
         label: title,
-        data: points.map((point) => point.value),
+        data: values,
         borderColor: colour("accent"),
         borderWidth: 1.5,
         pointRadius: points.length > 200 ? 1 : 3,
@@ -47,23 +56,43 @@ function draw(holder) {
         pointBorderColor: colours,
         spanGaps: true,
         clip: false,
+      }, {
+        data: unmeasured,
+        yAxisID: "top",
+        showLine: false,
+        pointStyle: "crossRot",
+        pointRadius: 6,
+        pointBorderWidth: 2,
+        pointBorderColor: colour("bad"),
+        clip: false,
       }],
     },
     options: {
       animation: false,
       maintainAspectRatio: false,
       layout: { padding: 6 },
-      interaction: { mode: "index", intersect: false },
+      interaction: { mode: "nearest", axis: "x", intersect: false },
       onClick(event, [hit]) {
         if (hit && points[hit.index].link) location.href = points[hit.index].link;
       },
       scales: {
         x: { grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 24 } },
-        y: { beginAtZero: true, suggestedMax: percent ? 1 : undefined, ticks: { callback: format, maxTicksLimit: 6 } },
+        y: {
+          type: log ? "logarithmic" : "linear",
+          beginAtZero: !log,
+          suggestedMax: percent ? 1 : undefined,
+          ticks: { callback: format, maxTicksLimit: 6 },
+        },
+        top: { display: false, min: 0, max: 1 },
       },
       plugins: {
         legend: { display: false },
-        tooltip: { callbacks: { label: (item) => `${format(item.raw)} ${points[item.dataIndex].detail}` } },
+        tooltip: {
+          filter: (item) => item.raw !== null,
+          callbacks: {
+            label: (item) => `${item.datasetIndex ? "no figure:" : format(item.raw)} ${points[item.dataIndex].detail}`,
+          },
+        },
       },
     },
     plugins: [marksPlugin(marks)],

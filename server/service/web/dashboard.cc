@@ -49,6 +49,9 @@ void AddDashboard(History* history, HttpServer& server) {
                                                  {"/reports", ReportsView},
                                                  {"/report", ReportView},
                                                  {"/run", RunView},
+                                                 {"/runs", RunsView},
+                                                 {"/compare", CompareView},
+                                                 {"/regression", RegressionView},
                                                  {"/series", SeriesView}};
   for (const auto& [path, viewer] : viewers)
     server.AddForReaders(path, std::bind_front(Show, history, viewer));

@@ -97,7 +97,9 @@ void HttpServer::AddForReaders(const std::string& path, Handler handler) {
         access_.Authorize(request.get_header_value("Authorization"), certified, Permission::kRead);
     if (allowed.ok()) return Respond(handler, request, response);
     // Basic makes a browser ask for the token, as the password.
-    response.status = absl::IsUnauthenticated(allowed) ? 401 : 403;
+    // It asks again only after a 401, so a token that lacks the role gets that too.
+    const bool browser = request.get_header_value("Authorization").starts_with("Basic ");
+    response.status = absl::IsUnauthenticated(allowed) || browser ? 401 : 403;
     response.set_header("WWW-Authenticate", R"(Basic realm="precision", charset="UTF-8")");
     response.set_content(Message(allowed) +
                              "\nIn a browser, give a token with the role read as the "

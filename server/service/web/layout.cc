@@ -14,11 +14,12 @@
 #include "server/core/base/text.h"
 #include "server/core/report/figures.h"
 #include "server/core/report/presentation.h"
+#include "server/service/web/filters.h"
 
 namespace precision {
 namespace {
 
-constexpr size_t kMaxOps = 100;
+constexpr size_t kMaxOps = 200;
 constexpr size_t kMaxDevices = 12;
 
 const std::vector<std::string> kCommonFilters = {"project", "branch", "op", "device"};
@@ -31,13 +32,6 @@ std::string PercentEncoded(std::string_view text) {
   }
   return out;
 }
-
-std::string Capitalised(std::string name) {
-  name[0] = absl::ascii_toupper(name[0]);
-  return name;
-}
-
-std::string OrUnnamed(const std::string& name) { return name.empty() ? "(unnamed)" : name; }
 
 void Note(std::vector<std::string>& names, const std::string& name, size_t most, bool& cut) {
   if (std::ranges::count(names, name) > 0) return;
@@ -53,9 +47,10 @@ void Note(std::vector<std::string>& names, const std::string& name, size_t most,
 Page Frame(const View& view, const Query& query, int status) {
   Query kept;
   for (const std::string& name : kCommonFilters) kept[name] = Param(query, name);
-  Html page("<nav><div><b>precision</b>{}{}{}</div></nav><main>{}</main>",
+  Html page("<nav><div><b>precision</b>{}{}{}{}{}</div></nav><main>{}</main>",
             Link("", kept, "Overview"), Link("reports", kept, "Reports"),
-            Link("series", kept, "Series"), view.body);
+            Link("runs", kept, "Runs"), Link("series", kept, "Series"),
+            Link("compare", kept, "Compare"), view.body);
   if (view.body.str().find("<canvas") != std::string::npos) {
     page.Add(R"(<script src="chart.min.js"></script><script src="charts.js"></script>)");
   }
@@ -87,15 +82,23 @@ Html Link(std::string_view page, const Query& query, std::string_view text) {
   return Html(R"(<a href="{}">{}</a>)", Url(page, query), text);
 }
 
-Html FilterForm(const Query& query, const std::vector<std::string>& more, const Html& extra) {
-  Html fields;
-  for (const auto& names : {kCommonFilters, more}) {
-    for (const std::string& name : names) {
-      fields.Add(R"(<label>{}<input name="{}" value="{}" placeholder="any"></label>)",
-                 Capitalised(name), name, Param(query, name));
-    }
-  }
-  return Html("<form>{}{}<button>Filter</button></form>", fields, extra);
+std::string Capitalised(std::string name) {
+  name[0] = absl::ascii_toupper(name[0]);
+  return name;
+}
+
+Html BuildName(const std::string& build) {
+  const std::string name = ShortBuild(build);
+  return Html(R"(<span class="{}" title="{}">{}</span>)", name.size() <= 16 ? "word" : "", build,
+              name);
+}
+
+Html BuildLink(const std::string& project, const std::string& branch, const std::string& build) {
+  return Html(R"(<a href="{}">{}</a>)",
+              Url("reports", Exactly({{"project", OrUnnamed(project)},
+                                      {"branch", OrUnnamed(branch)},
+                                      {"build", build}})),
+              BuildName(build));
 }
 
 Html Choice(const std::string& name, const std::string& chosen,
@@ -128,22 +131,61 @@ std::string PassRate(const v1::Tally& tally) {
   return Brief(static_cast<double>(per_mille) / 10) + "%";
 }
 
-Html Totals(const v1::Tally& tally, std::vector<std::pair<std::string, std::string>> more) {
-  more.insert(more.begin(), {{"Pass rate", PassRate(tally)},
-                             {"Checks", std::to_string(Total(tally))},
-                             {"Failures", std::to_string(tally.failures())},
-                             {"Errors", std::to_string(tally.errors())}});
-  return Html(R"(<section class="card totals">{}</section>)", Facts(more));
+Html Totals(const v1::Tally& tally, const Query& query, const Html& more) {
+  Html items("<div><dt>Pass rate</dt><dd>{}</dd></div>", PassRate(tally));
+  for (const auto& [name, verdict, count] : {std::tuple("Checks", "", Total(tally)),
+                                             {"Failures", "fail", tally.failures()},
+                                             {"Errors", "error", tally.errors()}}) {
+    items.Add("<div><dt>{}</dt><dd>{}</dd></div>", name,
+              Link("reports", With(query, {{"verdict", verdict}}), std::to_string(count)));
+  }
+  return Html(R"(<section class="card totals"><dl class="facts">{}{}</dl></section>)", items, more);
+}
+
+Html RunsTable(const std::vector<RunLine>& runs) {
+  HtmlTable table({"Started (UTC)", "Verdict", "Run", "Project", "Branch", "Build", ">Checks",
+                   ">Failures", ">Errors"});
+  for (const RunLine& run : runs) {
+    const Query scope = {{"project", OrUnnamed(run.project)}, {"branch", OrUnnamed(run.branch)}};
+    const auto count = [&](const char* verdict, int64_t reports) {
+      return Link("reports", Exactly(With(scope, {{"run", run.run_id}, {"verdict", verdict}})),
+                  std::to_string(reports));
+    };
+    table.AddRow(
+        Time(run.started / 1'000'000),
+        Badge(run.tally.passes() == Total(run.tally) ? v1::VERDICT_PASS : v1::VERDICT_FAIL),
+        Link("run", With(scope, {{"id", run.run_id}}), run.run_id), run.project, run.branch,
+        BuildName(run.build), count("", Total(run.tally)), count("fail", run.tally.failures()),
+        count("error", run.tally.errors()));
+  }
+  return table.Finish("None. Checks that share a --run-id appear here as one run.");
+}
+
+Html DriftsTable(std::span<const v1::Drift> drifts) {
+  HtmlTable table({"Series", "Metric", ">Before", ">After", ">Rise", "Kind"});
+  for (const v1::Drift& drift : drifts) {
+    table.AddRow(Link("series", {{"id", drift.series_id()}}, SeriesLine(drift)),
+                 Html(R"(<span class="word">{}</span>)", drift.metric()),
+                 LevelText(drift, drift.before()), LevelText(drift, drift.after()),
+                 Html(R"(<b class="bad">{}</b>)", RiseText(drift)),
+                 Html(R"(<span class="word">{}</span>)", drift.kind()));
+  }
+  return table.Finish();
 }
 
 Html SummariesTable(std::span<const v1::ReportSummary> summaries, std::string_view if_empty) {
-  HtmlTable table({"Time (UTC)", "Verdict", "Check", "Build", ">Tolerance used", "Summary"});
+  HtmlTable table(
+      {"Time (UTC)", "Verdict", "Check", "Branch", "Build", ">Tolerance used", "Summary"});
   for (const v1::ReportSummary& summary : summaries) {
     table.AddRow(
         Time(summary.create_time().seconds()), Badge(summary.verdict()),
         Link("report", {{"id", summary.report_id()}}, OrUnnamed(SubjectLine(summary.subject()))),
-        summary.subject().build(),
-        summary.has_tolerance_used() ? Meter(summary.tolerance_used()) : Html(), summary.message());
+        summary.subject().branch(), BuildName(summary.subject().build()),
+        summary.has_tolerance_used() &&
+                (summary.verdict() == v1::VERDICT_PASS || summary.tolerance_used() > 1)
+            ? Meter(summary.tolerance_used())
+            : Html(),
+        summary.message());
   }
   return table.Finish(if_empty);
 }
@@ -166,12 +208,14 @@ Html OpByDeviceTable(std::span<const v1::Run::Group> groups, const Query& query)
     std::vector<Html> row = {Html::Text(OrUnnamed(op))};
     for (const std::string& device : devices) {
       const v1::Tally* const tally = cells[{op, device}];
-      row.push_back(tally == nullptr
-                        ? Html()
-                        : Html(R"(<a class="{}" href="{}">{}</a> <small>of {}</small>)",
-                               tally->passes() == Total(*tally) ? "good" : "bad",
-                               Url("reports", With(query, {{"op", op}, {"device", device}})),
-                               PassRate(*tally), Total(*tally)));
+      row.push_back(
+          tally == nullptr
+              ? Html()
+              : Html(R"(<a class="{}" href="{}">{}</a> <small>of {}</small>)",
+                     tally->passes() == Total(*tally) ? "good" : "bad",
+                     Url("reports", Exactly(With(query, {{"op", OrUnnamed(op)},
+                                                         {"device", OrUnnamed(device)}}))),
+                     PassRate(*tally), Total(*tally)));
     }
     table.AddCells(row);
   }
@@ -183,7 +227,7 @@ Html OpByDeviceTable(std::span<const v1::Run::Group> groups, const Query& query)
 }
 
 Html Chart::Render() const {
-  if (std::ranges::none_of(points, [](const Point& point) { return point.value.has_value(); })) {
+  if (std::ranges::none_of(points, [](const Point& point) { return point.value || point.bad; })) {
     return Html(R"(<p class="empty">There are no figures to draw.</p>)");
   }
   std::vector<std::string> point_objects;

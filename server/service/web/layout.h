@@ -10,6 +10,7 @@
 
 #include "precision/v1/history.pb.h"
 #include "server/core/report/html.h"
+#include "server/service/history/reports.h"
 #include "server/service/web/http_server.h"
 
 namespace precision {
@@ -32,19 +33,11 @@ std::string Url(std::string_view page, const Query& query);
 Query With(Query query, const Query& changes);
 Html Link(std::string_view page, const Query& query, std::string_view text);
 
-// For a ReportFilter or a SeriesFilter.
-template <typename Filter>
-Filter FilterOf(const Query& query) {
-  Filter filter;
-  filter.set_project(Param(query, "project"));
-  filter.set_branch(Param(query, "branch"));
-  filter.set_op(Param(query, "op"));
-  filter.set_device(Param(query, "device"));
-  return filter;
-}
-
-// Text fields for project, branch, op, device and `more`, then `extra`.
-Html FilterForm(const Query& query, const std::vector<std::string>& more, const Html& extra = {});
+std::string Capitalised(std::string name);
+// A commit's first digits, with the whole of it as the title.
+Html BuildName(const std::string& build);
+// The reports of one build of a branch.
+Html BuildLink(const std::string& project, const std::string& branch, const std::string& build);
 // Each choice is a value and its label.
 Html Choice(const std::string& name, const std::string& chosen,
             const std::vector<std::pair<std::string, std::string>>& choices);
@@ -56,7 +49,10 @@ Html Time(int64_t seconds);
 int64_t Total(const v1::Tally& tally);
 // It never rounds up to 100%.
 std::string PassRate(const v1::Tally& tally);
-Html Totals(const v1::Tally& tally, std::vector<std::pair<std::string, std::string>> more = {});
+// Each count links to its reports among those that `query` selects.
+Html Totals(const v1::Tally& tally, const Query& query, const Html& more = {});
+Html RunsTable(const std::vector<RunLine>& runs);
+Html DriftsTable(std::span<const v1::Drift> drifts);
 
 Html SummariesTable(std::span<const v1::ReportSummary> summaries, std::string_view if_empty);
 // Each cell links to the reports that `query` and its op and device select.
@@ -68,7 +64,7 @@ struct Chart {
     std::optional<double> value;
     std::string detail = {};
     std::string link = {};
-    bool bad = false;
+    bool bad = false;  // With no value, it is drawn as a cross at the top.
   };
   struct Mark {
     size_t index;

@@ -1,10 +1,12 @@
 #include <string>
 #include <vector>
 
+#include "server/core/base/numbers.h"
 #include "server/core/report/figures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
 #include "server/service/history/reports.h"
+#include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 
 namespace precision {
@@ -15,23 +17,24 @@ auto ToVector(const Repeated& repeated) {
   return std::vector(repeated.begin(), repeated.end());
 }
 
-Status SetVerdicts(const std::string& choice, v1::ReportFilter& filter) {
-  if (choice == "pass") filter.add_verdicts(v1::VERDICT_PASS);
-  if (choice == "fail" || choice == "not-passed") filter.add_verdicts(v1::VERDICT_FAIL);
-  if (choice == "error" || choice == "not-passed") filter.add_verdicts(v1::VERDICT_ERROR);
-  if (choice.empty() || !filter.verdicts().empty()) return OkStatus();
-  return Invalid("verdict must be pass, fail, error or not-passed");
+constexpr int64_t kMaxCounted = 100'000;
+constexpr int64_t kRunsAPage = 50;
+
+StatusOr<std::string> CountText(History& history, const v1::ListReportsRequest& request,
+                                const SummaryPage& page) {
+  int64_t count = std::ssize(page.summaries);
+  if (!request.page_token().empty() || !page.next_page_token.empty()) {
+    ASSIGN_OR_RETURN(count, history.Read(CountReports, request.filter(), kMaxCounted + 1));
+  }
+  return count > kMaxCounted ? fmt::format("Over {} reports", kMaxCounted)
+                             : fmt::format("{} report{}", count, count == 1 ? "" : "s");
 }
 
 }  // namespace
 
 StatusOr<View> ReportsView(History& history, const Query& query) {
   v1::ListReportsRequest request;
-  v1::ReportFilter& filter = *request.mutable_filter() = FilterOf<v1::ReportFilter>(query);
-  filter.set_case_name(Param(query, "case"));
-  filter.set_build(Param(query, "build"));
-  filter.set_run_id(Param(query, "run"));
-  RETURN_IF_ERROR(SetVerdicts(Param(query, "verdict"), filter));
+  ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
   request.set_page_token(Param(query, "page"));
   ASSIGN_OR_RETURN(const SummaryPage page, history.Read(ListSummaries, request));
   const Html verdicts = Choice("verdict", Param(query, "verdict"),
@@ -40,10 +43,16 @@ StatusOr<View> ReportsView(History& history, const Query& query) {
                                 {"fail", "fail"},
                                 {"error", "error"},
                                 {"not-passed", "not passed"}});
-  Html list = SummariesTable(page.summaries, "No report matches. Each filter must match in full.");
+  Html list = SummariesTable(
+      page.summaries, "No report matches. A project, branch, op or device must match in full.");
   list += NextPage("reports", query, page.next_page_token);
-  return View{"Reports", FilterForm(query, {"case", "build", "run"}, verdicts) +=
-                         Card("Reports, newest first", list)};
+  ASSIGN_OR_RETURN(const std::string count, CountText(history, request, page));
+  Query shown = query;
+  if (request.filter().has_since() && Param(query, "since").empty())
+    shown["since"] = AddressTime(ToMicros(request.filter().since()));
+  ASSIGN_OR_RETURN(
+      Html form, FilterForm(history, shown, {"case", "build", "run", "since", "until"}, verdicts));
+  return View{"Reports", form += Card(count + ", newest first", list)};
 }
 
 StatusOr<View> ReportView(History& history, const Query& query) {
@@ -51,29 +60,67 @@ StatusOr<View> ReportView(History& history, const Query& query) {
   request.set_report_id(Param(query, "id"));
   ASSIGN_OR_RETURN(const v1::CheckReport report, history.Read(GetReport, request));
   const v1::Subject& subject = report.subject();
-  const Query same_case = {{"project", subject.project()},
-                           {"branch", subject.branch()},
-                           {"op", subject.op()},
-                           {"device", subject.device()},
-                           {"case", subject.case_name()}};
+  const Query same_case = Exactly({{"project", OrUnnamed(subject.project())},
+                                   {"branch", OrUnnamed(subject.branch())},
+                                   {"op", OrUnnamed(subject.op())},
+                                   {"device", OrUnnamed(subject.device())},
+                                   {"case", OrUnnamed(subject.case_name())}});
   Html links = Link("reports", same_case, "Other reports of this case");
   if (!subject.build().empty())
     links.Add(" &middot; {}", Link("series", same_case, "Its error by build"));
   if (!subject.run_id().empty())
-    links.Add(" &middot; {}", Link("run", {{"id", subject.run_id()}}, "Its run"));
+    links.Add(" &middot; {}", Link("run",
+                                   {{"id", subject.run_id()},
+                                    {"project", same_case.at("project")},
+                                    {"branch", same_case.at("branch")}},
+                                   "Its run"));
+  if (history.Read(GetKeptTensors, request).ok())
+    links.Add(" &middot; Its tensors were kept: <code>precision fetch {}</code>",
+              report.report_id());
   return View{"Report", Html("<p>{}</p>{}", links, ReportArticle(report))};
+}
+
+StatusOr<View> RunsView(History& history, const Query& query) {
+  ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(query));
+  ASSIGN_OR_RETURN(const int64_t offset, PageOffset(Param(query, "page")));
+  ASSIGN_OR_RETURN(std::vector<RunLine> runs,
+                   history.Read(RecentRuns, filter, kRunsAPage + 1, offset));
+  const bool more = std::ssize(runs) > kRunsAPage;
+  if (more) runs.pop_back();
+  Html list = RunsTable(runs);
+  if (!(filter.op() + filter.device()).empty())
+    list.Add("<small>Runs are counted whole, whatever the op and device.</small>");
+  list += NextPage("runs", query, more ? std::to_string(offset + kRunsAPage) : "");
+  ASSIGN_OR_RETURN(Html form, FilterForm(history, query, {"run", "since"}));
+  return View{"Runs", form += Card("Runs, latest first", list)};
 }
 
 StatusOr<View> RunView(History& history, const Query& query) {
   v1::GetRunRequest request;
   request.set_run_id(Param(query, "id"));
-  ASSIGN_OR_RETURN(const v1::Run run, history.Read(GetRun, request));
-  const Query of_run = {{"run", run.run_id()}};
-  Html body("<h1>{} Run {}</h1><p>{} to {} UTC &middot; {}</p>", Badge(run.verdict()), run.run_id(),
-            Time(run.start_time().seconds()), Time(run.end_time().seconds()),
-            Link("reports", of_run, "All its reports"));
-  body += Totals(run.tally());
-  body += Card("Failures and errors", SummariesTable(ToVector(run.failures()), "None."));
+  const Query of_run = Exactly({{"run", request.run_id()},
+                                {"project", Param(query, "project")},
+                                {"branch", Param(query, "branch")}});
+  const v1::SeriesFilter scope = SeriesFilterOf(of_run);
+  if (!Param(query, "project").empty()) request.set_project(scope.project());
+  if (!Param(query, "branch").empty()) request.set_branch(scope.branch());
+  ASSIGN_OR_RETURN(const v1::Run run, history.Read(GetWholeRun, request));
+  Html body("<h1>{} Run {}</h1><p>{} to {} UTC &middot; {} &middot; {}</p>{}", Badge(run.verdict()),
+            run.run_id(), Time(run.start_time().seconds()), Time(run.end_time().seconds()),
+            Link("reports", of_run, "All its reports"),
+            Link("compare", {{"head", "run=" + run.run_id()}, {"project", scope.project()}},
+                 "Compare it"),
+            Facts({{"Project", scope.project()}, {"Branch", scope.branch()}}));
+  body += Totals(run.tally(), of_run);
+  Html failures = SummariesTable(ToVector(run.failures()), "None.");
+  if (const int64_t all = run.tally().failures() + run.tally().errors();
+      all > run.failures_size()) {
+    failures =
+        Html("<p>These are the latest {} of {}.</p>{}", run.failures_size(),
+             Link("reports", With(of_run, {{"verdict", "not-passed"}}), fmt::format("all {}", all)),
+             failures);
+  }
+  body += Card("Failures and errors", failures);
   body += Card("Pass rate by op and device", OpByDeviceTable(ToVector(run.groups()), of_run));
   body += Card("Passes nearest their tolerance",
                SummariesTable(ToVector(run.nearest()), "None used any of it."));

@@ -1,11 +1,16 @@
 #include <algorithm>
+#include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/report/figures.h"
 #include "server/core/report/presentation.h"
+#include "server/service/history/regressions.h"
+#include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 
 namespace precision {
@@ -13,48 +18,93 @@ namespace {
 
 constexpr int kListedBuilds = 100;
 
-Html MetricChart(const v1::Series& series, bool rmse) {
-  Chart chart{.title = rmse ? "RMSE" : "Tolerance used", .percent = !rmse};
-  for (const v1::Series::Point& point : series.points()) {
-    if (point.criteria_changed())
-      chart.marks.push_back({chart.points.size(), "criteria changed", "warn"});
-    if (series.has_drift() && point.build() == series.drift().first_bad_build()) {
-      chart.marks.push_back(
-          {chart.points.size(), "first bad build " + Abbreviate(point.build(), 24), "bad"});
-    }
-    Chart::Point& drawn = chart.points.emplace_back(
-        Chart::Point{.label = Abbreviate(point.build(), 16),
-                     .detail = point.runs() > 1 ? fmt::format("over {} runs", point.runs()) : "",
-                     .link = Url("report", {{"id", point.report_id()}}),
-                     .bad = point.failures() > 0});
-    if (rmse ? point.has_rmse() : point.has_tolerance_used())
-      drawn.value = rmse ? point.rmse() : point.tolerance_used();
-  }
-  return Card(chart.title + " by build", chart.Render());
+// A build's failure matters more than the pass that followed it.
+Query ReportOf(const v1::Series::Point& point) {
+  const bool failed =
+      !point.failed_report_id().empty() && (point.failures() > 0 || point.runs() == 0);
+  return {{"id", failed ? point.failed_report_id() : point.report_id()}};
 }
 
-Html DriftNotice(const v1::Drift& drift) {
+std::string Detail(const v1::Series::Point& point) {
+  if (point.runs() == 0) return "bad input";
+  if (point.failures() > 0)
+    return fmt::format("{} of {} runs failed", point.failures(), point.runs());
+  return point.runs() > 1 ? fmt::format("over {} runs", point.runs()) : "";
+}
+
+Html MetricChart(const v1::Series& series, std::string_view metric) {
+  const bool used = metric == "tolerance_used";
+  Chart chart{.title = used               ? "Tolerance used"
+                       : metric == "rmse" ? "RMSE"
+                                          : "Largest error",
+              .percent = used};
+  bool rescaled = false;
+  for (const v1::Series::Point& point : series.points()) {
+    const auto mark = [&](const std::string& label, const char* colour) {
+      chart.marks.push_back({chart.points.size(), Abbreviate(label, 40), colour});
+    };
+    if (point.criteria_changed() && used)
+      mark(point.criteria_change().empty() ? "criteria changed" : point.criteria_change(), "warn");
+    if (point.accepted()) mark("accepted", "good");
+    if (series.has_drift() && point.build() == series.drift().first_bad_build())
+      mark("first bad build " + ShortBuild(point.build()), "bad");
+    if (std::ranges::count(series.drift().later_steps(), point.build(),
+                           &v1::Drift::first_bad_build) > 0)
+      mark("a further step", "bad");
+    Chart::Point& drawn =
+        chart.points.emplace_back(Chart::Point{.label = Abbreviate(ShortBuild(point.build()), 16),
+                                               .detail = Detail(point),
+                                               .link = Url("report", ReportOf(point)),
+                                               .bad = point.failures() > 0 || point.runs() == 0});
+    if (used && point.has_tolerance_used())
+      drawn.value = point.has_rescaled_tolerance_used() ? point.rescaled_tolerance_used()
+                                                        : point.tolerance_used();
+    if (metric == "rmse" && point.has_rmse()) drawn.value = point.rmse();
+    if (metric == "max_abs_error" && point.has_max_abs_error()) drawn.value = point.max_abs_error();
+    rescaled = rescaled || (used && point.criteria_changed());
+  }
+  return Card(chart.title + (rescaled ? " by build, under the latest criteria" : " by build"),
+              chart.Render());
+}
+
+Html DriftNotice(const v1::Series& series, const v1::Drift& drift, bool first) {
+  const auto build = [&](const std::string& name) {
+    const auto point = std::ranges::find(series.points(), name, &v1::Series::Point::build);
+    return point == series.points().end()
+               ? BuildName(name)
+               : Html(R"(<a href="{}">{}</a>)", Url("report", ReportOf(*point)), BuildName(name));
+  };
   return Html(
-      R"(<p class="card"><b class="bad">Drift ({}).</b> {} rose {}, from {} to {}. The last good build is <b>{}</b> )"
-      R"(and the first bad one is <b>{}</b>.<br><small>If this is intended: <code>precision drift accept --series {})"
-      R"(</code></small></p>)",
-      drift.kind(), drift.metric(), RiseText(drift), LevelText(drift, drift.before()),
-      LevelText(drift, drift.after()), drift.last_good_build(), drift.first_bad_build(),
-      drift.series_id());
+      R"(<p class="card"><b class="bad">{} ({}).</b> {} rose {}, from {} to {}. The last good build is {} and the first bad one is <b>{}</b>.{}</p>)",
+      first ? "Drift" : "A further drift", drift.kind(), drift.metric(), RiseText(drift),
+      LevelText(drift, drift.before()), LevelText(drift, drift.after()),
+      build(drift.last_good_build()), build(drift.first_bad_build()),
+      first ? Html("<br><small>If this is intended: <code>precision drift accept --series "
+                   "{}</code></small>",
+                   drift.series_id())
+            : Html());
 }
 
 Html BuildsTable(const v1::Series& series) {
-  HtmlTable table(
-      {"Build", "First seen (UTC)", ">Runs", ">Failures", ">Tolerance used", ">RMSE", ""});
+  HtmlTable table({"Build", "First seen (UTC)", ">Runs", ">Failures", ">Tolerance used", ">RMSE",
+                   ">Largest error", ""});
   for (int i = series.points_size() - 1; i >= std::max(0, series.points_size() - kListedBuilds);
        --i) {
     const v1::Series::Point& point = series.points(i);
-    table.AddRow(Link("report", {{"id", point.report_id()}}, point.build()),
-                 Time(point.first_seen_time().seconds()), point.runs(), point.failures(),
-                 point.has_tolerance_used() ? Meter(point.tolerance_used()) : Html(),
-                 point.has_rmse() ? Brief(point.rmse()) : "", Join(PointRemarks(series, point)));
+    table.AddRow(
+        Html(R"(<a href="{}">{}</a>)", Url("report", ReportOf(point)), BuildName(point.build())),
+        Time(point.first_seen_time().seconds()), point.runs(), point.failures(),
+        point.has_tolerance_used() ? Meter(point.tolerance_used()) : Html(),
+        point.has_rmse() ? Brief(point.rmse()) : "",
+        point.has_max_abs_error() ? Brief(point.max_abs_error()) : "",
+        Join(PointRemarks(series, point)));
   }
-  return table.Finish("No builds are left.");
+  Html html = table.Finish("No builds are left.");
+  if (series.points_size() <= kListedBuilds) return html;
+  return html.Add(
+      "<small>These are the latest {} of {}; <code>precision history series {}</code> lists them "
+      "all.</small>",
+      kListedBuilds, series.points_size(), series.series_id());
 }
 
 StatusOr<View> OneSeries(History& history, const std::string& id) {
@@ -66,20 +116,57 @@ StatusOr<View> OneSeries(History& history, const std::string& id) {
             Facts({{"Output", series.output()},
                    {"Tensor", series.dtype() + " " + series.shape()},
                    {"Standard", series.standard()}}));
-  if (series.has_drift()) body += DriftNotice(series.drift());
-  body.Add(R"(<div class="pair">{}{}</div>)", MetricChart(series, false),
-           MetricChart(series, true));
+  if (series.has_drift()) body += DriftNotice(series, series.drift(), true);
+  for (const v1::Drift& later : series.drift().later_steps())
+    body += DriftNotice(series, later, false);
+  body.Add(
+      R"(<div class="pair">{}{}{}</div>)", MetricChart(series, "tolerance_used"),
+      MetricChart(series, "rmse"),
+      series.drift().metric() == "max_abs_error" ? MetricChart(series, "max_abs_error") : Html());
   body += Card("Latest builds", BuildsTable(series));
   return View{SeriesLine(series), body};
 }
 
 }  // namespace
 
+StatusOr<View> RegressionView(History& history, const Query& query) {
+  constexpr size_t kDriftsAPage = 200;
+  ASSIGN_OR_RETURN(const std::vector<DriftGroup> groups,
+                   history.Read(FindRegressions, SeriesFilterOf(query)));
+  const auto group = std::ranges::find(groups, Param(query, "id"), [](const DriftGroup& one) {
+    return one.regression.regression_id();
+  });
+  if (group == groups.end())
+    return absl::NotFoundError(
+        "no open regression has this id; it may have been accepted or mended");
+  const v1::Regression& regression = group->regression;
+  const auto build = [&](const std::string& name) {
+    return BuildLink(regression.project(), regression.branch(), name);
+  };
+  Html body(
+      R"(<h1>{}</h1><p class="card">The last good build is {} and the first bad one is <b>{}</b>. {}<br><small>If this is intended: <code>precision drift accept --regression {}</code></small></p>)",
+      RegressionLine(regression), build(regression.last_good_build()),
+      build(regression.first_bad_build()),
+      Link("compare",
+           Exactly({{"base", "build=" + regression.last_good_build()},
+                    {"head", "build=" + regression.first_bad_build()},
+                    {"project", OrUnnamed(regression.project())},
+                    {"branch", OrUnnamed(regression.branch())}}),
+           "Compare them"),
+      regression.regression_id());
+  ASSIGN_OR_RETURN(const int64_t offset, PageOffset(Param(query, "page")));
+  const auto rest =
+      std::span(group->drifts).subspan(std::min<size_t>(offset, group->drifts.size()));
+  Html list = DriftsTable(rest.first(std::min(rest.size(), kDriftsAPage)));
+  list += NextPage("regression", query,
+                   rest.size() > kDriftsAPage ? std::to_string(offset + kDriftsAPage) : "");
+  return View{"Regression", body += Card("Its series, largest rise first", list)};
+}
+
 StatusOr<View> SeriesView(History& history, const Query& query) {
   if (!Param(query, "id").empty()) return OneSeries(history, Param(query, "id"));
   v1::ListSeriesRequest request;
-  *request.mutable_filter() = FilterOf<v1::SeriesFilter>(query);
-  request.mutable_filter()->set_case_name(Param(query, "case"));
+  *request.mutable_filter() = SeriesFilterOf(query);
   request.set_page_token(Param(query, "page"));
   ASSIGN_OR_RETURN(const v1::ListSeriesResponse page, history.Read(ListSeries, request));
   HtmlTable table({"Series", "Tensor", "Standard", "Drift"});
@@ -88,13 +175,14 @@ StatusOr<View> SeriesView(History& history, const Query& query) {
     table.AddRow(Link("series", {{"id", series.series_id()}}, SeriesLine(series)),
                  series.dtype() + " " + series.shape(), series.standard(),
                  series.has_drift() ? Html(R"(<span class="bad">{} at {}</span>)", RiseText(drift),
-                                           drift.first_bad_build())
+                                           BuildName(drift.first_bad_build()))
                                     : Html());
   }
   Html list =
       table.Finish("No series matches. A series starts with the first check that names its build.");
   list += NextPage("series", query, page.next_page_token());
-  return View{"Series", FilterForm(query, {"case"}) += Card("Series", list)};
+  ASSIGN_OR_RETURN(Html form, FilterForm(history, query, {"case"}));
+  return View{"Series", form += Card("Series", list)};
 }
 
 }  // namespace precision

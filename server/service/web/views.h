@@ -10,6 +10,9 @@ StatusOr<View> OverviewView(History& history, const Query& query);
 StatusOr<View> ReportsView(History& history, const Query& query);
 StatusOr<View> ReportView(History& history, const Query& query);
 StatusOr<View> RunView(History& history, const Query& query);
+StatusOr<View> RunsView(History& history, const Query& query);
+StatusOr<View> CompareView(History& history, const Query& query);
+StatusOr<View> RegressionView(History& history, const Query& query);
 // One series if there is an id, else a list of them.
 StatusOr<View> SeriesView(History& history, const Query& query);
 

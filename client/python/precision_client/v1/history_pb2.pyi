@@ -8,28 +8,102 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AcceptDriftsRequest(_message.Message):
-    __slots__ = ["filter"]
+    __slots__ = ["filter", "regression_id"]
     FILTER_FIELD_NUMBER: _ClassVar[int]
+    REGRESSION_ID_FIELD_NUMBER: _ClassVar[int]
     filter: SeriesFilter
-    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ...) -> None: ...
+    regression_id: str
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., regression_id: _Optional[str] = ...) -> None: ...
 
 class AcceptDriftsResponse(_message.Message):
-    __slots__ = ["accepted_count"]
+    __slots__ = ["accepted_count", "still_open_count"]
     ACCEPTED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    STILL_OPEN_COUNT_FIELD_NUMBER: _ClassVar[int]
     accepted_count: int
-    def __init__(self, accepted_count: _Optional[int] = ...) -> None: ...
+    still_open_count: int
+    def __init__(self, accepted_count: _Optional[int] = ..., still_open_count: _Optional[int] = ...) -> None: ...
+
+class CompareRequest(_message.Message):
+    __slots__ = ["allow_missing", "base", "filter", "head"]
+    ALLOW_MISSING_FIELD_NUMBER: _ClassVar[int]
+    BASE_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    HEAD_FIELD_NUMBER: _ClassVar[int]
+    allow_missing: bool
+    base: Side
+    filter: ReportFilter
+    head: Side
+    def __init__(self, base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., filter: _Optional[_Union[ReportFilter, _Mapping]] = ..., allow_missing: bool = ...) -> None: ...
+
+class Comparison(_message.Message):
+    __slots__ = ["added", "base", "better", "counts", "head", "loosened", "missing", "newly_failing", "shared_count", "verdict", "worse"]
+    class Change(_message.Message):
+        __slots__ = ["base_report_id", "case_name", "device", "head_report_id", "metric", "note", "op", "output", "project", "ratio"]
+        BASE_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+        CASE_NAME_FIELD_NUMBER: _ClassVar[int]
+        DEVICE_FIELD_NUMBER: _ClassVar[int]
+        HEAD_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+        METRIC_FIELD_NUMBER: _ClassVar[int]
+        NOTE_FIELD_NUMBER: _ClassVar[int]
+        OP_FIELD_NUMBER: _ClassVar[int]
+        OUTPUT_FIELD_NUMBER: _ClassVar[int]
+        PROJECT_FIELD_NUMBER: _ClassVar[int]
+        RATIO_FIELD_NUMBER: _ClassVar[int]
+        base_report_id: str
+        case_name: str
+        device: str
+        head_report_id: str
+        metric: str
+        note: str
+        op: str
+        output: str
+        project: str
+        ratio: float
+        def __init__(self, project: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., note: _Optional[str] = ..., metric: _Optional[str] = ..., ratio: _Optional[float] = ..., base_report_id: _Optional[str] = ..., head_report_id: _Optional[str] = ...) -> None: ...
+    class CountsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    ADDED_FIELD_NUMBER: _ClassVar[int]
+    BASE_FIELD_NUMBER: _ClassVar[int]
+    BETTER_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    HEAD_FIELD_NUMBER: _ClassVar[int]
+    LOOSENED_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
+    NEWLY_FAILING_FIELD_NUMBER: _ClassVar[int]
+    SHARED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    WORSE_FIELD_NUMBER: _ClassVar[int]
+    added: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
+    base: Side
+    better: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
+    counts: _containers.ScalarMap[str, int]
+    head: Side
+    loosened: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
+    missing: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
+    newly_failing: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
+    shared_count: int
+    verdict: _precision_pb2.Verdict
+    worse: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
+    def __init__(self, verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., shared_count: _Optional[int] = ..., newly_failing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., worse: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., better: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., missing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., added: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., loosened: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., counts: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Drift(_message.Message):
-    __slots__ = ["after", "before", "branch", "case_name", "device", "dtype", "first_bad_build", "kind", "last_good_build", "metric", "op", "output", "project", "ratio", "series_id", "shape", "standard"]
+    __slots__ = ["after", "before", "branch", "case_name", "device", "dtype", "evidence", "first_bad_build", "kind", "last_good_build", "later_steps", "metric", "op", "output", "project", "ratio", "series_id", "shape", "standard"]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     FIRST_BAD_BUILD_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LAST_GOOD_BUILD_FIELD_NUMBER: _ClassVar[int]
+    LATER_STEPS_FIELD_NUMBER: _ClassVar[int]
     METRIC_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
@@ -44,9 +118,11 @@ class Drift(_message.Message):
     case_name: str
     device: str
     dtype: str
+    evidence: DriftEvidence
     first_bad_build: str
     kind: str
     last_good_build: str
+    later_steps: _containers.RepeatedCompositeFieldContainer[Drift]
     metric: str
     op: str
     output: str
@@ -55,7 +131,45 @@ class Drift(_message.Message):
     series_id: str
     shape: str
     standard: str
-    def __init__(self, series_id: _Optional[str] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., shape: _Optional[str] = ..., dtype: _Optional[str] = ..., standard: _Optional[str] = ..., metric: _Optional[str] = ..., kind: _Optional[str] = ..., last_good_build: _Optional[str] = ..., first_bad_build: _Optional[str] = ..., before: _Optional[float] = ..., after: _Optional[float] = ..., ratio: _Optional[float] = ...) -> None: ...
+    def __init__(self, series_id: _Optional[str] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., shape: _Optional[str] = ..., dtype: _Optional[str] = ..., standard: _Optional[str] = ..., metric: _Optional[str] = ..., kind: _Optional[str] = ..., last_good_build: _Optional[str] = ..., first_bad_build: _Optional[str] = ..., before: _Optional[float] = ..., after: _Optional[float] = ..., ratio: _Optional[float] = ..., later_steps: _Optional[_Iterable[_Union[Drift, _Mapping]]] = ..., evidence: _Optional[_Union[DriftEvidence, _Mapping]] = ...) -> None: ...
+
+class DriftEvidence(_message.Message):
+    __slots__ = ["level_start", "onsets"]
+    class Build(_message.Message):
+        __slots__ = ["name", "order", "position"]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        ORDER_FIELD_NUMBER: _ClassVar[int]
+        POSITION_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        order: int
+        position: int
+        def __init__(self, name: _Optional[str] = ..., order: _Optional[int] = ..., position: _Optional[int] = ...) -> None: ...
+    class Onset(_message.Message):
+        __slots__ = ["after", "by", "log_likelihood"]
+        AFTER_FIELD_NUMBER: _ClassVar[int]
+        BY_FIELD_NUMBER: _ClassVar[int]
+        LOG_LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
+        after: DriftEvidence.Build
+        by: DriftEvidence.Build
+        log_likelihood: float
+        def __init__(self, after: _Optional[_Union[DriftEvidence.Build, _Mapping]] = ..., by: _Optional[_Union[DriftEvidence.Build, _Mapping]] = ..., log_likelihood: _Optional[float] = ...) -> None: ...
+    LEVEL_START_FIELD_NUMBER: _ClassVar[int]
+    ONSETS_FIELD_NUMBER: _ClassVar[int]
+    level_start: int
+    onsets: _containers.RepeatedCompositeFieldContainer[DriftEvidence.Onset]
+    def __init__(self, onsets: _Optional[_Iterable[_Union[DriftEvidence.Onset, _Mapping]]] = ..., level_start: _Optional[int] = ...) -> None: ...
+
+class Flaky(_message.Message):
+    __slots__ = ["build", "failures", "runs", "series"]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    build: str
+    failures: int
+    runs: int
+    series: Series
+    def __init__(self, series: _Optional[_Union[Series, _Mapping]] = ..., build: _Optional[str] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ...) -> None: ...
 
 class GetReportRequest(_message.Message):
     __slots__ = ["report_id"]
@@ -64,16 +178,32 @@ class GetReportRequest(_message.Message):
     def __init__(self, report_id: _Optional[str] = ...) -> None: ...
 
 class GetRunRequest(_message.Message):
-    __slots__ = ["run_id"]
+    __slots__ = ["branch", "project", "run_id"]
+    BRANCH_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    branch: str
+    project: str
     run_id: str
-    def __init__(self, run_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, run_id: _Optional[str] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ...) -> None: ...
 
 class GetSeriesRequest(_message.Message):
     __slots__ = ["series_id"]
     SERIES_ID_FIELD_NUMBER: _ClassVar[int]
     series_id: str
     def __init__(self, series_id: _Optional[str] = ...) -> None: ...
+
+class KeepTensorsResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class KeptTensors(_message.Message):
+    __slots__ = ["report_id", "request"]
+    REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    report_id: str
+    request: _precision_pb2.CheckRequest
+    def __init__(self, report_id: _Optional[str] = ..., request: _Optional[_Union[_precision_pb2.CheckRequest, _Mapping]] = ...) -> None: ...
 
 class ListDriftsRequest(_message.Message):
     __slots__ = ["filter", "page_size", "page_token"]
@@ -92,6 +222,42 @@ class ListDriftsResponse(_message.Message):
     drifts: _containers.RepeatedCompositeFieldContainer[Drift]
     next_page_token: str
     def __init__(self, drifts: _Optional[_Iterable[_Union[Drift, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListFlakyRequest(_message.Message):
+    __slots__ = ["filter", "page_size", "page_token"]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    filter: SeriesFilter
+    page_size: int
+    page_token: str
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListFlakyResponse(_message.Message):
+    __slots__ = ["flaky", "next_page_token"]
+    FLAKY_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    flaky: _containers.RepeatedCompositeFieldContainer[Flaky]
+    next_page_token: str
+    def __init__(self, flaky: _Optional[_Iterable[_Union[Flaky, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListRegressionsRequest(_message.Message):
+    __slots__ = ["filter", "page_size", "page_token"]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    filter: SeriesFilter
+    page_size: int
+    page_token: str
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListRegressionsResponse(_message.Message):
+    __slots__ = ["next_page_token", "regressions"]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    REGRESSIONS_FIELD_NUMBER: _ClassVar[int]
+    next_page_token: str
+    regressions: _containers.RepeatedCompositeFieldContainer[Regression]
+    def __init__(self, regressions: _Optional[_Iterable[_Union[Regression, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ListReportsRequest(_message.Message):
     __slots__ = ["filter", "page_size", "page_token"]
@@ -129,8 +295,32 @@ class ListSeriesResponse(_message.Message):
     series: _containers.RepeatedCompositeFieldContainer[Series]
     def __init__(self, series: _Optional[_Iterable[_Union[Series, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
+class Regression(_message.Message):
+    __slots__ = ["branch", "devices", "drifts", "first_bad_build", "last_good_build", "median_ratio", "ops", "project", "regression_id", "series_count"]
+    BRANCH_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    DRIFTS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_BAD_BUILD_FIELD_NUMBER: _ClassVar[int]
+    LAST_GOOD_BUILD_FIELD_NUMBER: _ClassVar[int]
+    MEDIAN_RATIO_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    REGRESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    SERIES_COUNT_FIELD_NUMBER: _ClassVar[int]
+    branch: str
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    drifts: _containers.RepeatedCompositeFieldContainer[Drift]
+    first_bad_build: str
+    last_good_build: str
+    median_ratio: float
+    ops: _containers.RepeatedScalarFieldContainer[str]
+    project: str
+    regression_id: str
+    series_count: int
+    def __init__(self, regression_id: _Optional[str] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., last_good_build: _Optional[str] = ..., first_bad_build: _Optional[str] = ..., series_count: _Optional[int] = ..., median_ratio: _Optional[float] = ..., ops: _Optional[_Iterable[str]] = ..., devices: _Optional[_Iterable[str]] = ..., drifts: _Optional[_Iterable[_Union[Drift, _Mapping]]] = ...) -> None: ...
+
 class ReportFilter(_message.Message):
-    __slots__ = ["branch", "build", "case_name", "device", "op", "project", "request_id", "run_id", "since", "until", "verdicts"]
+    __slots__ = ["branch", "build", "case_name", "device", "op", "project", "request_id", "run_id", "search", "since", "unnamed", "until", "verdicts"]
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
@@ -139,7 +329,9 @@ class ReportFilter(_message.Message):
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNNAMED_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
     VERDICTS_FIELD_NUMBER: _ClassVar[int]
     branch: str
@@ -150,10 +342,12 @@ class ReportFilter(_message.Message):
     project: str
     request_id: str
     run_id: str
+    search: bool
     since: _timestamp_pb2.Timestamp
+    unnamed: _containers.RepeatedScalarFieldContainer[str]
     until: _timestamp_pb2.Timestamp
     verdicts: _containers.RepeatedScalarFieldContainer[_precision_pb2.Verdict]
-    def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., run_id: _Optional[str] = ..., request_id: _Optional[str] = ..., verdicts: _Optional[_Iterable[_Union[_precision_pb2.Verdict, str]]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., run_id: _Optional[str] = ..., request_id: _Optional[str] = ..., verdicts: _Optional[_Iterable[_Union[_precision_pb2.Verdict, str]]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., unnamed: _Optional[_Iterable[str]] = ..., search: bool = ...) -> None: ...
 
 class ReportSummary(_message.Message):
     __slots__ = ["create_time", "message", "report_id", "subject", "tolerance_used", "verdict"]
@@ -203,24 +397,36 @@ class Run(_message.Message):
 class Series(_message.Message):
     __slots__ = ["branch", "case_name", "device", "drift", "dtype", "op", "output", "points", "project", "series_id", "shape", "standard"]
     class Point(_message.Message):
-        __slots__ = ["build", "criteria_changed", "failures", "first_seen_time", "report_id", "rmse", "runs", "tolerance_used"]
+        __slots__ = ["accepted", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "first_seen_time", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tolerance_used"]
+        ACCEPTED_FIELD_NUMBER: _ClassVar[int]
         BUILD_FIELD_NUMBER: _ClassVar[int]
         CRITERIA_CHANGED_FIELD_NUMBER: _ClassVar[int]
+        CRITERIA_CHANGE_FIELD_NUMBER: _ClassVar[int]
+        ERRORS_FIELD_NUMBER: _ClassVar[int]
+        FAILED_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
         FAILURES_FIELD_NUMBER: _ClassVar[int]
         FIRST_SEEN_TIME_FIELD_NUMBER: _ClassVar[int]
+        MAX_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
         REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+        RESCALED_TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
         RMSE_FIELD_NUMBER: _ClassVar[int]
         RUNS_FIELD_NUMBER: _ClassVar[int]
         TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
+        accepted: bool
         build: str
+        criteria_change: str
         criteria_changed: bool
+        errors: int
+        failed_report_id: str
         failures: int
         first_seen_time: _timestamp_pb2.Timestamp
+        max_abs_error: float
         report_id: str
+        rescaled_tolerance_used: float
         rmse: float
         runs: int
         tolerance_used: float
-        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ...) -> None: ...
+        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ...) -> None: ...
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -248,20 +454,36 @@ class Series(_message.Message):
     def __init__(self, series_id: _Optional[str] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., shape: _Optional[str] = ..., dtype: _Optional[str] = ..., standard: _Optional[str] = ..., points: _Optional[_Iterable[_Union[Series.Point, _Mapping]]] = ..., drift: _Optional[_Union[Drift, _Mapping]] = ...) -> None: ...
 
 class SeriesFilter(_message.Message):
-    __slots__ = ["branch", "case_name", "device", "op", "project", "series_id"]
+    __slots__ = ["branch", "case_name", "device", "op", "project", "search", "series_id", "unnamed"]
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
     SERIES_ID_FIELD_NUMBER: _ClassVar[int]
+    UNNAMED_FIELD_NUMBER: _ClassVar[int]
     branch: str
     case_name: str
     device: str
     op: str
     project: str
+    search: bool
     series_id: str
-    def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., series_id: _Optional[str] = ...) -> None: ...
+    unnamed: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., series_id: _Optional[str] = ..., unnamed: _Optional[_Iterable[str]] = ..., search: bool = ...) -> None: ...
+
+class Side(_message.Message):
+    __slots__ = ["branch", "build", "device", "run_id"]
+    BRANCH_FIELD_NUMBER: _ClassVar[int]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    branch: str
+    build: str
+    device: str
+    run_id: str
+    def __init__(self, run_id: _Optional[str] = ..., build: _Optional[str] = ..., branch: _Optional[str] = ..., device: _Optional[str] = ...) -> None: ...
 
 class Tally(_message.Message):
     __slots__ = ["errors", "failures", "passes"]

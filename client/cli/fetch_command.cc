@@ -1,0 +1,222 @@
+// precision fetch: the kept tensors of a report, and the command that repeats its check.
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/commands.h"
+#include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
+#include "server/core/base/text.h"
+#include "server/core/check/inputs.h"
+
+namespace precision {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Words = std::vector<std::string>;
+
+std::string Quoted(const std::string& word) {
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_-+=.,/:").find(c) != std::string_view::npos;
+  };
+  return !word.empty() && std::ranges::all_of(word, plain)
+             ? word
+             : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
+}
+
+// Names come from whoever ran the check, so none may lead out of the folder.
+std::string FileName(const std::string& name) {
+  return Abbreviate(absl::StrReplaceAll(Printable(name), {{"/", "_"}}), 200);
+}
+
+Status Unjoin(const fs::path& joined, const v1::Folder& folder, const fs::path& target) {
+  std::ifstream in(joined, std::ios::binary);
+  std::vector<char> buffer(1 << 20);
+  for (const v1::Folder::File& file : folder.files()) {
+    const fs::path name = fs::path(file.name()).lexically_normal();
+    if (name.empty() || name.is_absolute() || *name.begin() == "..")
+      return Invalid("a kept file is named outside its folder");
+    std::error_code error;
+    fs::create_directories((target / name).parent_path(), error);
+    std::ofstream out(target / name, std::ios::binary);
+    for (int64_t left = file.size();
+         left > 0 && in.read(buffer.data(), std::min(left, std::ssize(buffer)));
+         left -= in.gcount())
+      out.write(buffer.data(), in.gcount());
+    if (!in || !out.flush()) return Invalid("{}: it cannot be written", (target / name).string());
+  }
+  fs::remove(joined);
+  return OkStatus();
+}
+
+Status Save(const Client& client, const v1::Tensor& tensor, const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error) return Within(path.parent_path().string(), FileError(error.value()));
+  if (tensor.has_data()) return WriteWholeFile(path, tensor.data());
+  if (!tensor.has_sha256())
+    return Invalid("{}: this tensor was not kept, as its bytes never left the server or the client",
+                   path.filename().string());
+  const fs::path file = tensor.has_folder() ? path.string() + ".joined" : path.string();
+  RETURN_IF_ERROR(Within(path.string(), client.DownloadGolden(tensor.sha256(), file)));
+  return tensor.has_folder() ? Unjoin(file, tensor.folder(), path) : OkStatus();
+}
+
+// The flags that declare one input.
+void Declare(int input, const v1::Tensor& tensor, Words& words) {
+  const std::string name = absl::StrReplaceAll(InputName(input), {{"_", "-"}});
+  const std::string prefix =
+      "--" +
+      (input == kActual ? "" : name.substr(0, name.size() - (name.ends_with('s') ? 1 : 0)) + "-");
+  const auto add = [&](const std::string& flag, const std::string& value) {
+    if (!value.empty()) words.push_back(flag + "=" + value);
+  };
+  add(prefix + "dtype", tensor.dtype());
+  if (tensor.has_shape() && (input <= kGolden || input == InputOf(v1::ROLE_MASK)))
+    add(prefix + "shape", "[" + absl::StrJoin(tensor.shape().dims(), ",") + "]");
+  if (input == kActual || input > kBaseline) add(prefix + "key", tensor.key());
+  add(prefix + "block", absl::StrJoin(tensor.scaling().block(), ","));
+  add(prefix + "scale-layout", tensor.scaling().layout());
+  if (tensor.scaling().has_global_scale())
+    add(prefix + "global-scale", fmt::format("{}", tensor.scaling().global_scale()));
+}
+
+Words Settings(const v1::Criteria& criteria) {
+  Words settings;
+  for (const auto& [name, value] : {std::pair("standard=", criteria.standard()),
+                                    {"op-type=", criteria.op_type()},
+                                    {"judge-as=", criteria.judge_as()}}) {
+    if (!value.empty()) settings.push_back(name + value);
+  }
+  for (const auto& [name, value] :
+       std::map<std::string, double>(criteria.params().begin(), criteria.params().end()))
+    settings.push_back(fmt::format("{}={}", name, value));
+  return settings;
+}
+
+void AddCriteria(const v1::Criteria& criteria, Words& words) {
+  for (const std::string& setting : Settings(criteria)) {
+    const std::string name = setting.substr(0, setting.find('='));
+    words.push_back((criteria.params().contains(name) ? "--set=" : "--") + setting);
+  }
+}
+
+class Fetch {
+ public:
+  Fetch(const Client& client, const v1::CheckRequest& request, const v1::CheckReport& report,
+        fs::path folder)
+      : client_(client), request_(request), report_(report), folder_(std::move(folder)) {}
+
+  // One command for each output, or one for all those of a model.
+  StatusOr<Words> Run() {
+    const bool together = report_.has_curve() && request_.outputs_size() > 1;
+    Words commands;
+    for (int index = 0; index < request_.outputs_size(); ++index) {
+      const v1::Output& output = request_.outputs(index);
+      const std::string name = fmt::format("{}_{}", index, FileName(output.name()));
+      Words words = {"precision", "check"};
+      for (const int input : InputsOf(output)) {
+        const v1::Tensor& tensor = TensorOf(output, input);
+        const std::string ending = tensor.has_folder() ? ""
+                                   : tensor.format() == "npy"
+                                       ? ".npy"
+                                       : FileName(fs::path(tensor.origin()).extension());
+        const fs::path place = together ? folder_ / InputName(input)
+                                        : (request_.outputs_size() > 1 ? folder_ / name : folder_) /
+                                              (InputName(input) + ending);
+        RETURN_IF_ERROR(Save(client_, tensor, together ? place / (name + ending) : place));
+        words.push_back(input <= kGolden
+                            ? place.string()
+                            : fmt::format("--{}={}",
+                                          absl::StrReplaceAll(InputName(input), {{"_", "-"}}),
+                                          place.string()));
+      }
+      if (together && index > 0) continue;
+      ASSIGN_OR_RETURN(commands.emplace_back(), Command(output, together, std::move(words)));
+    }
+    return commands;
+  }
+
+ private:
+  StatusOr<std::string> Command(const v1::Output& output, bool together, Words words) const {
+    bool one_format = !output.actual().format().empty() && output.actual().format() != "npy";
+    for (const int input : InputsOf(output)) {
+      const v1::Tensor& tensor = TensorOf(output, input);
+      if (!together || tensor.format() != "npy") Declare(input, tensor, words);
+      one_format = one_format && tensor.format() == output.actual().format();
+    }
+    if (one_format) words.push_back("--format=" + output.actual().format());
+    std::vector<const v1::PrecisionResult*> own;
+    for (const v1::PrecisionResult& result : report_.results()) {
+      if (together || output.name().empty() ||
+          (result.output() + "/").starts_with(output.name() + "/"))
+        own.push_back(&result);
+    }
+    // A result's criteria owe nothing to a policy or a team's default.
+    if (own.size() == 1 && !own[0]->criteria().params().empty()) {
+      AddCriteria(own[0]->criteria(), words);
+    } else {
+      RETURN_IF_ERROR(AddSeveral(output, own, words));
+    }
+    std::ranges::transform(words, words.begin(), Quoted);
+    return Join(words, " ");
+  }
+
+  Status AddSeveral(const v1::Output& output, const std::vector<const v1::PrecisionResult*>& own,
+                    Words& words) const {
+    v1::Criteria criteria = output.has_criteria() ? output.criteria() : request_.criteria();
+    if (criteria.standard().empty() && criteria.op_type().empty())
+      criteria.set_standard(report_.has_curve() ? "layers" : request_.default_standard());
+    AddCriteria(criteria, words);
+    for (const v1::PrecisionResult* const result : own) {
+      const bool special = !result->policy_entry().empty() || request_.output_criteria_size() > 0;
+      if (!special || result->criteria().params().empty() || report_.has_curve()) continue;
+      words.push_back(fmt::format(
+          "--criteria={}:{}",
+          result->output().substr(
+              output.name().empty() ? 0
+                                    : std::min(output.name().size() + 1, result->output().size())),
+          Join(Settings(result->criteria()), ",")));
+    }
+    if (request_.outputs_size() > 1) return OkStatus();
+    const v1::Selection& selection = request_.selection();
+    for (const std::string& pattern : selection.only()) words.push_back("--only=" + pattern);
+    for (const std::string& pattern : selection.skip()) words.push_back("--skip=" + pattern);
+    for (const auto& rename : selection.renames())
+      words.push_back(fmt::format("--rename={}={}", rename.from(), rename.to()));
+    if (selection.order().empty()) return OkStatus();
+    words.push_back("--order=" + (folder_ / "order.txt").string());
+    return WriteWholeFile(folder_ / "order.txt", absl::StrJoin(selection.order(), "\n"));
+  }
+
+  const Client& client_;
+  const v1::CheckRequest& request_;
+  const v1::CheckReport& report_;
+  const fs::path folder_;
+};
+
+}  // namespace
+
+Status FetchCommand(const Client& client, const HistoryQuery& query) {
+  v1::GetReportRequest request;
+  request.set_report_id(ValidUtf8(query.id));
+  ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
+  ASSIGN_OR_RETURN(const v1::KeptTensors kept, client.GetKeptTensors(request));
+  const fs::path folder = query.folder.empty() ? "report-" + FileName(query.id) : query.folder;
+  ASSIGN_OR_RETURN(Words commands, Fetch(client, kept.request(), report, folder).Run());
+  for (std::string& command : commands)
+    command = query.json ? JsonString(command) : Printable(command);
+  Print(query.json ? JsonList("commands", commands) : Join(commands, "\n") + "\n");
+  return OkStatus();
+}
+
+}  // namespace precision

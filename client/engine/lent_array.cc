@@ -1,0 +1,76 @@
+#include "client/engine/lent_array.h"
+
+#include <algorithm>
+#include <memory>
+
+namespace precision {
+namespace {
+
+class ArraySource final : public ByteSource {
+ public:
+  ArraySource(std::string_view head, ReaderPtr elements, int item_bytes, int64_t count)
+      : head_(head), elements_(std::move(elements)), item_bytes_(item_bytes), count_(count) {}
+
+  int64_t size() const override { return std::ssize(head_) + count_ * item_bytes_; }
+  bool AtRest() const override { return elements_->AtRest(); }
+  void Release(int64_t end) override {
+    elements_->Release(std::max<int64_t>(end - std::ssize(head_), 0) / item_bytes_);
+  }
+
+  StatusOr<const uint8_t*> View(int64_t offset, int64_t size, uint8_t* scratch) const override {
+    const int64_t begin = offset - std::ssize(head_);
+    if (size > 0 && begin >= 0 && begin % item_bytes_ == 0 && size % item_bytes_ == 0)
+      return elements_->Read(begin / item_bytes_, size / item_bytes_, scratch);
+    const int64_t from_head = std::clamp<int64_t>(-begin, 0, size);
+    if (from_head > 0) std::copy_n(&head_[offset], from_head, scratch);
+    if (from_head == size) return scratch;
+    const int64_t first = (begin + from_head) / item_bytes_;
+    const int64_t count = DivideUp(begin + size, item_bytes_) - first;
+    std::vector<uint8_t> room(count * item_bytes_);
+    ASSIGN_OR_RETURN(const uint8_t* const whole, elements_->Read(first, count, room.data()));
+    std::copy_n(whole + (begin + from_head) % item_bytes_, size - from_head, scratch + from_head);
+    return scratch;
+  }
+
+ private:
+  std::string_view head_;
+  ReaderPtr elements_;
+  int item_bytes_;
+  int64_t count_;
+};
+
+const char* Address(int64_t word) {
+  return reinterpret_cast<const char*>(word);  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+std::vector<LentArray> LentArray::List(std::span<const int64_t> words) {
+  constexpr size_t kFixedWords = 7;
+  std::vector<LentArray> arrays;
+  while (!words.empty()) {
+    const size_t rank = words[6];
+    const auto axes = words.subspan(kFixedWords, 2 * rank);
+    arrays.push_back({{words[0], words[1]},
+                      {Address(words[2]), static_cast<size_t>(words[3])},
+                      Address(words[4]),
+                      static_cast<int>(words[5]),
+                      {axes.begin(), axes.begin() + words[6]},
+                      {axes.begin() + words[6], axes.end()}});
+    words = words.subspan(kFixedWords + 2 * rank);
+  }
+  std::ranges::sort(arrays, {}, &LentArray::place);
+  return arrays;
+}
+
+SourcePtr LentArray::Open(MemoryPool& bands) const {
+  // Any dtype of the width moves the same bytes.
+  const Dtype& dtype = *std::ranges::find(AllDtypes(), 8 * item_bytes, &Dtype::bits);
+  const Layout layout{.strides = strides, .bands = &bands};
+  const SourcePtr memory =
+      BorrowBytes({data, static_cast<size_t>(StoredBytes(dtype, shape, layout))});
+  return std::make_shared<ArraySource>(head, MakeReader(memory, dtype, shape, layout), item_bytes,
+                                       ElementCount(shape));
+}
+
+}  // namespace precision

@@ -1,0 +1,198 @@
+#include "server/service/history/points.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "server/core/report/presentation.h"
+#include "server/service/history/drift.h"
+#include "server/service/history/reports.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kMaxPoints = 2000;
+constexpr int kDescribedChanges = 20;
+
+// From a count, a count of zeros and a sum of logarithms.
+std::optional<double> GeometricMean(const Row& row, size_t first) {
+  const int64_t count = row.Integer(first);
+  const int64_t zeros = row.Integer(first + 1);
+  if (count == 0) return std::nullopt;
+  if (2 * zeros > count) return 0;
+  return std::exp(row.Real(first + 2).value_or(0) / static_cast<double>(count - zeros));
+}
+
+void Describe(const Point& point, v1::DriftEvidence::Build& build) {
+  build.set_name(point.shown.build());
+  build.set_order(point.order);
+  build.set_position(point.position);
+}
+
+v1::Drift DriftOf(const Track& track, const Step& step) {
+  const auto used = std::span(track.points).last(track.values.size());
+  const Rise& rise = step.rise;
+  v1::Drift drift;
+  drift.set_metric(track.metric);
+  drift.set_kind(rise.creep ? "creep" : "step");
+  drift.set_last_good_build(used[rise.first_bad - 1]->shown.build());
+  drift.set_first_bad_build(used[rise.first_bad]->shown.build());
+  drift.set_before(rise.before);
+  drift.set_after(rise.after);
+  drift.set_ratio(rise.before > 0 ? rise.after / rise.before : INFINITY);
+  drift.mutable_evidence()->set_level_start(used[step.level_start]->position);
+  for (const auto& [index, log_likelihood] : step.onsets) {
+    v1::DriftEvidence::Onset& onset = *drift.mutable_evidence()->add_onsets();
+    Describe(*used[index - 1], *onset.mutable_after());
+    Describe(*used[index], *onset.mutable_by());
+    onset.set_log_likelihood(log_likelihood);
+  }
+  return drift;
+}
+
+// A point holds only its latest report, and a check with bad input makes none.
+Status AddFailures(Database& database, const v1::Series& series, std::vector<Point>& points) {
+  ASSIGN_OR_RETURN(const Rows rows,
+                   database.Query("SELECT build, verdict, report_id FROM reports WHERE verdict <> "
+                                  "1 AND project = ? AND branch = ? AND op = ? AND device = ? AND "
+                                  "case_name = ? AND build <> '' ORDER BY id DESC LIMIT ?",
+                                  {series.project(), series.branch(), series.op(), series.device(),
+                                   series.case_name(), kMaxPoints}));
+  std::map<std::string, size_t> by_build;
+  for (size_t i = 0; i < points.size(); ++i) by_build[points[i].shown.build()] = i;
+  for (const Row& row : rows) {
+    const bool is_error = row.Integer(1) == v1::VERDICT_ERROR;
+    if (is_error && !by_build.contains(row.Text(0))) {
+      ASSIGN_OR_RETURN(
+          const Rows build,
+          database.Query("SELECT build_order, position, first_seen FROM builds WHERE key = ?",
+                         {KeyOf({series.project(), series.branch(), row.Text(0)})}));
+      if (build.empty()) continue;
+      by_build[row.Text(0)] = points.size();
+      v1::Series::Point& added =
+          points.emplace_back(Point{{}, build[0].Integer(0), build[0].Integer(1)}).shown;
+      added.set_build(row.Text(0));
+      added.set_report_id(row.Text(2));
+      *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].Integer(2));
+    }
+    const auto found = by_build.find(row.Text(0));
+    if (found == by_build.end()) continue;
+    v1::Series::Point& point = points[found->second].shown;
+    if (is_error) point.set_errors(point.errors() + 1);
+    if (point.failed_report_id().empty() && is_error == (point.failures() == 0))
+      point.set_failed_report_id(row.Text(2));
+  }
+  std::ranges::stable_sort(points, {}, &Point::place);
+  return OkStatus();
+}
+
+// Unset if the report is gone.
+StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const Point& point,
+                                                 const v1::Series& series) {
+  v1::GetReportRequest request;
+  request.set_report_id(point.shown.report_id());
+  const StatusOr<v1::CheckReport> report = GetReport(database, request);
+  if (absl::IsNotFound(report.status())) return std::nullopt;
+  RETURN_IF_ERROR(report.status());
+  const auto result =
+      std::ranges::find(report->results(), series.output(), &v1::PrecisionResult::output);
+  return result != report->results().end() ? std::optional(result->criteria()) : std::nullopt;
+}
+
+}  // namespace
+
+StatusOr<std::vector<Point>> ReadPoints(Database& database, const std::string& series) {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      database.Query(
+          "SELECT position, builds.build, first_seen, criteria, runs, failures, report_id, "
+          "used_count, used_zeros, used_logs, rmse_count, rmse_zeros, rmse_logs, max_count, "
+          "max_zeros, max_logs, build_order FROM points JOIN builds ON builds.key = points.build "
+          "WHERE series = ? ORDER BY build_order DESC, position DESC, updated DESC LIMIT ?",
+          {series, kMaxPoints}));
+  std::vector<Point> points;
+  for (const Row& row : rows) {
+    if (!points.empty() && points.back().position == row.Integer(0)) continue;
+    if (!points.empty())
+      points.back().shown.set_criteria_changed(points.back().criteria != row.Text(3));
+    v1::Series::Point& point =
+        points.emplace_back(Point{{}, row.Integer(16), row.Integer(0), row.Text(3)}).shown;
+    point.set_build(row.Text(1));
+    *point.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(row.Integer(2));
+    point.set_runs(row.Integer(4));
+    point.set_failures(row.Integer(5));
+    point.set_report_id(row.Text(6));
+    if (const auto used = GeometricMean(row, 7)) point.set_tolerance_used(*used);
+    if (const auto rmse = GeometricMean(row, 10)) point.set_rmse(*rmse);
+    if (const auto largest = GeometricMean(row, 13)) point.set_max_abs_error(*largest);
+  }
+  std::ranges::reverse(points);
+  return points;
+}
+
+std::array<Track, 3> TracksOf(const std::vector<Point>& points, int64_t accepted) {
+  std::array<Track, 3> tracks = {{{"rmse"}, {"tolerance_used"}, {"max_abs_error", 2}}};
+  const auto start = std::ranges::find(points, accepted, &Point::position);
+  std::vector<Usage> usages;
+  for (const Point& point : points) {
+    if (start != points.end() ? &point < &*start : point.position < accepted) continue;
+    const v1::Series::Point& shown = point.shown;
+    if (shown.has_rmse()) {
+      tracks[0].points.push_back(&point);
+      tracks[0].values.push_back(shown.rmse());
+    }
+    if (shown.has_tolerance_used()) {
+      tracks[1].points.push_back(&point);
+      usages.push_back({point.criteria, shown.tolerance_used(),
+                        shown.has_rmse() ? std::optional(shown.rmse()) : std::nullopt});
+    }
+    if (shown.has_max_abs_error()) {
+      tracks[2].points.push_back(&point);
+      tracks[2].values.push_back(shown.max_abs_error());
+    }
+  }
+  tracks[1].values = UnderLatestCriteria(usages);
+  return tracks;
+}
+
+std::optional<v1::Drift> FindDrift(const std::vector<Point>& points, int64_t accepted,
+                                   double min_ratio) {
+  std::optional<v1::Drift> found;
+  // RMSE first: it is the steadiest, and owes nothing to the criteria.
+  for (const Track& track : TracksOf(points, accepted)) {
+    if (found && track.caution > 1) break;
+    const std::vector<Step> steps = FindSteps(track.values, min_ratio * track.caution);
+    if (steps.empty()) continue;
+    v1::Drift drift = DriftOf(track, steps[0]);
+    for (const Step& later : std::span(steps).subspan(1))
+      *drift.add_later_steps() = DriftOf(track, later);
+    // If both rose at one build, the tolerance is what people want to hear about.
+    if (!found || (found->first_bad_build() == drift.first_bad_build() &&
+                   found->later_steps_size() <= drift.later_steps_size()))
+      found = std::move(drift);
+  }
+  return found;
+}
+
+Status ShowPoints(Database& database, std::vector<Point> points, int64_t accepted,
+                  v1::Series& series) {
+  const Track used = TracksOf(points, 0)[1];
+  for (size_t i = 0; i < used.values.size(); ++i) {
+    points[std::span(used.points).last(used.values.size())[i] - points.data()]
+        .shown.set_rescaled_tolerance_used(used.values[i]);
+  }
+  int described = 0;
+  for (size_t i = points.size(); i-- > 0;) {
+    points[i].shown.set_accepted(points[i].position == accepted);
+    if (!points[i].shown.criteria_changed() || ++described > kDescribedChanges) continue;
+    ASSIGN_OR_RETURN(const auto before, CriteriaAt(database, points[i - 1], series));
+    ASSIGN_OR_RETURN(const auto after, CriteriaAt(database, points[i], series));
+    if (before && after) points[i].shown.set_criteria_change(CriteriaChange(*before, *after).text);
+  }
+  RETURN_IF_ERROR(AddFailures(database, series, points));
+  for (Point& point : points) *series.add_points() = std::move(point.shown);
+  return OkStatus();
+}
+
+}  // namespace precision

@@ -1,0 +1,48 @@
+// One side of a comparison: which reports it stands for, and what they say of each output.
+
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "precision/v1/history.pb.h"
+#include "server/service/history/database.h"
+
+namespace precision {
+
+// The project, op, device and case, then the output's name and its type. A check that had bad input
+// has neither of the last two.
+using OutputKey = std::array<std::string, 6>;
+
+// All the runs of one output.
+struct OutputRuns {
+  // Geometric means of the RMSE, the tolerance used and the largest error.
+  std::optional<double> Figure(size_t metric) const;
+
+  bool passed = false;  // Whether any run did.
+  bool failed = false;
+  std::string report_id;  // Of the latest failure, or else the latest run.
+  std::string summary;
+  // These are of the latest run.
+  std::string device;
+  std::string build;
+  std::string series;
+  v1::Criteria criteria;
+
+  struct LogSum {
+    int64_t count = 0;
+    int64_t zeros = 0;
+    double logs = 0;
+  };
+  std::array<LogSum, 3> sums = {};
+};
+
+using Outputs = std::map<OutputKey, OutputRuns>;
+
+// Gives `side` the build that it stands for. With `across_devices`, keys have no device.
+StatusOr<Outputs> ReadSide(Database& database, v1::ReportFilter filter, bool across_devices,
+                           v1::Side& side);
+
+}  // namespace precision
