@@ -44,7 +44,8 @@ def test_tokens_cover_every_rpc_but_health(guarded):
         return names
 
     everything = {method.split("/")[-1] for method in every_method()}
-    writes = {"Check", "CheckStream", "FindMissingGoldens", "UploadGolden", "AcceptDrifts"}
+    writes = {"Check", "CheckStream", "FindMissingGoldens", "UploadGolden"}
+    writes |= {"AcceptDrifts", "KeepTensors"}
     with channel_to(guarded.address) as channel:
         assert health(channel) == SERVING
         for token in ("", "secret-x", "secret-"):
