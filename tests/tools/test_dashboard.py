@@ -160,8 +160,23 @@ def test_the_chart_is_under_the_latest_criteria_and_no_outlier_flattens_it(brows
     assert commit(8) in follow(browser, "p.card b a", By.CSS_SELECTOR)
 
 
+def test_a_build_with_no_figure_is_a_cross_at_the_top(browser, serve):
+    server = serve("--state-dir", "state")
+    with Client(server.address) as client:
+        for build, actual in enumerate([0.5, float("nan"), 0.5]):
+            client.check(actual, 0.0, atol=1, build=str(build))
+    (series,) = server.json("history", "series")["series"]
+    browser.get(f"http://{server.http}/series?id={series['series_id']}")
+    charts(browser)
+    drawn, top = browser.execute_script(
+        """const [chart] = Object.values(Chart.instances);
+        return [chart.getDatasetMeta(1).data[1].y, chart.chartArea.top]"""
+    )
+    assert drawn == pytest.approx(top, abs=1)
+
+
 @pytest.mark.parametrize("width", [390, 1280])
-def test_no_page_runs_off_the_screen(browser, farm, width):
+def test_no_page_runs_off_the_screen(browser, farm, files, width):
     size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
     (regression,) = farm.json("drift")["regressions"]
@@ -175,6 +190,7 @@ def test_no_page_runs_off_the_screen(browser, farm, width):
         f"series?id={regression['drifts'][0]['series_id']}",
         f"regression?id={regression['regression_id']}",
         f"report?id={report['report_id']}",
+        "report?id=" + farm.json("check", "bad.npy", "golden.npy", expect=1)["report_id"],
         "compare?base=run%3Dnightly-2&head=run%3Dnightly-3",
     )
     overflowing = """return [...document.querySelectorAll('html, .scroll')]

@@ -91,7 +91,10 @@ def test_the_verdicts_are_pytorchs(seed):
                 "atol": draw.choice([0, 1e-6, 1e-2, 1]),
             }
         pair = inputs(draw)
-        theirs = outcome(torch.testing.assert_close, *pair, **options)
+        try:
+            theirs = outcome(torch.testing.assert_close, *pair, **options)
+        except RuntimeError:  # PyTorch has no verdict on a bool against another number.
+            continue
         ours = outcome(assert_close, *pair, **options)
         # With several faults, either may be named.
         assert ours == theirs or (ours and theirs and isinstance(pair[0], (list, dict))), (

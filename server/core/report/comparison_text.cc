@@ -22,7 +22,7 @@ std::string ShortSide(v1::Side side) {
 
 // As code, in which Markdown, HTML and mentions mean nothing.
 std::string Code(const std::string& text) {
-  return "`" +
+  return "` " +
          absl::StrReplaceAll(Printable(Abbreviate(text, kMarkdownCellBytes)),
                              {{"`", "'"}, {"\\|", "\\ \\|"}, {"|", "\\|"}}) +
          " `";
@@ -33,7 +33,7 @@ std::string Counts(const v1::Comparison& comparison) {
   for (const ChangeList& list : ChangeLists(comparison)) {
     if (list.count > 0) parts.push_back(fmt::format("{} {}", list.count, Lowercase(list.heading)));
   }
-  return fmt::format("{}; {} outputs are in both", parts.empty() ? "nothing changed" : Join(parts),
+  return fmt::format("{}; outputs in both: {}", parts.empty() ? "nothing changed" : Join(parts),
                      comparison.shared_count());
 }
 

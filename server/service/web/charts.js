@@ -20,7 +20,8 @@ function marksPlugin(marks) {
         ctx.lineTo(x, chartArea.bottom);
         ctx.stroke();
         ctx.textAlign = onLeft ? "right" : "left";
-        ctx.fillText(mark.label, x + (onLeft ? -6 : 6), chartArea.top + 12 + 14 * (row % 4));
+        const room = (onLeft ? x - chartArea.left : chartArea.right - x) - 6;
+        ctx.fillText(mark.label, x + (onLeft ? -6 : 6), chartArea.top + 20 + 14 * (row % 4), room);
         ctx.restore();
       });
     },
@@ -83,7 +84,7 @@ function draw(holder) {
           suggestedMax: percent ? 1 : undefined,
           ticks: { callback: format, maxTicksLimit: 6 },
         },
-        top: { display: false, min: 0, max: 1 },
+        top: { axis: "y", display: false, min: 0, max: 1 },
       },
       plugins: {
         legend: { display: false },
