@@ -46,8 +46,8 @@ void Add(const std::string& name, const Inputs& refs, Case& what) {
 }
 
 void AddWhole(const std::string& name, Inputs refs, Case& what) {
-  for (auto& [input, ref] : refs) {
-    if (IsFolder(ref)) ref.tensor.mutable_folder();
+  for (auto& input : refs) {
+    if (IsFolder(input.second)) input.second.tensor.mutable_folder();
   }
   Add(name, refs, what);
 }

@@ -43,24 +43,33 @@ void MarkWrongCodesAs(const CodesInput<T> in, const Codes codes, int count, uint
     const auto g = hn::LoadU(d, in.g + i);
     const auto quotient = hn::IfThenZeroElse(hn::Eq(g, zero), hn::Div(g, scale));
     const auto size = hn::Min(hn::Abs(quotient), hn::Set(d, 1e38F));
-    auto width = hn::Mul(size, slack);
-    if (codes.atol > 0) width = hn::Add(width, hn::Div(hn::Set(d, codes.atol), hn::Abs(scale)));
-    const auto aim = hn::Add(quotient, offset);
-    auto low = hn::Min(hn::Max(hn::Sub(aim, width), least), greatest);
-    auto high = hn::Min(hn::Max(hn::Add(aim, width), saturated), greatest);
-    auto code = hn::Add(hn::Div(hn::LoadU(d, in.a + i), scale), offset);
-    low = kWhole ? hn::Round(low) : rounder.Round(low);
-    high = kWhole ? hn::Round(high) : rounder.Round(high);
-    code = kWhole ? hn::Round(code) : rounder.Round(code);
-    const auto fits = hn::AndNot(vanished, hn::And(hn::Ge(code, low), hn::Le(code, high)));
-    const auto underflowed = hn::And(vanished, hn::Le(hn::Sub(size, width), greatest));
-    PutMask<T>(hn::Not(hn::Or(fits, underflowed)), i, mask);
     const hn::Rebind<float, Tag<T>> df;
     if constexpr (sizeof(T) == sizeof(float)) {
       hn::StoreU(size, df, sizes + i);
     } else {
       hn::StoreU(hn::DemoteTo(df, size), df, sizes + i);
     }
+    const auto aim = hn::Add(quotient, offset);
+    const auto a = hn::LoadU(d, in.a + i);
+    // Most codes are the nearest ones, which takes no second division to see.
+    auto nearest = hn::Min(hn::Max(aim, least), greatest);
+    nearest = kWhole ? hn::Round(nearest) : rounder.Round(nearest);
+    const auto miss = hn::Sub(hn::Mul(hn::Sub(nearest, offset), scale), a);
+    if (hn::AllTrue(d, hn::AndNot(vanished, hn::Eq(miss, zero)))) {
+      PutMask<T>(hn::Ne(zero, zero), i, mask);
+      continue;
+    }
+    auto width = hn::Mul(size, slack);
+    if (codes.atol > 0) width = hn::Add(width, hn::Div(hn::Set(d, codes.atol), hn::Abs(scale)));
+    auto low = hn::Min(hn::Max(hn::Sub(aim, width), least), greatest);
+    auto high = hn::Min(hn::Max(hn::Add(aim, width), saturated), greatest);
+    auto code = hn::Add(hn::Div(a, scale), offset);
+    low = kWhole ? hn::Round(low) : rounder.Round(low);
+    high = kWhole ? hn::Round(high) : rounder.Round(high);
+    code = kWhole ? hn::Round(code) : rounder.Round(code);
+    const auto fits = hn::AndNot(vanished, hn::And(hn::Ge(code, low), hn::Le(code, high)));
+    const auto underflowed = hn::And(vanished, hn::Le(hn::Sub(size, width), greatest));
+    PutMask<T>(hn::Not(hn::Or(fits, underflowed)), i, mask);
   }
 }
 

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "server/core/kernels/decode-inl.h"
 #include "server/core/kernels/kernels.h"
 #include "server/core/kernels/lanes-inl.h"
 
@@ -97,6 +98,7 @@ void Blank(const T* x, const uint64_t* mask, int count, T fill, T* out) {
     const uint64_t word = mask[first / 64];
 #pragma GCC unroll 8
     for (int i = 0; i < 64; i += kLanes<T>) {
+      ReadAhead<kOwnEncoding<T>>(reinterpret_cast<const uint8_t*>(x), first + i);
       const auto v = hn::LoadU(d, x + first + i);
       hn::StoreU(hn::IfThenElse(MaskFromWord<T>(word >> i), hn::Set(d, fill), v), d,
                  out + first + i);
