@@ -17,6 +17,8 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
+# The C library has iconv, but conda-forge's header names the functions of a library of its own.
+find_library(ICONV iconv)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(cpp_httplib QUIET IMPORTED_TARGET cpp-httplib)
 if(cpp_httplib_FOUND)

@@ -9,7 +9,7 @@ set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # A request in, a report out, with no gRPC, database or socket.
 server_folder(core/base absl::status absl::statusor absl::strings absl::synchronization absl::time
-              fmt::fmt OpenSSL::Crypto)
+              fmt::fmt OpenSSL::Crypto $<$<BOOL:${ICONV}>:${ICONV}>)
 server_folder(core/kernels)
 target_link_libraries(precision_kernels PRIVATE $<BUILD_INTERFACE:hwy::hwy>)
 server_folder(core/tensor precision_base precision_kernels precision_messages)
@@ -34,7 +34,8 @@ precision_embed(precision_web kChartLibrary ${CHART_JS})
 precision_embed(precision_web kChartScript ${CMAKE_CURRENT_SOURCE_DIR}/service/web/charts.js)
 server_folder(service/rpc precision_check precision_report precision_history precision_goldens
               precision_access precision_metrics precision_services gRPC::grpc++_reflection)
-server_folder(service/daemon precision_rpc precision_web CLI11::CLI11)
+server_folder(service/daemon precision_rpc precision_web CLI11::CLI11
+              $<TARGET_NAME_IF_EXISTS:absl::log_initialize>)
 
 add_executable(precisiond main.cc)
 target_link_libraries(precisiond PRIVATE precision_daemon)

@@ -1,6 +1,5 @@
 // precisiond: flags, signals and the process's own settings.
 
-#include <grpc/support/log.h>
 #include <sys/resource.h>
 
 #include <chrono>
@@ -15,6 +14,7 @@
 #include "server/core/base/process.h"
 #include "server/core/kernels/kernels.h"
 #include "server/core/tensor/mapping.h"
+#include "server/service/daemon/grpc_log.h"
 #include "server/service/daemon/server.h"
 
 namespace precision {
@@ -22,8 +22,6 @@ namespace {
 
 // How long stopping may take after the grace period, should a read or a database have hung.
 constexpr auto kLastResort = std::chrono::seconds(4);
-
-const Log* grpc_log = nullptr;
 
 // Each check holds a socket and up to four files.
 void RaiseDescriptorLimit() {
@@ -51,16 +49,14 @@ int Serve(const ServerOptions& options) {
   AllowMapping();
   RaiseDescriptorLimit();
   // Never freed, as gRPC's threads may log while the process ends.
-  const Log& log = *(grpc_log = new Log(options.json_log, options.log_level));
+  const Log& log = *new Log(options.json_log, options.log_level);
   std::set_new_handler([] {
     constexpr std::string_view kLine =
         "precisiond: out of memory; lower --max-memory-bytes or --max-checks\n";
     std::fwrite(kLine.data(), 1, kLine.size(), stderr);
     std::_Exit(1);
   });
-  gpr_set_log_function([](gpr_log_func_args* line) {
-    grpc_log->Warn("gRPC", {{"error", line->message}});
-  });
+  ForwardGrpcLog(log);
   StatusOr<std::unique_ptr<Server>> started = Server::Start(options, log);
   if (!started.ok()) {
     log.Write(Log::Level::kError, "cannot start", {{"error", Message(started.status())}});

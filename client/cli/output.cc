@@ -65,8 +65,8 @@ std::string ToJson(const pb::Message& message) {
   options.add_whitespace = true;
   options.preserve_proto_field_names = true;
   std::string json;
-  const auto status = pb::util::BinaryToJsonString(resolver.get(), "types/" + message.GetTypeName(),
-                                                   binary, &json, options);
+  const std::string type = fmt::format("types/{}", message.GetTypeName());
+  const auto status = pb::util::BinaryToJsonString(resolver.get(), type, binary, &json, options);
   // Only a message that breaks the API's rules gets here, and main reports it as no answer.
   if (!status.ok()) throw std::runtime_error(status.ToString());
   return json;

@@ -142,7 +142,8 @@ StatusOr<v1::AcceptDriftsResponse> History::AcceptDrifts(const v1::AcceptDriftsR
   }
   // Only a series' first step, and in the order in which every writer locks them.
   std::ranges::stable_sort(drifts, {}, &v1::Drift::series_id);
-  drifts.erase(std::ranges::unique(drifts, {}, &v1::Drift::series_id).begin(), drifts.end());
+  const auto same = [](const auto& a, const auto& b) { return a.series_id() == b.series_id(); };
+  drifts.erase(std::unique(drifts.begin(), drifts.end(), same), drifts.end());
   for (size_t first = 0; first < drifts.size(); first += kAcceptedAtOnce) {
     const auto some =
         std::span(drifts).subspan(first, std::min(kAcceptedAtOnce, drifts.size() - first));

@@ -5,6 +5,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/security/tls_credentials_options.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/version_info.h>
 
 #include <utility>
 
@@ -20,16 +21,20 @@ constexpr int kCertificateRefreshSeconds = 1;
 std::shared_ptr<grpc::ServerCredentials> Credentials(const Access& access) {
   if (access.tls() == nullptr) return grpc::InsecureServerCredentials();
   const CertificateFiles& files = access.certificate_files();
-  experimental::TlsServerCredentialsOptions options(
-      std::make_shared<experimental::FileWatcherCertificateProvider>(
-          files.identity_path(), files.identity_path(), files.authorities_path(),
-          kCertificateRefreshSeconds));
+  const auto provider = std::make_shared<experimental::FileWatcherCertificateProvider>(
+      files.identity_path(), files.identity_path(), files.authorities_path(),
+      kCertificateRefreshSeconds);
+#if GRPC_CPP_VERSION_MINOR >= 80
+  auto options = experimental::TlsServerCredentialsOptions::Create(provider).value();
+  if (access.mutual_tls()) options.set_root_certificate_provider(provider);
+#else
+  experimental::TlsServerCredentialsOptions options(provider);
   options.watch_identity_key_cert_pairs();
-  if (access.mutual_tls()) {
-    options.watch_root_certs();
-    // Access::Authorize turns away a caller who gives none.
+  if (access.mutual_tls()) options.watch_root_certs();
+#endif
+  // Access::Authorize turns away a caller who gives none.
+  if (access.mutual_tls())
     options.set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
-  }
   return experimental::TlsServerCredentials(options);
 }
 

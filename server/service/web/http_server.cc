@@ -2,6 +2,7 @@
 
 #include <httplib.h>
 
+#include <type_traits>
 #include <utility>
 
 #include "server/core/base/address.h"
@@ -23,17 +24,26 @@ int UseCurrentCertificate(SSL* ssl, void* access) {
                               SSL_CTX_get0_privatekey(source), chain, 1);
 }
 
+bool SetUpTls(const Access& access, SSL_CTX* context) {
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_cert_cb(context, UseCurrentCertificate, const_cast<Access*>(&access));
+  // A resumed session would outlive a change of the client CA.
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+  SSL_CTX_set_num_tickets(context, 0);
+  if (access.mutual_tls()) SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  return true;
+}
+
 std::unique_ptr<httplib::Server> MakeServer(const Access& access) {
   if (access.tls() == nullptr) return std::make_unique<httplib::Server>();
-  return std::make_unique<httplib::SSLServer>([&access](SSL_CTX& context) {
-    SSL_CTX_set_min_proto_version(&context, TLS1_2_VERSION);
-    SSL_CTX_set_cert_cb(&context, UseCurrentCertificate, const_cast<Access*>(&access));
-    // A resumed session would outlive a change of the client CA.
-    SSL_CTX_set_session_cache_mode(&context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_options(&context, SSL_OP_NO_TICKET);
-    SSL_CTX_set_num_tickets(&context, 0);
-    if (access.mutual_tls()) SSL_CTX_set_verify(&context, SSL_VERIFY_PEER, nullptr);
-    return true;
+  // Current releases of the library pass the context by an untyped pointer.
+  return std::make_unique<httplib::SSLServer>([&access](auto&& context) {
+    if constexpr (std::is_same_v<decltype(context), SSL_CTX&>) {
+      return SetUpTls(access, &context);
+    } else {
+      return SetUpTls(access, static_cast<SSL_CTX*>(context));
+    }
   });
 }
 
@@ -91,8 +101,8 @@ void HttpServer::AddOpen(const std::string& path, Handler handler) {
 void HttpServer::AddForReaders(const std::string& path, Handler handler) {
   server_->Get(path, [this, handler = std::move(handler)](const httplib::Request& request,
                                                           httplib::Response& response) {
-    const bool certified =
-        request.ssl != nullptr && SSL_get0_peer_certificate(request.ssl) != nullptr;
+    const auto* const ssl = static_cast<const SSL*>(request.ssl);
+    const bool certified = ssl != nullptr && SSL_get0_peer_certificate(ssl) != nullptr;
     const Status allowed =
         access_.Authorize(request.get_header_value("Authorization"), certified, Permission::kRead);
     if (allowed.ok()) return Respond(handler, request, response);
