@@ -11,9 +11,12 @@ from support.programs import BIN, run
 def flags(command=("precision",)):
     """For each command, its flags with the default that its help gives, if any."""
     text = run(BIN / command[0], *command[1:], "--help").stdout
+    # Current releases of CLI11 indent further, and give a default in brackets.
+    text = re.sub(r"^(?: {10}|  (-\w,) +)--", r"  \1--", text, flags=re.M)
+    text = re.sub(r"^(  --[\w-]+ \S+) \[(\S+)\]", r"\1=\2", text, flags=re.M)
     options = re.findall(r"^  (?:-\w,)?(--[\w-]+)(?: \S+?=(\S+))?", text, re.M)
     found = {" ".join(command): dict(options)}
-    for below in re.findall(r"^  (\w+)  ", text.partition("Subcommands:")[2], re.M):
+    for below in re.findall(r"^  (\w+)  ", text.lower().partition("subcommands:")[2], re.M):
         found |= flags((*command, below))
     return found | (flags(("precisiond",)) if command == ("precision",) else {})
 
