@@ -67,14 +67,19 @@ Conditions OfRun(const std::string& run_id) {
   return Conditions().And("run_id <> ''").Equal("run_id", run_id);
 }
 
-// One row more than the page holds, if there is one.
-StatusOr<Rows> SelectPage(Database& database, const v1::ListReportsRequest& request) {
+StatusOr<Conditions> FromPageOn(const Database& database, const v1::ListReportsRequest& request) {
   Conditions conditions = Matching(database, request.filter());
   if (!request.page_token().empty()) {
     const std::optional<int64_t> next = ParseInteger(request.page_token());
     if (!next) return Invalid("the page token is malformed");
     conditions.And("id <= ?", {*next});
   }
+  return conditions;
+}
+
+// One row more than the page holds, if there is one.
+StatusOr<Rows> SelectPage(Database& database, const v1::ListReportsRequest& request) {
+  ASSIGN_OR_RETURN(const Conditions conditions, FromPageOn(database, request));
   return SelectSummaries(database, conditions, "id DESC",
                          PageSize(request.page_size(), kMaxPageSize) + 1);
 }
@@ -113,8 +118,9 @@ Conditions Matching(const Database& database, const v1::ReportFilter& filter) {
   return conditions;
 }
 
-StatusOr<int64_t> CountReports(Database& database, const v1::ReportFilter& filter, int64_t most) {
-  Conditions conditions = Matching(database, filter);
+StatusOr<int64_t> CountReports(Database& database, const v1::ListReportsRequest& request,
+                               int64_t most) {
+  ASSIGN_OR_RETURN(Conditions conditions, FromPageOn(database, request));
   conditions.values.emplace_back(most);
   ASSIGN_OR_RETURN(const Rows rows, database.Query("SELECT count(*) FROM (SELECT 1 FROM reports" +
                                                        conditions.sql + " LIMIT ?) AS counted",

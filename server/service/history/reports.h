@@ -26,8 +26,9 @@ Status KeepTensors(Database& database, const v1::KeptTensors& kept);
 // Over the table of reports.
 Conditions Matching(const Database& database, const v1::ReportFilter& filter);
 
-// It stops at `most`.
-StatusOr<int64_t> CountReports(Database& database, const v1::ReportFilter& filter, int64_t most);
+// Those from the request's page on. It stops at `most`.
+StatusOr<int64_t> CountReports(Database& database, const v1::ListReportsRequest& request,
+                               int64_t most);
 
 struct SummaryPage {
   std::vector<v1::ReportSummary> summaries;

@@ -75,6 +75,7 @@ ALTER TABLE points ADD COLUMN max_zeros BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE points ADD COLUMN max_logs DOUBLE PRECISION NOT NULL DEFAULT 0;
 CREATE INDEX points_flaky ON points (updated) WHERE failures > 0 AND failures < runs;
 CREATE INDEX runs_by_end ON runs (ended);
+CREATE INDEX reports_by_build ON reports (build, id);
 CREATE TABLE kept ($INTEGER_KEY, request $BLOB NOT NULL);
 UPDATE series SET revision = revision + 1 WHERE drift_ratio IS NOT NULL
 )"};

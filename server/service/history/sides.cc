@@ -125,15 +125,7 @@ StatusOr<Outputs> ReadSide(Database& database, v1::ReportFilter filter, bool acr
     ASSIGN_OR_RETURN(*side.mutable_build(), LatestBuild(database, filter));
     filter.set_build(side.build());
   }
-  Conditions conditions = Matching(database, filter);
-  if (!filter.build().empty()) {
-    // Reports have no index by build. Only one that raced another replica's lies before its
-    // position.
-    ASSIGN_OR_RETURN(const Rows first,
-                     database.Query("SELECT min(position) FROM builds WHERE build = ?",
-                                    {ColumnText(filter.build())}));
-    conditions.And("id >= ?", {first[0].Integer(0) - kRecentReports / 10});
-  }
+  const Conditions conditions = Matching(database, filter);
   ASSIGN_OR_RETURN(const Rows ids, conditions.Select(database, "SELECT id FROM reports",
                                                      "ORDER BY id", kMaxReports + 1));
   if (ids.empty()) return Error(StatusCode::kNotFound, "no report matches {}", SideText(side));

@@ -20,11 +20,15 @@ auto ToVector(const Repeated& repeated) {
 constexpr int64_t kMaxCounted = 100'000;
 constexpr int64_t kRunsAPage = 50;
 
-StatusOr<std::string> CountText(History& history, const v1::ListReportsRequest& request,
+StatusOr<std::string> CountText(History& history, v1::ListReportsRequest request,
                                 const SummaryPage& page) {
-  int64_t count = std::ssize(page.summaries);
-  if (!request.page_token().empty() || !page.next_page_token.empty()) {
-    ASSIGN_OR_RETURN(count, history.Read(CountReports, request.filter(), kMaxCounted + 1));
+  // The first page has searched the newer reports already.
+  const bool first = request.page_token().empty();
+  int64_t count = first ? std::ssize(page.summaries) : 0;
+  if (!first || !page.next_page_token.empty()) {
+    request.set_page_token(first ? page.next_page_token : "");
+    ASSIGN_OR_RETURN(const int64_t rest, history.Read(CountReports, request, kMaxCounted + 1));
+    count += rest;
   }
   return count > kMaxCounted ? fmt::format("Over {} reports", kMaxCounted)
                              : fmt::format("{} report{}", count, count == 1 ? "" : "s");
