@@ -73,6 +73,10 @@ void ExpectSumsOfTheModel(const kernels::Relative<T>& relative) {
     model.golden_squares += double{size} * size;
     model.max_abs = std::max<double>(model.max_abs, std::abs(d));
     model.max_rel = std::max<double>(model.max_rel, rel);
+    if (small && relative.small_values) {
+      model.max_small = std::max<double>(model.max_small, std::abs(d));
+      model.small_errors += std::abs(d) > relative.max_small_error ? 1 : 0;
+    }
   }
   const double slack = 64 * std::numeric_limits<T>::epsilon();
   EXPECT_NEAR(errors.sum_abs, model.sum_abs, slack * model.sum_abs);
@@ -82,15 +86,32 @@ void ExpectSumsOfTheModel(const kernels::Relative<T>& relative) {
   EXPECT_NEAR(errors.golden_squares, model.golden_squares, slack * model.golden_squares);
   EXPECT_EQ(errors.max_abs, model.max_abs);
   EXPECT_EQ(errors.max_rel, model.max_rel);
+  EXPECT_EQ(errors.max_small, model.max_small);
+  EXPECT_EQ(errors.small_errors, model.small_errors);
   EXPECT_EQ(errors.below_min_golden, model.below_min_golden);
 }
 
 TEST_P(ArithmeticTest, TheFusedPassFollowsItsDefinition) {
-  ExpectSumsOfTheModel<float>({.min_golden = 0.01F});
-  ExpectSumsOfTheModel<double>({.min_golden = 0.01});
+  for (const bool small_values : {false, true}) {
+    ExpectSumsOfTheModel<float>(
+        {.min_golden = 0.01F, .small_values = small_values, .max_small_error = 1e-3F});
+    ExpectSumsOfTheModel<double>(
+        {.min_golden = 0.01, .small_values = small_values, .max_small_error = 1e-3});
+  }
   for (const float epsilon : {1e-20F, 1e-7F, 0.5F}) {
     ExpectSumsOfTheModel<float>({.shifted = true, .epsilon = epsilon});
     ExpectSumsOfTheModel<double>({.shifted = true, .epsilon = epsilon});
+  }
+}
+
+TEST_P(ArithmeticTest, TheWatchAddsTheTolerancesOrTakesTheLarger) {
+  Pair<float> pair;
+  pair.g[9] = 4;
+  // The tolerances are 0.25 and 0.5 there.
+  for (const float error : {0.5F, 0.5F + 0x1p-20F, 0.75F, 0.75F + 0x1p-20F}) {
+    pair.a[9] = 4 - error;
+    EXPECT_EQ(pair.Measure({.min_golden = 1}).outside_watch, error > 0.75F);
+    EXPECT_EQ(pair.Measure({.min_golden = 1}, Extra::kWatchEither).outside_watch, error > 0.5F);
   }
 }
 
@@ -100,6 +121,7 @@ void ExpectFaultSeenEverywhere() {
   const kernels::Relative<T> relative{.min_golden = 0.5};
   Pair<T> pair;
   ASSERT_FALSE(pair.Measure(relative).outside_watch);
+  ASSERT_FALSE(pair.Measure(relative, Extra::kWatchEither).outside_watch);
   for (int i = 0; i < kTileSize; ++i) {
     SCOPED_TRACE(i);
     const T before = std::exchange(pair.a[i], 100);
@@ -110,8 +132,9 @@ void ExpectFaultSeenEverywhere() {
     ASSERT_GT(ops.mark_outside(d.data(), pair.g.data(), kTileSize, pair.kBound, mask.data()).used,
               1);
     ASSERT_EQ(mask, Only(i));
-    ASSERT_EQ(ops.mark_small_errors(d.data(), pair.g.data(), kTileSize, 50, 1, mask.data()),
-              100 - pair.g[i]);
+    ASSERT_TRUE(pair.Measure(relative, Extra::kWatchEither).outside_watch);
+    ASSERT_EQ(pair.Measure({.min_golden = 50, .small_values = true}).max_small, 100 - pair.g[i]);
+    ops.mark_small_errors(d.data(), pair.g.data(), kTileSize, 50, 1, mask.data());
     ASSERT_EQ(mask, Only(i));
     ops.mark_magnitude_at_least(pair.a.data(), kTileSize, 100, mask.data());
     ASSERT_EQ(mask, Only(i));

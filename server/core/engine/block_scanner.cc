@@ -59,7 +59,7 @@ class BlockScanner {
   void Run() {
     for (int index = 0; index < tiles_; ++index) ScanTile(index);
     for (int candidate = 0; candidate < plan_.candidates(); ++candidate)
-      meters_[candidate].Finish(tile_);
+      meters_[candidate].Finish(tile_, finite_);
     if (!result_.mismatches.empty()) {
       SampleTiles(true, hints_.failing_priority, kFailingTileSamples, stats_.failing_tiles);
     }
@@ -87,9 +87,11 @@ class BlockScanner {
     }
     const ErrorMeter<T>* const meter = meters_[0].Record(tile_, index) ? meters_ : nullptr;
     if (plan_.candidates() == 2) meters_[1].Record(tile_, index);
-    if (const TileMask mismatches = ApplyRule(meter); AnyMarked(mismatches)) {
-      Locate(index, mismatches);
-      AddOrderFreeSums();
+    if (meter == nullptr || rule_.NeedsLook(meter->errors())) {
+      if (const TileMask mismatches = ApplyRule(meter); AnyMarked(mismatches)) {
+        Locate(index, mismatches);
+        AddOrderFreeSums();
+      }
     }
     if (had_nonfinite_) RecordNonfinite(index);
     if (!result_.mismatches.empty() && AnyMarked(MaskOf(index)))
@@ -102,7 +104,7 @@ class BlockScanner {
   TileMask ApplyRule(const ErrorMeter<T>* meter) {
     if (units_) return units_->Check(tile_);
     if (plan_.rule.kind == ElementRule::Kind::kCodes) return CheckCodes();
-    if (meter != nullptr && !rule_.NeedsLook(meter->errors())) return {};
+
     return rule_.Check(tile_, meter, had_nonfinite_ ? &nonfinite_ : nullptr);
   }
 
@@ -123,6 +125,7 @@ class BlockScanner {
   }
 
   void RecordNonfinite(int index) {
+    finite_ = false;
     stats_.nonfinite_count += ops_.count_marked(nonfinite_.counted.data());
     stats_.golden_nonfinite_count += ops_.count_marked(nonfinite_.golden.data());
     stats_.infinite_against_finite += ops_.count_marked(nonfinite_.infinite_against_finite.data());
@@ -205,7 +208,8 @@ class BlockScanner {
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
   const int tiles_;
   const bool alone_;
-  bool had_nonfinite_ = false;
+  bool finite_ = true;          // Of all the tiles so far.
+  bool had_nonfinite_ = false;  // Of the last one.
   NonfiniteMasks nonfinite_;
   Tile<T> tile_;
   RuleChecker<T> rule_;

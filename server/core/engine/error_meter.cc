@@ -36,10 +36,12 @@ ErrorMeter<T>::ErrorMeter(const ScanPlan& plan, const Hints& hints, int candidat
       candidate == 0 && dtype == &golden && golden.is_integral() && golden.bits >= 8 &&
       !plan.small_values &&
       (plan.rule.kind == ElementRule::Kind::kBound || plan.rule.kind == ElementRule::Kind::kBits);
-  const auto extra = candidate == 0 ? kernels::Extra::kWatch : kernels::Extra::kNone;
+  using enum kernels::Extra;
+  const bool watched = candidate == 0 && plan.rule.kind == ElementRule::Kind::kBound;
+  const kernels::Extra extra = !watched ? kNone : plan.rule.bound.either ? kWatchEither : kWatch;
   constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
   measure_decoded_ = ops_.find_measure(kOwn, kOwn, relative_, extra);
-  measure_differences_ = ops_.find_measure_of_differences(relative_);
+  measure_differences_ = ops_.find_measure_of_differences(relative_, extra);
   if (dtype != nullptr) {
     measure_bytes_ = ops_.find_measure(dtype->encoding, golden.encoding, relative_, extra);
   }
@@ -67,15 +69,18 @@ template <typename T>
 bool ErrorMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch) {
   if (was_equal_ && MeasureIfEqual(tile)) return true;
   const int count = tile.padded();
+  // Built in place: a copy would read in wide pieces what was just stored in narrow ones, and
+  // stall.
+  const auto pass = [&](kernels::MeasureFunction<T> measure, const uint8_t* a, const uint8_t* g) {
+    new (&errors_) kernels::Errors<T>(measure(a, g, count, relative_, watch, rel_));
+  };
   if (tile.indirect(candidate_)) {
-    errors_ = measure_differences_(AsBytes(tile.difference(candidate_)),
-                                   AsBytes(tile.size(candidate_)), count, relative_, watch, rel_);
+    pass(measure_differences_, AsBytes(tile.difference(candidate_)),
+         AsBytes(tile.size(candidate_)));
   } else if (measure_bytes_ != nullptr && tile.plain() && count == tile.count()) {
-    errors_ = measure_bytes_(tile.bytes(OperandOf(candidate_)), tile.bytes(kGolden), count,
-                             relative_, watch, rel_);
+    pass(measure_bytes_, tile.bytes(OperandOf(candidate_)), tile.bytes(kGolden));
   } else {
-    errors_ = measure_decoded_(AsBytes(tile.value(candidate_)), AsBytes(tile.golden(candidate_)),
-                               count, relative_, watch, rel_);
+    pass(measure_decoded_, AsBytes(tile.value(candidate_)), AsBytes(tile.golden(candidate_)));
   }
   was_equal_ = may_skip_equal_ && errors_.max_abs == 0;
   return std::isfinite(errors_.sum_balance);
@@ -92,8 +97,9 @@ void ErrorMeter<T>::AddSumsInDouble(const Tile<T>& tile) {
              wide[1]);
   const kernels::Relative<double> relative{relative_.shifted, relative_.epsilon,
                                            relative_.min_golden};
-  const kernels::Errors<double> errors = ops.find_measure_of_differences(relative)(
-      AsBytes(wide[0]), AsBytes(wide[1]), tile.padded(), relative, {}, wide[2]);
+  const kernels::Errors<double> errors =
+      ops.find_measure_of_differences(relative, kernels::Extra::kNone)(
+          AsBytes(wide[0]), AsBytes(wide[1]), tile.padded(), relative, {}, wide[2]);
   sum_abs_ += errors.sum_abs;
   sum_squares_ += errors.sum_squares;
   sum_rel_ += errors.sum_rel;
@@ -177,12 +183,15 @@ void ErrorMeter<T>::RecordMeasured(const Tile<T>& tile, int index) {
   for (int edge = 1; edge < edge_count_ && edges_[edge] <= errors_.max_rel; ++edge) {
     stats_.rel_at_least[edge] += ops_.count_at_least(rel_, count, edges_[edge]);
   }
-  if (with_rel < included) {
+  if (with_rel == included) return;
+  Offer(kSmall, errors_.max_small, index);
+  if (hints_.enough_small_errors[candidate_] ||
+      stats_.small_errors.first.size() >= kSmallErrorSamples) {
+    stats_.small_errors.count += errors_.small_errors;
+  } else if (errors_.small_errors > 0) {
     TileMask mask = {};
-    const T worst = ops_.mark_small_errors(tile.difference(candidate_), tile.size(candidate_),
-                                           count, relative_.min_golden,
-                                           Narrow<T>(plan_.small_values->max_error), mask.data());
-    Offer(kSmall, worst, index);
+    ops_.mark_small_errors(tile.difference(candidate_), tile.size(candidate_), count,
+                           relative_.min_golden, relative_.max_small_error, mask.data());
     AddSmallErrors(tile, mask);
   }
 }
@@ -209,7 +218,7 @@ void ErrorMeter<T>::RecordOneByOne(const Tile<T>& tile, int index) {
       }
     } else if (plan_.small_values) {
       Offer(kSmall, static_cast<double>(error), index);
-      if (error > Narrow<T>(plan_.small_values->max_error)) Mark(small_errors, i);
+      if (error > relative_.max_small_error) Mark(small_errors, i);
     }
   }
   AddSmallErrors(tile, small_errors);
@@ -249,7 +258,7 @@ Element ErrorMeter<T>::FindWorst(const Tile<T>& tile, Measurand measurand) const
 }
 
 template <typename T>
-void ErrorMeter<T>::Finish(Tile<T>& tile) {
+void ErrorMeter<T>::Finish(Tile<T>& tile, bool finite) {
   stats_.sum_abs += sum_abs_;
   stats_.sum_squares += sum_squares_;
   stats_.sum_rel += sum_rel_;
@@ -258,9 +267,11 @@ void ErrorMeter<T>::Finish(Tile<T>& tile) {
   const std::array worst = {&stats_.worst_abs, &stats_.worst_rel, &stats_.worst_small};
   for (const Measurand measurand : {kAbs, kRel, kSmall}) {
     if (leads_[measurand].tile < 0) continue;
-    NonfiniteMasks counted_before;
     tile.Load(leads_[measurand].tile);
-    tile.Clean(counted_before);
+    if (!finite) {
+      NonfiniteMasks counted_before;
+      tile.Clean(counted_before);
+    }
     *worst[measurand] = FindWorst(tile, measurand);
   }
 }

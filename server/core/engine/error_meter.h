@@ -38,8 +38,9 @@ class ErrorMeter {
   // difference fits T, so that the elements were taken one by one and errors() says nothing.
   bool Record(const Tile<T>& tile, int index);
 
-  // Completes the statistics, going back to the few tiles that hold a worst element.
-  void Finish(Tile<T>& tile);
+  // Completes the statistics, going back to the few tiles that hold a worst element. `finite`
+  // says that no tile needed cleaning.
+  void Finish(Tile<T>& tile, bool finite);
 
  private:
   enum Measurand { kAbs, kRel, kSmall };

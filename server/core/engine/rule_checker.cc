@@ -52,7 +52,6 @@ void RuleChecker<T>::UpdateWatch() {
     watch_.rtol = std::min(watch_.rtol, bound_.rtol * (1 - 3 * epsilon));
     watch_.atol = std::min(watch_.atol, bound_.atol * (1 - 3 * epsilon) - 2 * step);
   }
-  watch_.either = bound_.either && watch_.atol > 0;
 }
 
 template <typename T>
@@ -225,7 +224,7 @@ void RuleChecker<T>::ProbeZeros(const Tile<T>& tile) {
   probe.max_abs = std::max<double>(probe.max_abs, largest);
   if (plan_.rule.kind == Kind::kBound && !plan_.probe_balance && largest <= bound_.atol) return;
   constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
-  const auto measure = ops_.find_measure(kOwn, kOwn, relative_, kernels::Extra::kWatch);
+  const auto measure = ops_.find_measure(kOwn, kOwn, relative_, kernels::Extra::kNone);
   probe.sum_balance +=
       measure(AsBytes(zeros), AsBytes(golden), count, relative_, bound_, scratch_).sum_balance;
   TileMask mask = {};

@@ -28,7 +28,9 @@ kernels::Relative<T> RelativeOf(const ScanPlan& plan) {
   return {.shifted = plan.epsilon.has_value(),
           .epsilon = Narrow<T>(plan.epsilon.value_or(0)),
           .min_golden = plan.small_values ? Narrow<T>(plan.small_values->threshold)
-                                          : std::numeric_limits<T>::denorm_min()};
+                                          : std::numeric_limits<T>::denorm_min(),
+          .small_values = plan.small_values.has_value(),
+          .max_small_error = plan.small_values ? Narrow<T>(plan.small_values->max_error) : 0};
 }
 
 template <typename T>

@@ -32,8 +32,7 @@ template <typename T>
 constexpr TileOps<T> kOps = {
     .decode = Decode<T>,
     .find_measure = FindMeasure<T>,
-    .find_measure_of_differences =
-        MeasureFor<T, kOwnEncoding<T>, kOwnEncoding<T>, Extra::kWatch, true>,
+    .find_measure_of_differences = MeasureFor<T, kOwnEncoding<T>, kOwnEncoding<T>, true>,
     .scaled_sums = SumScaled<T>,
     .subtract = Subtract<T>,
     .split_pairs = SplitPairs<T>,

@@ -57,6 +57,9 @@ struct Relative {
   bool shifted = false;
   T epsilon = 0;
   T min_golden = 0;
+  // Whether Errors is to tell of the elements below min_golden, which may be off by so much.
+  bool small_values = false;
+  T max_small_error = 0;
 };
 
 // If any input is not finite, neither is sum_balance. Any sum may overflow.
@@ -68,16 +71,18 @@ struct Errors {
   T sum_balance = 0;  // Of d / max(1, |g|).
   T max_abs = 0;
   T max_rel = 0;
+  T max_small = 0;  // Of |d|, where |g| < min_golden.
   T golden_squares = 0;
   int below_min_golden = 0;
+  int small_errors = 0;  // Those of them that are off by more than max_small_error.
   bool outside_watch = false;
 };
 
-// Whether the fused pass sets Errors' outside_watch.
-enum class Extra { kWatch, kNone };
+// Whether the fused pass sets Errors' outside_watch. This, and not the Bound, says `either`.
+enum class Extra { kWatch, kWatchEither, kNone };
 
-// The fused pass. Writes each relative error to `rel` (0 where it is undefined). `watch` may be
-// evaluated with a fused multiply-add, so callers leave a margin for its rounding.
+// The fused pass. Writes each relative error to `rel` (0 where it is undefined). `watch` is not
+// rounded as mark_outside rounds it, so callers leave a margin.
 template <typename T>
 using MeasureFunction = Errors<T> (*)(const uint8_t* a, const uint8_t* g, int count,
                                       const Relative<T>& relative, const Bound<T>& watch, T* rel);
@@ -218,7 +223,7 @@ struct TileOps {
                                      Extra extra);
 
   // The same for a first tile that holds d, and not a.
-  MeasureFunction<T> (*find_measure_of_differences)(const Relative<T>& relative);
+  MeasureFunction<T> (*find_measure_of_differences)(const Relative<T>& relative, Extra extra);
   // For a tile whose squares would overflow or underflow in the fused pass.
   ScaledSums<T> (*scaled_sums)(const T* d, const T* g, int count, T d_scale, T g_scale);
 
@@ -230,9 +235,9 @@ struct TileOps {
   // Marks the elements outside `bound`.
   Excess<T> (*mark_outside)(const T* d, const T* g, int count, const Bound<T>& bound,
                             uint64_t* mask);
-  // Marks the elements with |g| < small and |d| > max_error; returns the largest |d| of any
-  // element with |g| < small.
-  T (*mark_small_errors)(const T* d, const T* g, int count, T small, T max_error, uint64_t* mask);
+  // Marks the elements with |g| < small and |d| > max_error.
+  void (*mark_small_errors)(const T* d, const T* g, int count, T small, T max_error,
+                            uint64_t* mask);
   void (*mark_magnitude_at_least)(const T* x, int count, T limit, uint64_t* mask);
   void (*mark_equal)(const T* x, const T* y, int count, uint64_t* mask);
   void (*mark_nonfinite)(const T* x, int count, uint64_t* mask);

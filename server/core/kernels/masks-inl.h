@@ -48,18 +48,14 @@ Excess<T> MarkOutside(const T* diff, const T* g, int count, const Bound<T>& boun
 }
 
 template <typename T>
-T MarkSmallErrors(const T* diff, const T* g, int count, T small, T max_error, uint64_t* mask) {
+void MarkSmallErrors(const T* diff, const T* g, int count, T small, T max_error, uint64_t* mask) {
   const Tag<T> d;
-  auto largest = hn::Zero(d);
 #pragma GCC unroll 4
   for (int i = 0; i < count; i += kLanes<T>) {
-    const auto golden = hn::LoadU(d, g + i);
-    const auto error = hn::IfThenElseZero(hn::Lt(hn::Abs(golden), hn::Set(d, small)),
-                                          hn::Abs(hn::LoadU(d, diff + i)));
-    largest = hn::Max(largest, error);
-    PutMask<T>(hn::Gt(error, hn::Set(d, max_error)), i, mask);
+    PutMask<T>(hn::And(hn::Lt(hn::Abs(hn::LoadU(d, g + i)), hn::Set(d, small)),
+                       hn::Gt(hn::Abs(hn::LoadU(d, diff + i)), hn::Set(d, max_error))),
+               i, mask);
   }
-  return Largest<T>(largest);
 }
 
 template <typename T>

@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <limits>
 #include <type_traits>
 
@@ -22,6 +23,7 @@ namespace precision::kernels::HWY_NAMESPACE {
 // The divisor of the relative error.
 enum class Divisor {
   kPlain,
+  kPlainWithSmallValues,
   kShifted,
   // Shifted by so little that, where |g| > 1, the quotient serves the balance too.
   kBarelyShifted,
@@ -31,12 +33,16 @@ template <typename T, Encoding kActual, Encoding kGolden, Divisor kDivisor, Extr
           bool kSubtracted>
 Errors<T> Measure(const uint8_t* a, const uint8_t* g, int count, const Relative<T>& relative,
                   const Bound<T>& watch, T* rel) {
+  constexpr bool kPlain = kDivisor == Divisor::kPlain || kDivisor == Divisor::kPlainWithSmallValues;
   const Tag<T> d;
   const auto one = hn::Set(d, 1);
   const auto offset = hn::Set(d, relative.shifted ? relative.epsilon : relative.min_golden);
-  const auto atol = hn::Set(d, watch.either ? 0 : watch.atol);
+  const auto atol = hn::Set(d, watch.atol);
   const auto rtol = hn::Set(d, watch.rtol);
-  const auto floor = hn::Set(d, watch.either ? watch.atol : 0);
+  const auto max_small_error = hn::Set(d, relative.max_small_error);
+  // An element is outside if its excess is over this. A negative atol narrows either kind of bound.
+  const T covered = kExtra == Extra::kWatch ? watch.atol : std::min<T>(watch.atol, 0);
+  auto excess = hn::Set(d, covered);
   auto sum_abs = hn::Zero(d);
   auto sum_squares = hn::Zero(d);
   auto sum_rel = hn::Zero(d);
@@ -44,8 +50,9 @@ Errors<T> Measure(const uint8_t* a, const uint8_t* g, int count, const Relative<
   auto max_abs = hn::Zero(d);
   auto max_rel = hn::Zero(d);
   auto golden_squares = hn::Zero(d);
-  auto outside = hn::FirstN(d, 0);
-  LaneCounter<T> below;
+  auto max_small = hn::Zero(d);
+  LaneCounter<T> with_rel;
+  LaneCounter<T> small_errors;
 #pragma GCC unroll 2
   for (int i = 0; i < count; i += kLanes<T>) {
     const auto golden = Load<T, kGolden>(nullptr, g, i);
@@ -60,14 +67,21 @@ Errors<T> Measure(const uint8_t* a, const uint8_t* g, int count, const Relative<
     max_abs = hn::Max(max_abs, error);
     golden_squares = hn::MulAdd(golden, golden, golden_squares);
     if constexpr (kExtra == Extra::kWatch) {
-      outside = hn::Or(outside, hn::Gt(error, hn::Max(floor, hn::MulAdd(rtol, size, atol))));
+      excess = hn::Max(excess, hn::NegMulAdd(rtol, size, error));
+    } else if constexpr (kExtra == Extra::kWatchEither) {
+      excess = hn::Max(excess, hn::Sub(error, hn::Max(atol, hn::Mul(rtol, size))));
     }
-    const auto quotient = hn::Div(diff, kDivisor == Divisor::kPlain ? size : hn::Add(size, offset));
+    const auto quotient = hn::Div(diff, kPlain ? size : hn::Add(size, offset));
     auto ratio = hn::Abs(quotient);
-    if constexpr (kDivisor == Divisor::kPlain) {
-      const auto too_small = hn::Lt(size, offset);
-      below.Add(too_small);
-      ratio = hn::IfThenZeroElse(too_small, ratio);
+    if constexpr (kPlain) {
+      const auto has_rel = hn::Ge(size, offset);
+      with_rel.Add(has_rel);
+      ratio = hn::IfThenElseZero(has_rel, ratio);
+      if constexpr (kDivisor == Divisor::kPlainWithSmallValues) {
+        const auto small_error = hn::IfThenZeroElse(has_rel, error);
+        max_small = hn::Max(max_small, small_error);
+        small_errors.Add(hn::Gt(small_error, max_small_error));
+      }
     }
     if constexpr (kDivisor == Divisor::kShifted) {
       sum_balance = hn::Add(sum_balance, hn::Div(diff, hn::Max(size, one)));
@@ -84,18 +98,30 @@ Errors<T> Measure(const uint8_t* a, const uint8_t* g, int count, const Relative<
           .sum_balance = Sum<T>(sum_balance),
           .max_abs = Largest<T>(max_abs),
           .max_rel = Largest<T>(max_rel),
+          .max_small = kDivisor == Divisor::kPlainWithSmallValues ? Largest<T>(max_small) : 0,
           .golden_squares = Sum<T>(golden_squares),
-          .below_min_golden = below.Total(),
-          .outside_watch = !hn::AllFalse(d, outside)};
+          .below_min_golden = kPlain ? count - with_rel.Total() : 0,
+          .small_errors = small_errors.Total(),
+          .outside_watch = !hn::AllTrue(d, hn::Le(excess, hn::Set(d, covered)))};
 }
 
-template <typename T, Encoding kActual, Encoding kGolden, Extra kExtra, bool kSubtracted = false>
-MeasureFunction<T> MeasureFor(const Relative<T>& relative) {
-  if (!relative.shifted) return Measure<T, kActual, kGolden, Divisor::kPlain, kExtra, kSubtracted>;
-  if (relative.epsilon <= std::numeric_limits<T>::epsilon()) {
-    return Measure<T, kActual, kGolden, Divisor::kBarelyShifted, kExtra, kSubtracted>;
+template <typename T, Encoding kActual, Encoding kGolden, bool kSubtracted = false>
+MeasureFunction<T> MeasureFor(const Relative<T>& relative, Extra extra) {
+  using enum Divisor;
+  const auto with = [extra]<Divisor kDivisor>() -> MeasureFunction<T> {
+    if (extra == Extra::kWatch)
+      return Measure<T, kActual, kGolden, kDivisor, Extra::kWatch, kSubtracted>;
+    if (extra == Extra::kNone)
+      return Measure<T, kActual, kGolden, kDivisor, Extra::kNone, kSubtracted>;
+    return Measure<T, kActual, kGolden, kDivisor, Extra::kWatchEither, kSubtracted>;
+  };
+  if (!relative.shifted) {
+    return relative.small_values ? with.template operator()<kPlainWithSmallValues>()
+                                 : with.template operator()<kPlain>();
   }
-  return Measure<T, kActual, kGolden, Divisor::kShifted, kExtra, kSubtracted>;
+  if (relative.epsilon <= std::numeric_limits<T>::epsilon())
+    return with.template operator()<kBarelyShifted>();
+  return with.template operator()<kShifted>();
 }
 
 template <typename T>
@@ -104,9 +130,8 @@ MeasureFunction<T> FindMeasure(Encoding actual, Encoding golden, const Relative<
   using enum Encoding;
   MeasureFunction<T> found = nullptr;
   const auto offer = [&]<Encoding kActual, Encoding kGolden>() {
-    if (actual != kActual || golden != kGolden) return;
-    found = extra == Extra::kWatch ? MeasureFor<T, kActual, kGolden, Extra::kWatch>(relative)
-                                   : MeasureFor<T, kActual, kGolden, Extra::kNone>(relative);
+    if (actual == kActual && golden == kGolden)
+      found = MeasureFor<T, kActual, kGolden>(relative, extra);
   };
   offer.template operator()<kOwnEncoding<T>, kOwnEncoding<T>>();
   if constexpr (std::is_same_v<T, float>) {
