@@ -1,11 +1,15 @@
 #include "server/service/runtime/log.h"
 
 #include <spdlog/async.h>
+#include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
+#include <cstdio>
+#include <thread>
 
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
@@ -20,13 +24,49 @@ bool IsPlain(char c) { return c > ' ' && c < 0x7F && c != '"' && c != '=' && c !
 
 }  // namespace
 
+// Standard error, for the queue's one thread. Waking that thread for each line would slow small
+// checks, so once it has caught up it sleeps while more lines gather.
+class BatchingSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit BatchingSink(spdlog::details::thread_pool& queue) : queue_(queue) {}
+  ~BatchingSink() override { WriteLines(); }
+
+  int64_t flushes() const { return flushes_; }
+
+ private:
+  // Half of what a pipe takes in one piece, so that other writers do not split a line.
+  static constexpr size_t kBatchBytes = 2048;
+  static constexpr auto kPause = std::chrono::milliseconds(20);
+
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    formatter_->format(message, lines_);
+    const bool caught_up = queue_.queue_size() == 0;
+    if (caught_up || lines_.size() >= kBatchBytes) WriteLines();
+    if (caught_up) std::this_thread::sleep_for(kPause);
+  }
+
+  void flush_() override {
+    WriteLines();
+    ++flushes_;
+  }
+
+  void WriteLines() {
+    std::fwrite(lines_.data(), 1, lines_.size(), stderr);
+    lines_.clear();
+  }
+
+  spdlog::details::thread_pool& queue_;
+  spdlog::memory_buf_t lines_;
+  std::atomic<int64_t> flushes_ = 0;
+};
+
 Log::Log(bool json, Level least)
     : json_(json),
       least_(least),
       queue_(std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1)),
+      sink_(std::make_shared<BatchingSink>(*queue_)),
       logger_(std::make_shared<spdlog::async_logger>(
-          "", std::make_shared<spdlog::sinks::stderr_sink_mt>(), queue_,
-          spdlog::async_overflow_policy::overrun_oldest)) {
+          "", sink_, queue_, spdlog::async_overflow_policy::overrun_oldest)) {
   logger_->set_pattern(
       json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})" : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
       spdlog::pattern_time_type::utc);
@@ -58,9 +98,9 @@ void Log::Write(Level level, std::string_view event, const Fields& fields) const
 }
 
 void Log::Flush() const {
-  // Once the thread has taken this request, it has written all that came before.
+  const int64_t before = sink_->flushes();
   logger_->flush();
-  for (int tries = 0; tries < 1000 && queue_->queue_size() > 0; ++tries)
+  for (int tries = 0; tries < 1000 && sink_->flushes() == before; ++tries)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 

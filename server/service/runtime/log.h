@@ -17,6 +17,8 @@ class thread_pool;
 
 namespace precision {
 
+class BatchingSink;
+
 // Safe from any thread. Values are escaped, so no text from a user can forge or break a line.
 class Log {
  public:
@@ -46,6 +48,7 @@ class Log {
   bool json_;
   Level least_;
   std::shared_ptr<spdlog::details::thread_pool> queue_;
+  std::shared_ptr<BatchingSink> sink_;
   std::shared_ptr<spdlog::logger> logger_;
   mutable std::atomic<size_t> dropped_ = 0;  // As far as has been said.
 };
