@@ -122,13 +122,13 @@ class Comparer {
     if (base.failed && !head.failed) better = ChangeOf(key, &base, &head, "it failed in the base");
     const std::array<Track, 3> kinds = TracksOf({}, 0);
     for (size_t metric = 0; metric < kinds.size(); ++metric) {
-      const std::optional<double> before = base.Figure(metric);
-      const std::optional<double> after = head.Figure(metric);
+      const std::optional<double> before = base.figures[metric].Mean();
+      const std::optional<double> after = head.figures[metric].Mean();
       if (!before || !after || (metric == kUsed && !criteria.text.empty())) continue;
       const double ratio = *before > 0 ? *after / *before : *after > 0 ? INFINITY : 1;
       // With a looser tolerance, what the base's would have failed is worse too.
       const bool hidden = metric == kLargest && criteria.loosened && !base.failed &&
-                          base.Figure(kUsed).value_or(0) * ratio > 1;
+                          base.figures[kUsed].Mean().value_or(0) * ratio > 1;
       const double least = min_ratio_ * kinds[metric].caution;
       if (!hidden && DirectionOfChange({}, *before, *after, least) == 0) continue;
       if (!points) {

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "server/service/history/log_sum.h"
 
 namespace precision {
 namespace {
@@ -29,23 +30,6 @@ struct Counts {
     if (first == nullptr) first = &record;
     last = &record;
     ++verdicts.at(record.verdict - v1::VERDICT_PASS);
-  }
-};
-
-// What gives a geometric mean.
-struct LogSum {
-  int64_t count = 0;
-  int64_t zeros = 0;
-  double logs = 0;
-
-  void Add(std::optional<double> value) {
-    if (!value) return;
-    ++count;
-    if (*value > 0) {
-      logs += std::log(std::min(*value, 1e300));
-    } else {
-      ++zeros;
-    }
   }
 };
 

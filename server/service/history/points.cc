@@ -7,6 +7,7 @@
 
 #include "server/core/report/presentation.h"
 #include "server/service/history/drift.h"
+#include "server/service/history/log_sum.h"
 #include "server/service/history/reports.h"
 
 namespace precision {
@@ -17,11 +18,7 @@ constexpr int kDescribedChanges = 20;
 
 // From a count, a count of zeros and a sum of logarithms.
 std::optional<double> GeometricMean(const Row& row, size_t first) {
-  const int64_t count = row.Integer(first);
-  const int64_t zeros = row.Integer(first + 1);
-  if (count == 0) return std::nullopt;
-  if (2 * zeros > count) return 0;
-  return std::exp(row.Real(first + 2).value_or(0) / static_cast<double>(count - zeros));
+  return LogSum{row.Integer(first), row.Integer(first + 1), row.Real(first + 2).value_or(0)}.Mean();
 }
 
 void Describe(const Point& point, v1::DriftEvidence::Build& build) {

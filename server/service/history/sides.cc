@@ -1,7 +1,6 @@
 #include "server/service/history/sides.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -55,13 +54,6 @@ StatusOr<std::string> WholeBuild(Database& database, const std::string& start) {
   return rows[0].Text(0);
 }
 
-void AddFigure(bool present, double value, OutputRuns::LogSum& sum) {
-  if (!present || std::isnan(value)) return;
-  ++sum.count;
-  sum.zeros += value > 0 ? 0 : 1;
-  sum.logs += value > 0 ? std::log(std::min(value, 1e300)) : 0;
-}
-
 void AddRun(const v1::CheckReport& report, bool passed, const std::string& summary,
             OutputRuns& runs) {
   if (!passed || !runs.failed) {
@@ -95,21 +87,13 @@ void AddReport(const v1::CheckReport& report, bool across_devices, Outputs& outp
     AddRun(report, passed, result.summary(), runs);
     runs.criteria = result.criteria();
     runs.series = SeriesKey(subject, result);
-    AddFigure(result.actual().has_rmse(), result.actual().rmse(), runs.sums[0]);
-    AddFigure(result.has_tolerance_used(), result.tolerance_used(), runs.sums[1]);
-    AddFigure(result.actual().has_max_abs_error(), result.actual().max_abs_error(), runs.sums[2]);
+    if (result.actual().has_rmse()) runs.figures[0].Add(result.actual().rmse());
+    if (result.has_tolerance_used()) runs.figures[1].Add(result.tolerance_used());
+    if (result.actual().has_max_abs_error()) runs.figures[2].Add(result.actual().max_abs_error());
   }
 }
 
 }  // namespace
-
-std::optional<double> OutputRuns::Figure(size_t metric) const {
-  const LogSum& sum = sums.at(metric);
-  if (sum.count == 0) return std::nullopt;
-  return 2 * sum.zeros > sum.count
-             ? 0
-             : std::exp(sum.logs / static_cast<double>(sum.count - sum.zeros));
-}
 
 StatusOr<Outputs> ReadSide(Database& database, v1::ReportFilter filter, bool across_devices,
                            v1::Side& side) {

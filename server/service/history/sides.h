@@ -4,11 +4,11 @@
 
 #include <array>
 #include <map>
-#include <optional>
 #include <string>
 
 #include "precision/v1/history.pb.h"
 #include "server/service/history/database.h"
+#include "server/service/history/log_sum.h"
 
 namespace precision {
 
@@ -18,9 +18,6 @@ using OutputKey = std::array<std::string, 6>;
 
 // All the runs of one output.
 struct OutputRuns {
-  // Geometric means of the RMSE, the tolerance used and the largest error.
-  std::optional<double> Figure(size_t metric) const;
-
   bool passed = false;  // Whether any run did.
   bool failed = false;
   std::string report_id;  // Of the latest failure, or else the latest run.
@@ -31,12 +28,8 @@ struct OutputRuns {
   std::string series;
   v1::Criteria criteria;
 
-  struct LogSum {
-    int64_t count = 0;
-    int64_t zeros = 0;
-    double logs = 0;
-  };
-  std::array<LogSum, 3> sums = {};
+  // The RMSE, the tolerance used and the largest error.
+  std::array<LogSum, 3> figures = {};
 };
 
 using Outputs = std::map<OutputKey, OutputRuns>;
