@@ -224,6 +224,17 @@ def test_a_kept_failure_is_fetched_and_repeated(farm):
     assert again["divergence"]["output"] == "1_second"
 
 
+@pytest.mark.parametrize("standard", ["allclose", "layers"])
+def test_python_keeps_a_failure_beside_an_output_with_bad_input(serve, standard):
+    server = serve("--state-dir", "state")
+    actual = {"unreadable": object(), "wrong": np.load("bad.npy")}
+    golden = dict.fromkeys(actual, np.load("golden.npy"))
+    with Client(server.address, keep_failures=True) as client:
+        report = client.check(actual, golden, standard=standard, keep_going=True)
+    (again,) = repeated(server, report.proto.report_id)
+    assert [result["verdict"] for result in again["results"]] == ["VERDICT_FAIL"]
+
+
 def test_fetching_needs_the_role_read_and_a_full_store_costs_no_verdict(serve):
     Path("tokens").write_text("submit s\nread r\n")
     server = serve("--token-file", "tokens", "--state-dir", "state", "--max-golden-bytes", "1MiB")

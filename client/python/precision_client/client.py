@@ -206,7 +206,7 @@ class Client:
         if self._connection is None:
             return Report(local.check(header, streams))
         report = submit(self._connection, header, streams, self._store_goldens, deadline)
-        if self._keep_failures and report.verdict == api.VERDICT_FAIL:
+        if self._keep_failures and report.verdict != api.VERDICT_PASS:
             keep_tensors(self._connection, header, streams, report, deadline)
         if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")

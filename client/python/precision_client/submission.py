@@ -63,6 +63,8 @@ def keep_tensors(
 ) -> None:
     """Leaves the failed outputs' tensors in the store. If that fails, the report gets a note."""
     failed = [result.output for result in report.results if result.verdict == api.VERDICT_FAIL]
+    if not failed:
+        return
     # A model's outputs are all needed to place its divergence.
     every = len(header.outputs) == 1 or report.HasField("curve")
     kept = history.KeptTensors(report_id=report.report_id, request=header)
@@ -70,7 +72,8 @@ def keep_tensors(
     try:
         for index, output in enumerate(header.outputs):
             wanted = every or any(f"{name}/".startswith(f"{output.name}/") for name in failed)
-            if not wanted or output.actual.absent or output.golden.absent:
+            tensors = [getattr(output, field) for field in ROLES.values()]
+            if not wanted or any(one.absent or one.unavailable for one in tensors):
                 continue
             kept.request.outputs.append(output)
             for role, field in ROLES.items():
