@@ -1,11 +1,17 @@
 #include "server/service/goldens/golden_store.h"
 
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "server/core/base/descriptor.h"
 #include "server/core/base/sha256.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
@@ -59,6 +65,34 @@ TEST_F(GoldenStoreTest, EvictsTheLeastRecentlyUsed) {
   EXPECT_TRUE(replica_->Contains(Digest('a')).value());
   ASSERT_THAT(Upload('c'), IsOk());
   EXPECT_EQ(Present(), "ac");
+}
+
+TEST(FullGoldenStoreTest, IsNotListedForEachUpload) {
+  constexpr int kUploads = 40;
+  const TempFolder folder;
+  const auto bytes_of = [](int number) { return fmt::format("{:10}", number); };
+  std::filesystem::create_directories(folder.path("sha256/00"));
+  for (int i = 0; i < 1000; ++i) folder.Write(fmt::format("sha256/00/{:064}", i), bytes_of(i));
+  std::filesystem::create_directory(folder.path("sha256/watched"));
+  const Descriptor watch(inotify_init1(IN_NONBLOCK));
+  ASSERT_GE(inotify_add_watch(watch.get(), folder.path("sha256/watched").c_str(), IN_OPEN), 0);
+
+  const auto store = GoldenStore::Create(folder.path(), 10'000).value();
+  int listings = 0;
+  for (int i = 0; i < kUploads; ++i) {
+    const std::string golden = bytes_of(i);
+    std::string_view left = golden;
+    ASSERT_THAT(store->Add(Sha256::Of(golden), 10,
+                           [&]() -> StatusOr<std::string_view> { return std::exchange(left, ""); }),
+                IsOk());
+    std::array<char, 4096> events;
+    listings += read(watch.get(), events.data(), events.size()) > 0 ? 1 : 0;
+  }
+  EXPECT_THAT(listings, testing::AllOf(testing::Ge(1), testing::Lt(kUploads / 2)));
+  const auto files = std::filesystem::recursive_directory_iterator(folder.path("sha256"));
+  EXPECT_EQ(std::count_if(begin(files), end(files),
+                          [](const auto& one) { return one.is_regular_file(); }),
+            1000);
 }
 
 TEST_F(GoldenStoreTest, NeverEvictsOneThatAReplicaReads) {
