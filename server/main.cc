@@ -45,7 +45,7 @@ sigset_t TakeSignals() {
 
 int Serve(const ServerOptions& options) {
   const sigset_t signals = TakeSignals();
-  TuneProcess();
+  TuneProcess(Lifetime::kServer);
   AllowMapping();
   RaiseDescriptorLimit();
   // Never freed, as gRPC's threads may log while the process ends.

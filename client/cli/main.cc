@@ -93,13 +93,15 @@ void Collect(const CLI::App& command, const std::string& path, Vocabulary& vocab
 
 class Program {
  public:
-  Program() {
+  explicit Program(std::string_view first_word) {
     app_.set_version_flag("--version", "precision " + std::string(kVersion));
     app_.footer("Exit status: 0 passed, 1 failed, 2 bad input, 3 the service could not answer.");
     app_.require_subcommand(1);
     // A later flag overrides an earlier one, as scripts that append to a command expect.
     app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     AddCheck();
+    // Declaring the other commands takes longer than a small check.
+    if (first_word == "check") return;
     AddFileCommands();
     AddHistory();
     AddDrift();
@@ -406,11 +408,11 @@ class Program {
 }  // namespace precision
 
 int main(int argc, char** argv) try {
-  precision::TuneProcess();
+  precision::TuneProcess(precision::Lifetime::kCommand);
   precision::AllowMapping();
   // A server that closes its socket is an outage to report.
   std::signal(SIGPIPE, SIG_IGN);
-  const precision::ExitStatus exit = precision::Program().Run(argc, argv);
+  const precision::ExitStatus exit = precision::Program(argc > 1 ? argv[1] : "").Run(argc, argv);
   if ((std::fflush(stdout) == 0 && std::ferror(stdout) == 0) || errno == EPIPE) return exit;
   return std::max(exit, precision::Complain(precision::Invalid("cannot write to standard output")));
 } catch (const std::exception& error) {

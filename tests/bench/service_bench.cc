@@ -8,7 +8,7 @@
 #include "tests/bench/comparison.h"
 
 int main(int argc, char** argv) try {
-  precision::TuneProcess();
+  precision::TuneProcess(precision::Lifetime::kServer);
   precision::AllowMapping();
   const std::string_view only = argc > 1 ? argv[1] : "";
   if (only.empty() || only == "files") precision::test::BenchFiles();

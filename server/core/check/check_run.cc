@@ -262,7 +262,11 @@ class CheckRun {
     Status status = CheckAvailable(output);
     if (status.ok()) status = files.Open([&](int input) { return OpenSource(index, input); });
     if (status.ok() && mode == Mode::kTrying && files.bytes() > kSmallBytes) return std::nullopt;
-    if (status.ok()) status = files.List(request_.selection(), sources_.open_path, shared_.spool);
+    if (status.ok()) {
+      status = files.List(
+          request_.selection(), sources_.open_path, shared_.spool,
+          mode == Mode::kLeading && files.bytes() > kSmallBytes ? shared_.pool : nullptr);
+    }
     return RunFiles(slot, files, status, 2, mode);
   }
 
@@ -326,7 +330,8 @@ class CheckRun {
     StatusOr<OutputFiles> inner = files.Unfold(match);
     if (!inner.ok()) return Failed(slot, inner.status());
     if (mode == Mode::kTrying && inner->bytes() > kSmallBytes) return std::nullopt;
-    return RunFiles(slot, *inner, inner->List({}, sources_.open_path, shared_.spool), 3, mode);
+    return RunFiles(slot, *inner, inner->List({}, sources_.open_path, shared_.spool, nullptr), 3,
+                    mode);
   }
 
   Attempt RunMatch(const Slot& slot, const OutputFiles& files, const Match& match, Mode mode) {

@@ -209,6 +209,7 @@ StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors
     }
   }
   std::vector<Readable> resolved;
+  resolved.reserve(tensors.size());
   for (DeclaredTensor& tensor : tensors) {
     ASSIGN_OR_RETURN(resolved.emplace_back(),
                      Within(tensor.context, Resolve(tensor, known, max_tensor_bytes)));

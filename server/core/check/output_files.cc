@@ -1,14 +1,17 @@
 #include "server/core/check/output_files.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "server/core/base/escape.h"
+#include "server/core/base/float_environment.h"
 #include "server/core/base/text.h"
 #include "server/core/check/inputs.h"
 #include "server/core/formats/folder.h"
@@ -179,11 +182,19 @@ void OutputFiles::RankMatches() {
   for (size_t rank = 0; rank < list.size(); ++rank) ranks_[by_rank[rank]] = static_cast<int>(rank);
 }
 
-Status OutputFiles::List(const v1::Selection& selection, const PathOpener& open_path,
-                         Spool& spool) {
+Status OutputFiles::List(const v1::Selection& selection, const PathOpener& open_path, Spool& spool,
+                         ThreadPool* pool) {
+  std::array<std::optional<Status>, kInputs> listed;
+  if (pool != nullptr && at_rest()) {
+    SideBySide(*pool, std::ssize(files_), [&](int64_t i) {
+      const DefaultFloatEnvironment environment;
+      listed[files_[i].input] = ListFile(files_[i], open_path, spool);
+    });
+  }
   Listings listings = {};
   for (File& file : files_) {
-    RETURN_IF_ERROR(Within(file.context, ListFile(file, open_path, spool)));
+    const std::optional<Status>& status = listed[file.input];
+    RETURN_IF_ERROR(Within(file.context, status ? *status : ListFile(file, open_path, spool)));
     if (file.input == kActual)
       RETURN_IF_ERROR(Within(file.context, Rename(selection, file.entries)));
     listings[file.input] = &file.entries;
@@ -224,6 +235,7 @@ void OutputFiles::Advance(size_t step) {
 
 StatusOr<DeclaredTensors> OutputFiles::Tensors(const Match& match) const {
   DeclaredTensors tensors;
+  tensors.reserve(files_.size());
   for (const File& file : files_) {
     const Entry* const entry = match.entries[file.input];
     if (entry == nullptr) continue;

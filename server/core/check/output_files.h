@@ -9,6 +9,7 @@
 
 #include "server/core/check/matching.h"
 #include "server/core/check/operands.h"
+#include "server/core/engine/thread_pool.h"
 #include "server/core/tensor/file_source.h"
 
 namespace precision {
@@ -30,8 +31,10 @@ class OutputFiles {
   int64_t bytes() const;
   bool at_rest() const;
 
-  // Lists and matches the tensors. `spool` and `open_path` must outlive this.
-  Status List(const v1::Selection& selection, const PathOpener& open_path, Spool& spool);
+  // Lists and matches the tensors. `spool` and `open_path` must outlive this. With a pool,
+  // the files are listed side by side.
+  Status List(const v1::Selection& selection, const PathOpener& open_path, Spool& spool,
+              ThreadPool* pool);
   // Where a match stands in the order that the tensors ran, or else in that of their names.
   int Rank(int match) const { return ranks_[match]; }
   bool ordered() const { return ordered_; }

@@ -19,10 +19,12 @@ bool IsText(const pb::FieldDescriptor* field) {
 std::vector<TextField> TextFields(const pb::Message& message) {
   std::vector<TextField> fields;
   std::string unused;  // Only a cord is copied to it.
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const pb::FieldDescriptor* const field = message.GetDescriptor()->field(i);
+  const pb::Descriptor& type = *message.GetDescriptor();
+  const pb::Reflection& reflection = *message.GetReflection();
+  for (int i = 0; i < type.field_count(); ++i) {
+    const pb::FieldDescriptor* const field = type.field(i);
     if (!IsText(field)) continue;
-    const std::string& text = message.GetReflection()->GetStringReference(message, field, &unused);
+    const std::string& text = reflection.GetStringReference(message, field, &unused);
     if (!text.empty()) fields.push_back({field->name(), text});
   }
   return fields;
