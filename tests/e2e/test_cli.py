@@ -189,3 +189,5 @@ def test_an_include_against_the_layers_is_rejected():
         Path(folder, "stray.h").write_text(f"#include {header}\n")
         assert f"{folder}/stray.h" in run(ROOT / "scripts/check-layers", ".", expect=1).stdout
         Path(folder, "stray.h").unlink()
+    Path("server/service/history/stray.h").write_text("struct Point {\n};\n")
+    assert "types: Point" in run(ROOT / "scripts/check-layers", ".", expect=1).stderr

@@ -107,17 +107,17 @@ class Comparer {
 
  private:
   // The base's series up to its own build.
-  StatusOr<std::vector<Point>> RecentPoints(const OutputRuns& base) const {
-    ASSIGN_OR_RETURN(std::vector<Point> points, ReadPoints(database_, base.series));
+  StatusOr<std::vector<BuildPoint>> RecentPoints(const OutputRuns& base) const {
+    ASSIGN_OR_RETURN(std::vector<BuildPoint> points, ReadPoints(database_, base.series));
     const auto own = std::ranges::find(points, base.build,
-                                       [](const Point& point) { return point.shown.build(); });
+                                       [](const BuildPoint& point) { return point.shown.build(); });
     if (own != points.end()) points.erase(own + 1, points.end());
     return points;
   }
 
   Status CompareFigures(const OutputKey& key, const OutputRuns& base, const OutputRuns& head,
                         const ChangedCriteria& criteria) {
-    std::optional<std::vector<Point>> points;
+    std::optional<std::vector<BuildPoint>> points;
     std::optional<Change> better;
     if (base.failed && !head.failed) better = ChangeOf(key, &base, &head, "it failed in the base");
     const std::array<Track, 3> kinds = TracksOf({}, 0);

@@ -21,7 +21,7 @@ std::optional<double> GeometricMean(const Row& row, size_t first) {
   return LogSum{row.Integer(first), row.Integer(first + 1), row.Real(first + 2).value_or(0)}.Mean();
 }
 
-void Describe(const Point& point, v1::DriftEvidence::Build& build) {
+void Describe(const BuildPoint& point, v1::DriftEvidence::Build& build) {
   build.set_name(point.shown.build());
   build.set_order(point.order);
   build.set_position(point.position);
@@ -49,7 +49,7 @@ v1::Drift DriftOf(const Track& track, const Step& step) {
 }
 
 // A point holds only its latest report, and a check with bad input makes none.
-Status AddFailures(Database& database, const v1::Series& series, std::vector<Point>& points) {
+Status AddFailures(Database& database, const v1::Series& series, std::vector<BuildPoint>& points) {
   ASSIGN_OR_RETURN(const Rows rows,
                    database.Query("SELECT build, verdict, report_id FROM reports WHERE verdict <> "
                                   "1 AND project = ? AND branch = ? AND op = ? AND device = ? AND "
@@ -68,7 +68,7 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Poi
       if (build.empty()) continue;
       by_build[row.Text(0)] = points.size();
       v1::Series::Point& added =
-          points.emplace_back(Point{{}, build[0].Integer(0), build[0].Integer(1)}).shown;
+          points.emplace_back(BuildPoint{{}, build[0].Integer(0), build[0].Integer(1)}).shown;
       added.set_build(row.Text(0));
       added.set_report_id(row.Text(2));
       *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].Integer(2));
@@ -80,12 +80,12 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Poi
     if (point.failed_report_id().empty() && is_error == (point.failures() == 0))
       point.set_failed_report_id(row.Text(2));
   }
-  std::ranges::stable_sort(points, {}, &Point::place);
+  std::ranges::stable_sort(points, {}, &BuildPoint::place);
   return OkStatus();
 }
 
 // Unset if the report is gone.
-StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const Point& point,
+StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const BuildPoint& point,
                                                  const v1::Series& series) {
   v1::GetReportRequest request;
   request.set_report_id(point.shown.report_id());
@@ -99,7 +99,7 @@ StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const Point
 
 }  // namespace
 
-StatusOr<std::vector<Point>> ReadPoints(Database& database, const std::string& series) {
+StatusOr<std::vector<BuildPoint>> ReadPoints(Database& database, const std::string& series) {
   ASSIGN_OR_RETURN(
       const Rows rows,
       database.Query(
@@ -108,13 +108,13 @@ StatusOr<std::vector<Point>> ReadPoints(Database& database, const std::string& s
           "max_zeros, max_logs, build_order FROM points JOIN builds ON builds.key = points.build "
           "WHERE series = ? ORDER BY build_order DESC, position DESC, updated DESC LIMIT ?",
           {series, kMaxPoints}));
-  std::vector<Point> points;
+  std::vector<BuildPoint> points;
   for (const Row& row : rows) {
     if (!points.empty() && points.back().position == row.Integer(0)) continue;
     if (!points.empty())
       points.back().shown.set_criteria_changed(points.back().criteria != row.Text(3));
     v1::Series::Point& point =
-        points.emplace_back(Point{{}, row.Integer(16), row.Integer(0), row.Text(3)}).shown;
+        points.emplace_back(BuildPoint{{}, row.Integer(16), row.Integer(0), row.Text(3)}).shown;
     point.set_build(row.Text(1));
     *point.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(row.Integer(2));
     point.set_runs(row.Integer(4));
@@ -128,11 +128,11 @@ StatusOr<std::vector<Point>> ReadPoints(Database& database, const std::string& s
   return points;
 }
 
-std::array<Track, 3> TracksOf(const std::vector<Point>& points, int64_t accepted) {
+std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t accepted) {
   std::array<Track, 3> tracks = {{{"rmse"}, {"tolerance_used"}, {"max_abs_error", 2}}};
-  const auto start = std::ranges::find(points, accepted, &Point::position);
+  const auto start = std::ranges::find(points, accepted, &BuildPoint::position);
   std::vector<Usage> usages;
-  for (const Point& point : points) {
+  for (const BuildPoint& point : points) {
     if (start != points.end() ? &point < &*start : point.position < accepted) continue;
     const v1::Series::Point& shown = point.shown;
     if (shown.has_rmse()) {
@@ -153,7 +153,7 @@ std::array<Track, 3> TracksOf(const std::vector<Point>& points, int64_t accepted
   return tracks;
 }
 
-std::optional<v1::Drift> FindDrift(const std::vector<Point>& points, int64_t accepted,
+std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_t accepted,
                                    double min_ratio) {
   std::optional<v1::Drift> found;
   // RMSE first: it is the steadiest, and owes nothing to the criteria.
@@ -172,7 +172,7 @@ std::optional<v1::Drift> FindDrift(const std::vector<Point>& points, int64_t acc
   return found;
 }
 
-Status ShowPoints(Database& database, std::vector<Point> points, int64_t accepted,
+Status ShowPoints(Database& database, std::vector<BuildPoint> points, int64_t accepted,
                   v1::Series& series) {
   const Track used = TracksOf(points, 0)[1];
   for (size_t i = 0; i < used.values.size(); ++i) {
@@ -188,7 +188,7 @@ Status ShowPoints(Database& database, std::vector<Point> points, int64_t accepte
     if (before && after) points[i].shown.set_criteria_change(CriteriaChange(*before, *after).text);
   }
   RETURN_IF_ERROR(AddFailures(database, series, points));
-  for (Point& point : points) *series.add_points() = std::move(point.shown);
+  for (BuildPoint& point : points) *series.add_points() = std::move(point.shown);
   return OkStatus();
 }
 

@@ -13,7 +13,7 @@
 
 namespace precision {
 
-struct Point {
+struct BuildPoint {
   v1::Series::Point shown;
   int64_t order = 0;
   int64_t position = 0;
@@ -23,26 +23,26 @@ struct Point {
 };
 
 // Oldest first. Where a build ran under several criteria, the latest stand for it.
-StatusOr<std::vector<Point>> ReadPoints(Database& database, const std::string& series);
+StatusOr<std::vector<BuildPoint>> ReadPoints(Database& database, const std::string& series);
 
 // One metric of a series. `values` are those of the last of `points`.
 struct Track {
   const char* metric;
   // The largest error jumps about more than the others, so it must rise further.
   double caution = 1;
-  std::vector<const Point*> points = {};
+  std::vector<const BuildPoint*> points = {};
   std::vector<double> values = {};
 };
 
 // RMSE, tolerance used, and the largest error, from the build at position `accepted` on.
-std::array<Track, 3> TracksOf(const std::vector<Point>& points, int64_t accepted);
+std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t accepted);
 
 // The first open drift, with its evidence and later steps, and without the series' identity.
-std::optional<v1::Drift> FindDrift(const std::vector<Point>& points, int64_t accepted,
+std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_t accepted,
                                    double min_ratio);
 
 // Sets the series' points with all that a reader is shown. It has its identity already.
-Status ShowPoints(Database& database, std::vector<Point> points, int64_t accepted,
+Status ShowPoints(Database& database, std::vector<BuildPoint> points, int64_t accepted,
                   v1::Series& series);
 
 }  // namespace precision

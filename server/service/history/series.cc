@@ -44,7 +44,7 @@ Conditions Matching(const Database& database, const v1::SeriesFilter& filter) {
   return Conditions().Subject(filter).Case(database, filter).Equal("key", filter.series_id());
 }
 
-std::optional<v1::Drift> DriftOf(const Row& series, const std::vector<Point>& points,
+std::optional<v1::Drift> DriftOf(const Row& series, const std::vector<BuildPoint>& points,
                                  double min_ratio) {
   std::optional<v1::Drift> drift = FindDrift(points, series.Integer(kAccepted), min_ratio);
   if (!drift) return drift;
@@ -113,7 +113,7 @@ StatusOr<v1::Series> GetSeries(Database& database, const v1::GetSeriesRequest& r
                                                    {ColumnText(request.series_id())}));
   if (rows.empty())
     return Error(StatusCode::kNotFound, "no series has the id \"{}\"", request.series_id());
-  ASSIGN_OR_RETURN(std::vector<Point> points, ReadPoints(database, rows[0].Text(0)));
+  ASSIGN_OR_RETURN(std::vector<BuildPoint> points, ReadPoints(database, rows[0].Text(0)));
   v1::Series series;
   SetIdentity(rows[0], series);
   if (auto drift = DriftOf(rows[0], points, min_ratio))
@@ -196,7 +196,7 @@ StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilt
                    conditions.Select(database, kSelectSeries, "ORDER BY key", kAnalysisBatch));
   std::vector<Analysis> analyses;
   for (const Row& row : rows) {
-    ASSIGN_OR_RETURN(const std::vector<Point> points, ReadPoints(database, row.Text(0)));
+    ASSIGN_OR_RETURN(const std::vector<BuildPoint> points, ReadPoints(database, row.Text(0)));
     analyses.push_back({row.Text(0), row.Integer(kRevision), DriftOf(row, points, min_ratio)});
   }
   return analyses;
