@@ -115,6 +115,26 @@ assert work(4) == (True, False)
     python(script, server.address)
 
 
+def test_a_fork_right_after_a_client_has_gone_harms_no_one():
+    script = """
+import gc, os, sys, precision_client
+for turn in range(30):
+    client = precision_client.Client(sys.argv[1], retries=0)
+    try:
+        client.check(1, 1)
+    except precision_client.ServiceError:
+        pass
+    if turn % 2:
+        client.close()
+    del client
+    gc.collect(1)
+    if os.fork() == 0:
+        os._exit(0)
+    assert os.wait()[1] == 0
+"""
+    python(script, f"127.0.0.1:{free_port()}")
+
+
 def test_pytest_shows_an_outage_as_errors_and_stops_waiting(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "client/python"))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")

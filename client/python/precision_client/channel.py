@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +24,19 @@ _OPTIONS = (
     ("grpc.keepalive_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+
+
+# grpcio takes a channel down on other threads. In 1.51 a fork in that time can hang or abort the
+# parent, and such hangs are reported up to 1.55. Nothing tells when those threads are done, so a
+# fork waits this long after a close.
+_TEARDOWN_SECONDS = 0.2
+_quiet_from = [0.0]
+if tuple(map(int, grpc.__version__.split(".")[:2])) < (1, 56):
+    os.register_at_fork(before=lambda: time.sleep(max(_quiet_from[0] - time.monotonic(), 0)))
+
+
+def _note_teardown() -> None:
+    _quiet_from[0] = time.monotonic() + _TEARDOWN_SECONDS
 
 
 @dataclass(frozen=True)
@@ -49,9 +64,11 @@ class Channel:
             else grpc.insecure_channel(target.address, options)
         )
         self._unary = functools.cache(self._channel.unary_unary)
+        weakref.finalize(self, _note_teardown)
 
     def close(self) -> None:
         self._channel.close()
+        _note_teardown()
 
     def call(self, method: str, seconds: float, request: bytes) -> bytes:
         metadata = (*self._metadata, ("precision-request-bytes", str(len(request))))
