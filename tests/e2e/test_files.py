@@ -105,3 +105,19 @@ def test_lone_tensors_of_different_names_get_a_remark():
     np.savez("a.npz", dq=VALUES)
     np.savez("g.npz", dk=VALUES)
     assert 'named "dq" and the golden "dk"' in cli("check", "a.npz", "g.npz").stdout
+
+
+def test_a_long_deflated_member_is_read_to_its_end_and_its_damage_is_found(server):
+    golden = np.random.default_rng(2).standard_normal(1_500_001, np.float32) * np.float32(1e-8)
+    actual = golden.copy()
+    actual[-1] = 1
+    np.savez_compressed("a.npz", x=actual)
+    np.savez_compressed("g.npz", x=golden)
+    damaged = bytearray(Path("g.npz").read_bytes())
+    damaged[len(damaged) // 2] ^= 0x10
+    Path("damaged.npz").write_bytes(damaged)
+    remote = ["--server", server.address]
+    for way in ([], remote, [*remote, "--server-paths"]):
+        found = result("a.npz", "g.npz", "--standard", "exact", *way, expect=1)
+        assert (found["element_count"], found["mismatch_count"]) == ("1500001", "1")
+        assert "is damaged" in cli("check", "damaged.npz", "g.npz", *way, expect=2).stderr

@@ -4,13 +4,14 @@
 #include <isa-l/igzip_lib.h>
 
 #include <algorithm>
-#include <future>
+#include <functional>
 #include <memory>
 #include <utility>
 
 #include "server/core/formats/format.h"
 #include "server/core/formats/little_endian.h"
 #include "server/core/tensor/fed_source.h"
+#include "server/core/tensor/read_ahead.h"
 
 namespace precision {
 namespace {
@@ -77,13 +78,12 @@ class Inflater {
   Inflater& operator=(const Inflater&) = delete;
 
   Status Pump(FedSource& out) {
-    ASSIGN_OR_RETURN(std::string bytes,
-                     ahead_.valid() ? ahead_.get() : Inflate(out.size() - out.received()));
-    // Inflating is most of the check, so each of its files gets a thread.
-    if (const int64_t left = out.size() - out.received() - std::ssize(bytes);
-        left > 0 && deflated_->AtRest()) {
-      ahead_ = std::async(std::launch::async, &Inflater::Inflate, this, left);
-    }
+    const int64_t left = out.size() - out.received();
+    // Inflating is most of the check, so each of its files gets a thread. The first piece does
+    // without, as it may be wanted for its header alone.
+    if (!ahead_ && out.received() > 0 && left > kInflateStep && deflated_->AtRest())
+      ahead_ = ReadAhead::Start(left, std::bind_front(&Inflater::Inflate, this));
+    ASSIGN_OR_RETURN(std::string bytes, ahead_ ? ahead_->Take() : Inflate(left));
     return out.Feed(std::move(bytes));
   }
 
@@ -121,7 +121,7 @@ class Inflater {
   std::string input_;
   int64_t read_ = 0;
   uint32_t crc_ = 0;
-  std::future<StatusOr<std::string>> ahead_;  // Last, as it uses the others until it is destroyed.
+  std::unique_ptr<ReadAhead> ahead_;  // Last, as it uses the others until it is destroyed.
 };
 
 }  // namespace
