@@ -53,6 +53,7 @@ def test_tokens_cover_every_rpc_but_health(guarded):
         assert refused("secret-r") == dict.fromkeys(writes, "PERMISSION_DENIED")
         either = {"GetCapabilities", "ServerReflectionInfo"}
         assert set(refused("secret-s")) == everything - writes - either
+    guarded.stop()
     assert "secret" not in guarded.log
 
 
@@ -77,6 +78,7 @@ def test_tokens_reload_and_a_refusal_is_no_verdict(guarded):
         assert client.check(1, 1).passed
     with Client(guarded.address, token="secret-s") as client, pytest.raises(ServiceError):
         client.check(1, 1)
+    guarded.stop()
     assert "secret" not in guarded.log
 
 

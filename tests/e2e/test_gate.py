@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from precision_client import Client, InputError
-from support.programs import cli
+from support.programs import cli, wait_for
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -135,7 +135,7 @@ def test_accepting_takes_only_the_level_that_was_shown(farm, later):
     submit(0.4, "last")
     (left,) = server.json("drift")["drifts"]
     assert (left["first_bad_build"], left["before"]) == ("b12", pytest.approx(0.2))
-    assert re.search(r"drift accepted.*b6", server.log)
+    wait_for(lambda: re.search(r"drift accepted.*b6", server.log))
     assert "accepted as the norm" in server.get(f"/series?id={drift['series_id']}")[1]
 
 
