@@ -8,7 +8,7 @@ precision_library(client
 
 # Python's package precision_engine, in build/python. scripts/make_wheel.py adds its libraries.
 add_library(engine_module MODULE engine/module.cc engine/lent_array.cc)
-target_link_libraries(engine_module PRIVATE precision_check precision_report)
+target_link_libraries(engine_module PRIVATE precision_check precision_report dlpack::dlpack)
 target_link_options(engine_module PRIVATE
   LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
 set(package ${PROJECT_BINARY_DIR}/python/precision_engine)
@@ -23,3 +23,6 @@ precision_library(cli SOURCES ${commands} DEPS precision_client nlohmann_json::n
 add_executable(precision cli/main.cc)
 target_link_libraries(precision PRIVATE precision_cli CLI11::CLI11)
 precision_fast_start(precision cli ${PRECISION_CLIENT_LIBRARIES})
+
+precision_precompile(precision_cli precision_client HEADERS <precision/v1/history.pb.h>)
+target_precompile_headers(precision_local REUSE_FROM precision_tensor)

@@ -20,7 +20,7 @@ find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # These settings let builds in other folders share the cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-      CCACHE_NOHASHDIR=1 ${CCACHE})
+      CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 # Verdicts depend on IEEE arithmetic: no fused multiply-add, and never -ffast-math.
@@ -49,6 +49,16 @@ function(precision_library name)
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_compile_features(precision_${name} PUBLIC cxx_std_20)
   set_target_properties(precision_${name} PROPERTIES EXPORT_NAME ${name})
+endfunction()
+
+# precision_precompile(FIRST OTHERS...) makes FIRST precompile cmake/precompiled.h, or the HEADERS
+# given too, and the others use that. They must have the same flags.
+function(precision_precompile first)
+  cmake_parse_arguments(ARG "" "" "HEADERS" ${ARGN})
+  target_precompile_headers(${first} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h ${ARG_HEADERS})
+  foreach(other IN LISTS ARG_UNPARSED_ARGUMENTS)
+    target_precompile_headers(${other} REUSE_FROM ${first})
+  endforeach()
 endfunction()
 
 # precision_embed(TARGET NAME FILE) compiles FILE into TARGET as the string_view precision::NAME.

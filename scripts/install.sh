@@ -6,12 +6,12 @@ build_packages=(
   libgrpc-dev libgrpc++-dev libabsl-dev libspdlog-dev prometheus-cpp-dev libhwy-dev libcli11-dev
   nlohmann-json3-dev libcpp-httplib-dev libssl-dev libc-ares-dev libre2-dev zlib1g-dev
   libcurl4-openssl-dev libsqlite3-dev libpq-dev libjs-chart.js libgtest-dev libgmock-dev
-  libbenchmark-dev libisal-dev
+  libbenchmark-dev libisal-dev libdlpack-dev
 )
 demo_packages=(python3 python3-numpy)
 test_packages=(
-  "${demo_packages[@]}" python3-pytest python3-grpcio python3-protobuf postgresql prometheus haproxy
-  openssl git procps pgbouncer
+  "${demo_packages[@]}" python3-pytest python3-pytest-xdist python3-grpcio python3-protobuf postgresql
+  prometheus haproxy openssl git procps pgbouncer
 )
 package_packages=(dpkg-dev file patchelf python3)
 test_all_packages=(
@@ -26,14 +26,14 @@ arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 conda_packages=(
   gcc=14 gxx=14 cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
   cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock benchmark isa-l nodejs
-  python=3.12 numpy pytest grpcio protobuf postgresql prometheus git
+  dlpack python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql prometheus git
 )
 
 # From conda-forge, as Debian lacks them.
 lint_tools=(python=3.12 buf ruff mypy types-protobuf numpy pytest)
 test_all_tools=(
-  python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pip setuptools grpcurl nodejs
-  kubernetes-helm docker-compose
+  python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pytest-xdist pip setuptools
+  grpcurl nodejs kubernetes-helm docker-compose
 )
 
 deps=${PRECISION_DEPS:-$(command -v apt-get >/dev/null && echo debian || echo conda)}

@@ -19,15 +19,15 @@ server_folder(core/engine precision_tensor Threads::Threads)
 server_folder(core/standards precision_engine)
 server_folder(core/diagnosis precision_engine)
 server_folder(core/check precision_formats precision_standards precision_diagnosis)
-server_folder(core/report precision_tensor)
+server_folder(core/report precision_standards)
 precision_embed(precision_report kStyleSheet ${CMAKE_CURRENT_SOURCE_DIR}/core/report/style.css)
 
 # What surrounds a check.
 server_folder(service/runtime precision_base spdlog::spdlog)
-server_folder(service/history precision_runtime precision_report ${sqlite}
+server_folder(service/access precision_runtime precision_messages OpenSSL::SSL)
+server_folder(service/history precision_runtime precision_formats precision_report ${sqlite}
               PostgreSQL::PostgreSQL)
 server_folder(service/goldens precision_tensor)
-server_folder(service/access precision_runtime precision_messages OpenSSL::SSL)
 server_folder(service/metrics precision_tensor prometheus-cpp::core)
 server_folder(service/web precision_access precision_history precision_report httplib::httplib)
 precision_embed(precision_web kChartLibrary ${CHART_JS})
@@ -39,3 +39,9 @@ server_folder(service/daemon precision_rpc precision_web CLI11::CLI11
 
 add_executable(precisiond main.cc)
 target_link_libraries(precisiond PRIVATE precision_daemon)
+
+precision_precompile(precision_tensor precision_formats precision_engine precision_standards
+  precision_diagnosis precision_check precision_report precision_goldens precision_metrics)
+precision_precompile(precision_history precision_access precision_web
+  HEADERS <precision/v1/history.pb.h>)
+precision_precompile(precision_rpc HEADERS <grpcpp/grpcpp.h> <precision/v1/history.grpc.pb.h>)

@@ -8,15 +8,13 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "client/cli/folders.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inputs.h"
 #include "server/core/check/text_fields.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {
@@ -24,42 +22,11 @@ namespace {
 constexpr int64_t kMaxRanks = 1 << 16;
 constexpr const char* kRankMark = "{rank}";
 
-constexpr std::string_view kMasks = "Masks and scales";
-constexpr std::string_view kGoldenScales = "The same for the golden";
-
-constexpr CaseField kFields[] = {
-    {"baseline", "Tensors", "FILE", "The same output from a trusted device"},
-    {"dtype", "Tensors", "DTYPE", "Of the actual, and of any other file that states none"},
-    {"golden-dtype", "Tensors", "DTYPE", "Of the golden"},
-    {"baseline-dtype", "Tensors", "DTYPE", "Of the baseline"},
-    {"shape", "Tensors", "4,8", "Of the actual, and of other raw files with as many elements"},
-    {"golden-shape", "Tensors", "4,8", "Of the golden"},
+const CaseField kFields[] = {
     {"format", "Tensors", "NAME", "Of every file, instead of detecting it"},
     {"key", "Tensors", "NAME", "The one tensor to take from files that hold several"},
     {"ranks", "Tensors", "N", "Check one output for each {rank} in the paths, from 0 to N-1"},
     {"order", "Tensors", "FILE", "The outputs' names, one a line, in the order that they ran"},
-    {"mask", kMasks, "FILE", "Bool or integers that broadcast to the output; 0 hides a position"},
-    {"mask-dtype", kMasks, "DTYPE", "Of a mask that states none (bool)"},
-    {"mask-shape", kMasks, "4,1", "Of a raw mask"},
-    {"mask-key", kMasks, "NAME", "The mask, in a file of several tensors"},
-    {"scales", kMasks, "FILE", "Of the actual: one for each block"},
-    {"zero-points", kMasks, "FILE", "One for each block, or one for all"},
-    {"block", kMasks, "1,32", "A block's extents along the last axes"},
-    {"global-scale", kMasks, "X", "Multiplies every scale"},
-    {"scale-layout", kMasks, "NAME", "row_major, or 128x4 for NVIDIA's swizzle"},
-    {"scale-dtype", kMasks, "DTYPE", "Of the scales"},
-    {"scale-key", kMasks, "NAME", "The scales, in a file of several tensors"},
-    {"zero-point-dtype", kMasks, "DTYPE", "Of the zero points"},
-    {"zero-point-key", kMasks, "NAME", "The zero points, likewise"},
-    {"golden-scales", kGoldenScales, "FILE", ""},
-    {"golden-zero-points", kGoldenScales, "FILE", ""},
-    {"golden-block", kGoldenScales, "1,32", ""},
-    {"golden-global-scale", kGoldenScales, "X", ""},
-    {"golden-scale-layout", kGoldenScales, "NAME", ""},
-    {"golden-scale-dtype", kGoldenScales, "DTYPE", ""},
-    {"golden-scale-key", kGoldenScales, "NAME", ""},
-    {"golden-zero-point-dtype", kGoldenScales, "DTYPE", ""},
-    {"golden-zero-point-key", kGoldenScales, "NAME", ""},
     {"standard", "Criteria", "NAME", "See 'precision standards'"},
     {"op-type", "Criteria", "NAME", "For the standard op_type, which it also selects"},
     {"judge-as", "Criteria", "DTYPE", "Take the thresholds of this dtype instead of the actual's"},
@@ -77,11 +44,39 @@ constexpr CaseField kFields[] = {
     {"request-id", "Subject", "ID", "A repeat with this id, subject and outcome counts once"},
 };
 
-constexpr CaseField kLists[] = {
+const CaseField kLists[] = {
     {"only", "Tensors", "PATTERN", "Compare only the outputs that match; may be repeated"},
     {"skip", "Tensors", "PATTERN", "Leave out those that match; may be repeated"},
     {"rename", "Tensors", "OLD=NEW", "Replace text in the actual's names; may be repeated"},
 };
+
+// The flags that name and declare one input.
+void AddInputFields(int input, std::vector<CaseField>& fields) {
+  const InputKind& kind = AllInputs()[input];
+  const std::string_view group = kind.form == InputKind::Form::kScaling ? "Scales"
+                                 : kind.broadcasts()                    ? "Masks and noise"
+                                                                        : "Tensors";
+  const auto add = [&](std::string_view name, std::string_view in, std::string_view type,
+                       std::string text) {
+    fields.push_back({fmt::format("{}{}", kind.prefix, name), in, type, std::move(text)});
+  };
+  const std::string whose = "Of the " + absl::StrReplaceAll(InputName(input), {{"_", " "}});
+  if (input > kGolden)
+    fields.push_back({kind.flag(), group, "FILE", std::string(kind.description)});
+  add("dtype", group, "DTYPE",
+      whose + (input == kActual ? ", and of any other file that states none"
+               : kind.usual_dtype.empty()
+                   ? ""
+                   : fmt::format(", if it states none ({})", kind.usual_dtype)));
+  if (kind.takes_shape()) add("shape", group, "4,8", whose + ", if it is raw");
+  if (input > kBaseline) add("key", group, "NAME", whose + ", in a file of several tensors");
+  if (input > kGolden) return;
+  add("block", "Scales", "1,32", whose + ": a block's extents along the last axes");
+  add("global-scale", "Scales", "X", "Multiplies every scale");
+  add("scale-layout", "Scales", "NAME",
+      "row_major, or 128x4 or 128x4_batched for NVIDIA's swizzle");
+  add("packing", "Scales", "NAME", "gptq, gptq_v2 or awq, for codes that are packed in int32");
+}
 
 Status SetSelection(const CaseSpec& spec, v1::CheckRequest& request) {
   for (const auto& [name, texts] : spec.lists) {
@@ -153,6 +148,7 @@ Status SetScaling(const CaseSpec& spec, const std::string& prefix, v1::Tensor& t
   }
   if (const auto text = spec.Find(prefix + "scale-layout"))
     tensor.mutable_scaling()->set_layout(*text);
+  if (const auto text = spec.Find(prefix + "packing")) tensor.mutable_scaling()->set_packing(*text);
   if (const auto text = spec.Find(prefix + "global-scale")) {
     const std::optional<double> scale = ParseNumber(*text);
     if (!scale) return Invalid("{}global-scale: \"{}\" is not a number", prefix, *text);
@@ -165,12 +161,11 @@ Status SetScaling(const CaseSpec& spec, const std::string& prefix, v1::Tensor& t
 StatusOr<Inputs> Declared(const CaseSpec& spec) {
   Inputs refs;
   for (int input = 0; input < kInputs; ++input) {
-    const std::string name = absl::StrReplaceAll(InputName(input), {{"_", "-"}});
+    const std::string name = AllInputs()[input].flag();
     const std::optional<std::string> path = spec.Find(name);
     if (!path && input > kGolden) continue;
     if (!path) return Invalid("no {} is named", name);
-    const std::string prefix =
-        input == kActual ? "" : std::string(absl::StripSuffix(name, "s")) + "-";
+    const std::string prefix(AllInputs()[input].prefix);
     ASSIGN_OR_RETURN(refs[input], DeclaredFile(spec, *path, prefix));
     if (input <= kGolden) RETURN_IF_ERROR(SetScaling(spec, prefix, refs[input].tensor));
     if (input > kBaseline) refs[input].tensor.set_key(spec.Get(prefix + "key"));
@@ -204,7 +199,16 @@ std::optional<std::string> CaseSpec::Find(const std::string& name) const {
   return found == fields.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::span<const CaseField> CaseFields() { return kFields; }
+std::span<const CaseField> CaseFields() {
+  static const std::vector<CaseField> kAll = [] {
+    std::vector<CaseField> fields;
+    for (int input = 0; input < kInputs; ++input) AddInputFields(input, fields);
+    fields.insert(fields.end(), std::begin(kFields), std::end(kFields));
+    return fields;
+  }();
+  return kAll;
+}
+
 std::span<const CaseField> CaseLists() { return kLists; }
 
 StatusOr<Dims> ParseShape(std::string_view text) {

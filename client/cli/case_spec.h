@@ -32,10 +32,10 @@ struct CaseSpec {
 
 // Each is a flag of `precision check`, and a key in a manifest.
 struct CaseField {
-  std::string_view name;
+  std::string name;
   std::string_view group;
   std::string_view type;
-  std::string_view description;
+  std::string description;
 };
 std::span<const CaseField> CaseFields();
 // Those that may be repeated.

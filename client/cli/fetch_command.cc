@@ -15,7 +15,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inputs.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {
@@ -73,19 +73,17 @@ Status Save(const Client& client, const v1::Tensor& tensor, const fs::path& path
 
 // The flags that declare one input.
 void Declare(int input, const v1::Tensor& tensor, Words& words) {
-  const std::string name = absl::StrReplaceAll(InputName(input), {{"_", "-"}});
-  const std::string prefix =
-      "--" +
-      (input == kActual ? "" : name.substr(0, name.size() - (name.ends_with('s') ? 1 : 0)) + "-");
+  const std::string prefix = fmt::format("--{}", AllInputs()[input].prefix);
   const auto add = [&](const std::string& flag, const std::string& value) {
     if (!value.empty()) words.push_back(flag + "=" + value);
   };
   add(prefix + "dtype", tensor.dtype());
-  if (tensor.has_shape() && (input <= kGolden || input == InputOf(v1::ROLE_MASK)))
+  if (tensor.has_shape() && AllInputs()[input].takes_shape())
     add(prefix + "shape", "[" + absl::StrJoin(tensor.shape().dims(), ",") + "]");
   if (input == kActual || input > kBaseline) add(prefix + "key", tensor.key());
   add(prefix + "block", absl::StrJoin(tensor.scaling().block(), ","));
   add(prefix + "scale-layout", tensor.scaling().layout());
+  add(prefix + "packing", tensor.scaling().packing());
   if (tensor.scaling().has_global_scale())
     add(prefix + "global-scale", fmt::format("{}", tensor.scaling().global_scale()));
 }
@@ -136,9 +134,7 @@ class Fetch {
         RETURN_IF_ERROR(Save(client_, tensor, together ? place / (name + ending) : place));
         words.push_back(input <= kGolden
                             ? place.string()
-                            : fmt::format("--{}={}",
-                                          absl::StrReplaceAll(InputName(input), {{"_", "-"}}),
-                                          place.string()));
+                            : fmt::format("--{}={}", AllInputs()[input].flag(), place.string()));
       }
       if (together && index > 0) continue;
       ASSIGN_OR_RETURN(commands.emplace_back(), Command(output, together, std::move(words)));

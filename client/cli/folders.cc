@@ -1,32 +1,25 @@
 #include "client/cli/folders.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
-#include <set>
+#include <optional>
 #include <utility>
 
 #include "client/cpp/folder_files.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inputs.h"
 #include "server/core/check/matching.h"
 #include "server/core/formats/folder.h"
 #include "server/core/standards/standard.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {
 
 namespace fs = std::filesystem;
 
-using Names = std::set<std::string>;
-
 bool IsFolder(const TensorRef& ref) { return precision::IsFolder(ref.tensor.path()); }
-
-std::vector<std::string> InNaturalOrder(const Names& names) {
-  std::vector<std::string> sorted(names.begin(), names.end());
-  std::ranges::sort(sorted, NaturalLess);
-  return sorted;
-}
 
 bool WantsWholeFolders(const v1::CheckRequest& request) {
   const char* const usual = std::getenv("PRECISION_STANDARD");
@@ -64,17 +57,60 @@ TensorRef Absent() {
 }
 
 // Stands for a file that has no counterpart, and so need not be sent.
-TensorRef Unread() {
+TensorRef Unread(const Entry& entry) {
   TensorRef ref;
   ref.tensor.set_data("");
+  ref.tensor.set_origin(entry.file_name);
   return ref;
 }
 
-void AddUnavailable(const std::string& name, Inputs refs, int input, const std::string& why,
-                    Case& what) {
-  refs[input].tensor.set_origin(refs[input].tensor.path());
-  refs[input].tensor.set_unavailable(why);
-  Add(name, refs, what);
+// Unset for a tool's dump, and for a folder that cannot be listed.
+std::optional<Listing> ListPlainFolder(const std::string& path, Spool& spool) {
+  const StatusOr<v1::Folder> folder = ListFiles(path);
+  if (!folder.ok()) return std::nullopt;
+  std::vector<FolderFile> files;
+  for (const v1::Folder::File& file : folder->files()) {
+    if (MarksDump(file.name())) return std::nullopt;
+    files.push_back(
+        {file.name(), 0, [whole = path + "/" + file.name()] { return OpenFile(whole); }});
+  }
+  StatusOr<Listing> listing = ListFolder(std::move(files), spool);
+  return listing.ok() ? std::optional(*std::move(listing)) : std::nullopt;
+}
+
+// Pairs the files as the judge would. False if the judge has more to say of the folders than that.
+bool AddEachFile(const std::string& name, const Inputs& refs, Case& what) {
+  SpoolSpace space({});
+  Spool spool(space);
+  std::array<std::optional<Listing>, kInputs> folders;
+  Listings listings = {};
+  for (const auto& [input, ref] : refs) {
+    if (input > kBaseline && !IsFolder(ref)) continue;  // One file serves every output.
+    if (!(folders[input] = ListPlainFolder(ref.tensor.path(), spool))) return false;
+    listings[input] = &folders[input]->entries;
+  }
+  const StatusOr<Matches> matches = MatchEntries(listings);
+  if (!matches.ok() || !matches->left_out.empty()) return false;
+  if (!folders[kGolden]->ordered) what.request().mutable_selection()->set_unordered(true);
+  for (const Match& match : matches->list) {
+    const Entry* const actual = match.entries[kActual];
+    const Entry* const golden = match.entries[kGolden];
+    const std::string output =
+        (name.empty() ? "" : name + "/") + (golden != nullptr ? golden : actual)->name;
+    if (!match.paired()) {
+      what.AddOutput(output, actual != nullptr ? Unread(*actual) : Absent(),
+                     golden != nullptr ? Unread(*golden) : Absent());
+      continue;
+    }
+    Inputs inside;
+    for (const auto& [input, ref] : refs) {
+      if (listings[input] == nullptr) inside[input] = ref;
+      if (match.entries[input] != nullptr)
+        inside[input] = Inside(ref, match.entries[input]->file_name);
+    }
+    Add(output, inside, what);
+  }
+  return true;
 }
 
 }  // namespace
@@ -86,43 +122,8 @@ void AddFilesOrFolders(const std::string& name, Inputs refs, Case& what) {
     if (path.filename() == "dump.json") ref.tensor.set_path(path.parent_path() / ".");
   }
   if (!IsFolder(refs.at(kActual)) || !IsFolder(refs.at(kGolden)) ||
-      WantsWholeFolders(what.request()))
-    return AddWhole(name, refs, what);
-  std::map<int, Names> files;
-  for (const auto& [input, ref] : refs) {
-    if (input > kBaseline && !IsFolder(ref)) continue;  // One file serves every output.
-    const StatusOr<v1::Folder> listed = ListFiles(ref.tensor.path());
-    if (!listed.ok()) return AddUnavailable(name, refs, input, Message(listed.status()), what);
-    Names& names = files[input];
-    for (const v1::Folder::File& file : listed->files()) names.insert(file.name());
-    if (std::ranges::any_of(names, MarksDump)) return AddWhole(name, refs, what);
-  }
-  std::map<int, std::map<std::string, std::string>> partners;
-  for (const auto& [input, names] : files) partners[input] = MatchFileNames(files[kGolden], names);
-  if (partners[kActual].empty()) {
-    return AddUnavailable(
-        name, refs, kActual,
-        fmt::format("none of its {} files is named like one of the {} in {}", files[kActual].size(),
-                    files[kGolden].size(), refs.at(kGolden).tensor.path()),
-        what);
-  }
-  const auto numbered = [](const std::string& file) { return absl::ascii_isdigit(file[0]); };
-  if (!std::ranges::all_of(files[kGolden], numbered))
-    what.request().mutable_selection()->set_unordered(true);
-  const std::string prefix = name.empty() ? "" : name + "/";
-  for (const std::string& golden : InNaturalOrder(files[kGolden])) {
-    if (!partners[kActual].contains(golden)) {
-      what.AddOutput(prefix + golden, Absent(), Unread());
-      continue;
-    }
-    Inputs inside = refs;
-    for (auto& [input, names] : partners)
-      inside[input] = Inside(refs.at(input), names.try_emplace(golden, golden).first->second);
-    Add(prefix + golden, inside, what);
-    files[kActual].erase(partners[kActual][golden]);
-  }
-  for (const std::string& actual : InNaturalOrder(files[kActual]))
-    what.AddOutput(prefix + actual, Unread(), Absent());
+      WantsWholeFolders(what.request()) || !AddEachFile(name, refs, what))
+    AddWhole(name, refs, what);
 }
 
 }  // namespace precision

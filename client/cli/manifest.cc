@@ -1,7 +1,5 @@
 #include "client/cli/manifest.h"
 
-#include <absl/strings/str_replace.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -9,11 +7,10 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inputs.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {
@@ -52,13 +49,6 @@ Status AddCriteria(const Json& by_output, CaseSpec& spec) {
   return OkStatus();
 }
 
-bool IsInput(const std::string& key) {
-  for (int input = 0; input < kInputs; ++input) {
-    if (absl::StrReplaceAll(key, {{"-", "_"}}) == InputName(input)) return true;
-  }
-  return false;
-}
-
 Status SetField(const std::string& key, const Json& value, const std::string& folder,
                 CaseSpec& spec) {
   if (key == "set" || key == "params") return Merge(key, value, spec.params);
@@ -70,7 +60,7 @@ Status SetField(const std::string& key, const Json& value, const std::string& fo
     std::vector<std::string>& list = spec.lists[name] = {};
     for (const auto& item : value.items())
       list.push_back((value.is_object() ? item.key() + "=" : "") + AsText(item.value()));
-  } else if (IsInput(key) || key == "order") {
+  } else if (std::ranges::count(AllInputs(), name, &InputKind::flag) > 0 || key == "order") {
     if (!value.is_string()) return Invalid("{} must be a path", key);
     spec.fields[name] = std::filesystem::path(folder) / AsText(value);
   } else if (std::ranges::count(CaseFields(), name, &CaseField::name) > 0) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "server/core/check/inputs.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {
@@ -49,6 +49,12 @@ TensorRef TensorRef::InBlocks(const Dims& block, double global_scale,
   scaling.mutable_block()->Assign(block.begin(), block.end());
   if (global_scale != 1) scaling.set_global_scale(global_scale);
   scaling.set_layout(std::string(layout));
+  return ref;
+}
+
+TensorRef TensorRef::Packed(std::string_view packing) const {
+  TensorRef ref = *this;
+  ref.tensor.mutable_scaling()->set_packing(std::string(packing));
   return ref;
 }
 

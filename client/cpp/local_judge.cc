@@ -12,8 +12,8 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/mutex.h"
 #include "server/core/check/checker.h"
-#include "server/core/check/inputs.h"
 #include "server/core/check/report_size.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {

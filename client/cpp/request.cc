@@ -9,8 +9,8 @@
 #include "client/cpp/folder_files.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inputs.h"
 #include "server/core/check/text_fields.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 namespace {
@@ -97,6 +97,28 @@ v1::CheckRequest Normalised(const Case& what) {
     for (const int input : InputsOf(output)) Clean(MutableTensorOf(output, input));
   }
   return request;
+}
+
+std::pair<int, std::string> NewestFeature(const v1::CheckRequest& request) {
+  std::pair<int, std::string> newest;
+  const auto needs = [&](bool used, int revision, std::string_view feature) {
+    if (used && revision > newest.first) newest = {revision, std::string(feature)};
+  };
+  const v1::Selection& selection = request.selection();
+  needs(selection.only_size() + selection.skip_size() + selection.renames_size() > 0, 2,
+        "a selection");
+  needs(request.output_criteria_size() > 0, 2, "criteria by output");
+  needs(!request.default_standard().empty(), 2, "a default standard");
+  for (const v1::Output& output : request.outputs()) {
+    for (const int input : InputsOf(output)) {
+      const v1::Tensor& tensor = TensorOf(output, input);
+      needs(true, AllInputs()[input].api_revision, "the input " + InputName(input));
+      needs(tensor.has_scaling(), 2, "scales");
+      needs(tensor.has_folder(), 2, "dumps");
+      needs(!tensor.scaling().packing().empty(), 3, "a packing");
+    }
+  }
+  return newest;
 }
 
 StatusOr<SourcePtr> LentBytes(const Case& what, int output, int input) {

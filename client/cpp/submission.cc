@@ -16,11 +16,12 @@
 #include "server/core/base/random_id.h"
 #include "server/core/base/sha256.h"
 #include "server/core/check/error_detail.h"
-#include "server/core/check/inputs.h"
 #include "server/core/check/limits.h"
 #include "server/core/check/naming.h"
 #include "server/core/engine/thread_pool.h"
 #include "server/core/tensor/file_source.h"
+#include "server/core/tensor/inputs.h"
+#include "server/core/tensor/shape.h"
 
 namespace precision {
 namespace {
@@ -361,23 +362,12 @@ class Submission {
   // A server skips the fields that it does not know, and would judge by other criteria in silence.
   StatusOr<v1::CheckReport> Heeded(const v1::CheckRequest& header,
                                    StatusOr<v1::CheckReport> report) const {
-    if (!report.ok() || report->api_revision() > 0) return report;
-    const auto qualified = [](const v1::Output& output) {
-      return InputsOf(output).back() >= kOperands || output.actual().has_scaling() ||
-             output.golden().has_scaling() || output.actual().has_folder() ||
-             output.golden().has_folder();
-    };
-    const v1::Selection& selection = header.selection();
-    if (selection.only_size() + selection.skip_size() + selection.renames_size() +
-                header.output_criteria_size() >
-            0 ||
-        !header.default_standard().empty() || std::ranges::any_of(header.outputs(), qualified)) {
-      return Error(StatusCode::kUnimplemented,
-                   "{}: this server is too old for masks, scales, dumps, a selection, criteria by "
-                   "output or a default standard",
-                   connection_.options.address);
+    if (!report.ok()) return report;
+    if (const auto [revision, feature] = NewestFeature(header); report->api_revision() < revision) {
+      return Error(StatusCode::kUnimplemented, "{}: this server is too old for {}",
+                   connection_.options.address, feature);
     }
-    if (header.want_text()) report->set_text(ReportText(*report));
+    if (header.want_text() && report->api_revision() == 0) report->set_text(ReportText(*report));
     return report;
   }
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace precision {
 namespace {
@@ -39,37 +42,18 @@ class ArraySource final : public ByteSource {
   int64_t count_;
 };
 
-const char* Address(int64_t word) {
-  return reinterpret_cast<const char*>(word);  // NOLINT(performance-no-int-to-ptr)
-}
-
 }  // namespace
 
-std::vector<LentArray> LentArray::List(std::span<const int64_t> words) {
-  constexpr size_t kFixedWords = 7;
-  std::vector<LentArray> arrays;
-  while (!words.empty()) {
-    const size_t rank = words[6];
-    const auto axes = words.subspan(kFixedWords, 2 * rank);
-    arrays.push_back({{words[0], words[1]},
-                      {Address(words[2]), static_cast<size_t>(words[3])},
-                      Address(words[4]),
-                      static_cast<int>(words[5]),
-                      {axes.begin(), axes.begin() + words[6]},
-                      {axes.begin() + words[6], axes.end()}});
-    words = words.subspan(kFixedWords + 2 * rank);
-  }
-  std::ranges::sort(arrays, {}, &LentArray::place);
-  return arrays;
-}
-
-SourcePtr LentArray::Open(MemoryPool& bands) const {
+SourcePtr OpenLent(const LentArray& array, MemoryPool& bands) {
+  const DLTensor& tensor = array.tensor;
+  const Dims shape(tensor.shape, tensor.shape + tensor.ndim);
+  const Layout layout{.strides = {tensor.strides, tensor.strides + tensor.ndim}, .bands = &bands};
   // Any dtype of the width moves the same bytes.
-  const Dtype& dtype = *std::ranges::find(AllDtypes(), 8 * item_bytes, &Dtype::bits);
-  const Layout layout{.strides = strides, .bands = &bands};
-  const SourcePtr memory =
-      BorrowBytes({data, static_cast<size_t>(StoredBytes(dtype, shape, layout))});
-  return std::make_shared<ArraySource>(head, MakeReader(memory, dtype, shape, layout), item_bytes,
+  const Dtype& dtype = *std::ranges::find(AllDtypes(), int{tensor.dtype.bits}, &Dtype::bits);
+  const SourcePtr memory = BorrowBytes({static_cast<const char*>(tensor.data) + tensor.byte_offset,
+                                        static_cast<size_t>(StoredBytes(dtype, shape, layout))});
+  return std::make_shared<ArraySource>(std::string_view(array.head, array.head_size),
+                                       MakeReader(memory, dtype, shape, layout), dtype.bits / 8,
                                        ElementCount(shape));
 }
 

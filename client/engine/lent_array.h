@@ -2,30 +2,23 @@
 
 #pragma once
 
-#include <span>
-#include <string_view>
-#include <utility>
-#include <vector>
+#include <dlpack/dlpack.h>
 
 #include "server/core/tensor/tensor_reader.h"
 
 namespace precision {
 
+// precision_client.local has the same in Python.
 struct LentArray {
-  // Each is these words: output, input, the head's address and size, the first element's address,
-  // the size of an element, the rank, the extents, and the strides in elements. The result is
-  // sorted by place.
-  static std::vector<LentArray> List(std::span<const int64_t> words);
-
-  // Reads the memory where it lies. `bands` must outlive the source.
-  SourcePtr Open(MemoryPool& bands) const;
-
-  std::pair<int, int> place;
-  std::string_view head;
-  const char* data;
-  int item_bytes;
-  Dims shape;
-  Dims strides;  // None is negative.
+  int32_t output;
+  int32_t input;
+  const char* head;
+  int64_t head_size;
+  DLTensor
+      tensor;  // On the CPU, with strides that are not negative. Only its dtype's width counts.
 };
+
+// Reads the memory where it lies. `bands` must outlive the source.
+SourcePtr OpenLent(const LentArray& array, MemoryPool& bands);
 
 }  // namespace precision

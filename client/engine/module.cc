@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "client/engine/lent_array.h"
 #include "precision/report.h"
@@ -22,18 +21,17 @@ struct Engine {
   SpoolSpace space{SpoolLimits()};
 };
 
-StatusOr<std::string> Check(Engine& engine, std::string_view bytes, std::span<const int64_t> words,
-                            const int32_t& cancelled) {
+StatusOr<std::string> Check(Engine& engine, std::string_view bytes,
+                            std::span<const LentArray> arrays, const int32_t& cancelled) {
   v1::CheckRequest request;
   if (!request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     return Invalid("the request is malformed");
-  const std::vector<LentArray> arrays = LentArray::List(words);
+  const auto place = [](const LentArray& one) { return std::pair(one.output, one.input); };
   Sources sources{.open_lent = [&](int output, int input) -> StatusOr<SourcePtr> {
-    const auto found =
-        std::ranges::lower_bound(arrays, std::pair(output, input), {}, &LentArray::place);
-    if (found == arrays.end() || found->place != std::pair(output, input))
+    const auto found = std::ranges::lower_bound(arrays, std::pair(output, input), {}, place);
+    if (found == arrays.end() || place(*found) != std::pair(output, input))
       return Invalid("its memory was not lent");
-    return found->Open(engine.space.bands());
+    return OpenLent(*found, engine.space.budget().bands);
   }};
   const Interrupt interrupt = [&cancelled] {
     return __atomic_load_n(&cancelled, __ATOMIC_RELAXED) != 0 ? absl::CancelledError("interrupted")
@@ -69,13 +67,14 @@ extern "C" {
 // An engine lasts as long as its process, and a forked child needs its own.
 void* precision_engine_create() { return new Engine; }
 
-// `request` is a CheckRequest, and the reply a CheckReport. Another thread may set `*cancelled`.
+// `request` is a CheckRequest, and the reply a CheckReport. `arrays` are sorted by output and
+// input. Another thread may set `*cancelled`.
 int precision_engine_check(void* engine, const char* request, int64_t request_size,
-                           const int64_t* arrays, int64_t words, const int32_t* cancelled,
+                           const LentArray* arrays, int64_t count, const int32_t* cancelled,
                            char** reply, int64_t* size) {
   return Answer(reply, size, [&] {
     return Check(*static_cast<Engine*>(engine), {request, static_cast<size_t>(request_size)},
-                 {arrays, static_cast<size_t>(words)}, *cancelled);
+                 {arrays, static_cast<size_t>(count)}, *cancelled);
   });
 }
 

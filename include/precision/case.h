@@ -64,6 +64,9 @@ struct TensorRef {
   TensorRef InBlocks(const Dims& block, double global_scale = 1,
                      std::string_view layout = "") const;
 
+  // The same tensor, whose codes lie in 32-bit integers as "gptq", "gptq_v2" or "awq" packs them.
+  TensorRef Packed(std::string_view packing) const;
+
   v1::Tensor tensor;
   std::string_view memory = {};  // If the tensor has streamed_bytes.
 };

@@ -71,7 +71,7 @@ def test_folders_are_matched_by_name_with_failures_first():
         shutil.copy(f"{source}.npy", f"{name}.npy")
     lines = cli("check", "out", "ref", expect=1).stdout.splitlines()
     assert lines[0] == "FAIL 2 of 4 outputs failed"
-    assert [line.split()[1] for line in lines[2:6]] == ["z.npy", "lost.npy", "a.npy", "extra.npy"]
+    assert [line.split()[1] for line in lines[2:6]] == ["z", "lost", "a", "extra"]
 
 
 def test_every_rank_counts():

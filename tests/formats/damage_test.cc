@@ -19,8 +19,8 @@ namespace {
 class MutationTest : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Of, MutationTest,
                          testing::Values("npy", "npz", "safetensors", "torch", "pickle", "atb",
-                                         "onnx", "text", "polygraphy", "msprobe", "folder",
-                                         "manifest", "policy", "tokens", "stream"));
+                                         "onnx", "text", "polygraphy", "trtexec", "msprobe",
+                                         "folder", "manifest", "policy", "tokens", "stream"));
 
 TEST_P(MutationTest, KeepsTheFuzzersProperties) {
   const std::vector<std::string> seeds = Seeds(GetParam());

@@ -12,9 +12,13 @@ namespace precision::test {
 
 std::vector<std::string> Seeds(std::string_view target) {
   if (target == "stream") return {"abcdef", "abcdefghi", "zyxwvutsrqpo"};
-  if (target == "text") return {"# y\r\n1.5, -2e-3,nan\r\n4,-inf,6\r\n", "(1+2j) (3-4e-2j)\n"};
+  if (target == "text")
+    return {"# y\r\n1.5, -2e-3,nan\r\n4,-inf,6\r\n", "(1+2j) (3-4e-2j)\n",
+            "sep=;\n\"1,5\";2\n3;TRUE\n"};
   if (target == "polygraphy")
     return {ReadWholeFile(PRECISION_TEST_DATA "/dumps/polygraphy/golden.json").value()};
+  if (target == "trtexec")
+    return {R"([{ "name" : "y", "dimensions" : "2x2", "values" : [ 1.5, -2e-3, nan, 4 ] }])"};
   if (target == "msprobe") {
     return {
         R"({"task": "tensor", "data": {"M.forward.0": {"output": [{"Max": NaN, "data_name": "y.npy"}]}}})"};

@@ -11,8 +11,8 @@
 #include "client/cli/manifest.h"
 #include "server/core/base/text.h"
 #include "server/core/check/checker.h"
-#include "server/core/check/inputs.h"
 #include "server/core/formats/npy.h"
+#include "server/core/tensor/inputs.h"
 #include "server/service/access/tokens.h"
 #include "tests/support/streams.h"
 #include "tests/support/zip.h"
@@ -53,7 +53,7 @@ bool FuzzFormat(std::string_view format, std::string_view bytes) {
   v1::Tensor file;
   file.set_format(std::string(format));
   file.set_data(std::string(bytes));
-  if (format == "text") file.set_dtype("complex64");
+  if (format == "text" || format == "trtexec") file.set_dtype("complex64");
   return FuzzTensor(file);
 }
 

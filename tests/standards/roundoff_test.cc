@@ -77,7 +77,7 @@ TEST_P(RoundoffTest, AgreesWithAPlainModelAtEveryScale) {
       for (double& value : actual) value *= 1 + 2 * unit;
       actual = Decode(dtype, Encode(dtype, actual));
       const Scores expected = Model(dtype, actual, golden, row, 4.5);
-      const auto result = ResultOf("roundoff max_units=4.5",
+      const auto result = ResultOf("roundoff max_units=4.5 gain_units=1",
                                    {Inline(dtype, actual, {rows, row}), Inline(wide, golden)});
       SCOPED_TRACE(dtype);
       EXPECT_NEAR(FindingOf(result, "rms_units").observed(), expected.rms, 1e-4 * expected.rms);

@@ -57,7 +57,8 @@ TEST(ServiceThreadsTest, ChecksUploadsQueriesAndScrapesGoTogether) {
   threads.clear();
   v1::ListReportsRequest all;
   all.set_page_size(kThreads * kRounds + 1);
-  EXPECT_EQ(history->Read(ListReports, all).value().reports_size(), kThreads * kRounds);
+  EXPECT_EQ(history->For(Principal::Unrestricted()).Read(ListReports, all).value().reports_size(),
+            kThreads * kRounds);
 }
 
 }  // namespace

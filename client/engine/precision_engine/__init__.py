@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import array
 import ctypes
 import os
+import struct
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -34,14 +34,14 @@ def _call(function: Any, *arguments: object) -> tuple[int, bytes]:
         _library.precision_engine_free(reply)
 
 
-def check(request: bytes, arrays: Sequence[int], interruptible: bool) -> tuple[int, bytes]:
+def check_lent(request: bytes, arrays: ctypes.Array[Any], interruptible: bool) -> tuple[int, bytes]:
     """Gives a gRPC status code, and a CheckReport or the error's text. It releases the GIL.
 
-    `arrays` is as client/engine/lent_array.h describes. Their memory is no longer read once this
+    `arrays` are as client/engine/lent_array.h describes. Their memory is no longer read once this
     returns or raises. Only an `interruptible` check, which costs a thread, heeds Ctrl-C at once.
     """
-    words, cancelled = array.array("q", arrays), ctypes.c_int32()
-    arguments = (request, len(request), *words.buffer_info(), ctypes.byref(cancelled))
+    cancelled = ctypes.c_int32()
+    arguments = (request, len(request), arrays, len(arrays), ctypes.byref(cancelled))
     if not interruptible:
         return _call(_library.precision_engine_check, *arguments)
 
@@ -68,6 +68,21 @@ def check(request: bytes, arrays: Sequence[int], interruptible: bool) -> tuple[i
     return outcome[0]
 
 
+def check(request: bytes, arrays: Sequence[int], interruptible: bool) -> tuple[int, bytes]:
+    """`check_lent` for precision_client 0.1.0, which gives each array as a run of integers."""
+    words, loans, at = (_count * len(arrays))(*arrays), [], 0
+    while at < len(words):
+        output, role, head, head_size, data, width, rank = words[at : at + 7]
+        shape = ctypes.addressof(words) + 8 * (at + 7)
+        tensor = (data, 1, 0, rank, 1, 8 * width, 1, shape, shape + 8 * rank, 0)
+        loans.append((output, role, head, head_size, *tensor))
+        at += 7 + 2 * rank
+    layout = struct.Struct("iiPqPiiiBBHPPQ")
+    packed = b"".join(layout.pack(*loan) for loan in sorted(loans))
+    lent = ((ctypes.c_char * layout.size) * len(loans)).from_buffer_copy(packed)
+    return check_lent(request, lent, interruptible)
+
+
 def capabilities() -> tuple[int, bytes]:
-    """As `check`, with Capabilities."""
+    """As `check_lent`, with Capabilities."""
     return _call(_library.precision_engine_capabilities)

@@ -7,7 +7,7 @@ from .recorder import record
 from .report import Report
 from .unittest_mixin import OperatorTestMixin
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Client",

@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import math
+import operator
 import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from . import dlpack
 from .errors import InputError
 
 PIECE_BYTES = 1 << 20
@@ -68,9 +71,11 @@ def as_array(value: object) -> Array | None:
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and isinstance(value, torch.Tensor):
         return _from_torch(torch, value)
-
-    if numpy and hasattr(value, "__array__"):
+    on_device = hasattr(value, "__dlpack_device__") and not _is_on_cpu(numpy, value)
+    if numpy and hasattr(value, "__array__") and not on_device:
         return _from_numpy(numpy, numpy.asarray(value))
+    if hasattr(value, "__dlpack__"):
+        return _from_dlpack(value)
     if isinstance(value, _NUMBERS):
         return _from_numbers([value], ())
     try:
@@ -78,6 +83,10 @@ def as_array(value: object) -> Array | None:
     except TypeError:
         return None
     return _from_buffer(view)
+
+
+def _is_on_cpu(numpy: Any, array: Any) -> bool:
+    return (numpy and type(array) is numpy.ndarray) or array.__dlpack_device__()[0] == dlpack.CPU
 
 
 def from_list(nested: Sequence[object]) -> Array | None:
@@ -188,6 +197,34 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
     identity = f"{address}:{'' if plain else (tensor.device, lazy)}:{dtype}:{shape}:{strides}"
     place = Place(address, strides, tensor) if plain else None
     return Array(dtype, width, shape, pieces, identity, _ORDER, place)
+
+
+def _from_dlpack(value: object) -> Array:
+    tensor, capsule = dlpack.export(value)
+    dtype, width, shape = tensor.dtype(), tensor.bits // 8, tuple(tensor.shape[: tensor.ndim])
+    packed = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    strides = tensor.strides[: tensor.ndim] if tensor.strides else packed
+    place = Place((tensor.data or 0) + tensor.byte_offset, strides, capsule)
+    # The axes from here on lie in one run of memory.
+    inner = len(shape)
+    while inner and (shape[inner - 1] == 1 or strides[inner - 1] == packed[inner - 1]):
+        inner -= 1
+    run = ctypes.c_char * (math.prod(shape[inner:]) * width)
+
+    def pieces() -> Iterator[memoryview]:
+        piece = bytearray()
+        for index in itertools.product(*map(range, shape[:inner])):
+            start = place.address + width * sum(map(operator.mul, index, strides))
+            for part in cut(memoryview(run.from_address(start))):
+                piece += part
+                if len(piece) >= PIECE_BYTES:
+                    yield memoryview(piece)
+                    piece = bytearray()
+        yield from cut(memoryview(piece))
+
+    identity = f"{place.address}:{dtype}:{shape}:{strides}"
+    lendable = place.address and all(step >= 0 for step in strides)
+    return Array(dtype, width, shape, pieces, identity, _ORDER, place if lendable else None)
 
 
 def _unpack_nibbles(pairs: memoryview) -> memoryview:

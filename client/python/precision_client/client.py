@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,11 +10,9 @@ from typing import Any, SupportsFloat, SupportsIndex
 from . import local
 from .connection import Connection, read_file, read_tls
 from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
-from .masks import Lengths
 from .report import Report
-from .request import add_outputs, criteria_of, needs_later_server, selection_of
-from .submission import keep_tensors, submit
-from .tensors import Declaration, scaling_of, valid_text
+from .request import in_keywords, newest_feature, request_of
+from .submission import Streams, keep_tensors, submit
 from .v1 import precision_pb2 as api
 
 
@@ -134,11 +131,15 @@ class Client:
         golden_scale_layout: str = "",
         golden_global_scale: SupportsFloat | None = None,
         golden_zero_point_dtype: object = None,
+        packing: str = "",
+        golden_packing: str = "",
+        noise: object = None,
+        noise_dtype: object = None,
         **params: float,
     ) -> Report:
         """Judges `actual`. A wrong tensor gives a report that has not passed.
 
-        A tensor is a NumPy array, a PyTorch tensor, a buffer, the bytes of a file or a path. Lists,
+        A tensor is an array of NumPy, PyTorch or DLPack, a buffer, a file's bytes or a path. Lists,
         dicts and folders are several outputs. The keywords are the CLI's flags, and `params` are
         the standard's, such as rtol. `criteria` maps the name of an output, or a pattern, to its
         own standard and parameters. Raises InputError or ServiceError if there is no verdict; with
@@ -146,77 +147,32 @@ class Client:
 
         `mask` broadcasts to the output, and hides the positions where it is 0. `lengths` makes one
         for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
-        dequantised values.
+        dequantised values. `noise` is the standard deviation of the error that each element may
+        have under roundoff.
         """
+        given = locals()
         deadline = time.monotonic() + self._timeout
-        if not isinstance(op_params, str):
-            op_params = json.dumps(op_params, sort_keys=True, default=str)
-        subject = {
-            "project": project,
-            "op": op,
-            "device": device,
-            "case_name": case_name,
-            "build": build,
-            "branch": branch,
-            "run_id": run_id,
-            "host": host,
-            "op_params": op_params,
-        }
-        if check_dtype is not None:
-            params["same_dtype"] = check_dtype
-        header = api.CheckRequest(
-            request_id=valid_text(request_id) or os.urandom(16).hex(),
-            subject={name: valid_text(str(text)) for name, text in subject.items() if text != ""},
-            criteria=criteria_of(standard, op_type, judge_as, **params),
-            default_standard=default_standard or os.environ.get("PRECISION_STANDARD", "").strip(),
-            keep_going=keep_going,
-            selection=selection_of(only, skip, rename, order),
-            want_text=True,
-            max_samples=max_samples,
-        )
-        if build_order is not None:
-            header.subject.build_order = build_order
-        for name, value in (labels or {}).items():
-            header.subject.labels[valid_text(name)] = valid_text(str(value))
-        for pattern, own in (criteria or {}).items():
-            header.output_criteria.add(output=valid_text(str(pattern)), criteria=criteria_of(**own))
-        if lengths is not None:
-            if mask is not None:
-                raise InputError("pass a mask or lengths, and not both")
-            mask = Lengths(list(lengths), length_axis)
-        scaling = scaling_of(block, scale_layout, global_scale)
-        golden_scaling = scaling_of(golden_block, golden_scale_layout, golden_global_scale)
-        inputs = {
-            api.ROLE_ACTUAL: (actual, Declaration(dtype, shape, format, key, scaling)),
-            api.ROLE_GOLDEN: (
-                golden,
-                Declaration(golden_dtype, golden_shape, format, key, golden_scaling),
-            ),
-            api.ROLE_BASELINE: (baseline, Declaration(baseline_dtype, None, format, key)),
-            api.ROLE_MASK: (mask, Declaration(format=format)),
-            api.ROLE_SCALES: (scales, Declaration(scale_dtype, format=format)),
-            api.ROLE_ZERO_POINTS: (zero_points, Declaration(zero_point_dtype, format=format)),
-            api.ROLE_GOLDEN_SCALES: (golden_scales, Declaration(golden_scale_dtype, format=format)),
-            api.ROLE_GOLDEN_ZERO_POINTS: (
-                golden_zero_points,
-                Declaration(golden_zero_point_dtype, format=format),
-            ),
-        }
-        streams = add_outputs(inputs, header, self._server_paths)
+        header, streams = request_of(given, self._server_paths)
+        try:
+            return Report(self._judge(header, streams, deadline))
+        except InputError as error:
+            error.args = (in_keywords(str(error), given),)
+            raise
+
+    def _judge(
+        self, header: api.CheckRequest, streams: Streams, deadline: float
+    ) -> api.CheckReport:
         if self._connection is None:
-            return Report(local.check(header, streams))
+            return local.check(header, streams)
         report = submit(self._connection, header, streams, self._store_goldens, deadline)
         if self._keep_failures and report.verdict != api.VERDICT_PASS:
             keep_tensors(self._connection, header, streams, report, deadline)
         if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")
-        if report.api_revision == 0 and needs_later_server(header):
-            raise ServiceError(
-                "this server is too old for masks, scales, criteria by output, a selection or a "
-                "default standard",
-                "UNIMPLEMENTED",
-            )
-        return Report(report)
+        revision, feature = newest_feature(header)
+        if report.api_revision < revision:
+            raise ServiceError(f"this server is too old for {feature}", "UNIMPLEMENTED")
+        return report
 
     def assert_close(
         self,

@@ -49,6 +49,8 @@ def mask_for(tensors: Sequence[object], given: object, shape: Sequence[int] | No
             raise InputError("pass masked arrays, or a mask or lengths, and not both")
         masks = [ma.getmaskarray(one) for one in tensors if ma.isMaskedArray(one)]
         # An output that masks what it got wrong must not pass.
+        if not ma.isMaskedArray(tensors[1]):
+            raise InputError("the golden is no masked array, and only it may hide; pass a mask")
         if any(one.shape != masks[0].shape or (one != masks[0]).any() for one in masks):
             raise InputError("the masked arrays hide different positions; pass one mask")
         return ~masks[0]

@@ -16,14 +16,20 @@ class Output(NamedTuple):
     name: str
     # The actual, the golden and perhaps the baseline. Either of the first two may be ABSENT.
     tensors: Sequence[object]
-    # Its mask, scales and zero points, each of which may be None.
-    others: Sequence[object] = ()
+    # Its mask, scales and the like, by their keywords.
+    others: Mapping[str, object]
 
 
-def _members(others: Sequence[object], key: Any) -> list[object]:
+def _members(others: Mapping[str, object], keys: Sequence[Any]) -> list[dict[str, object]]:
     """A lone mask or set of scales serves every output, and several are matched as those are."""
-    several = (dict(enumerate(one)) if isinstance(one, (list, tuple)) else one for one in others)
-    return [one.get(key) if isinstance(one, Mapping) else one for one in several]
+    members: list[dict[str, object]] = [{} for _ in keys]
+    for kind, given in others.items():
+        several = dict(enumerate(given)) if isinstance(given, (list, tuple)) else given
+        if isinstance(several, Mapping) and (strays := [key for key in several if key not in keys]):
+            raise InputError(f'{kind} has "{strays[0]}", which is not among the outputs')
+        for own, key in zip(members, keys):
+            own[kind] = several.get(key) if isinstance(several, Mapping) else given
+    return members
 
 
 def _unwrapped(value: Any) -> object:
@@ -32,9 +38,7 @@ def _unwrapped(value: Any) -> object:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def pair(
-    tensors: Sequence[object], name: str = "", others: Sequence[object] = ()
-) -> Iterator[Output]:
+def pair(tensors: Sequence[object], name: str, others: Mapping[str, object]) -> Iterator[Output]:
     """Matches dicts by key and lists by position. Nested ones get names such as "out.0"."""
     where = f'output "{name}": ' if name else ""
     tensors = [_unwrapped(one) for one in tensors]
@@ -52,11 +56,12 @@ def pair(
     lists = [one for one in tensors if isinstance(one, (list, tuple))]
     prefix = f"{name}." if name else ""
     if any(one is ABSENT for one in tensors[:2]):
-        yield Output(name, tensors[:2])
+        yield Output(name, tensors[:2], {})
     elif len(mappings) == len(tensors):
-        for key in {**mappings[1], **mappings[0]}:
+        keys = list({**mappings[1], **mappings[0]})
+        for key, own in zip(keys, _members(others, keys)):
             values = [one.get(key, ABSENT) for one in mappings]
-            yield from pair(values, f"{prefix}{key}", _members(others, key))
+            yield from pair(values, f"{prefix}{key}", own)
     elif len(lists) == len(tensors):
         if len({len(one) for one in lists}) > 1:
             counts = zip(("the actual has", "the golden", "the baseline"), map(len, lists))
@@ -64,8 +69,8 @@ def pair(
                 f"{where}the numbers of outputs differ: "
                 + ", ".join(f"{role} {count}" for role, count in counts)
             )
-        for place, members in enumerate(zip(*lists)):
-            yield from pair(members, f"{prefix}{place}", _members(others, place))
+        for place, own in enumerate(_members(others, range(len(lists[0])))):
+            yield from pair([one[place] for one in lists], f"{prefix}{place}", own)
     elif any(one is ABSENT for one in tensors):
         raise InputError(f"{where}the baseline has no tensor of this name")
     elif mappings or lists:

@@ -2,36 +2,68 @@
 
 from __future__ import annotations
 
+import json
+import os
+import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from .errors import InputError
-from .masks import mask_for
+from .inputs import OPERANDS, OTHERS
+from .masks import Lengths, mask_for
 from .outputs import ABSENT, pair
-from .submission import ROLES, Streams
-from .tensors import Declaration, describe, name_of, valid_text
+from .submission import Streams
+from .tensors import describe, name_of, valid_text
 from .v1 import precision_pb2 as api
 
-_OPERANDS = (api.ROLE_ACTUAL, api.ROLE_GOLDEN, api.ROLE_BASELINE)
-_OTHERS = tuple(role for role in ROLES if role not in _OPERANDS)
+_SUBJECT = ("project", "op", "device", "case_name", "build", "branch", "run_id", "host")
 
 
-def add_outputs(
-    inputs: Mapping[api.Role, tuple[object, Declaration]], header: api.CheckRequest, by_path: bool
-) -> Streams:
-    """`inputs` has every role, with None for a tensor that is not there."""
-    operands = [inputs[role][0] for role in _OPERANDS]
-    others = [inputs[role][0] for role in _OTHERS]
+def request_of(given: Mapping[str, Any], by_path: bool) -> tuple[api.CheckRequest, Streams]:
+    """`given` has the arguments of Client.check by their names."""
+    subject = {name: given[name] for name in _SUBJECT}
+    subject["op_params"] = given["op_params"]
+    if not isinstance(given["op_params"], str):
+        subject["op_params"] = json.dumps(given["op_params"], sort_keys=True, default=str)
+    params = given["params"]
+    if given["check_dtype"] is not None:
+        params = params | {"same_dtype": given["check_dtype"]}
+    header = api.CheckRequest(
+        request_id=valid_text(given["request_id"]) or os.urandom(16).hex(),
+        subject={name: valid_text(str(text)) for name, text in subject.items() if text != ""},
+        criteria=criteria_of(given["standard"], given["op_type"], given["judge_as"], **params),
+        default_standard=(
+            given["default_standard"] or os.environ.get("PRECISION_STANDARD", "").strip()
+        ),
+        keep_going=given["keep_going"],
+        selection=selection_of(given["only"], given["skip"], given["rename"], given["order"]),
+        want_text=True,
+        max_samples=given["max_samples"],
+    )
+    if given["build_order"] is not None:
+        header.subject.build_order = given["build_order"]
+    for name, value in (given["labels"] or {}).items():
+        header.subject.labels[valid_text(name)] = valid_text(str(value))
+    for pattern, own in (given["criteria"] or {}).items():
+        header.output_criteria.add(output=valid_text(str(pattern)), criteria=criteria_of(**own))
+    if given["lengths"] is not None:
+        if given["mask"] is not None:
+            raise InputError("pass a mask or lengths, and not both")
+        given = {**given, "mask": Lengths(list(given["lengths"]), given["length_axis"])}
+    return header, _add_outputs(given, header, by_path)
+
+
+def _add_outputs(given: Mapping[str, Any], header: api.CheckRequest, by_path: bool) -> Streams:
+    operands = [given[kind.name] for kind in OPERANDS]
     try:
         if isinstance(operands[0], Mapping) and header.selection.renames:
             operands[0] = _renamed(operands[0], header.selection)
+        others = {kind.name: given[kind.name] for kind in OTHERS if given[kind.name] is not None}
         outputs = []
         for name, tensors, own in pair(operands[: 2 if operands[2] is None else 3], "", others):
-            values = dict(zip(_OTHERS, own))
-            if values:
-                shape = inputs[api.ROLE_ACTUAL][1].shape
-                values[api.ROLE_MASK] = mask_for(tensors, values[api.ROLE_MASK], shape)
-            given = {role: value for role, value in values.items() if value is not None}
-            outputs.append((name, dict(zip(_OPERANDS, tensors)) | given))
+            own = {**own, "mask": mask_for(tensors, own.get("mask"), given["shape"])}
+            values = {kind: own[kind.name] for kind in OTHERS if own.get(kind.name) is not None}
+            outputs.append((name, dict(zip(OPERANDS, tensors)) | values))
     except InputError as error:
         # The server refuses this, and counts it against the kernel.
         header.outputs.add().actual.unavailable = valid_text(str(error))
@@ -40,14 +72,14 @@ def add_outputs(
     for index, (name, values) in enumerate(outputs):
         output = header.outputs.add(name=valid_text(name))
         unmatched = any(value is ABSENT for value in values.values())
-        for role, value in values.items():
-            tensor = getattr(output, ROLES[role])
+        for kind, value in values.items():
+            tensor = getattr(output, kind.name)
             if value is ABSENT:
                 tensor.absent = True
             elif unmatched:
                 tensor.data = b""
-            elif pieces := describe(value, inputs[role][1], tensor, by_path):
-                streams[index, role] = pieces
+            elif pieces := describe(value, kind.declaration(given), tensor, by_path):
+                streams[index, kind.role] = pieces
     return streams
 
 
@@ -96,14 +128,26 @@ def criteria_of(
     return criteria
 
 
-def needs_later_server(header: api.CheckRequest) -> bool:
-    """Whether a server of release 1 would skip something that changes the verdict."""
-    asked = header.output_criteria or header.default_standard or header.HasField("selection")
-    return bool(asked) or any(
-        any(output.HasField(ROLES[role]) for role in _OTHERS)
-        or any(
-            one.HasField("scaling") or one.HasField("folder")
-            for one in (output.actual, output.golden)
-        )
-        for output in header.outputs
-    )
+def newest_feature(header: api.CheckRequest) -> tuple[int, str]:
+    """The API revision below which a server would skip something that changes the verdict."""
+    needs = [(0, "")]
+    if header.output_criteria or header.default_standard or header.HasField("selection"):
+        needs.append((2, "criteria by output, a selection or a default standard"))
+    for output in header.outputs:
+        needs += [(kind.api_revision, kind.name) for kind in OTHERS if output.HasField(kind.name)]
+        for tensor in (output.actual, output.golden):
+            if tensor.HasField("scaling") or tensor.HasField("folder"):
+                needs.append((3, "a packing") if tensor.scaling.packing else (2, "scales or dumps"))
+    return max(needs)
+
+
+def in_keywords(message: str, keywords: Iterable[str]) -> str:
+    """The engine's advice names the CLI's flags. This spells them as the keywords of `check`."""
+
+    def keyword(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        if name not in keywords:
+            return flag[0]
+        return f'{name}="{flag[2]}"' if flag[2] else f"{name}="
+
+    return re.sub(r"(?<=[ (])--([a-z-]+)(?: (raw|128x4\w*)(?=\)))?", keyword, message)

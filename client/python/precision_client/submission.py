@@ -7,10 +7,10 @@ import hashlib
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import cast
 
 from .connection import Connection
 from .errors import InputError, PrecisionError, ServiceError
+from .inputs import ROLES
 from .tensors import Declaration, Pieces, describe
 from .v1 import goldens_pb2 as store
 from .v1 import history_pb2 as history
@@ -18,13 +18,6 @@ from .v1 import precision_pb2 as api
 
 # By the position of the output, and the role.
 Streams = Mapping[tuple[int, api.Role], Pieces]
-
-# The field of an Output that each role names.
-ROLES: dict[api.Role, str] = {
-    cast(api.Role, role): name.removeprefix("ROLE_").lower()
-    for name, role in api.Role.items()
-    if role
-}
 
 # Up to this, the tensors go in one message, which spares gRPC a thread to read the stream.
 _INLINE_BYTES = 1 << 20

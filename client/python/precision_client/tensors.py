@@ -8,7 +8,7 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .arrays import PIECE_BYTES, Array, as_array, cut
 from .errors import InputError, file_error
@@ -39,14 +39,6 @@ class Declaration(NamedTuple):
     format: str = ""
     key: str = ""
     scaling: api.Scaling | None = None
-
-
-def scaling_of(block: Sequence[int] | None, layout: str, scale: Any) -> api.Scaling | None:
-    if block is None and not layout and scale is None:
-        return None
-    return api.Scaling(
-        block=block, layout=layout, global_scale=None if scale is None else float(scale)
-    )
 
 
 def valid_text(text: str) -> str:

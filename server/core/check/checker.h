@@ -16,7 +16,7 @@
 namespace precision {
 
 // See CheckReport.api_revision.
-inline constexpr int kApiRevision = 2;
+inline constexpr int kApiRevision = 3;
 
 // Where a check finds what its request only names or leaves out. All but the first may be empty.
 // They are called from several threads at once.

@@ -18,7 +18,8 @@ struct Comparison {
   std::span<const std::string_view> names;  // By which a policy may know the output.
   int64_t max_tensor_bytes;
   bool same_file;
-  bool incidental;  // Whether these are numbers that lay beside the tensors.
+  bool incidental;           // Whether these are numbers that lay beside the tensors.
+  const Dtype* computed_as;  // See Entry; may be null.
   DeclaredTensors tensors;
   // Under the standard layers, whether a result is worth a diagnosis, whatever its verdict.
   absl::FunctionRef<bool(const v1::PrecisionResult&)> may_diverge_first;

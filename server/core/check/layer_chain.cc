@@ -21,21 +21,25 @@ const Dtype& JudgedAs(const Result& result) { return DtypeNamed(result.criteria(
 bool HoldsIntegers(const Result& result) {
   return IsLayer(result) && JudgedAs(result).is_integral();
 }
+const Finding* Find(const Result& result, std::string_view rule) {
+  const auto found = std::ranges::find(result.findings(), rule, &Finding::rule);
+  return found == result.findings().end() ? nullptr : &*found;
+}
 bool HasBaseline(const Result& result) { return result.baseline().has_relative_rmse(); }
+// Whether it is sound there, and so takes the place of the outputs before.
+bool HeedsBaseline(const Result& result) { return Find(result, "over_baseline") != nullptr; }
 // An actual with no golden is no link of the chain.
 bool IsLink(const Result& result) {
   return result.has_criteria() || result.verdict() != v1::VERDICT_PASS;
 }
 
 Number ErrorOf(const Result& result) {
-  if (HoldsIntegers(result) && result.has_pass_ratio()) return 1 - result.pass_ratio();
-  return result.actual().has_relative_rmse() ? Number(result.actual().relative_rmse())
-                                             : std::nullopt;
+  const Finding* const finding = IsLayer(result) ? Find(result, "max_error") : nullptr;
+  return finding != nullptr && finding->has_observed() ? Number(finding->observed()) : std::nullopt;
 }
 
 double GrowthLimit(const Result& result, double largest) {
-  return result.criteria().params().at("growth") *
-         std::max(largest, LeastLayerError(JudgedAs(result)));
+  return result.criteria().params().at("growth") * std::max(largest, LeastError(JudgedAs(result)));
 }
 
 // msprobe's names: "CALL.input.0", "CALL.parameters.weight" and "CALL.output.0".
@@ -69,6 +73,18 @@ Finding& AddFinding(Result& result, const char* rule, Finding::Outcome outcome, 
   return finding;
 }
 
+// Of a jump in the error that the baseline makes too.
+void WarnOfBaseline(Result& result, double error, double growth_limit) {
+  if (error <= growth_limit || result.verdict() != v1::VERDICT_PASS) return;
+  const bool copy = result.actual().rmse() == result.baseline().rmse() &&
+                    result.actual().error_balance() == result.baseline().error_balance();
+  if (!copy && error <= kPoorBaseline) return;
+  AddFinding(result, copy ? "baseline_is_actual" : "baseline_poor", Finding::OUTCOME_ADVISORY,
+             fmt::format("the error jumps to {} here, which passes only because the baseline {}",
+                         Brief(error), copy ? "has the very same" : "is about as far off"))
+      .set_blind(true);
+}
+
 // `largest` is of the outputs before it. A parameter owes them nothing.
 void JudgeGrowth(Result& result, double largest, bool all_exact) {
   if (HoldsIntegers(result) && result.mismatch_count() > 0) {
@@ -77,9 +93,10 @@ void JudgeGrowth(Result& result, double largest, bool all_exact) {
                fmt::format("{} of {} differ, {}", result.mismatch_count(), result.element_count(),
                            all_exact ? "though everything before them agrees exactly"
                                      : "which the rounding before them may explain"));
-  } else if (result.actual().has_relative_rmse() && !HasBaseline(result)) {
-    const double error = result.actual().relative_rmse();
+  } else if (result.actual().has_relative_rmse()) {
+    const double error = *ErrorOf(result);
     const double limit = GrowthLimit(result, IsParameter(result) ? 0 : largest);
+    if (HeedsBaseline(result)) return WarnOfBaseline(result, error, limit);
     Finding& finding = AddFinding(
         result, "growth", error <= limit ? Finding::OUTCOME_MET : Finding::OUTCOME_VIOLATED,
         error <= limit ? ""
@@ -158,8 +175,9 @@ void FillCurve(const std::vector<Result*>& links, const Result* first, v1::Curve
   }
 }
 
+// The links from `known` on have no place in the order.
 void NameFirst(const std::vector<Result*>& links, std::vector<Result*>::const_iterator first,
-               v1::Divergence& divergence) {
+               size_t known, v1::Divergence& divergence) {
   divergence.set_output((*first)->output());
   if (const Number error = ErrorOf(**first)) divergence.set_error(*error);
   std::vector<std::string> notes = {DescribeCall(**first, links)};
@@ -174,6 +192,13 @@ void NameFirst(const std::vector<Result*>& links, std::vector<Result*>::const_it
   }
   if (unjudged > 0)
     notes.push_back(fmt::format("{} outputs before it could not be judged", unjudged));
+  const auto unplaced =
+      std::find_if(links.begin() + static_cast<ptrdiff_t>(known), links.end(),
+                   [](const Result* link) { return link->verdict() == v1::VERDICT_FAIL; });
+  if (unplaced != links.end()) {
+    notes.push_back(fmt::format("\"{}\" diverges too, and may have run earlier: the order lacks it",
+                                (*unplaced)->output()));
+  }
   std::erase(notes, "");
   divergence.set_note(Join(notes, "; "));
   for (auto link = first + 1; link != links.end(); ++link) MarkDownstream(**link);
@@ -197,7 +222,7 @@ bool DivergenceFilter::MayBeFirst(const Place& place, const Result& result) {
   if (failed || (Carries(result) && error > 1.25 * largest))
     records_.push_back({place, failed ? INFINITY : error});
   if (failed || HoldsIntegers(result)) return failed || error > 0;
-  return !HasBaseline(result) && error > GrowthLimit(result, IsParameter(result) ? 0 : largest);
+  return !HeedsBaseline(result) && error > GrowthLimit(result, IsParameter(result) ? 0 : largest);
 }
 
 void ConcludeLayers(std::vector<PlacedResult>& results, v1::CheckReport& report) {
@@ -228,7 +253,7 @@ void ConcludeLayers(std::vector<PlacedResult>& results, v1::CheckReport& report)
       known == 0 ? "the" : std::to_string(links.size() - known));
   FillCurve(links, named ? *first : nullptr, *report.mutable_curve());
   if (named) {
-    NameFirst(links, first, *report.mutable_divergence());
+    NameFirst(links, first, known, *report.mutable_divergence());
   } else if (first != links.end()) {
     report.mutable_divergence()->set_order_unknown(true);
     report.mutable_divergence()->set_note(advice);

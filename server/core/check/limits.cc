@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "server/core/check/inputs.h"
 #include "server/core/check/naming.h"
-#include "server/core/check/resolution.h"
+#include "server/core/check/scale_layout.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/standards/judgement.h"
+#include "server/core/tensor/inputs.h"
 #include "server/core/tensor/shape_message.h"
 
 namespace precision {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <span>
@@ -100,11 +99,28 @@ const std::string& OwnName(const Match& match) {
   return match.entries[match.entries[kGolden]->name.empty() ? kActual : kGolden]->name;
 }
 
-// A lone mask or set of scales serves every pair. Of several, each serves the pair of its name.
+// Whether a tensor's name says what it is, such as "attention_mask", and not whose.
+bool IsNamedForItsRole(int input, const Entry& entry, const std::vector<Match>& matches) {
+  std::string role(AllInputs()[input].prefix);
+  role.pop_back();
+  std::ranges::replace(role, '-', '_');
+  const std::string name = Lowercase(entry.name);
+  if (entry.chosen || name.empty() || name == "arr_0") return true;
+  const auto names_an_output = [&](const Match& match) {
+    return name.starts_with(Lowercase(match.name) + "_");
+  };
+  return (name.ends_with(role) || name.ends_with(role + "s")) &&
+         std::ranges::none_of(matches, names_an_output);
+}
+
+// A lone mask or set of scales serves every pair, unless its name may be an output's that was
+// misspelt. Of several, each serves the pair of its name.
 Status Qualify(int input, const Entries& entries, std::vector<Match>& matches) {
   const Side side(&entries);
+  const auto pairs = std::ranges::count_if(
+      matches, [](const Match& match) { return match.paired() && !match.incidental(); });
   const bool for_all =
-      side.lone != nullptr &&
+      side.lone != nullptr && (pairs == 1 || IsNamedForItsRole(input, *side.lone, matches)) &&
       (side.lone->name.empty() || std::ranges::count(matches, side.lone->name, &Match::name) == 0);
   bool used = false;
   for (Match& match : matches) {
@@ -113,8 +129,10 @@ Status Qualify(int input, const Entries& entries, std::vector<Match>& matches) {
     used = used || match.entries[input] != nullptr;
   }
   if (used) return OkStatus();
-  return Invalid("{}: no tensor is named like an output; it has {}. Pick one with a key",
-                 InputName(input), Names(entries));
+  return Invalid(
+      "{}: no tensor is named like an output; it has {}. To let one serve them all, pick it "
+      "(--{}key)",
+      InputName(input), Names(entries), AllInputs()[input].prefix);
 }
 
 // Gives each pair its entry from the baseline.
@@ -152,6 +170,7 @@ Status SelectKey(const std::string& key, Entries& entries) {
   }
   entries = {*found};
   entries[0].kind = Kind::kTensor;
+  entries[0].chosen = true;
   return OkStatus();
 }
 
@@ -220,38 +239,11 @@ StatusOr<Matches> MatchEntries(const Listings& listings) {
   matches.left_out = Some({left_out.begin(), left_out.end()});
   for (int input = kGolden + 1; input < kInputs; ++input) {
     if (listings[input] == nullptr) continue;
-    RETURN_IF_ERROR(input == kBaseline ? Accompany(input, *listings[input], golden, alone, list)
-                                       : Qualify(input, *listings[input], list));
+    RETURN_IF_ERROR(AllInputs()[input].form == InputKind::Form::kOperand
+                        ? Accompany(input, *listings[input], golden, alone, list)
+                        : Qualify(input, *listings[input], list));
   }
   return matches;
-}
-
-std::map<std::string, std::string> MatchFileNames(const std::set<std::string>& goldens,
-                                                  const std::set<std::string>& others) {
-  using Path = std::filesystem::path;
-  std::map<std::string, std::string> pairs;
-  std::map<Path, std::array<std::vector<std::string>, 2>> by_stem;
-  for (const std::string& name : goldens) {
-    if (others.contains(name)) {
-      pairs[name] = name;
-    } else {
-      by_stem[Path(name).replace_extension()][0].push_back(name);
-    }
-  }
-  for (const std::string& name : others) {
-    if (!goldens.contains(name)) by_stem[Path(name).replace_extension()][1].push_back(name);
-  }
-  // In out.0 and out.1 the ending is part of the name.
-  const auto is_type = [](const Path& name) {
-    return name.extension().string().find_first_of("0123456789") == std::string::npos;
-  };
-  for (const auto& [stem, sides] : by_stem) {
-    if (sides[0].size() == 1 && sides[1].size() == 1 && is_type(sides[0][0]) &&
-        is_type(sides[1][0])) {
-      pairs[sides[0][0]] = sides[1][0];
-    }
-  }
-  return pairs;
 }
 
 }  // namespace precision

@@ -2,15 +2,13 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "server/core/check/inputs.h"
 #include "server/core/formats/format.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 
@@ -43,10 +41,5 @@ bool IsSelected(const v1::Selection& selection, std::span<const std::string_view
 
 // It is an error if no name is on both sides.
 StatusOr<Matches> MatchEntries(const Listings& listings);
-
-// For each of the `goldens` that has one, its counterpart among `others`: the same relative path,
-// or else the same without its extension, where this leaves no doubt.
-std::map<std::string, std::string> MatchFileNames(const std::set<std::string>& goldens,
-                                                  const std::set<std::string>& others);
 
 }  // namespace precision

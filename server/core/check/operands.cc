@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "server/core/tensor/block_map.h"
 #include "server/core/tensor/rounding.h"
 #include "server/core/tensor/shape_message.h"
 
@@ -35,48 +36,70 @@ class LabelledReader final : public TensorReader {
   std::string context_;
 };
 
-StatusOr<const Dtype*> DeclaredDtype(const v1::Tensor& tensor, const Fallback& fallback) {
+StatusOr<const Dtype*> DeclaredDtype(const v1::Tensor& tensor, int input,
+                                     const Fallback& fallback) {
   const std::string_view name = tensor.dtype().empty() ? fallback.dtype : tensor.dtype();
-  if (name.empty())
-    return Invalid("its dtype is neither stated in it nor declared ({})", fallback.flag);
+  if (name.empty()) {
+    return Invalid("its dtype is neither stated in it nor declared (--{}dtype)",
+                   input < kOperands ? "" : AllInputs()[input].prefix);
+  }
   return FindDtype(name);
 }
 
-// People save a type that their library lacks as integers of its width, or packed in bytes.
+// People save a type that their library lacks as integers of its width, or packed in wider ones.
 Status Reinterpret(const Dtype& declared, DeclaredTensor& tensor) {
   StoredTensor& stored = tensor.stored;
   const Dtype& held = *stored.dtype;
-  if (held.name == "uint8" && declared.bits < 8) {
+  const bool integers = held.is_integral() && held.kind != Dtype::Kind::kBool;
+  if (integers && declared.is_float() && held.bits == declared.bits) return OkStatus();
+  if (held.name == "uint8" && (declared.bits == 6 || (declared.bits < 8 && !stored.shape))) {
     stored.layout.packed = false;
-    tensor.per_byte = stored.shape ? 8 / declared.bits : 1;
     return OkStatus();
   }
-  if (held.is_integral() && held.kind != Dtype::Kind::kBool && declared.is_float() &&
-      held.bits == declared.bits)
-    return OkStatus();
-  return Invalid("the file holds {}, not the declared {}", held.name, declared.name);
+  // Small integers in a wider dtype are more often just that.
+  const bool packs = declared.is_float() || tensor.packing.stated ||
+                     (declared.bits < 8 && (held.name == "uint8" || held.bits == 32));
+  if (!integers || !packs || !stored.shape || declared.bits > 8 || held.bits < 8 ||
+      held.bits <= declared.bits || held.bits % declared.bits != 0)
+    return Invalid("the file holds {}, not the declared {}", held.name, declared.name);
+  stored.layout.packed = false;
+  tensor.word = &held;
+  return OkStatus();
 }
 
 // The shape of the elements, where the file states one.
 std::optional<Dims> StatedShape(const DeclaredTensor& tensor) {
-  std::optional<Dims> shape = tensor.stored.shape;
-  if (tensor.per_byte == 1) return shape;
-  if (shape->empty()) shape->push_back(1);
-  shape->back() *= tensor.per_byte;
-  return shape;
+  if (tensor.word == nullptr) return tensor.stored.shape;
+  return UnpackedShape(*tensor.stored.shape, tensor.word->bits / tensor.stored.dtype->bits,
+                       tensor.packing);
 }
 
 Status SettleDtype(DeclaredTensor& tensor, const Fallback& fallback) {
   StoredTensor& stored = tensor.stored;
-  if (stored.dtype != nullptr && tensor.declared->dtype().empty()) return OkStatus();
+  // Zero points are packed as their tensor is.
+  const bool inherits = tensor.packing.stated && tensor.input > kGolden;
+  if (stored.dtype != nullptr && tensor.declared->dtype().empty() &&
+      !(inherits && stored.dtype->is_integral() && stored.dtype->bits == 32))
+    return OkStatus();
   if (!stored.shape && stored.data != nullptr && stored.data->size() == 0 &&
       !tensor.declared->has_shape()) {
     return Invalid("it is empty; declare a shape if it is meant to have no elements");
   }
-  ASSIGN_OR_RETURN(const Dtype* const declared, DeclaredDtype(*tensor.declared, fallback));
+  ASSIGN_OR_RETURN(const Dtype* const declared,
+                   DeclaredDtype(*tensor.declared, tensor.input, fallback));
   if (stored.untyped_bytes != 0 && declared->bytes() != stored.untyped_bytes) {
     return Invalid("its {}-byte elements do not fit dtype {}", stored.untyped_bytes,
                    declared->name);
+  }
+  // Packed words have the shape that their elements leave them.
+  if (tensor.packing.stated && !stored.shape && !stored.encode && tensor.declared->has_shape() &&
+      declared->bits <= 8) {
+    Dims words = WithRank(ToDims(tensor.declared->shape()), 2);
+    int64_t& extent = words.end()[tensor.packing.down_columns ? -2 : -1];
+    extent = DivideUp(extent * declared->bits, 32);
+    stored.shape = std::move(words);
+    stored.dtype = &DtypeNamed("int32");
+    RETURN_IF_ERROR(CheckComplete(stored));
   }
   if (stored.dtype != nullptr && stored.dtype != declared)
     RETURN_IF_ERROR(Reinterpret(*declared, tensor));
@@ -155,7 +178,7 @@ StatusOr<Dims> SettleShape(const DeclaredTensor& tensor, const std::vector<Dims>
                    ShapeText(shape));
   }
   if (!stored.fractal_nz) return stated;
-  if (tensor.per_byte > 1) return Invalid("tiled bytes cannot be unpacked");
+  if (tensor.word != nullptr) return Invalid("tiled bytes cannot be unpacked");
   const auto other = std::ranges::find_if(known, fits);
   return other != known.end() ? *other : PaddedShape(*stored.shape);
 }
@@ -163,15 +186,21 @@ StatusOr<Dims> SettleShape(const DeclaredTensor& tensor, const std::vector<Dims>
 StatusOr<Readable> Resolve(const DeclaredTensor& tensor, const std::vector<Dims>& known,
                            int64_t max_tensor_bytes) {
   const StoredTensor& stored = tensor.stored;
+  if (tensor.packing.stated && tensor.word == nullptr && tensor.input <= kGolden) {
+    return Invalid(
+        "a packing needs 32-bit integers, and the dtype of their elements (--dtype); if they "
+        "are raw, the shape of those too (--shape)");
+  }
   ASSIGN_OR_RETURN(Dims shape, SettleShape(tensor, known));
   RETURN_IF_ERROR(ValidateShape(shape));
   if (const int64_t bytes = StoredBytes(*stored.dtype, shape, {}); bytes > max_tensor_bytes) {
     return OverLimit("it has {} bytes, over max_tensor_bytes ({})", bytes, max_tensor_bytes);
   }
   ReaderPtr reader =
-      tensor.per_byte > 1
-          ? Unpack(MakeReader(stored.data, DtypeNamed("uint8"), *stored.shape, stored.layout),
-                   stored.dtype->bits)
+      tensor.word != nullptr
+          ? UnpackWords(MakeReader(stored.data, *tensor.word, *stored.shape, stored.layout),
+                        *tensor.word, *stored.shape, *stored.dtype, tensor.packing,
+                        stored.layout.bands)
       : stored.fractal_nz && stored.shape && FractalHolds(*stored.shape, shape)
           ? Untile(stored, *stored.shape, shape)
           : MakeReader(stored.data, *stored.dtype, shape, stored.layout);
@@ -219,8 +248,16 @@ StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors
   return resolved;
 }
 
+StatusOr<Readable> ResolveAlone(DeclaredTensor& tensor, int64_t max_tensor_bytes,
+                                const Fallback& fallback) {
+  ASSIGN_OR_RETURN(std::vector<Readable> one,
+                   ResolveTensors({&tensor, 1}, max_tensor_bytes, fallback));
+  if (one[0].operand.dtype->is_complex()) return Invalid("{}: it is complex", tensor.context);
+  return std::move(one[0]);
+}
+
 StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const Fallback& fallback) {
-  ASSIGN_OR_RETURN(const Dtype* const dtype, DeclaredDtype(tensor, fallback));
+  ASSIGN_OR_RETURN(const Dtype* const dtype, DeclaredDtype(tensor, kActual, fallback));
   const Rounding rounding(*dtype);
   const size_t step = dtype->part().bytes();
   std::string bytes(tensor.values().values_size() * step, '\0');

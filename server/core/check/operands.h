@@ -8,7 +8,8 @@
 
 #include "precision/v1/precision.pb.h"
 #include "server/core/formats/format.h"
-#include "server/core/standards/judgement.h"
+#include "server/core/standards/standard.h"
+#include "server/core/tensor/packing.h"
 
 namespace precision {
 
@@ -19,7 +20,9 @@ struct DeclaredTensor {
   std::string context;  // Its role and file, for errors.
   int input = kActual;
   v1::Input described = {};  // For the result, which still lacks its dtype and shape.
-  int per_byte = 1;  // How many elements each of the file's own holds, once the dtype is settled.
+  Packing packing = {};
+  // Once the dtype is settled: the file's own, if each of its integers holds several elements.
+  const Dtype* word = nullptr;
 };
 
 // In the order of the inputs.
@@ -33,14 +36,17 @@ struct Readable {
 // For a tensor that neither states nor declares its own.
 struct Fallback {
   std::string_view dtype;
-  std::string_view flag = "--dtype";  // That would declare one.
-  const Dims* shape = nullptr;        // Taken if it has as many elements.
+  const Dims* shape = nullptr;  // Taken if it has as many elements.
 };
 
 // Settles the dtype and shape of each tensor, where one may borrow its shape from
 // another. Shapes that disagree between tensors are left for the standard to judge.
 StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors,
                                                int64_t max_tensor_bytes, const Fallback& fallback);
+
+// The same for one real tensor that borrows from no other.
+StatusOr<Readable> ResolveAlone(DeclaredTensor& tensor, int64_t max_tensor_bytes,
+                                const Fallback& fallback);
 
 // `values`, rounded to the tensor's dtype.
 StatusOr<StoredTensor> EncodeValues(const v1::Tensor& tensor, const Fallback& fallback);

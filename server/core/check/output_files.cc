@@ -13,8 +13,8 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/float_environment.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inputs.h"
 #include "server/core/formats/folder.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 
@@ -118,12 +118,11 @@ Status OutputFiles::ListFile(File& file, const PathOpener& open_path, Spool& spo
   if (file.is_folder) return ListMembers(file, open_path, spool);
   if (tensor.has_values()) {
     file.format = "values";
-    ASSIGN_OR_RETURN(
-        file.entries,
-        OnlyEntry(EncodeValues(tensor,
-                               {file.input < kOperands ? std::string_view(output_.actual().dtype())
-                                : file.input == InputOf(v1::ROLE_MASK) ? "bool"
-                                                                       : "float32"})));
+    const std::string_view usual = AllInputs()[file.input].usual_dtype;
+    const Fallback fallback{file.input < kOperands ? std::string_view(output_.actual().dtype())
+                            : usual.empty()        ? "float32"
+                                                   : usual};
+    ASSIGN_OR_RETURN(file.entries, OnlyEntry(EncodeValues(tensor, fallback)));
     return OkStatus();
   }
   ASSIGN_OR_RETURN(Listing listing, ListTensors(file.bytes, tensor.format(), file.origin, spool));
@@ -158,6 +157,7 @@ StatusOr<OutputFiles> OutputFiles::Unfold(const Match& match) const {
     member.origin += (member.origin.empty() ? "" : "/") + name;
     member.context = InputName(file.input) + ": " + member.origin;
     member.payload = entry->payload;
+    member.computed_as = entry->computed_as;
     ASSIGN_OR_RETURN(const OpenedFile opened, Within(member.context, entry->open_file()));
     member.bytes = std::make_shared<FencedSource>(opened.bytes);
     member.id = !opened.id.empty() ? opened.id : file.id.empty() ? "" : file.id + "/" + name;

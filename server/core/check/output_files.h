@@ -54,6 +54,9 @@ class OutputFiles {
   // Whether the actual and the golden are one tensor of one file.
   bool SameTensor(const Match& match) const;
 
+  // The dtype that the actual was computed in, if its dump says; else null.
+  const Dtype* computed_as() const { return files_[kActual].computed_as; }
+
   // Fails if a file has changed, which explains whatever else went wrong in reading it.
   Status Verify() const;
 
@@ -68,7 +71,9 @@ class OutputFiles {
     Entries entries = {};
     bool ordered = false;
     bool is_folder = false;
-    std::string_view payload = {};  // See Entry.
+    // These two are an Entry's.
+    std::string_view payload = {};
+    const Dtype* computed_as = nullptr;
     std::vector<int64_t> needed_from =
         {};  // By step: the least offset of that match and the later ones.
   };

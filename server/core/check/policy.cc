@@ -144,22 +144,31 @@ StatusOr<Policy> Policy::Parse(std::string_view text) {
 }
 
 std::string Policy::Apply(const Target& target, v1::Criteria& criteria) const {
-  const auto& [subject, names, dtype, has_baseline] = target;
-  const Dtype* const judged =
-      criteria.judge_as().empty() ? &dtype : FindDtype(criteria.judge_as()).value_or(&dtype);
-  for (const Entry& entry : entries_) {
-    // A request cannot step out from under an enforced entry by naming another dtype.
-    if (!MatchesPattern(entry.project, subject.project()) ||
-        !MatchesPattern(entry.op, subject.op()) ||
-        !MatchesPattern(entry.device, subject.device()) ||
-        std::ranges::none_of(names, std::bind_front(MatchesPattern, std::cref(entry.output))) ||
-        !MatchesPattern(entry.dtype, entry.enforce ? dtype.name : judged->name)) {
-      continue;
-    }
-    if (entry.enforce) criteria = entry.criteria;
-    return entry.enforce || FillIn(entry.criteria, has_baseline, criteria) ? entry.name : "";
+  const Operand& actual = target.actual;
+  const auto serves = [&](const Entry& entry, const Dtype* dtype) {
+    // A tensor with scales goes by the dtype of its codes, and by that of its values.
+    const bool by_codes = dtype == actual.dtype && actual.quantisation &&
+                          MatchesPattern(entry.dtype, actual.quantisation->codes->name);
+    return MatchesPattern(entry.project, target.subject.project()) &&
+           MatchesPattern(entry.op, target.subject.op()) &&
+           MatchesPattern(entry.device, target.subject.device()) &&
+           std::ranges::any_of(target.names,
+                               std::bind_front(MatchesPattern, std::cref(entry.output))) &&
+           (by_codes || MatchesPattern(entry.dtype, dtype->name));
+  };
+  // A request cannot step out from under an enforced entry by naming another dtype.
+  auto found =
+      std::ranges::find_if(entries_, [&](const Entry& one) { return serves(one, actual.dtype); });
+  if (!criteria.judge_as().empty() && (found == entries_.end() || !found->enforce)) {
+    const Dtype* const judged = FindDtype(criteria.judge_as()).value_or(actual.dtype);
+    found = std::ranges::find_if(entries_, [&](const Entry& one) {
+      return serves(one, one.enforce ? actual.dtype : judged);
+    });
   }
-  return "";
+  if (found == entries_.end()) return "";
+  if (found->enforce) criteria = found->criteria;
+  return found->enforce || FillIn(found->criteria, target.has_baseline, criteria) ? found->name
+                                                                                  : "";
 }
 
 }  // namespace precision

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
-#include "server/core/tensor/dtype.h"
+#include "server/core/standards/standard.h"
 
 namespace precision {
 
@@ -21,7 +21,7 @@ class Policy {
   struct Target {
     const v1::Subject& subject;
     std::span<const std::string_view> names;  // Of the output; any of them may match.
-    const Dtype& dtype;
+    const Operand& actual;
     bool has_baseline;
   };
 

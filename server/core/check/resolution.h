@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <string>
 
 #include "server/core/check/operands.h"
 #include "server/core/engine/derived_readers.h"
@@ -14,21 +15,21 @@ struct ResolvedInputs {
   // One with scales is read as its dequantised values.
   std::array<Operand, kOperands> operands;
   std::array<ReaderPtr, kOperands> readers;  // Null for a baseline that is not there.
-  // The actual's, as a float for each element; null if it has none.
-  SharedReader scales;
-  SharedReader zero_points;
-  std::optional<Readable> mask;  // In its own shape.
-};
+  // By input: those that broadcast, in their own shapes, and those that have a float for each
+  // element already, as an operand's scales do.
+  std::array<std::optional<Readable>, kInputs> broadcast;
+  std::array<SharedReader, kInputs> per_element;
+  // If the inputs could be read in another way too: the error that takes the place of a failure.
+  std::string doubt;
 
-// Checks what can be checked without tensors.
-Status ValidateScaling(const v1::Scaling& scaling);
+  // Uses up one that broadcasts, for a flag or a float for each element of `shape`.
+  StatusOr<ReaderPtr> Broadcast(int input, const Dims& shape);
+};
 
 // Errors give the shapes, and the count that was expected.
 StatusOr<ResolvedInputs> ResolveInputs(DeclaredTensors& tensors, int64_t max_tensor_bytes);
 
 // Whether NumPy would broadcast the one to the other.
 bool Broadcasts(const Dims& from, const Dims& to);
-// A flag for each element of `shape`.
-StatusOr<ReaderPtr> SpreadMask(Readable mask, const Dims& shape);
 
 }  // namespace precision

@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
-#include "server/core/check/inputs.h"
 #include "server/core/check/naming.h"
+#include "server/core/tensor/inputs.h"
 
 namespace precision {
 

@@ -36,7 +36,35 @@ class Codes {
                                                 OfMismatches(share, evidence_))};
   }
 
+  // Most of the mismatches hold one code, or it and its negative.
+  MaybeCause OneCode() const {
+    const auto offset = [&](const Point& p) { return std::abs(Code(p) - Zero(p)); };
+    const double model = offset(evidence_.wrong[evidence_.wrong.size() / 2]);
+    const auto holds = [&](const Point& p) { return std::abs(offset(p) - model) <= 1e-4 * model; };
+    if (const double share = Explained(holds); share > 0 && model == 0) {
+      return Cause{"unwritten",
+                   fmt::format("{} hold the code for 0, as if the kernel never wrote them",
+                               OfMismatches(share, evidence_))};
+    }
+    const double share = Explained([&](const Point& p) {
+      return holds(p) && p.golden / Scale(p) * (Code(p) > Zero(p) ? 1 : -1) > model;
+    });
+    if (share == 0) return std::nullopt;
+    return Cause{
+        "saturated",
+        fmt::format("{} stop at {}, short of their goldens. If the kernel is meant to clamp "
+                    "there, set max_code",
+                    OfMismatches(share, evidence_), Brief(model))};
+  }
+
   MaybeCause WrongFactor() const {
+    // Under a scale that is far off, any golden gives 0 or the end of the range.
+    const kernels::Codes& codes = evidence_.plan.rule.codes;
+    if (Share(evidence_.wrong, [&](const Point& p) {
+          return std::abs(Code(p) - Zero(p)) > 1e-6 && Code(p) > codes.saturated * (1 - 1e-5) &&
+                 Code(p) < codes.greatest * (1 - 1e-5);
+        }) < 0.25)
+      return std::nullopt;
     const auto with = [&](double factor) {
       return Explained([&](const Point& p) { return Fits(p, Code(p), Scale(p) * factor); });
     };
@@ -173,8 +201,8 @@ MaybeCause WrongCodes(const Evidence& evidence) {
   if (evidence.plan.rule.kind != ElementRule::Kind::kCodes || evidence.wrong.size() < kLeastSamples)
     return std::nullopt;
   const Codes codes(evidence);
-  for (const auto search :
-       {&Codes::SwappedNibbles, &Codes::WrongFactor, &Codes::Truncation, &Codes::MisplacedScales}) {
+  for (const auto search : {&Codes::OneCode, &Codes::SwappedNibbles, &Codes::WrongFactor,
+                            &Codes::Truncation, &Codes::MisplacedScales}) {
     if (MaybeCause found = (codes.*search)()) return found;
   }
   return std::nullopt;

@@ -77,13 +77,16 @@ std::vector<Cause> FindCauses(const Evidence& evidence) {
   }
   // Dequantised values are coarse by design, which the other causes would take for a fault.
   if (evidence.plan.quantisation) {
-    if (MaybeCause codes = WrongCodes(evidence)) return {*codes};
+    if (MaybeCause codes = WrongCodes(evidence))
+      return place && codes->kind == "unwritten" && place->kind != "trend"
+                 ? std::vector{*codes, *place}
+                 : std::vector{*codes};
     if (place && evidence.plan.rule.kind == ElementRule::Kind::kCodes && place->kind != "trend")
       return {*place};
     return {};
   }
   MaybeCause leading = first_of({Overflow, Flushed, WrongDtype, LowPrecision, Truncated});
-  if (!leading) leading = Unwritten(evidence, place.has_value());
+  if (!leading) leading = Unwritten(evidence, place);
   MaybeCause trailing;
   if (!leading) {
     trailing =

@@ -72,9 +72,9 @@ MaybeCause Flushed(const Evidence& evidence);
 MaybeCause LowPrecision(const Evidence& evidence);
 MaybeCause Truncated(const Evidence& evidence);
 
-// How the values relate to the golden's: relation.cc. `localized` says that the mismatches follow
-// a pattern in space.
-MaybeCause Unwritten(const Evidence& evidence, bool localized);
+// How the values relate to the golden's: relation.cc. `place` is the pattern in space that the
+// mismatches follow, if any.
+MaybeCause Unwritten(const Evidence& evidence, const MaybeCause& place);
 MaybeCause ScaleOrOffset(const Evidence& evidence);
 MaybeCause MissingTerms(const Evidence& evidence);
 

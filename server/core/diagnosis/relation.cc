@@ -53,9 +53,24 @@ Fit BestFit(const Evidence& evidence, Estimate estimate, Predict predict) {
   return on_wrong.unexplained <= 0.04 && !evidence.MayBeTies() ? on_wrong : Fit{};
 }
 
+// Whether a NaN or an infinity with these bits, in this place, may have been computed. One spreads
+// along whole rows and columns, but does not keep to a remainder or a tile, nor make up a payload.
+bool ArithmeticMayGive(const Evidence& evidence, double value, uint64_t bits,
+                       const MaybeCause& place) {
+  const int mantissa_bits = evidence.plan.dtypes[kActual]->grid.mantissa_bits;
+  const uint64_t all = (uint64_t{1} << mantissa_bits) - 1;
+  if (std::isnan(value) && mantissa_bits > 3 && (bits & all) != all && (bits & all) != all / 2 + 1)
+    return false;
+  const MismatchMap::Profile& columns = evidence.scan.map.profiles().back();
+  const bool whole_rows = columns.begin == 0 && columns.end == columns.extent;
+  return std::isinf(value) || !place || (place->kind != "tail" && place->kind != "block") ||
+         whole_rows;
+}
+
 }  // namespace
 
-MaybeCause Unwritten(const Evidence& evidence, bool localized) {
+MaybeCause Unwritten(const Evidence& evidence, const MaybeCause& place) {
+  const bool localized = place.has_value();
   const std::vector<Point>& wrong = evidence.wrong;
   const Dtype& dtype = *evidence.plan.dtypes[kActual];
   if (wrong.size() < (localized ? 2 : 5) || dtype.kind == Dtype::Kind::kBool ||
@@ -68,16 +83,13 @@ MaybeCause Unwritten(const Evidence& evidence, bool localized) {
       return std::memcmp(evidence.bytes(p, kActual), fill, dtype.bytes()) == 0;
     });
     if (share < 0.9) continue;
-    // Scattered NaNs come from arithmetic, and one golden value can only have one wrong image.
-    const bool one_golden = Share(wrong, [&](auto& p) { return p.golden == model.golden; }) > 0.9;
-    const bool everywhere =
-        2 * evidence.scan.map.total() > evidence.scan.stats.visible(evidence.plan);
-    if ((!std::isfinite(model.actual) && !localized && !everywhere) ||
-        (one_golden && model.actual != 0)) {
-      return std::nullopt;
-    }
     uint64_t bits = 0;
     std::memcpy(&bits, fill, dtype.bytes());
+    // One golden value can only have one wrong image.
+    const bool one_golden = Share(wrong, [&](auto& p) { return p.golden == model.golden; }) > 0.9;
+    if ((one_golden && model.actual != 0) ||
+        (!std::isfinite(model.actual) && ArithmeticMayGive(evidence, model.actual, bits, place)))
+      return std::nullopt;
     return Cause{
         "unwritten",
         fmt::format("{} hold {} (0x{:0{}x}), as if the kernel never wrote them",

@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <limits>
-#include <optional>
+#include <memory>
 #include <string>
 #include <utility>
 
-#include "server/core/engine/moments.h"
+#include "server/core/engine/meter.h"
 #include "server/core/engine/rule_checker.h"
-#include "server/core/engine/unit_meter.h"
 
 namespace precision {
 namespace {
@@ -40,26 +39,27 @@ template <typename T>
 class BlockScanner {
  public:
   BlockScanner(const ScanPlan& plan, const Grid& grid, const BlockData& block, const Hints& hints,
-               ScaleAudit::Part* peaks, BlockResult& result)
+               BlockResult& result)
       : plan_(plan),
         block_(block),
         hints_(hints),
-        peaks_(peaks),
         result_(result),
         stats_(result.stats),
         tiles_(static_cast<int>(DivideUp(block.count, kTileSize))),
         alone_(grid.blocks() == 1),
         tile_(plan, block),
         rule_(plan, hints, stats_),
-        meters_{{plan, hints, 0, stats_.candidates[0]}, {plan, hints, 1, stats_.candidates[1]}} {
-    if (plan.rule.kind == ElementRule::Kind::kUnits)
-      units_.emplace(plan, grid, block, hints, stats_);
+        errors_{{plan, hints, 0, stats_.candidates[0]}, {plan, hints, 1, stats_.candidates[1]}},
+        scan_{plan, grid, block, hints, stats_} {
+    for (const std::shared_ptr<Meter>& meter : plan.meters)
+      meter->Begin(scan_, passes_.emplace_back());
   }
 
   void Run() {
     for (int index = 0; index < tiles_; ++index) ScanTile(index);
     for (int candidate = 0; candidate < plan_.candidates(); ++candidate)
-      meters_[candidate].Finish(tile_, finite_);
+      errors_[candidate].Finish(tile_, finite_);
+    for (const auto& pass : passes_) result_.merges.push_back(pass->Finish());
     if (!result_.mismatches.empty()) {
       SampleTiles(true, hints_.failing_priority, kFailingTileSamples, stats_.failing_tiles);
     }
@@ -71,8 +71,8 @@ class BlockScanner {
 
  private:
   bool Measure() {
-    const bool finite = meters_[0].Measure(tile_, rule_.watch());
-    return (plan_.candidates() == 1 || meters_[1].Measure(tile_, rule_.watch())) && finite;
+    const bool finite = errors_[0].Measure(tile_, rule_.watch());
+    return (plan_.candidates() == 1 || errors_[1].Measure(tile_, rule_.watch())) && finite;
   }
 
   void ScanTile(int index) {
@@ -85,43 +85,20 @@ class BlockScanner {
       had_nonfinite_ = tile_.Clean(nonfinite_);
       if (had_nonfinite_) Measure();
     }
-    const ErrorMeter<T>* const meter = meters_[0].Record(tile_, index) ? meters_ : nullptr;
-    if (plan_.candidates() == 2) meters_[1].Record(tile_, index);
-    if (meter == nullptr || rule_.NeedsLook(meter->errors())) {
-      if (const TileMask mismatches = ApplyRule(meter); AnyMarked(mismatches)) {
-        Locate(index, mismatches);
-        AddOrderFreeSums();
-      }
+    TileScan<T> scanned{tile_, errors_[0].Record(tile_, index) ? errors_ : nullptr,
+                        had_nonfinite_ ? &nonfinite_ : nullptr};
+    if (plan_.candidates() == 2) errors_[1].Record(tile_, index);
+    if (scanned.errors == nullptr || rule_.NeedsLook(scanned.errors->errors()))
+      scanned.mismatches = rule_.Check(tile_, scanned.errors, scanned.nonfinite);
+    for (const auto& pass : passes_) pass->Add(scanned);
+    if (AnyMarked(scanned.mismatches)) {
+      Locate(index, scanned.mismatches);
+      AddOrderFreeSums();
     }
     if (had_nonfinite_) RecordNonfinite(index);
     if (!result_.mismatches.empty() && AnyMarked(MaskOf(index)))
       stats_.failing_tile_elements += tile_.count() - tile_.hidden();
-    if (plan_.cap) rule_.WatchCap(tile_, meter);
-    if (plan_.moments) AddMoments(tile_, stats_);
     if (plan_.probe_zeros) rule_.ProbeZeros(tile_);
-  }
-
-  TileMask ApplyRule(const ErrorMeter<T>* meter) {
-    if (units_) return units_->Check(tile_);
-    if (plan_.rule.kind == ElementRule::Kind::kCodes) return CheckCodes();
-
-    return rule_.Check(tile_, meter, had_nonfinite_ ? &nonfinite_ : nullptr);
-  }
-
-  TileMask CheckCodes() {
-    const int offset = tile_.offset();
-    const float* const zero_points =
-        block_.zero_points != nullptr ? block_.zero_points + offset : nullptr;
-    TileMask mask = {};
-    alignas(64) float sizes[kTileSize + 16];
-    ops_.mark_wrong_codes({tile_.value(0), tile_.golden(0), block_.scales + offset, zero_points},
-                          plan_.rule.codes, tile_.padded(), mask.data(), sizes);
-    if (peaks_ != nullptr)
-      peaks_->Add({block_.first + offset, tile_.count()}, sizes, block_.scales + offset);
-    for (int w = 0; w < kMaskWords; ++w) mask[w] &= ~tile_.excluded(0)[w];
-    AddOffenders(tile_, mask, hints_.enough_mismatches, plan_.max_samples, stats_.mismatches,
-                 [&](int i) { return ScalarError(plan_, tile_, 0, i).error(); });
-    return mask;
   }
 
   void RecordNonfinite(int index) {
@@ -190,19 +167,18 @@ class BlockScanner {
                     [&](int i) { return std::fill_n(&kept[i * bytes], bytes, '\0'), true; });
       return kept;
     };
-    const auto floats = [&](const float* all) {
-      return all != nullptr ? std::vector(all + offset, all + offset + count)
-                            : std::vector<float>();
+    const auto floats = [&](v1::Role role) {
+      const float* const first = block_.floats(role, offset);
+      return first != nullptr ? std::vector(first, first + count) : std::vector<float>();
     };
-    return {priority,      block_.first + offset, count,
-            copy(kActual), copy(kGolden),         MaskOf(index),
-            hidden,        floats(block_.scales), floats(block_.zero_points)};
+    return {priority,      block_.first + offset,   count,
+            copy(kActual), copy(kGolden),           MaskOf(index),
+            hidden,        floats(v1::ROLE_SCALES), floats(v1::ROLE_ZERO_POINTS)};
   }
 
   const ScanPlan& plan_;
   const BlockData& block_;
   const Hints& hints_;
-  ScaleAudit::Part* const peaks_;
   BlockResult& result_;
   Stats& stats_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
@@ -213,20 +189,21 @@ class BlockScanner {
   NonfiniteMasks nonfinite_;
   Tile<T> tile_;
   RuleChecker<T> rule_;
-  ErrorMeter<T> meters_[2];
-  std::optional<UnitMeter<T>> units_;
+  ErrorMeter<T> errors_[2];
+  const BlockScan scan_;
+  absl::InlinedVector<std::unique_ptr<BlockPass<T>>, 4> passes_;
 };
 
 }  // namespace
 
 BlockResult ScanBlock(const ScanPlan& plan, const Grid& grid, const BlockData& block,
-                      const Hints& hints, ScaleAudit::Part* peaks) {
+                      const Hints& hints) {
   BlockResult result;
   result.stats.hidden_count = block.hidden.count();
   if (WorksInFloat(plan)) {
-    BlockScanner<float>(plan, grid, block, hints, peaks, result).Run();
+    BlockScanner<float>(plan, grid, block, hints, result).Run();
   } else {
-    BlockScanner<double>(plan, grid, block, hints, peaks, result).Run();
+    BlockScanner<double>(plan, grid, block, hints, result).Run();
   }
   return result;
 }

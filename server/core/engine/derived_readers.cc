@@ -1,6 +1,7 @@
 #include "server/core/engine/derived_readers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -65,6 +66,34 @@ class FloatReader final : public ConvertingReader {
 
  private:
   float factor_;
+};
+
+class MagnitudeReader final : public ConvertingReader {
+ public:
+  MagnitudeReader(ReaderPtr numbers, const Dtype& dtype, std::string context)
+      : ConvertingReader(std::move(numbers), dtype), context_(std::move(context)) {}
+
+  StatusOr<const uint8_t*> Read(int64_t first, int64_t count, uint8_t* scratch) override {
+    Status status;
+    RETURN_IF_ERROR(ForEachTile(first, count, [&](int64_t at, float* values, int here) {
+      std::fill(values + here, values + Padded(here), 0);
+      std::memcpy(scratch + at * sizeof(float), values, here * sizeof(float));
+      const kernels::TileOps<float>& ops = kernels::Ops<float>();
+      if (ops.count_at_least(values, Padded(here), 0) == Padded(here) &&
+          ops.count_at_least(values, Padded(here), INFINITY) == 0)
+        return;
+      const float* const bad =
+          std::find_if(values, values + here, [](float x) { return !(x >= 0 && x < INFINITY); });
+      status.Update(
+          Invalid("{}: element {} is {}, and must be a finite float32 that is not negative",
+                  context_, first + at + (bad - values), *bad));
+    }));
+    RETURN_IF_ERROR(status);
+    return scratch;
+  }
+
+ private:
+  std::string context_;
 };
 
 class FlagReader final : public ConvertingReader {
@@ -175,6 +204,10 @@ class SpreadingReader final : public TensorReader {
 
 ReaderPtr AsFloats(ReaderPtr numbers, const Dtype& dtype, float factor) {
   return std::make_unique<FloatReader>(std::move(numbers), dtype, factor);
+}
+
+ReaderPtr AsMagnitudes(ReaderPtr numbers, const Dtype& dtype, std::string context) {
+  return std::make_unique<MagnitudeReader>(std::move(numbers), dtype, std::move(context));
 }
 
 ReaderPtr AsFlags(ReaderPtr numbers, const Dtype& dtype) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/dtype.h"
@@ -14,6 +15,8 @@ using SharedReader = std::shared_ptr<TensorReader>;
 
 // Real numbers as float32, times `factor`.
 ReaderPtr AsFloats(ReaderPtr numbers, const Dtype& dtype, float factor);
+// The same, where an element that is negative or not finite is an error, after `context`.
+ReaderPtr AsMagnitudes(ReaderPtr numbers, const Dtype& dtype, std::string context);
 // Bool or integers as one byte each, which is 0 only for 0.
 ReaderPtr AsFlags(ReaderPtr numbers, const Dtype& dtype);
 

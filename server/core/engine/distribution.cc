@@ -321,7 +321,7 @@ StatusOr<DistributionStats> CompareDistributions(const std::array<SampleInput, 2
                                                  const Resources& resources, int64_t sort_size) {
   // The counters and the parts' buffers, and two sets of keys for each thread that sorts.
   const int64_t threads = resources.pool != nullptr ? resources.pool->size() : 1;
-  MemoryClaim claim(resources.space.sorts());
+  MemoryClaim claim(resources.space.budget().sorts);
   RETURN_IF_ERROR(claim.Await(
       std::min(64 * (inputs[0].count + inputs[1].count), (24 << 20) + 16 * sort_size * threads),
       resources.interrupt));

@@ -1,29 +1,29 @@
 #include "server/core/engine/element_scan.h"
 
 #include <algorithm>
-#include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "server/core/base/mutex.h"
 #include "server/core/engine/block_scanner.h"
-#include "server/core/engine/row_scores.h"
 
 namespace precision {
 namespace {
 
+constexpr int kMask = InputOf(v1::ROLE_MASK);
+
 class ElementReducer final : public Reducer {
  public:
-  ElementReducer(const ScanPlan& plan, const ElementInputs& inputs)
-      : plan_(plan), readers_(inputs), grid_(plan.grid()), result_{{}, MismatchMap(plan.shape)} {
-    for (int operand = 0; operand <= plan.candidates(); ++operand)
-      inputs_.push_back({inputs.operands[operand], plan.dtypes[operand]->bytes()});
-    if (inputs.mask != nullptr) inputs_.push_back({inputs.mask, 1});
-    if (inputs.scales != nullptr) inputs_.push_back({inputs.scales, sizeof(float)});
-    if (inputs.zero_points != nullptr) inputs_.push_back({inputs.zero_points, sizeof(float)});
-    if (plan.scale_limits) audit_.emplace(plan);
+  ElementReducer(const ScanPlan& plan, const ElementInputs& readers)
+      : plan_(plan), grid_(plan.grid()), result_{{}, MismatchMap(plan.shape)} {
+    for (int input = 0; input < kInputs; ++input) {
+      if (readers[input] == nullptr) continue;
+      numbers_.push_back(input);
+      inputs_.push_back({readers[input], input < kOperands ? plan.dtypes[input]->bytes()
+                                         : input == kMask  ? 1
+                                                           : int{sizeof(float)}});
+    }
   }
 
   std::span<const ScanInput> inputs() const { return inputs_; }
@@ -33,22 +33,18 @@ class ElementReducer final : public Reducer {
   Merge Reduce(int64_t block, std::span<const uint8_t* const> elements) override {
     const Stretch reach = grid_.Block(block);
     BlockData data{.number = block, .first = reach.first, .count = static_cast<int>(reach.count)};
-    auto next = elements.begin();
-    for (int operand = 0; operand <= plan_.candidates(); ++operand) data.bytes[operand] = *next++;
-    if (readers_.mask != nullptr) data.hidden = Hidden(*next++, data.count);
-    if (readers_.scales != nullptr) data.scales = reinterpret_cast<const float*>(*next++);
-    if (readers_.zero_points != nullptr) data.zero_points = reinterpret_cast<const float*>(*next);
-
-    auto peaks = audit_ ? std::make_unique<ScaleAudit::Part>(*audit_, reach) : nullptr;
-    BlockResult scanned = ScanBlock(plan_, grid_, data, hints(), peaks.get());
-    if (peaks != nullptr) peaks->Finish();
-    auto rows = plan_.rows != RowScore::kNone
-                    ? std::make_unique<RowScores::Part>(rows_.Measure(data))
-                    : nullptr;
-    return [this, reach, scanned = std::move(scanned), peaks = std::move(peaks),
-            rows = std::move(rows)]() mutable {
-      if (peaks != nullptr) audit_->Merge(*peaks);
-      if (rows != nullptr) rows_.Merge(*rows);
+    for (size_t i = 0; i < elements.size(); ++i) {
+      const int input = numbers_[i];
+      if (input < kOperands) {
+        data.bytes[input] = elements[i];
+      } else if (input == kMask) {
+        data.hidden = Hidden(elements[i], data.count);
+      } else {
+        data.side_inputs[input] = reinterpret_cast<const float*>(elements[i]);
+      }
+    }
+    return [this, reach, scanned = ScanBlock(plan_, grid_, data, hints())]() mutable -> Status {
+      for (Merge& merge : scanned.merges) RETURN_IF_ERROR(merge());
       result_.map.Add(reach.first, static_cast<int>(reach.count), scanned.mismatches);
       result_.stats.Merge(std::move(scanned.stats), plan_.max_samples);
       const Lock lock(mutex_);
@@ -59,8 +55,6 @@ class ElementReducer final : public Reducer {
 
   ScanResult Finish() {
     result_.map.Finish();
-    result_.stats.rows = rows_.stats();
-    if (audit_) result_.stats.scales = audit_->stats();
     return std::move(result_);
   }
 
@@ -71,11 +65,9 @@ class ElementReducer final : public Reducer {
   }
 
   const ScanPlan& plan_;
-  const ElementInputs& readers_;
-  absl::InlinedVector<ScanInput, kOperands + 3> inputs_;
+  absl::InlinedVector<int, kInputs> numbers_;  // Of the inputs that are there.
+  absl::InlinedVector<ScanInput, kInputs> inputs_;
   const Grid grid_;
-  RowScores rows_{plan_, grid_};
-  std::optional<ScaleAudit> audit_;
   ScanResult result_;
   Mutex mutex_;
   Hints hints_ ABSL_GUARDED_BY(mutex_);
@@ -85,15 +77,7 @@ class ElementReducer final : public Reducer {
 
 StatusOr<ScanResult> ScanElements(const ScanPlan& plan, const ElementInputs& inputs,
                                   const Resources& resources) {
-  if (plan.scale_limits) {
-    const int64_t open = BlockMap(plan.shape, plan.quantisation->block).open();
-    if (open > kMaxOpenBlocks) {
-      return OverLimit(
-          "{} blocks lie side by side, and the scales of at most {} can be judged; set dynamic=0",
-          open, kMaxOpenBlocks);
-    }
-    RETURN_IF_ERROR(resources.spool.Claim(open > kBlockSize ? 16 * open : 0));
-  }
+  if (plan.claimed_bytes > 0) RETURN_IF_ERROR(resources.spool.memory().Claim(plan.claimed_bytes));
   ElementReducer reducer(plan, inputs);
   RETURN_IF_ERROR(Scan(reducer, reducer.inputs(), resources));
   return reducer.Finish();

@@ -15,14 +15,9 @@ struct ScanResult {
   MismatchMap map;
 };
 
-// All are in the plan's shape, and null where it has no use for them.
-struct ElementInputs {
-  std::array<TensorReader*, kOperands> operands = {};
-  TensorReader* mask = nullptr;  // Flags.
-  // Spread floats, for ElementRule::kCodes.
-  TensorReader* scales = nullptr;
-  TensorReader* zero_points = nullptr;
-};
+// By input, in the plan's shape, and null for one that is not there. The operands give their own
+// elements, the mask flags, and the plan's side inputs a float for each element.
+using ElementInputs = std::array<TensorReader*, kInputs>;
 
 StatusOr<ScanResult> ScanElements(const ScanPlan& plan, const ElementInputs& inputs,
                                   const Resources& resources);

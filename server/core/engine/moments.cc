@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "server/core/engine/meter.h"
+
 namespace precision {
 namespace {
 
@@ -44,17 +46,14 @@ void CountMagnitudes(const Tile<T>& tile, std::map<int, int64_t>& magnitudes) {
     const kernels::Spread<T> rest =
         ops.spread(tile.size(0), tile.padded(), -largest / 16, largest / 16, 0);
     const int others = rest.count - (tile.padded() - count);
-    if (const T size = std::max(-rest.least, rest.greatest); size > 0)
-      magnitudes[std::ilogb(size) + 1] += others;
+    if (rest.reach() > 0) magnitudes[std::ilogb(rest.reach()) + 1] += others;
     count -= others;
   }
   magnitudes[std::ilogb(largest) + 1] += count;
 }
 
-}  // namespace
-
 template <typename T>
-void AddMoments(const Tile<T>& tile, Stats& stats) {
+void AddMoments(const Tile<T>& tile, MomentStats& stats) {
   const int count = tile.included(0);
   if (count == 0) return;
   CountMagnitudes(tile, stats.golden_magnitudes);
@@ -72,7 +71,45 @@ void AddMoments(const Tile<T>& tile, Stats& stats) {
   }
 }
 
-template void AddMoments(const Tile<float>& tile, Stats& stats);
-template void AddMoments(const Tile<double>& tile, Stats& stats);
+template <typename T>
+class MomentPass final : public BlockPass<T> {
+ public:
+  MomentPass(MomentStats& total, const BlockScan& /*scan*/) : total_(total) {}
+
+  void Add(TileScan<T>& scan) override { AddMoments(scan.tile, part_); }
+  Reducer::Merge Finish() override { return MergeInto(total_, std::move(part_)); }
+
+ private:
+  MomentStats& total_;
+  MomentStats part_;
+};
+
+}  // namespace
+
+// The pairwise update of Chan, Golub and LeVeque.
+void Moments::Merge(const Moments& other) {
+  if (count == 0)
+    *this = other;
+  else if (other.count > 0) {
+    const Wide share = static_cast<Wide>(other.count) / (count + other.count);
+    const Wide delta_a = other.mean_a - mean_a;
+    const Wide delta_g = other.mean_g - mean_g;
+    aa += other.aa + delta_a * delta_a * count * share;
+    gg += other.gg + delta_g * delta_g * count * share;
+    ag += other.ag + delta_a * delta_g * count * share;
+    mean_a += delta_a * share;
+    mean_g += delta_g * share;
+    count += other.count;
+  }
+}
+
+void MomentStats::Merge(const MomentStats& next) {
+  moments.Merge(next.moments);
+  for (const auto& [power, count] : next.golden_magnitudes) golden_magnitudes[power] += count;
+}
+
+std::shared_ptr<const MomentStats> MeasureMoments(ScanPlan& plan) {
+  return AddMeter<MomentPass>(plan, MomentStats());
+}
 
 }  // namespace precision

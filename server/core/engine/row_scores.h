@@ -1,55 +1,49 @@
-// The plan's RowScore, for rows of any length.
-
+// A score for each row of the last axis, whatever its length. Lower is better.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <memory>
+#include <vector>
 
-#include "server/core/engine/tile.h"
+#include "server/core/engine/stats.h"
 
 namespace precision {
 
-class RowScores {
- public:
-  // Of a row or a part of one, over the positions where both tensors are finite.
-  struct Sums {
-    int64_t count = 0;
-    // The greatest values, which the softmax sums are relative to.
-    double a_top = 0;
-    double g_top = 0;
-    double g_at_a_top = 0;
-    kernels::SoftmaxSums softmax = {};
-    Wide aa = 0;
-    Wide gg = 0;
-    Wide ag = 0;
-  };
-
-  // By candidate: the whole rows of a block, or else its part of a long one.
-  struct Part {
-    std::array<RowStats, 2> rows = {};
-    std::array<Sums, 2> sums = {};
-    int64_t segment = 0;
-  };
-
-  // Both must outlive this.
-  RowScores(const ScanPlan& plan, const Grid& grid) : plan_(plan), grid_(grid) {}
-
-  // Pure, and safe from any thread.
-  Part Measure(const BlockData& block) const;
-  // Parts come in order.
-  void Merge(const Part& part);
-  const std::array<RowStats, 2>& stats() const { return stats_; }
-
- private:
-  template <typename T>
-  Part MeasureIn(const BlockData& block) const;
-  void Score(int64_t row, const Sums& sums, RowStats& stats) const;
-  void Offer(const RowStats::Row& row, RowStats& stats) const;
-
-  const ScanPlan& plan_;
-  const Grid& grid_;
-  std::array<Sums, 2> open_ = {};
-  std::array<RowStats, 2> stats_;
+enum class RowScore {
+  kDivergence,  // Kullback-Leibler, from the golden's softmax to the candidate's.
+  kCosine,      // 1 minus the cosine.
 };
+
+// Of the rows that have a position to compare.
+struct RowStats {
+  struct Row {
+    int64_t index;
+    double score;
+  };
+
+  int64_t count = 0;
+  double sum = 0;
+  std::vector<Row> worst;  // Highest first; ties go to the lowest index.
+
+  // The rest is for kDivergence. These are the rows whose top is one of the golden's,
+  int64_t agreed = 0;
+  // the scores of a uniform guess,
+  double guess_sum = 0;
+  double guess_max = 0;
+  // and the row whose logits stray the most, by the standard deviation of their errors over that
+  // of the golden's.
+  Row strayed = {-1, 0};
+};
+
+struct RowScores {
+  // Without the rows where the baseline's divergence is past any sound limit.
+  std::array<RowStats, 2> candidates;
+  RowStats excused;  // The actual's in those rows.
+};
+
+// The tensors must be real.
+StatusOr<std::shared_ptr<const RowScores>> MeasureRows(ScanPlan& plan, const Dims& shape,
+                                                       RowScore score);
 
 }  // namespace precision

@@ -30,9 +30,7 @@ RuleChecker<T>::RuleChecker(const ScanPlan& plan, const Hints& hints, Stats& sta
       bound_(Narrow<T>(plan.rule.bound)),
       relative_(RelativeOf<T>(plan)),
       limit_(Narrow<T>(plan.rule.kind == Kind::kUlp ? std::floor(plan.rule.limit) + 1
-                                                    : plan.rule.limit)),
-      nearest_cap_(hints.nearest_cap) {
-  if (plan.cap) rounding_.emplace(*plan.judged);
+                                                    : plan.rule.limit)) {
   stats_.max_used = hints.max_used;
   UpdateWatch();
 }
@@ -108,26 +106,6 @@ void RuleChecker<T>::MarkRelative(const Tile<T>& tile, const ErrorMeter<T>* mete
   }
 }
 
-template <typename T>
-void RuleChecker<T>::WatchCap(const Tile<T>& tile, const ErrorMeter<T>* meter) {
-  const kernels::Cap<T> cap{Narrow<T>(plan_.cap->absolute), Narrow<T>(plan_.cap->steps),
-                            Narrow<T>(rounding_->largest()), plan_.judged->part().grid};
-  if (tile.included(0) == 0 ||
-      (meter != nullptr && meter->errors().max_abs / cap.absolute <= nearest_cap_))
-    return;
-  // An integer's steps are 1 everywhere.
-  const kernels::Cap<T> flat{std::max(cap.absolute, cap.steps), 0, 1, {}};
-  const T share = ops_.share_of_cap(tile.difference(0), tile.size(0), tile.padded(),
-                                    plan_.judged->is_integral() ? flat : cap, scratch_);
-  if (!(share > nearest_cap_)) return;
-  nearest_cap_ = share;
-  int where = 0;
-  while (where + 1 < tile.count() &&
-         (scratch_[where] != share || IsMarked(tile.excluded(0), where)))
-    ++where;
-  stats_.nearest_cap = tile.ElementAt(where, share);
-}
-
 // Leaves the signed steps from g to a in scratch_.
 template <typename T>
 void RuleChecker<T>::CountSteps(const T* a, const T* g, int count) {
@@ -196,7 +174,7 @@ TileMask RuleChecker<T>::Check(const Tile<T>& tile, const ErrorMeter<T>* meter,
     case Kind::kUlp:
       MarkUlp(tile, mask);
       break;
-    case Kind::kUnits:  // These have meters of their own.
+    case Kind::kMetered:  // These have meters of their own.
     case Kind::kCodes:
       break;
     case Kind::kBits:
@@ -206,7 +184,7 @@ TileMask RuleChecker<T>::Check(const Tile<T>& tile, const ErrorMeter<T>* meter,
       }
       break;
   }
-  for (int w = 0; w < kMaskWords; ++w) mask[w] &= ~tile.excluded(0)[w];
+  mask = Without(mask, tile.excluded(0));
   AddOffenders(tile, mask, hints_.enough_mismatches, plan_.max_samples, stats_.mismatches,
                [&](int i) { return ErrorAt(tile, i); });
   return mask;

@@ -1,10 +1,7 @@
 // The element rule, applied to the tiles of one block.
 #pragma once
 
-#include <optional>
-
 #include "server/core/engine/error_meter.h"
-#include "server/core/tensor/rounding.h"
 
 namespace precision {
 
@@ -18,14 +15,13 @@ class RuleChecker {
   // max_used, and needs no second look.
   const kernels::Bound<T>& watch() const { return watch_; }
 
-  // Looks for the element nearest its ErrorCap.
-  void WatchCap(const Tile<T>& tile, const ErrorMeter<T>* meter);
-
   // False if the fast pass shows that Check would find nothing.
   bool NeedsLook(const kernels::Errors<T>& errors) const {
     if (plan_.rule.kind == ElementRule::Kind::kBound)
       return errors.outside_watch && errors.max_abs > 0;
-    return plan_.rule.kind != ElementRule::Kind::kRelative || errors.max_rel >= limit_;
+    if (plan_.rule.kind == ElementRule::Kind::kRelative) return errors.max_rel >= limit_;
+    return plan_.rule.kind == ElementRule::Kind::kUlp ||
+           plan_.rule.kind == ElementRule::Kind::kBits;
   }
 
   // Returns and records the mismatches of a cleaned tile. `meter` is null unless it holds the
@@ -52,8 +48,6 @@ class RuleChecker {
   const kernels::Relative<T> relative_;
   kernels::Bound<T> watch_;
   T limit_;  // The least relative error or number of steps that is a mismatch.
-  std::optional<Rounding> rounding_;
-  double nearest_cap_;
   alignas(64) T scratch_[kernels::kTileSize];
 };
 

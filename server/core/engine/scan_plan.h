@@ -4,21 +4,17 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "server/core/engine/grid.h"
 #include "server/core/kernels/kernels.h"
 #include "server/core/tensor/dtype.h"
+#include "server/core/tensor/inputs.h"
 #include "server/core/tensor/shape.h"
 
 namespace precision {
-
-// The operands of a comparison, as indices into the arrays that have an entry for each.
-inline constexpr int kActual = 0;
-inline constexpr int kGolden = 1;
-inline constexpr int kBaseline = 2;
-inline constexpr int kOperands = 3;
 
 // Which finite elements are mismatches.
 struct ElementRule {
@@ -27,13 +23,12 @@ struct ElementRule {
     kRelative,  // A relative error of at least `limit`.
     kUlp,       // More than `limit` steps of the judged dtype apart.
     kBits,      // Different bytes; both tensors have one dtype.
-    kUnits,     // Off by more than `limit` times `unit` times the local scale.
-    kCodes,     // Not among the `codes` that something near the golden rounds to.
+    kMetered,   // Marked by one of the plan's meters.
+    kCodes,     // The same, where they are not `codes` that something near the golden rounds to.
   };
   Kind kind = Kind::kBound;
   kernels::Bound<double> bound = {};
   double limit = 0;
-  double unit = 0;
   kernels::Codes codes = {};
   // With kBound: an element that equals its golden rounded to the judged dtype is within it.
   bool accepts_rounded = false;
@@ -67,18 +62,8 @@ struct SmallValues {
   std::vector<double> histogram_edges;  // Of the relative errors; ascending from 0.
 };
 
-// No element may be off by more than `absolute`, or `steps` of the judged dtype at its golden.
-struct ErrorCap {
-  double absolute = 0;
-  double steps = 0;
-};
-
 inline constexpr std::array<double, 8> kUlpHistogramEdges = {
     -std::numeric_limits<double>::infinity(), -10, -5, -1, 0, 1, 5, 10};
-
-// For the local scale, a shorter row takes in the axes before it, and a longer one is cut.
-inline constexpr int64_t kShortestRow = 32;
-inline constexpr int kLongestSegment = 4096;
 
 // How an operand that is read as float32 was stored.
 struct Quantisation {
@@ -90,58 +75,42 @@ struct Quantisation {
   bool swizzled = false;
 };
 
-// The range for the largest |golden / scale| of a block.
-struct ScaleLimits {
-  float least = 0;
-  float most = 0;
-  // Scales of these sizes are at the ends of their own range, and so could do no better.
-  float bottom = 0;
-  float top = 0;
-};
-
-// What each row is scored by. Lower is better.
-enum class RowScore {
-  kNone,
-  kDivergence,  // Kullback-Leibler, from the golden's softmax to the candidate's.
-  kCosine,      // 1 minus the cosine.
-};
+class Meter;
 
 struct ScanPlan {
   std::array<const Dtype*, kOperands> dtypes = {};  // The baseline's is null if there is none.
   const Dtype* judged = nullptr;                    // The dtype that selects thresholds.
   Dims shape;
+  std::optional<Quantisation> quantisation;  // Of the actual.
+  int max_samples = 10;
+
+  // What the fused pass and the second look at a tile do, under every standard.
   ElementRule rule;
   NonfiniteRule nonfinite = NonfiniteRule::kMatch;
   bool equal_nan = false;
   // Whether an infinite actual matches a golden that rounds to it in the judged dtype.
   bool accepts_overflow = false;
-  std::optional<ErrorCap> cap;
   // If set, relative error is |d| / (|g| + epsilon); else |d| / |g| where g is not 0.
   std::optional<double> epsilon;
   std::optional<SmallValues> small_values;
-  bool moments = false;
-  bool relative_rmse = false;  // Whether the result states it.
-  RowScore rows = RowScore::kNone;
-  std::optional<Quantisation> quantisation;  // Of the actual.
-  std::optional<ScaleLimits> scale_limits;   // With ElementRule::kCodes.
   // Whether to find out how an output of zeros would have fared.
   bool probe_zeros = false;
   bool probe_balance = false;  // Whether that includes its error balance.
   // Whether the output can fail without mismatches.
   bool fails_as_a_whole = false;
-  int max_samples = 10;
+
+  // Any other statistic has a meter, which sets what it needs of the rest: see meter.h.
+  std::vector<std::shared_ptr<Meter>> meters;
+  // The inputs that BlockData is to have a float of for each element, if they are there.
+  std::vector<v1::Role> side_inputs;
+  // Blocks end where rows of this length do, or parts of them that are at most so long.
+  int64_t row_length = kBlockSize;
+  int64_t longest_segment = kBlockSize;
+  int64_t claimed_bytes = 0;  // What the meters hold during the scan, if that is much.
 
   // The candidates are what is held against the golden: 0 is the actual, and 1 the baseline.
   int candidates() const { return dtypes[kBaseline] != nullptr ? 2 : 1; }
-
-  Grid grid() const {
-    const int64_t elements = ElementCount(shape);
-    if (rows != RowScore::kNone) return {elements, shape.empty() ? 1 : shape.back(), kBlockSize};
-    if (rule.kind != ElementRule::Kind::kUnits) return Grid(elements);
-    int64_t row = 1;
-    for (size_t axis = shape.size(); axis-- > 0 && row < kShortestRow;) row *= shape[axis];
-    return {elements, row, kLongestSegment};
-  }
+  Grid grid() const { return {ElementCount(shape), row_length, longest_segment}; }
 };
 inline int OperandOf(int candidate) { return candidate == 0 ? kActual : kBaseline; }
 

@@ -206,8 +206,11 @@ class SelectionReducer final : public Reducer {
       });
     }
     const Choice* lowest = choices.data();
-    for (size_t i = 1; plan_.sorted && i < choices.size(); ++i) {
+    // With every score chosen, the order is all that there is to get wrong.
+    const bool order_matters = plan_.sorted || plan_.chosen >= plan_.candidates;
+    for (size_t i = 1; order_matters && i < choices.size(); ++i) {
       if (Beats(choices[i], *lowest)) {
+        if (!plan_.sorted) return static_cast<void>(++stats.reordered);
         return Count(row, choices[i].score - lowest->score, stats.order, [&] {
           return fmt::format("{} comes before {}", Describe(*lowest), Describe(choices[i]));
         });
@@ -288,8 +291,8 @@ StatusOr<SelectionStats> CompareSelections(const SelectionPlan& plan, const Sele
   if (plan.chosen > kMaxChosen)
     return OverLimit("a row has {} indices, and at most {} can be judged", plan.chosen, kMaxChosen);
   const int64_t threads = resources.pool != nullptr ? resources.pool->size() : 1;
-  RETURN_IF_ERROR(
-      resources.spool.Claim(plan.chosen > kBlockSize ? 48 * plan.chosen * (threads + 1) : 0));
+  RETURN_IF_ERROR(resources.spool.memory().Claim(
+      plan.chosen > kBlockSize ? 48 * plan.chosen * (threads + 1) : 0));
   std::vector<ScanInput> scanned = {{&inputs.indices, inputs.index_dtype.bytes()},
                                     {&inputs.golden, inputs.golden_dtype.bytes()}};
   if (inputs.mask != nullptr) scanned.push_back({inputs.mask, 1});

@@ -16,6 +16,7 @@ namespace precision {
 inline constexpr int64_t kMaxChosen = 1 << 20;
 
 struct SelectionPlan {
+  Dims row_shape = {};
   int64_t rows = 0;
   int64_t chosen = 0;      // In each row of the actual.
   int64_t candidates = 0;  // In each row of the golden.
@@ -55,7 +56,8 @@ struct SelectionStats {
   FaultyRows nan;  // In the scores. It ranks above every number, as in PyTorch.
   int64_t hidden_indices = 0;
   int64_t hidden_scores = 0;
-  int64_t reordered = 0;  // Rows that hold the golden's indices in another order.
+  // Rows whose order is not judged, and is not that of the golden's indices, or of all its scores.
+  int64_t reordered = 0;
 };
 
 StatusOr<SelectionStats> CompareSelections(const SelectionPlan& plan, const SelectionInputs& inputs,

@@ -5,10 +5,6 @@
 namespace precision {
 namespace {
 
-void MergeWorst(Element& worst, const Element& next) {
-  if (next.found() && next.error > worst.error) worst = next;
-}
-
 void MergeOffenders(Offenders& all, const Offenders& next, size_t max_samples) {
   all.count += next.count;
   for (const Element& element : next.first) {
@@ -29,16 +25,11 @@ void MergeCandidate(CandidateStats& all, const CandidateStats& next) {
   all.sum_rel += next.sum_rel;
   all.sum_balance += next.sum_balance;
   all.golden_squares += next.golden_squares;
-  MergeWorst(all.worst_abs, next.worst_abs);
-  MergeWorst(all.worst_rel, next.worst_rel);
-  MergeWorst(all.worst_small, next.worst_small);
+  all.worst_abs.KeepWorse(next.worst_abs);
+  all.worst_rel.KeepWorse(next.worst_rel);
+  all.worst_small.KeepWorse(next.worst_small);
   MergeOffenders(all.small_errors, next.small_errors, kSmallErrorSamples);
   AddEach(all.rel_at_least, next.rel_at_least);
-  MergeWorst(all.units.worst, next.units.worst);
-  all.units.squares += next.units.squares;
-  all.units.cross += next.units.cross;
-  all.units.cross_squares += next.units.cross_squares;
-  all.units.weight += next.units.weight;
 }
 
 void MergeTiles(std::vector<TileSample>& all, std::vector<TileSample>& next, size_t keep) {
@@ -54,23 +45,6 @@ uint64_t PriorityToBeat(const std::vector<TileSample>& kept, size_t keep) {
 
 }  // namespace
 
-// The pairwise update of Chan, Golub and LeVeque.
-void Moments::Merge(const Moments& other) {
-  if (count == 0)
-    *this = other;
-  else if (other.count > 0) {
-    const Wide share = static_cast<Wide>(other.count) / (count + other.count);
-    const Wide delta_a = other.mean_a - mean_a;
-    const Wide delta_g = other.mean_g - mean_g;
-    aa += other.aa + delta_a * delta_a * count * share;
-    gg += other.gg + delta_g * delta_g * count * share;
-    ag += other.ag + delta_a * delta_g * count * share;
-    mean_a += delta_a * share;
-    mean_g += delta_g * share;
-    count += other.count;
-  }
-}
-
 void Stats::Merge(Stats&& next, size_t max_samples) {
   MergeCandidate(candidates[0], next.candidates[0]);
   MergeCandidate(candidates[1], next.candidates[1]);
@@ -78,9 +52,6 @@ void Stats::Merge(Stats&& next, size_t max_samples) {
   max_used = std::max(max_used, next.max_used);
   needed_atol = std::max(needed_atol, next.needed_atol);
   needed_rtol = std::max(needed_rtol, next.needed_rtol);
-  MergeWorst(nearest_cap, next.nearest_cap);
-  for (const auto& [level, count] : next.unit_levels) unit_levels[level] += count;
-  for (const auto& [power, count] : next.golden_magnitudes) golden_magnitudes[power] += count;
   hidden_count += next.hidden_count;
   nan_mismatches += next.nan_mismatches;
   failing_tile_elements += next.failing_tile_elements;
@@ -92,7 +63,6 @@ void Stats::Merge(Stats&& next, size_t max_samples) {
 
   max_ulp = std::max(max_ulp, next.max_ulp);
   AddEach(ulp_at_least, next.ulp_at_least);
-  moments.Merge(next.moments);
   zeros.mismatches += next.zeros.mismatches;
   zeros.max_abs = std::max(zeros.max_abs, next.zeros.max_abs);
   zeros.sum_balance += next.zeros.sum_balance;
@@ -103,8 +73,7 @@ void Stats::Merge(Stats&& next, size_t max_samples) {
 }
 
 Hints::Hints(const Stats& before, const ScanPlan& plan)
-    : nearest_cap(before.nearest_cap.error),
-      max_used(before.max_used),
+    : max_used(before.max_used),
       zero_mismatches(before.zeros.mismatches),
       enough_mismatches(before.mismatches.count >= plan.max_samples),
       enough_nonfinite(before.nonfinite_mismatches.count >= plan.max_samples),
@@ -114,7 +83,6 @@ Hints::Hints(const Stats& before, const ScanPlan& plan)
   for (int i = 0; i < 2; ++i) {
     const CandidateStats& candidate = before.candidates[i];
     worst[i] = {candidate.worst_abs.error, candidate.worst_rel.error, candidate.worst_small.error};
-    worst_units[i] = candidate.units.worst.error;
     enough_small_errors[i] = candidate.small_errors.first.size() >= kSmallErrorSamples;
   }
 }

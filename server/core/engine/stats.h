@@ -2,9 +2,7 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -25,50 +23,15 @@ struct Element {
   float zero_point = 0;
 
   bool found() const { return index >= 0; }
+  // Becomes `next`, which lies further on, if that is worse.
+  void KeepWorse(const Element& next) {
+    if (next.found() && next.error > error) *this = next;
+  }
 };
 
 struct Offenders {
   int64_t count = 0;
   std::vector<Element> first;  // Those with the lowest indices.
-};
-
-// Errors over the local scale, for ElementRule::kUnits. See kernels::Units.
-struct UnitStats {
-  Element worst;
-  double squares = 0;
-  double cross = 0;
-  double cross_squares = 0;
-  double weight = 0;
-};
-
-// The rows that have a position to compare, by RowScore.
-struct RowStats {
-  struct Row {
-    int64_t index;
-    double score;
-  };
-
-  int64_t count = 0;
-  double sum = 0;
-  std::vector<Row> worst;  // Highest first; ties go to the lowest index.
-  // For RowScore::kDivergence: the rows whose top is one of the golden's, and the scores of a
-  // uniform guess.
-  int64_t agreed = 0;
-  double guess_sum = 0;
-  double guess_max = 0;
-};
-
-// The blocks whose scales break ScaleLimits.
-struct ScaleStats {
-  struct Block {
-    int64_t index;
-    float scale;
-    float peak;
-  };
-
-  int64_t too_large = 0;
-  int64_t too_small = 0;
-  std::vector<Block> first;
 };
 
 // The actual or the baseline against the golden.
@@ -85,19 +48,6 @@ struct CandidateStats {
   Element worst_small;
   Offenders small_errors;
   std::array<int64_t, 8> rel_at_least = {};  // Per histogram edge.
-  UnitStats units;
-};
-
-// Means, and sums of products of the deviations from them.
-struct Moments {
-  int64_t count = 0;
-  Wide mean_a = 0;
-  Wide mean_g = 0;
-  Wide aa = 0;
-  Wide gg = 0;
-  Wide ag = 0;
-
-  void Merge(const Moments& other);
 };
 
 // An output of zeros against the golden. Once `mismatches` is over the rule's budget the probing
@@ -128,26 +78,14 @@ inline constexpr size_t kSmallErrorSamples = 10;
 // No smaller magnitude is taken for the value that fills a mask.
 inline constexpr double kLeastFill = 1000;
 
-// Positive numbers in levels about 2% apart. A level holds its top, and not its bottom.
-inline int LevelOf(double x) { return static_cast<int>((std::bit_cast<uint64_t>(x) - 1) >> 47); }
-inline double TopOfLevel(int level) {
-  return std::bit_cast<double>((static_cast<uint64_t>(level) + 1) << 47);
-}
-
 struct Stats {
   std::array<CandidateStats, 2> candidates;
   int64_t hidden_count = 0;
-  // These two are set once the scan is over.
-  std::array<RowStats, 2> rows;
-  ScaleStats scales;
 
   Offenders mismatches;  // Under the element rule.
   double max_used = 0;   // The largest |d| / allowed, for ElementRule::kBound.
   double needed_atol = 0;
   double needed_rtol = 0;
-  Element nearest_cap;  // Its error is a share of ErrorCap.
-  // With kUnits and a baseline, which may raise the limit: the mismatches by LevelOf their units.
-  std::map<int, int64_t> unit_levels;
 
   int64_t nonfinite_count = 0;
   int64_t golden_nonfinite_count = 0;
@@ -158,9 +96,6 @@ struct Stats {
 
   double max_ulp = 0;
   std::array<int64_t, kUlpHistogramEdges.size()> ulp_at_least = {};
-  Moments moments;
-  // With moments: about how many of the golden's values lie just below each power of two.
-  std::map<int, int64_t> golden_magnitudes;
   ZeroProbe zeros;
 
   kernels::OrderFreeSums order_free;  // Over the tiles with mismatches.
@@ -182,8 +117,6 @@ struct Hints {
 
   // Per candidate: the worst absolute, relative and small-value errors.
   std::array<std::array<double, 3>, 2> worst = {{{-1, -1, -1}, {-1, -1, -1}}};
-  std::array<double, 2> worst_units = {-1, -1};
-  double nearest_cap = -1;
   double max_used = 0;
   int64_t zero_mismatches = 0;
   bool enough_mismatches = false;

@@ -250,9 +250,22 @@ Element Tile<T>::ElementAt(int i, double error) const {
     if (plan_.dtypes[operand] == nullptr) continue;
     std::memcpy(element.bytes[operand].data(), bytes(operand, i), plan_.dtypes[operand]->bytes());
   }
-  if (block_.scales != nullptr) element.scale = block_.scales[offset_ + i];
-  if (block_.zero_points != nullptr) element.zero_point = block_.zero_points[offset_ + i];
+  if (const float* const scales = block_.floats(v1::ROLE_SCALES, offset_))
+    element.scale = scales[i];
+  if (const float* const zeros = block_.floats(v1::ROLE_ZERO_POINTS, offset_))
+    element.zero_point = zeros[i];
   return element;
+}
+
+template <typename T>
+int Tile<T>::Find(int candidate, const T* values, T wanted) const {
+  alignas(64) T repeated[kTileSize];
+  ops_.fill(wanted, padded(), repeated);
+  TileMask equal = {};
+  ops_.mark_equal(values, repeated, padded(), equal.data());
+  int found = count_ - 1;
+  ForEachMarked(Without(equal, excluded_[candidate]), [&](int i) { return found = i, false; });
+  return found;
 }
 
 template class Tile<float>;

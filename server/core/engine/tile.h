@@ -17,9 +17,14 @@ struct BlockData {
   int count = 0;
   std::array<const uint8_t*, kOperands> bytes = {};
   Hidden hidden = {};
-  // For ElementRule::kCodes, one for each element and readable up to Padded(count).
-  const float* scales = nullptr;
-  const float* zero_points = nullptr;  // Null if there are none.
+  std::array<const float*, kInputs> side_inputs = {};
+
+  // Of the plan's side inputs, a float for each element from `offset` on, which are readable up to
+  // Padded(count). Null if there is no such input.
+  const float* floats(v1::Role role, int offset = 0) const {
+    const float* const all = side_inputs[InputOf(role)];
+    return all != nullptr ? all + offset : nullptr;
+  }
 };
 
 template <typename T>
@@ -33,6 +38,11 @@ inline bool AnyMarked(const TileMask& mask) {
   uint64_t any = 0;
   for (const uint64_t word : mask) any |= word;
   return any != 0;
+}
+
+inline TileMask Without(TileMask mask, const TileMask& other) {
+  for (int w = 0; w < kernels::kMaskWords; ++w) mask[w] &= ~other[w];
+  return mask;
 }
 
 // Calls `visit` with each marked position, until it returns false.
@@ -94,6 +104,8 @@ class Tile {
            static_cast<ptrdiff_t>(offset_ + i) * plan_.dtypes[operand]->bytes();
   }
   Element ElementAt(int i, double error) const;
+  // The first position in a candidate's statistics at which `values` has `wanted`, else the last.
+  int Find(int candidate, const T* values, T wanted) const;
 
  private:
   // The baseline may exclude other positions than the actual does, so it has its own golden.

@@ -1,150 +1,186 @@
 #include "server/core/engine/unit_meter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
+
+#include "server/core/engine/row_scales.h"
 
 namespace precision {
 namespace {
 
-// A row's least values are a mask's fill if they are this many times as large as all the others.
-constexpr int kDwarfs = 64;
+using kernels::kTileSize;
+using Scale = UnitOptions::Scale;
+
+// Where this many of 64 neighbours have no good bits, the others are only right by luck.
+constexpr int kSpoilsWord = 16;
+
+template <typename T>
+class UnitPass final : public BlockPass<T> {
+ public:
+  UnitPass(UnitStats& total, const BlockScan& scan)
+      : total_(total), options_(total.options), scan_(scan), scales_(scan) {
+    const double limit = options_.limit * options_.unit;
+    least_mismatch_ = Narrow<T>(limit);
+    if (least_mismatch_ <= limit)
+      least_mismatch_ = std::nextafter(least_mismatch_, std::numeric_limits<T>::infinity());
+  }
+
+  void Add(TileScan<T>& scan) override {
+    const Tile<T>& tile = scan.tile;
+    SpreadFloors(tile);
+    const TileMask excused = options_.excuses ? MeasureBaseline(tile) : TileMask{};
+    const UnitSums sums = Measure(tile, 0, {});
+    Record(tile, 0, sums, options_.excuses ? part_.everywhere : part_.candidates[0]);
+    if (largest_ >= least_mismatch_) {
+      scan.SetMismatches(scan_, AtLeast(tile, least_mismatch_), [&](int i) { return UnitsAt(i); });
+    }
+    if (options_.excuses) Excuse(scan, excused, sums);
+    if (options_.scale == Scale::kBoth) AddSecondOpinion(tile, sums);
+  }
+
+  Reducer::Merge Finish() override { return MergeInto(total_, std::move(part_)); }
+
+ private:
+  using Row = typename RowScales<T>::Row;
+
+  int Count(const TileMask& mask) const { return ops_.count_marked(mask.data()); }
+
+  TileMask AtLeast(const Tile<T>& tile, T error) const {
+    TileMask mask = {};
+    if (largest_ >= error) ops_.mark_magnitude_at_least(errors_, tile.padded(), error, mask.data());
+    return mask;
+  }
+
+  void SpreadFloors(const Tile<T>& tile) {
+    scales_.Spread(tile, options_.scale == Scale::kTypical ? &Row::typical : &Row::plain, floors_);
+    if (options_.per_noise == 0) return;
+    ops_.raise_floors(scan_.block.floats(v1::ROLE_NOISE, tile.offset()), tile.count(),
+                      Narrow<T>(options_.per_noise), floors_);
+  }
+
+  // Leaves each error over its scale in errors_, and the largest of them in largest_.
+  UnitSums Measure(const Tile<T>& tile, int candidate, const TileMask& left_out) {
+    const bool leaves_out = AnyMarked(left_out);
+    alignas(64) T copies[4][kTileSize];
+    const auto kept = [&](const T* values, T* copy) {
+      if (!leaves_out) return values;
+      ops_.blank(values, left_out.data(), tile.padded(), 0, copy);
+      return static_cast<const T*>(copy);
+    };
+    UnitSums sums;
+    sums.count = tile.included(candidate);
+    if (leaves_out) sums.count -= Count(Without(left_out, tile.excluded(candidate)));
+    for (int part = 0; part < tile.parts(); ++part) {
+      kernels::UnitsInput<T> input{kept(tile.value(candidate, part), copies[0]),
+                                   kept(tile.golden(candidate, part), copies[1]), floors_,
+                                   scan_.plan.judged->part().grid, Narrow<T>(options_.atol)};
+      if (tile.parts() == 2) {
+        input.size = kept(tile.size(candidate), copies[2]);
+        input.distance = kept(tile.difference(candidate), copies[3]);
+      }
+      const kernels::Units<T> units = ops_.count_units(input, tile.padded(), errors_);
+      sums.cross += units.cross;
+      sums.cross_squares += units.cross_squares;
+      sums.weight += units.weight;
+      sums.squares = units.squares;
+      sums.largest_of_zeros = units.largest_of_zeros;
+      largest_ = units.largest;
+    }
+    return sums;
+  }
+
+  // `sums` are the last that were measured.
+  void Record(const Tile<T>& tile, int candidate, const UnitSums& sums, UnitSums& all) const {
+    all.Merge(sums);
+    const double largest = largest_ / options_.unit;
+    if (largest > all.worst.error && sums.count > 0)
+      all.worst = tile.ElementAt(tile.Find(candidate, errors_, largest_), largest);
+  }
+
+  // Returns the positions at which it has no good bits.
+  TileMask MeasureBaseline(const Tile<T>& tile) {
+    UnitSums sums = Measure(tile, 1, {});
+    TileMask lost = AtLeast(tile, kernels::kNoGoodBits);
+    if (AnyMarked(lost)) {
+      for (uint64_t& word : lost) word = std::popcount(word) >= kSpoilsWord ? ~uint64_t{0} : word;
+      sums = Measure(tile, 1, lost);
+    }
+    Record(tile, 1, sums, part_.candidates[1]);
+    return lost;
+  }
+
+  double UnitsAt(int i) const { return errors_[i] / options_.unit; }
+
+  void Excuse(const TileScan<T>& scan, const TileMask& excused, UnitSums sums) {
+    const Tile<T>& tile = scan.tile;
+    if (AnyMarked(excused)) {
+      ForEachMarked(Without(scan.mismatches, Without(scan.mismatches, excused)), [&](int i) {
+        ++part_.excused_mismatches;
+        part_.worst_excused = std::max(part_.worst_excused, UnitsAt(i));
+        return true;
+      });
+      sums = Measure(tile, 0, excused);
+    }
+    Record(tile, 0, sums, part_.candidates[0]);
+    const T earned = Narrow<T>(part_.candidates[1].worst.error * options_.unit);
+    ForEachMarked(AtLeast(tile, std::max(least_mismatch_, earned)),
+                  [&](int i) { return ++part_.levels[LevelOf(UnitsAt(i))], true; });
+  }
+
+  void AddSecondOpinion(const Tile<T>& tile, const UnitSums& plain) {
+    if (!scales_.has_outliers()) {
+      part_.typical_squares += plain.squares;
+    } else {
+      scales_.Spread(tile, &Row::typical, floors_);
+      part_.typical_squares += Measure(tile, 0, {}).squares;
+    }
+    if (largest_ >= least_mismatch_)
+      part_.typical_mismatches += Count(AtLeast(tile, least_mismatch_));
+  }
+
+  UnitStats& total_;
+  const UnitOptions& options_;
+  const BlockScan& scan_;
+  const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
+  RowScales<T> scales_;
+  UnitStats part_;
+  T least_mismatch_;
+  T largest_ = 0;
+  alignas(64) T floors_[kTileSize];
+  alignas(64) T errors_[kTileSize];
+};
 
 }  // namespace
 
-template <typename T>
-UnitMeter<T>::UnitMeter(const ScanPlan& plan, const Grid& grid, const BlockData& block,
-                        const Hints& hints, Stats& stats)
-    : plan_(plan),
-      hints_(hints),
-      stats_(stats),
-      least_normal_(
-          std::max(static_cast<T>(plan.judged->least_normal()), std::numeric_limits<T>::min())),
-      worst_(hints.worst_units) {
-  FindRows(grid, block);
+void UnitSums::Merge(const UnitSums& next) {
+  count += next.count;
+  worst.KeepWorse(next.worst);
+  squares += next.squares;
+  cross += next.cross;
+  cross_squares += next.cross_squares;
+  weight += next.weight;
+  largest_of_zeros = std::max(largest_of_zeros, next.largest_of_zeros);
 }
 
-template <typename T>
-void UnitMeter<T>::FindRows(const Grid& grid, const BlockData& block) {
-  const Dtype& dtype = *plan_.dtypes[kGolden];
-  const Stretch segments = grid.SegmentsOf(block.number);
-  const int64_t together = std::max<int64_t>(kernels::kTileSize / grid.row_length(), 1);
-  alignas(64) T values[2][kLongestSegment + 64];
-  rows_.reserve(segments.count);
-  for (int64_t first = segments.first; first < segments.end(); first += together) {
-    const Stretch batch{first, std::min(together, segments.end() - first)};
-    const Stretch elements = grid.ElementsOf(batch);
-    const uint8_t* const in = block.bytes[kGolden] + (elements.first - block.first) * dtype.bytes();
-    const auto count = static_cast<int>(elements.count);
-    if (dtype.is_complex()) {
-      DecodeComplex(dtype, in, count, values[0], values[1]);
-      ops_.modulus(values[0], values[1], Padded(count), values[0]);
-    } else {
-      DecodeNumbers(dtype, in, count, values[0]);
-    }
-    block.hidden.Fill(elements.first - block.first, count, std::numeric_limits<T>::infinity(),
-                      values[0]);
-    for (int64_t number = batch.first; number < batch.end(); ++number) {
-      const Stretch row = grid.Segment(number);
-      rows_.push_back(
-          {static_cast<int>(row.end() - block.first),
-           FloorOf(values[0] + (row.first - elements.first), static_cast<int>(row.count))});
-    }
-  }
+void UnitStats::Merge(const UnitStats& next) {
+  candidates[0].Merge(next.candidates[0]);
+  candidates[1].Merge(next.candidates[1]);
+  everywhere.Merge(next.everywhere);
+  excused_mismatches += next.excused_mismatches;
+  worst_excused = std::max(worst_excused, next.worst_excused);
+  for (const auto& [level, count] : next.levels) levels[level] += count;
+  typical_squares += next.typical_squares;
+  typical_mismatches += next.typical_mismatches;
 }
 
-// The root mean square of the finite values, without a mask's fill.
-template <typename T>
-T UnitMeter<T>::FloorOf(const T* row, int count) const {
-  constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  const auto reach = [](const kernels::Spread<T>& s) { return std::max(-s.least, s.greatest); };
-  T above = -kInfinity;
-  kernels::Spread<T> spread = ops_.spread(row, count, above, kInfinity, 1);
-  // Scores that were added to the fill leave it nearly, but not quite, one value.
-  if (-spread.least / kDwarfs > spread.greatest) {
-    const kernels::Spread<T> rest = ops_.spread(row, count, spread.least / 2, kInfinity, 1);
-    if (rest.count > 0 && -spread.least / kDwarfs > reach(rest)) {
-      above = spread.least / 2;
-      spread = rest;
-    }
-  }
-  const T size = reach(spread);
-  if (size <= least_normal_) return least_normal_;
-  T scale = 1;
-  if (size < 0x1p-40 || size > 0x1p40) {
-    scale = ScaleFor(size);
-    spread = ops_.spread(row, count, above, kInfinity, scale);
-  }
-  return std::max(std::sqrt(spread.squares / spread.count) / scale, least_normal_);
+std::shared_ptr<const UnitStats> MeasureUnits(ScanPlan& plan, const Dims& shape,
+                                              const UnitOptions& options) {
+  plan.rule.kind = ElementRule::Kind::kMetered;
+  CutIntoRows(shape, plan);
+  if (options.per_noise > 0) plan.side_inputs.push_back(v1::ROLE_NOISE);
+  return AddMeter<UnitPass>(plan, UnitStats{options});
 }
-
-template <typename T>
-void UnitMeter<T>::SpreadFloors(const Tile<T>& tile) {
-  for (int at = 0; at < tile.padded();) {
-    while (row_ + 1 < rows_.size() && rows_[row_].end <= tile.offset() + at) ++row_;
-    const int end = row_ + 1 == rows_.size()
-                        ? tile.padded()
-                        : std::min(tile.padded(), rows_[row_].end - tile.offset());
-    ops_.fill(rows_[row_].floor, end - at, floors_ + at);
-    at = end;
-  }
-}
-
-// Leaves each error over its scale in errors_, and returns the largest in units.
-template <typename T>
-double UnitMeter<T>::Measure(const Tile<T>& tile, int candidate) {
-  UnitStats& stats = stats_.candidates[candidate].units;
-  kernels::Units<T> units;
-  for (int part = 0; part < tile.parts(); ++part) {
-    kernels::UnitsInput<T> input{tile.value(candidate, part), tile.golden(candidate, part), floors_,
-                                 plan_.judged->part().grid};
-    if (tile.parts() == 2) {
-      input.size = tile.size(candidate);
-      input.distance = tile.difference(candidate);
-    }
-    units = ops_.count_units(input, tile.padded(), errors_);
-    stats.cross += units.cross;
-    stats.cross_squares += units.cross_squares;
-    stats.weight += units.weight;
-  }
-  stats.squares += units.squares;
-  const double largest = units.largest / plan_.rule.unit;
-  if (largest > worst_[candidate] && tile.included(candidate) > 0) {
-    worst_[candidate] = largest;
-    int where = 0;
-    while (where + 1 < tile.count() &&
-           (errors_[where] != units.largest || IsMarked(tile.excluded(candidate), where)))
-      ++where;
-    stats.worst = tile.ElementAt(where, largest);
-  }
-  return largest;
-}
-
-template <typename T>
-TileMask UnitMeter<T>::Check(const Tile<T>& tile) {
-  SpreadFloors(tile);
-  if (plan_.candidates() == 2) Measure(tile, 1);
-  TileMask mask = {};
-  const ElementRule& rule = plan_.rule;
-  if (Measure(tile, 0) <= rule.limit) return mask;
-  T least = Narrow<T>(rule.limit * rule.unit);
-  if (least <= rule.limit * rule.unit)
-    least = std::nextafter(least, std::numeric_limits<T>::infinity());
-  ops_.mark_magnitude_at_least(errors_, tile.padded(), least, mask.data());
-  AddOffenders(tile, mask, hints_.enough_mismatches, plan_.max_samples, stats_.mismatches,
-               [&](int i) { return errors_[i] / rule.unit; });
-  if (plan_.candidates() == 2) {
-    // The limit can only end higher than what the baseline has earned so far.
-    TileMask above = {};
-    ops_.mark_magnitude_at_least(errors_, tile.padded(),
-                                 std::max(least, Narrow<T>(worst_[1] * rule.unit)), above.data());
-    ForEachMarked(
-        above, [&](int i) { return ++stats_.unit_levels[LevelOf(errors_[i] / rule.unit)], true; });
-  }
-  return mask;
-}
-
-template class UnitMeter<float>;
-template class UnitMeter<double>;
 
 }  // namespace precision

@@ -1,46 +1,71 @@
-// ElementRule::kUnits over the tiles of one block: errors in units of rounding at the local scale.
+// The element rule of errors in units of rounding at the local scale, and their sums.
 #pragma once
 
 #include <array>
-#include <vector>
+#include <bit>
+#include <map>
+#include <memory>
 
-#include "server/core/engine/error_meter.h"
+#include "server/core/engine/stats.h"
 
 namespace precision {
 
-template <typename T>
-class UnitMeter {
- public:
-  // Finds the scale of each row of the block. Every argument must outlive the meter, which fills
-  // its part of `stats`.
-  UnitMeter(const ScanPlan& plan, const Grid& grid, const BlockData& block, const Hints& hints,
-            Stats& stats);
-
-  // Records a clean tile for each candidate, and returns the actual's mismatches. Tiles come in
-  // order.
-  TileMask Check(const Tile<T>& tile);
-
- private:
-  struct Row {
-    int end;  // In the block.
-    T floor;
+struct UnitOptions {
+  enum class Scale {
+    kPlain,  // See RowScales.
+    kTypical,
+    kBoth,  // The plain one decides, and the typical one gives a second opinion.
   };
 
-  void FindRows(const Grid& grid, const BlockData& block);
-  T FloorOf(const T* row, int count) const;
-  void SpreadFloors(const Tile<T>& tile);
-  double Measure(const Tile<T>& tile, int candidate);
-
-  const ScanPlan& plan_;
-  const Hints& hints_;
-  Stats& stats_;
-  const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
-  const T least_normal_;
-  std::vector<Row> rows_;
-  size_t row_ = 0;
-  std::array<double, 2> worst_;
-  alignas(64) T floors_[kernels::kTileSize];
-  alignas(64) T errors_[kernels::kTileSize];
+  double unit = 0;   // As a share of the scale.
+  double limit = 0;  // An element that is off by more units is a mismatch.
+  double atol = 0;   // Taken off each error first.
+  Scale scale = Scale::kPlain;
+  // Whether the actual is excused where the baseline has no good bits.
+  bool excuses = false;
+  // If it is not 0, no scale is less than the input `noise` times this.
+  double per_noise = 0;
 };
+
+// Errors over the local scale: see kernels::Units.
+struct UnitSums {
+  int64_t count = 0;
+  Element worst;  // Its error is in units.
+  double squares = 0;
+  double cross = 0;
+  double cross_squares = 0;
+  double weight = 0;
+  double largest_of_zeros = 0;
+
+  void Merge(const UnitSums& next);
+};
+
+// Positive numbers in levels about 2% apart. A level holds its top, and not its bottom.
+inline int LevelOf(double x) { return static_cast<int>((std::bit_cast<uint64_t>(x) - 1) >> 47); }
+inline double TopOfLevel(int level) {
+  return std::bit_cast<double>((static_cast<uint64_t>(level) + 1) << 47);
+}
+
+struct UnitStats {
+  UnitOptions options;
+  // Without the positions that are excused.
+  std::array<UnitSums, 2> candidates = {};
+  UnitSums everywhere = {};  // The actual's with them.
+  // The scan's mismatches include excused ones, of which these are the count and the most units.
+  int64_t excused_mismatches = 0;
+  double worst_excused = 0;
+  // With a baseline, which may raise the limit: the other mismatches by LevelOf their units. Those
+  // that are no worse than an error of the baseline may be left out.
+  std::map<int, int64_t> levels = {};
+  // The second opinion.
+  double typical_squares = 0;
+  int64_t typical_mismatches = 0;
+
+  void Merge(const UnitStats& next);
+};
+
+// Makes this the plan's element rule.
+std::shared_ptr<const UnitStats> MeasureUnits(ScanPlan& plan, const Dims& shape,
+                                              const UnitOptions& options);
 
 }  // namespace precision

@@ -1,6 +1,7 @@
 #include "server/core/formats/folder.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/formats/json_walk.h"
+#include "server/core/formats/text.h"
 
 namespace precision {
 namespace {
@@ -22,6 +24,9 @@ constexpr std::string_view kNameKey = "name=";
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kEndings[] = {".pt",  ".pth", ".npy", ".npz", ".safetensors", ".bin",
                                          ".raw", ".dat", ".pb",  ".txt", ".csv"};
+constexpr std::string_view kNoteEndings[] = {".txt",  ".md",  ".rst",   ".log",    ".json",
+                                             ".yaml", ".yml", ".toml",  ".cfg",    ".ini",
+                                             ".py",   ".sh",  "readme", "license", "notes"};
 constexpr int64_t kEntryBytes = 1024;
 
 std::string_view BaseOf(std::string_view name) { return name.substr(name.rfind('/') + 1); }
@@ -64,6 +69,22 @@ std::string StepAndRank(std::string_view folder) {
   return name;
 }
 
+// What `empty` gives holds whatever was in memory, and does so until a call overwrites it. A name
+// is such as "Torch.empty_like.0.forward.output.0".
+bool IsUninitialised(std::string_view name) {
+  const std::vector<std::string_view> parts = Split(name, '.');
+  const auto call = std::ranges::find(parts, "forward");
+  if (call - parts.begin() < 3 || parts.end() - call < 3 || parts[0] == "Module" ||
+      parts[0] == "Cell")
+    return false;
+  const std::string_view function = call[-2];
+  if (call[1] == "output")
+    return function.starts_with("empty") || function.starts_with("new_empty");
+  constexpr std::string_view kOverwriting[] = {"copy_",   "fill_",   "zero_",      "uniform_",
+                                               "normal_", "random_", "bernoulli_", "exponential_"};
+  return call[1] == "input" && call[2] == "0" && std::ranges::count(kOverwriting, function) > 0;
+}
+
 class MsprobeDump {
  public:
   explicit MsprobeDump(const std::vector<FolderFile>& files) {
@@ -74,13 +95,21 @@ class MsprobeDump {
     ASSIGN_OR_RETURN(const OpenedFile opened, manifest.open());
     std::string task;
     const size_t before = entries.size();
+    std::vector<std::string> typed;  // The path of the last leaf that named its dtype.
+    const Dtype* dtype = nullptr;
     RETURN_IF_ERROR(WalkJson(*opened.bytes, {}, spool, [&](const JsonText& found) {
       if (found.path.size() == 1 && found.path[0] == "task") task = found.text;
+      if (!found.path.empty() && found.path.back() == "dtype") {
+        typed.assign(found.path.begin(), found.path.end() - 1);
+        dtype = FindDtype(found.text.substr(found.text.rfind('.') + 1)).value_or(nullptr);
+      }
       // -1 stands for a tensor that was not saved.
       if (found.path.size() > 2 && found.path[0] == "data" &&
           std::ranges::count(found.path.last(2), "data_name") > 0 && found.text != "-1") {
-        AddTensor(fmt::format("{}dump_tensor_data/{}", FolderOf(manifest.name), found.text),
-                  prefix + std::string(Stem(found.text)));
+        AddTensor(
+            fmt::format("{}dump_tensor_data/{}", FolderOf(manifest.name), found.text), prefix,
+            Stem(found.text),
+            std::ranges::equal(typed, found.path.first(found.path.size() - 1)) ? dtype : nullptr);
       }
       return entries.size() <= kMaxTensorsPerFile
                  ? OkStatus()
@@ -99,14 +128,17 @@ class MsprobeDump {
   Entries entries;
 
  private:
-  void AddTensor(const std::string& path, std::string name) {
+  // One whose file is not there is as if it had not been dumped.
+  void AddTensor(const std::string& path, const std::string& prefix, std::string_view name,
+                 const Dtype* dtype) {
     if (!listed_.insert(path).second) return;
     const auto found = by_name_.find(path);
-    const FolderFile lost{path, 0, []() -> StatusOr<OpenedFile> {
-                            return absl::NotFoundError("dump.json lists it, but it is not there");
-                          }};
-    entries.push_back(EntryOf(found != by_name_.end() ? *found->second : lost, std::move(name)));
-    if (found == by_name_.end()) entries.back().offset = INT64_MAX;
+    if (found == by_name_.end() || IsUninitialised(name)) {
+      entries.push_back({prefix + std::string(name), {}, Entry::Kind::kOther});
+      return;
+    }
+    entries.push_back(EntryOf(*found->second, prefix + std::string(name)));
+    if (dtype != nullptr && dtype->is_float()) entries.back().computed_as = dtype;
   }
 
   absl::flat_hash_map<std::string, const FolderFile*> by_name_;
@@ -153,7 +185,32 @@ std::optional<std::pair<int64_t, Entry>> IndexedEntry(const FolderFile& file) {
   return std::pair(*index, std::move(entry));
 }
 
-Listing ListPlain(const std::vector<FolderFile>& files) {
+// By its name and its content, as a tensor may be text too, and a tool's may be JSON.
+bool IsNotes(const FolderFile& file) {
+  const std::string name = Lowercase(file.name);
+  if (std::ranges::none_of(kNoteEndings, [&](std::string_view end) { return name.ends_with(end); }))
+    return false;
+  const StatusOr<OpenedFile> opened = file.open();
+  if (!opened.ok()) return false;
+  const bool may_be_tensor = name.ends_with(".txt");
+  if (opened->bytes->size() == 0) return !may_be_tensor;
+  const std::string head =
+      opened->bytes->Fetch(0, std::min<int64_t>(256, opened->bytes->size())).value_or("");
+  const Format& format = DetectFormat({*opened->bytes, head, file.name});
+  if (format.name != "text" && format.name != "raw") return false;
+  // One short line of words is not detected as text.
+  const bool printable =
+      std::ranges::all_of(head, absl::ascii_isprint) && opened->bytes->size() == std::ssize(head);
+  const Wordiness counts = WordinessOf(HeadOfText(*opened->bytes).value_or(printable ? head : ""));
+  return counts.in_words > (may_be_tensor ? 2 * counts.in_numbers : counts.in_numbers / 4);
+}
+
+Listing ListPlain(std::vector<FolderFile> files) {
+  const auto notes = std::ranges::stable_partition(files, std::not_fn(IsNotes));
+  Entries others;
+  for (const FolderFile& file : notes)
+    others.push_back({.name = file.name, .open = {}, .kind = Entry::Kind::kOther});
+  files.erase(notes.begin(), notes.end());
   absl::flat_hash_map<std::string_view, int> stems;
   for (const FolderFile& file : files) ++stems[Stem(file.name)];
   std::vector<std::pair<int64_t, Entry>> placed;
@@ -171,11 +228,17 @@ Listing ListPlain(const std::vector<FolderFile>& files) {
     numbered += digits > 0 ? 1 : 0;
     if (digits > 0 && digits + 1 < name.size() && (name[digits] == '_' || name[digits] == '-'))
       entry.alias = name.substr(digits + 1);
+    // In out.0 and out.1 the ending is part of the name.
+    const size_t dot = file.name.rfind('.');
+    if (entry.alias.empty() && name == file.name && BaseOf(name).find('.') != std::string::npos &&
+        name.find_first_of(kDigits, dot) == std::string::npos)
+      entry.alias = name.substr(0, dot);
   }
   std::ranges::stable_sort(placed, {}, &std::pair<int64_t, Entry>::first);
   Listing listing{.ordered = indexed == files.size() || numbered == files.size()};
   for (auto& [index, entry] : placed) listing.entries.push_back(std::move(entry));
   NumberRepeats(listing.entries);
+  listing.entries.insert(listing.entries.end(), others.begin(), others.end());
   return listing;
 }
 
@@ -185,15 +248,23 @@ bool MarksDump(std::string_view name) {
   return BaseOf(name) == kManifest || BaseOf(name).find(kIndexKey) != std::string_view::npos;
 }
 
+std::string WithEnding(std::string_view name, std::string_view path) {
+  const std::string_view file = BaseOf(path);
+  const std::string_view stem = Stem(file);
+  const size_t at = fmt::format("/{}/", name).rfind(fmt::format("/{}/", stem));
+  std::string spelt(name);
+  return at == std::string::npos || stem.empty() ? spelt : spelt.replace(at, stem.size(), file);
+}
+
 StatusOr<Listing> ListFolder(std::vector<FolderFile> files, Spool& spool) {
   if (files.empty()) return Invalid("the folder holds no file");
-  RETURN_IF_ERROR(spool.Claim(kEntryBytes * std::ssize(files)));
+  RETURN_IF_ERROR(spool.memory().Claim(kEntryBytes * std::ssize(files)));
   std::ranges::sort(files, NaturalLess, &FolderFile::name);
   Listing listing{.ordered = true};
   if (std::ranges::any_of(files, IsManifest)) {
     ASSIGN_OR_RETURN(listing.entries, Within("msprobe", ListMsprobe(files, spool)));
   } else {
-    listing = ListPlain(files);
+    listing = ListPlain(std::move(files));
   }
   RETURN_IF_ERROR(CheckNames(listing.entries));
   return listing;

@@ -26,7 +26,7 @@ StatusOr<const Format*> ChooseFormat(ByteSource& file, std::string_view name,
   if (name.empty()) {
     ASSIGN_OR_RETURN(const std::string head, file.Fetch(0, std::min(file.size(), kProbeBytes)));
     RETURN_IF_ERROR(RefuseMistaken({file, head, origin}));
-    return &*std::ranges::find_if(all, [&](auto& f) { return f.matches({file, head, origin}); });
+    return &DetectFormat({file, head, origin});
   }
   const auto found = std::ranges::find(all, Lowercase(name), &Format::name);
   if (found != all.end()) return &*found;
@@ -67,10 +67,14 @@ Status CheckNames(Entries& entries) {
 }
 
 std::span<const Format> AllFormats() {
-  static const std::array kFormats = {NpyFormat(),         TorchFormat(), NpzFormat(),
-                                      SafetensorsFormat(), AtbFormat(),   OnnxFormat(),
-                                      PolygraphyFormat(),  TextFormat(),  RawFormat()};
+  static const std::array kFormats = {
+      NpyFormat(),  TorchFormat(),      NpzFormat(),     SafetensorsFormat(), AtbFormat(),
+      OnnxFormat(), PolygraphyFormat(), TrtexecFormat(), TextFormat(),        RawFormat()};
   return kFormats;
+}
+
+const Format& DetectFormat(const Probe& probe) {
+  return *std::ranges::find_if(AllFormats(), [&](const Format& one) { return one.matches(probe); });
 }
 
 StatusOr<Listing> ListTensors(const SourcePtr& file, std::string_view format,
@@ -81,7 +85,7 @@ StatusOr<Listing> ListTensors(const SourcePtr& file, std::string_view format,
   ASSIGN_OR_RETURN(listing.entries, Within(name, listing.format->list(file, spool)));
   listing.ordered = listing.format->ordered;
   if (listing.entries.size() > 16)
-    RETURN_IF_ERROR(spool.Claim(kEntryBytes * std::ssize(listing.entries)));
+    RETURN_IF_ERROR(spool.memory().Claim(kEntryBytes * std::ssize(listing.entries)));
   RETURN_IF_ERROR(Within(name, CheckNames(listing.entries)));
   return listing;
 }

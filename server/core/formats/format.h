@@ -52,6 +52,8 @@ struct Entry {
   std::function<StatusOr<OpenedFile>()> open_file = {};
   std::string file_name = {};
   std::string_view payload = {};  // If the file has a tensor of this name, the rest is metadata.
+  const Dtype* computed_as = nullptr;  // The float type that its dump names, if it does.
+  bool chosen = false;                 // Whether a key picked it.
 };
 using Entries = std::vector<Entry>;
 
@@ -74,6 +76,8 @@ struct Format {
 // In the order they are tried. The last is raw, which matches anything.
 std::span<const Format> AllFormats();
 
+const Format& DetectFormat(const Probe& probe);
+
 struct Listing {
   const Format* format = nullptr;
   Entries entries = {};  // Their names are distinct and valid UTF-8.
@@ -92,6 +96,7 @@ Format SafetensorsFormat();
 Format TorchFormat();
 Format AtbFormat();
 Format OnnxFormat();
+Format TrtexecFormat();
 Format TextFormat();
 Format PolygraphyFormat();
 

@@ -26,7 +26,7 @@ class Skeleton {
   void Add(std::string_view chunk, int64_t offset) {
     for (size_t at = 0; at < chunk.size(); ++at) {
       if (state_ == State::kBulk) {
-        at = chunk.find('"', at);
+        at = chunk.find(closer_, at);
         if (at == std::string_view::npos) return;
         places.back().second = offset + static_cast<int64_t>(at) - places.back().first;
         text += '"';
@@ -48,24 +48,31 @@ class Skeleton {
 
   void Outside(char c, int64_t offset) {
     if (c == ' ' || c == '\n' || c == '\r' || c == '\t') return;
-    if (c == '"') {
+    if (c == '"' || c == '[') {
       const std::string_view last =
           std::string_view(text).substr(std::min(string_at_, text.size()));
-      const bool is_bulk =
-          last.ends_with("\":") && std::ranges::count(bulky_, last.substr(0, last.size() - 2)) > 0;
-      if (is_bulk) places.emplace_back(offset + 1, 0);
-      state_ = is_bulk ? State::kBulk : State::kString;
-      string_at_ = text.size() + 1;
+      if (last.ends_with("\":") &&
+          std::ranges::count(bulky_, last.substr(0, last.size() - 2)) > 0) {
+        places.emplace_back(offset + 1, 0);
+        state_ = State::kBulk;
+        closer_ = c == '[' ? ']' : '"';
+        c = '"';
+      } else if (c == '"') {
+        state_ = State::kString;
+      }
+      if (c == '"') string_at_ = text.size() + 1;
     }
     text += c;
     for (const std::string_view word : {"NaN", "Infinity"}) {
-      if (c == word.back() && text.ends_with(word))
-        text.replace(text.size() - word.size(), word.size(), "0");
+      if (c != word.back() || !text.ends_with(word)) continue;
+      text.erase(text.end() - std::ssize(word), text.end());
+      text += '0';
     }
   }
 
   std::span<const std::string_view> bulky_;
   State state_ = State::kOutside;
+  char closer_ = 0;       // Of the bulky value.
   size_t string_at_ = 0;  // Where the last string starts.
 };
 
@@ -146,7 +153,8 @@ Status WalkJson(ByteSource& file, std::span<const std::string_view> bulky, Spool
     skeleton.Add(chunk, offset);
     if (std::ssize(skeleton.text) > kMaxHeaderBytes)
       return OverLimit("apart from its tensors, it is over {} bytes", kMaxHeaderBytes);
-    RETURN_IF_ERROR(spool.Claim(2 * std::max<int64_t>(std::ssize(skeleton.text) - before, 0)));
+    RETURN_IF_ERROR(
+        spool.memory().Claim(2 * std::max<int64_t>(std::ssize(skeleton.text) - before, 0)));
   }
   Walker walker(skeleton, bulky, visit);
   Json::sax_parse(skeleton.text, &walker);

@@ -15,7 +15,8 @@ namespace precision {
 struct JsonText {
   std::span<const std::string> path;  // Keys, and positions in lists.
   std::string_view text;
-  // For the value of a bulky key, in place of the text: where it lies between its quotes.
+  // For the value of a bulky key, in place of the text: where it lies between its quotes,
+  // or between the brackets of a list that holds no other.
   int64_t offset = -1;
   int64_t size = 0;
 };

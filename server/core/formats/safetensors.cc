@@ -119,7 +119,7 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
   ASSIGN_OR_RETURN(const std::string start, file->Fetch(0, kLengthBytes));
   const uint64_t length = LittleEndian(start, 0, kLengthBytes);
   if (length > kMaxHeaderBytes) return OverLimit("the header is over {} bytes", kMaxHeaderBytes);
-  RETURN_IF_ERROR(spool.Claim(3 * std::min(static_cast<int64_t>(length), file->size())));
+  RETURN_IF_ERROR(spool.memory().Claim(3 * std::min(static_cast<int64_t>(length), file->size())));
   ASSIGN_OR_RETURN(const std::string header,
                    file->Fetch(kLengthBytes, static_cast<int64_t>(length)));
   HeaderReader reader;

@@ -1,6 +1,6 @@
-// Numbers as np.savetxt and printf write them: parted by white space or commas, with # comments.
+// Numbers as np.savetxt, printf and spreadsheets write them.
 
-#include "server/core/base/text.h"
+#include "server/core/formats/text.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "server/core/base/escape.h"
-#include "server/core/formats/format.h"
+#include "server/core/base/text.h"
 #include "server/core/tensor/fed_source.h"
 #include "server/core/tensor/rounding.h"
 
@@ -25,7 +25,7 @@ namespace {
 constexpr int64_t kPieceBytes = 64 << 10;
 // %f of the largest double takes 316.
 constexpr size_t kMaxWordBytes = 400;
-constexpr int64_t kLeastLoneLine = 32;
+constexpr int64_t kLeastLoneLine = 8;
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
 bool IsUtf16(std::string_view head) {
@@ -35,6 +35,8 @@ bool IsUtf16(std::string_view head) {
 // Hexadecimal is refused, as it is more often a number's bits than its value.
 std::optional<double> ParseReal(std::string_view word) {
   double value = 0;
+  if (word == "TRUE" || word == "True" || word == "true") return 1;
+  if (word == "FALSE" || word == "False" || word == "false") return 0;
   if (word.find_first_of("xX") != std::string_view::npos || !absl::SimpleAtod(Absl(word), &value))
     return std::nullopt;
   return value;
@@ -54,10 +56,36 @@ std::optional<std::array<double, 2>> ParseComplex(std::string_view word) {
   return std::nullopt;
 }
 
+// Whether the commas in the start of a file are decimal marks, as in much of the world: no number
+// has a point or two commas, and something shows that they part no fields.
+bool HasDecimalCommas(std::string_view head) {
+  bool shown = false;
+  bool in_comment = false;
+  bool quoted = false;
+  int commas = 0;  // In this word.
+  for (size_t i = 0; i < head.size(); ++i) {
+    const char c = head[i];
+    in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
+    if (in_comment) continue;
+    const auto digit_at = [&](size_t at) {
+      return at < head.size() && absl::ascii_isdigit(head[at]);
+    };
+    if (c == '"') quoted = !quoted;
+    if (c == ';' || c == '"' || absl::ascii_isspace(c)) commas = 0;
+    if (c == ',' && !quoted && i + 1 < head.size() &&
+        (++commas > 1 || !digit_at(i - 1) || !digit_at(i + 1)))
+      return false;
+    if (c == '.') return false;
+    shown = shown || c == ';' || c == '\t' || (c == ',' && digit_at(i + 2) && head[i + 1] == '0');
+  }
+  return shown;
+}
+
 // The words of a file, in constant memory.
 class Words {
  public:
-  explicit Words(SourcePtr file) : file_(std::move(file)) {}
+  Words(SourcePtr file, bool decimal_commas)
+      : file_(std::move(file)), decimal_commas_(decimal_commas) {}
 
   // Empty at the end. It is valid until the next call.
   StatusOr<std::string_view> Next() {
@@ -66,10 +94,12 @@ class Words {
       if (at_ == piece_.size()) RETURN_IF_ERROR(Refill());
       if (piece_.empty()) return word_;
       const char c = piece_[at_];
-      if (!in_comment_ && c != ',' && c != '#' && !absl::ascii_isspace(c)) {
+      const bool is_mark = c == ',' && (decimal_commas_ || quoted_);
+      if (!in_comment_ &&
+          (is_mark || (c != ',' && c != ';' && c != '"' && c != '#' && !absl::ascii_isspace(c)))) {
         if (word_.size() == kMaxWordBytes)
           return Invalid("line {}: \"{}\" is too long for a number", line_, Abbreviate(word_, 20));
-        word_ += c;
+        word_ += is_mark ? '.' : c;
         field_open_ = true;
       } else if (!word_.empty()) {
         return word_;
@@ -88,16 +118,20 @@ class Words {
     read_ += std::ssize(piece_);
     if (marked) piece_.erase(0, kUtf8Mark.size());
     at_ = 0;
+    // Excel's hint at the separator.
+    if (read_ <= kPieceBytes && piece_.starts_with("sep=")) piece_[0] = '#';
     return OkStatus();
   }
 
   Status Pass(char c) {
     if (c == '\n' || c == '\r') {
       line_ += c == '\n' && previous_ == '\r' && !field_open_ ? 0 : 1;
-      in_comment_ = field_open_ = false;
+      in_comment_ = field_open_ = quoted_ = false;
     } else if (c == '#') {
       in_comment_ = true;
-    } else if (c == ',' && !in_comment_ && !std::exchange(field_open_, false)) {
+    } else if (c == '"' && !in_comment_) {
+      quoted_ = !quoted_;
+    } else if ((c == ',' || c == ';') && !in_comment_ && !std::exchange(field_open_, false)) {
       return Invalid("line {}: a field is empty", line_);
     }
     previous_ = c;
@@ -105,6 +139,8 @@ class Words {
   }
 
   SourcePtr file_;
+  bool decimal_commas_;
+  bool quoted_ = false;
   int64_t read_ = 0;
   std::string piece_;
   size_t at_ = 0;
@@ -118,8 +154,8 @@ class Words {
 // Rounds the words to a dtype, as far as they are awaited.
 class Encoder {
  public:
-  Encoder(SourcePtr file, const Dtype& dtype)
-      : words_(std::move(file)), dtype_(dtype), rounding_(dtype) {}
+  Encoder(Words words, const Dtype& dtype)
+      : words_(std::move(words)), dtype_(dtype), rounding_(dtype) {}
 
   Status Pump(FedSource& out) {
     std::string bytes(std::min(4 * kPieceBytes, out.size() - out.received()), '\0');
@@ -150,8 +186,7 @@ class Encoder {
       return OkStatus();
     if (const std::optional<double> value = ParseReal(word)) return rounding_.Encode(*value, out);
     const auto parts = ParseComplex(word);
-    if (!parts)
-      return Invalid("\"{}\" is not a number; a remark must start with #", Abbreviate(word, 40));
+    if (!parts) return absl::AbortedError("the file changed while it was read");
     if (!dtype_.is_complex()) return Invalid("{} cannot hold {}", dtype_.name, word);
     RETURN_IF_ERROR(rounding_.Encode((*parts)[0], out));
     return rounding_.Encode((*parts)[1], out + dtype_.bytes() / 2);
@@ -163,14 +198,17 @@ class Encoder {
 };
 
 // Rows and columns if the lines are alike, and else the count of the words.
-StatusOr<Dims> Measure(const SourcePtr& file) {
-  Words words(file);
+StatusOr<Dims> Measure(Words words) {
   int64_t count = 0;
   int64_t rows = 0;
   int64_t columns = 0;
   bool alike = true;
   for (int64_t line = 0;; ++count) {
     ASSIGN_OR_RETURN(const std::string_view word, words.Next());
+    if (!word.empty() && !ParseReal(word) && !ParseComplex(word)) {
+      return Invalid("line {}: \"{}\" is not a number; a remark or a header must start with #",
+                     words.line(), Printable(Abbreviate(word, 40)));
+    }
     if (word.empty() || words.line() != line) {
       if (rows == 1) columns = count;
       alike = alike && count == rows * columns;
@@ -183,51 +221,70 @@ StatusOr<Dims> Measure(const SourcePtr& file) {
   return alike && rows > 1 && columns > 1 ? Dims{rows, columns} : Dims{count};
 }
 
-StatusOr<StoredTensor> Read(SourcePtr file, Spool& spool) {
-  ASSIGN_OR_RETURN(const std::string head, file->Fetch(0, std::min<int64_t>(file->size(), 2)));
-  if (IsUtf16(head)) {
+StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
+  StatusOr<Entries> entries = OnlyEntry(ReadNumbers(file, spool));
+  if (entries.status().code() != StatusCode::kInvalidArgument) return entries;
+  return Invalid("{}. If the file is raw data that looks like text, say so (--format raw)",
+                 Message(entries.status()));
+}
+
+}  // namespace
+
+std::optional<std::string> HeadOfText(ByteSource& file) {
+  const auto has_controls = [](std::string_view bytes) {
+    return std::ranges::any_of(
+        bytes, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
+  };
+  // Raw data nearly always shows itself in its first bytes.
+  const std::string start = file.Fetch(0, std::min<int64_t>(256, file.size())).value_or("");
+  if (!IsUtf16(start) && has_controls(start)) return std::nullopt;
+  std::string text = DecodeTextFile(file.Fetch(0, std::min(kPieceBytes, file.size())).value_or(""));
+  // A remark may be in an old encoding. Each byte that is not valid grows by two.
+  const size_t invalid = (ValidUtf8(text).size() - text.size()) / 2;
+  const auto has = [&](std::string_view any) {
+    return text.find_first_of(any) != std::string::npos;
+  };
+  if (has_controls(text) || 8 * invalid > text.size() ||
+      !(has("\r\n") || (file.size() >= kLeastLoneLine && has("0123456789") && has(" \t,;."))))
+    return std::nullopt;
+  return text;
+}
+
+StatusOr<StoredTensor> ReadNumbers(SourcePtr file, Spool& spool) {
+  ASSIGN_OR_RETURN(const std::string mark, file->Fetch(0, std::min<int64_t>(file->size(), 2)));
+  if (IsUtf16(mark)) {
     if (file->size() > kMaxHeaderBytes)
       return OverLimit("UTF-16 may have {} bytes at most; save it as UTF-8", kMaxHeaderBytes);
     ASSIGN_OR_RETURN(const std::string wide, file->Fetch(0, file->size()));
     file = OwnBytes(DecodeTextFile(wide));
   }
-  ASSIGN_OR_RETURN(const Dims lines, Measure(file));
-  const auto encode = [file, count = ElementCount(lines), &spool](const Dtype& dtype) {
+  ASSIGN_OR_RETURN(const std::string head, file->Fetch(0, std::min(file->size(), kPieceBytes)));
+  const Words words(file, HasDecimalCommas(head));
+  ASSIGN_OR_RETURN(const Dims lines, Measure(words));
+  const auto encode = [words, count = ElementCount(lines), &spool](const Dtype& dtype) {
     return std::make_shared<FedSource>(count * dtype.bytes(), spool,
-                                       [encoder = std::make_shared<Encoder>(file, dtype)](
+                                       [encoder = std::make_shared<Encoder>(words, dtype)](
                                            FedSource& out) { return encoder->Pump(out); });
   };
   return StoredTensor{.layout = {.packed = false}, .encode = encode, .lines = lines};
 }
 
-bool HasControlBytes(std::string_view text) {
-  return std::ranges::any_of(
-      text, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
-}
-
-// Text that is mostly numbers counts too, so that a stray word is an error and not raw data.
-bool Matches(const Probe& probe) {
-  if (!IsUtf16(probe.head) && HasControlBytes(probe.head)) return false;
-  const std::string text =
-      DecodeTextFile(probe.file.Fetch(0, std::min(kPieceBytes, probe.file.size())).value_or(""));
-  const bool has_lines = text.find_first_of("\r\n") != std::string::npos;
-  if ((!has_lines && probe.file.size() < kLeastLoneLine) || HasControlBytes(text)) return false;
-  Words words(BorrowBytes(text));
-  int64_t numbers = 0;
-  int64_t others = 0;
-  for (std::string_view word; !(word = words.Next().value_or("")).empty();) {
-    const size_t first = std::min(word.find_first_not_of('['), word.size());
-    const std::string_view bare = word.substr(first, word.find_last_not_of("];") + 1 - first);
-    ++(ParseReal(bare) || ParseComplex(bare) ? numbers : others);
+Wordiness WordinessOf(std::string_view text) {
+  Wordiness counts;
+  for (const absl::string_view part :
+       absl::StrSplit(Absl(text), absl::ByAnyChar(" \t\r\n,;:=[]()\""))) {
+    const std::string_view word(part.data(), part.size());
+    (ParseReal(word) || ParseComplex(word) ? counts.in_numbers : counts.in_words) +=
+        std::ssize(word);
   }
-  return others == 0 ? numbers > 0 : numbers >= std::max<int64_t>(others, 4);
+  return counts;
 }
-
-}  // namespace
 
 Format TextFormat() {
-  return {"text", "Numbers parted by white space or commas, as np.savetxt writes them.", Matches,
-          [](const SourcePtr& file, Spool& spool) { return OnlyEntry(Read(file, spool)); }};
+  return {"text",
+          "Numbers parted by white space, commas or semicolons, as np.savetxt and spreadsheets "
+          "write them.",
+          [](const Probe& probe) { return HeadOfText(probe.file).has_value(); }, List};
 }
 
 }  // namespace precision

@@ -89,7 +89,7 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
   ASSIGN_OR_RETURN(const std::string bytes, archive->Read(std::string(kPickleName)));
   // An object of a few bytes takes about a hundred once it is parsed. A claim lasts as long as the
   // check, so the small files of a folder make none.
-  if (bytes.size() > 4096) RETURN_IF_ERROR(spool.Claim(24 * std::ssize(bytes)));
+  if (bytes.size() > 4096) RETURN_IF_ERROR(spool.memory().Claim(24 * std::ssize(bytes)));
   Pickle pickle;
   RETURN_IF_ERROR(ParsePickle(bytes, pickle));
   return FindObjects(*pickle.root,

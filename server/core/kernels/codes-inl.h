@@ -20,6 +20,46 @@
 HWY_BEFORE_NAMESPACE();
 namespace precision::kernels::HWY_NAMESPACE {
 
+// One vector of elements, and where each aims among the codes.
+template <typename T>
+struct Aims {
+  using Vector = hn::Vec<Tag<T>>;
+
+  HWY_INLINE Aims(const CodesInput<T>& in, const Codes& codes, int i) {
+    const Tag<T> d;
+    const auto stated =
+        Load<T, Encoding::kFloat32>(nullptr, reinterpret_cast<const uint8_t*>(in.scale), i);
+    const auto g = hn::LoadU(d, in.g + i);
+    offset = in.zero_point == nullptr
+                 ? hn::Zero(d)
+                 : Load<T, Encoding::kFloat32>(nullptr,
+                                               reinterpret_cast<const uint8_t*>(in.zero_point), i);
+    vanished = hn::Eq(stated, hn::Zero(d));
+    scale = hn::IfThenElse(vanished, hn::Set(d, codes.least_scale), stated);
+    quotient = hn::IfThenZeroElse(hn::Eq(g, hn::Zero(d)), hn::Div(g, scale));
+    aim = hn::Add(quotient, offset);
+  }
+
+  Vector scale;
+  Vector offset;
+  Vector quotient;
+  Vector aim;
+  hn::Mask<Tag<T>> vanished;  // Where the scale is 0.
+};
+
+// Stores x, brought within 0 and what a float holds.
+template <typename T>
+HWY_INLINE void StoreSizes(hn::Vec<Tag<T>> x, float* out) {
+  const Tag<T> d;
+  const hn::Rebind<float, Tag<T>> df;
+  const auto size = hn::IfThenElseZero(hn::Gt(x, hn::Zero(d)), hn::Min(x, hn::Set(d, 1e38F)));
+  if constexpr (sizeof(T) == sizeof(float)) {
+    hn::StoreU(size, df, out);
+  } else {
+    hn::StoreU(hn::DemoteTo(df, size), df, out);
+  }
+}
+
 template <typename T, bool kWhole>
 void MarkWrongCodesAs(const CodesInput<T> in, const Codes codes, int count, uint64_t* mask,
                       float* sizes) {
@@ -32,24 +72,8 @@ void MarkWrongCodesAs(const CodesInput<T> in, const Codes codes, int count, uint
   // The addition covers the rounding of the quotient, so that a tie may go either way.
   const auto slack = hn::Set(d, codes.slack + 0x1p-22F);
   for (int i = 0; i < count; i += kLanes<T>) {
-    const auto stated =
-        Load<T, Encoding::kFloat32>(nullptr, reinterpret_cast<const uint8_t*>(in.scale), i);
-    const auto offset = in.zero_point == nullptr
-                            ? zero
-                            : Load<T, Encoding::kFloat32>(
-                                  nullptr, reinterpret_cast<const uint8_t*>(in.zero_point), i);
-    const auto vanished = hn::Eq(stated, zero);
-    const auto scale = hn::IfThenElse(vanished, hn::Set(d, codes.least_scale), stated);
-    const auto g = hn::LoadU(d, in.g + i);
-    const auto quotient = hn::IfThenZeroElse(hn::Eq(g, zero), hn::Div(g, scale));
-    const auto size = hn::Min(hn::Abs(quotient), hn::Set(d, 1e38F));
-    const hn::Rebind<float, Tag<T>> df;
-    if constexpr (sizeof(T) == sizeof(float)) {
-      hn::StoreU(size, df, sizes + i);
-    } else {
-      hn::StoreU(hn::DemoteTo(df, size), df, sizes + i);
-    }
-    const auto aim = hn::Add(quotient, offset);
+    const auto [scale, offset, quotient, aim, vanished] = Aims<T>(in, codes, i);
+    StoreSizes<T>(hn::Abs(quotient), sizes + i);
     const auto a = hn::LoadU(d, in.a + i);
     // Most codes are the nearest ones, which takes no second division to see.
     auto nearest = hn::Min(hn::Max(aim, least), greatest);
@@ -59,13 +83,21 @@ void MarkWrongCodesAs(const CodesInput<T> in, const Codes codes, int count, uint
       PutMask<T>(hn::Ne(zero, zero), i, mask);
       continue;
     }
+    const auto size = hn::Min(hn::Abs(quotient), hn::Set(d, 1e38F));
     auto width = hn::Mul(size, slack);
     if (codes.atol > 0) width = hn::Add(width, hn::Div(hn::Set(d, codes.atol), hn::Abs(scale)));
     auto low = hn::Min(hn::Max(hn::Sub(aim, width), least), greatest);
     auto high = hn::Min(hn::Max(hn::Add(aim, width), saturated), greatest);
     auto code = hn::Add(hn::Div(a, scale), offset);
-    low = kWhole ? hn::Round(low) : rounder.Round(low);
-    high = kWhole ? hn::Round(high) : rounder.Round(high);
+    if (codes.stochastic) {
+      const auto low_step = kWhole ? hn::Set(d, 1) : rounder.Spacing(low);
+      const auto high_step = kWhole ? hn::Set(d, 1) : rounder.Spacing(high);
+      low = hn::Mul(hn::Floor(hn::Div(low, low_step)), low_step);
+      high = hn::Mul(hn::Ceil(hn::Div(high, high_step)), high_step);
+    } else {
+      low = kWhole ? hn::Round(low) : rounder.Round(low);
+      high = kWhole ? hn::Round(high) : rounder.Round(high);
+    }
     code = kWhole ? hn::Round(code) : rounder.Round(code);
     const auto fits = hn::AndNot(vanished, hn::And(hn::Ge(code, low), hn::Le(code, high)));
     const auto underflowed = hn::And(vanished, hn::Le(hn::Sub(size, width), greatest));
@@ -78,6 +110,49 @@ void MarkWrongCodes(const CodesInput<T>& in, const Codes& codes, int count, uint
                     float* sizes) {
   (codes.whole ? MarkWrongCodesAs<T, true> : MarkWrongCodesAs<T, false>)(in, codes, count, mask,
                                                                          sizes);
+}
+
+template <typename T>
+void PlaceAmongCodes(const CodesInput<T>& in, const Codes& codes, int count, float* above,
+                     float* below) {
+  const Tag<T> d;
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const auto aim = Aims<T>(in, codes, i).aim;
+    StoreSizes<T>(hn::Sub(aim, hn::Set(d, codes.least)), above + i);
+    StoreSizes<T>(hn::Sub(hn::Set(d, codes.greatest), aim), below + i);
+  }
+}
+
+template <typename T>
+RoundingSums SumRounding(const CodesInput<T>& in, const Codes& codes, int count) {
+  const Tag<T> d;
+  const GridRounder<T> rounder(codes.grid);
+  const auto one = hn::Set(d, 1);
+  auto upwards = hn::Zero(d);
+  auto outwards = hn::Zero(d);
+  auto squares = hn::Zero(d);
+  auto expected = hn::Zero(d);
+  auto sizes = hn::Zero(d);
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const auto [scale, offset, quotient, aim, vanished] = Aims<T>(in, codes, i);
+    const auto inside =
+        hn::And(hn::Gt(aim, hn::Set(d, codes.saturated)), hn::Lt(aim, hn::Set(d, codes.greatest)));
+    const auto counts =
+        hn::AndNot(vanished, hn::And(inside, hn::Gt(hn::Abs(quotient), hn::Zero(d))));
+    const auto step = codes.whole ? one : rounder.Spacing(aim);
+    const auto off = hn::Sub(hn::Div(hn::LoadU(d, in.a + i), scale), quotient);
+    // A code that is further off is a mismatch, and should not pass for a bias too.
+    const auto error =
+        hn::IfThenElseZero(counts, hn::Min(hn::Max(hn::Div(off, step), hn::Neg(one)), one));
+    const auto steps = hn::Div(aim, step);
+    const auto fraction = hn::IfThenElseZero(counts, hn::Sub(steps, hn::Floor(steps)));
+    upwards = hn::Add(upwards, error);
+    outwards = hn::Add(outwards, hn::Xor(error, hn::And(quotient, hn::SignBit(d))));
+    squares = hn::MulAdd(error, error, squares);
+    expected = hn::MulAdd(fraction, hn::Sub(one, fraction), expected);
+    sizes = hn::Add(sizes, hn::IfThenElseZero(counts, hn::Div(hn::Abs(quotient), step)));
+  }
+  return {Sum<T>(upwards), Sum<T>(outwards), Sum<T>(squares), Sum<T>(expected), Sum<T>(sizes)};
 }
 
 template <typename T>

@@ -145,6 +145,18 @@ struct Spread {
   T squares = 0;
   T least = 0;
   T greatest = 0;
+  T geometric_mean = 0;  // Of the magnitudes that are not 0, to within 7%.
+
+  T reach() const { return -least > greatest ? -least : greatest; }
+};
+
+// Of values as multiples of the first. The sums are of those, less 1.
+template <typename T>
+struct Range {
+  T least = 0;
+  T greatest = 0;
+  T sum = 0;
+  T squares = 0;
 };
 
 // The scale s of an element is the larger of |g| and its floor, which is a normal number.
@@ -154,18 +166,23 @@ struct UnitsInput {
   const T* g;
   const T* floor;
   FloatGrid grid;
+  T atol = 0;  // Taken off each |d|.
   // If a and g are one part of complex numbers: the moduli of g and of a - g.
   const T* size = nullptr;
   const T* distance = nullptr;
 };
 
+// An error of this share of the scale, or more, leaves no good bit.
+inline constexpr double kNoGoodBits = 0.5;
+
 template <typename T>
 struct Units {
   T largest = 0;  // Of |d| / s.
   T squares = 0;
-  T cross = 0;          // The sum of (a - round(g)) * g / s^2,
-  T cross_squares = 0;  // and that of its terms' squares.
-  T weight = 0;         // The sum of (g / s)^2.
+  T cross = 0;             // The sum of (a - round(g)) * g / s^2,
+  T cross_squares = 0;     // and that of its terms' squares.
+  T weight = 0;            // The sum of (g / s)^2.
+  T largest_of_zeros = 0;  // What `largest` would be if a were 0.
 };
 
 // The values that a quantised element can take, and how far from its golden it may aim.
@@ -177,7 +194,8 @@ struct Codes {
   float saturated = 0;  // A kernel may stop at this, short of `least`.
   float slack = 0;
   float atol = 0;
-  float least_scale = 0;  // What a scale of 0 may have underflowed from.
+  float least_scale = 0;    // What a scale of 0 may have underflowed from.
+  bool stochastic = false;  // Whether either neighbouring code will do.
 };
 
 template <typename T>
@@ -186,6 +204,15 @@ struct CodesInput {
   const T* g;
   const float* scale;
   const float* zero_point;  // May be null.
+};
+
+// Sums over the elements that aim between the ends of the codes, in steps from code to code.
+struct RoundingSums {
+  double upwards = 0;   // Of the code less its aim.
+  double outwards = 0;  // The same, counted away from the code for 0.
+  double squares = 0;
+  double expected_squares = 0;  // What stochastic rounding would make of those.
+  double sizes = 0;             // Of |g / scale|.
 };
 
 // Of the positions of a row where both tensors are finite.
@@ -203,6 +230,13 @@ struct SoftmaxSums {
   double gap = 0;  // Of exp(y) * (y - x).
   double own = 0;  // Of exp(y) * y.
   int top = 0;     // The first position where x is 0.
+};
+
+// With x and y as for SoftmaxSums, but no lower than -1000, where either is above that.
+struct LogitSpreads {
+  int count = 0;
+  double error = 0;   // The sum of the squared deviations of x - y from its mean.
+  double golden = 0;  // The same for y.
 };
 
 struct RowProducts {
@@ -239,6 +273,8 @@ struct TileOps {
   void (*mark_small_errors)(const T* d, const T* g, int count, T small, T max_error,
                             uint64_t* mask);
   void (*mark_magnitude_at_least)(const T* x, int count, T limit, uint64_t* mask);
+  // Marks the elements with |g| >= least and |d| >= |g| / 2, and returns their largest |g|.
+  T (*mark_lost)(const T* d, const T* g, int count, T least, uint64_t* mask);
   void (*mark_equal)(const T* x, const T* y, int count, uint64_t* mask);
   void (*mark_nonfinite)(const T* x, int count, uint64_t* mask);
   // Copies x with `fill` at the marked elements. `out` may be `x`.
@@ -248,6 +284,7 @@ struct TileOps {
   int (*count_marked)(const uint64_t* mask);  // Over all kMaskWords.
   int (*count_at_least)(const T* x, int count, T limit);
   T (*max_magnitude)(const T* x, int count);
+  Range<T> (*range)(const T* x, int count);  // x[0] is a normal number.
   // Of the values times their scales.
   ShiftedSums (*shifted_sums)(const T* a, const T* g, int count, double a_scale, double g_scale);
   OrderFreeSums (*order_free_sums)(const T* a, const T* g, int count);
@@ -272,6 +309,10 @@ struct TileOps {
   // Marks the elements that nothing near their golden rounds to, and writes each |g / scale|.
   void (*mark_wrong_codes)(const CodesInput<T>& input, const Codes& codes, int count,
                            uint64_t* mask, float* sizes);
+  // Writes how far each g / scale + zero point lies above the least code, and below the greatest.
+  void (*place_among_codes)(const CodesInput<T>& input, const Codes& codes, int count, float* above,
+                            float* below);
+  RoundingSums (*rounding_sums)(const CodesInput<T>& input, const Codes& codes, int count);
 
   // From here on any count is allowed, and inputs must be readable for 16 elements past it.
 
@@ -280,11 +321,15 @@ struct TileOps {
   void (*dequantise)(const T* codes, const T* zero_points, int count, T* scaled);
   // Writes each of `count` values `width` times. Nothing past them is touched.
   void (*repeat)(const T* values, int width, int count, T* out);
+  // Raises each floor to its noise times `factor`, as far as T reaches. Nothing past them is
+  // touched.
+  void (*raise_floors)(const float* noise, int count, T factor, T* floors);
   // Raises each of `count` peaks to the largest of its `width` values, none of them negative.
   void (*raise_peaks)(const T* x, int width, int count, T* peaks);
   // The greatest values, or the greatest magnitudes.
   RowTops<T> (*row_tops)(const T* a, const T* g, int count, bool magnitudes);
   SoftmaxSums (*softmax_sums)(const T* a, const T* g, int count, const RowTops<T>& tops);
+  LogitSpreads (*logit_spreads)(const T* a, const T* g, int count, const RowTops<T>& tops);
   // Of the finite pairs, each value times its tensor's scale.
   RowProducts (*row_products)(const T* a, const T* g, int count, T a_scale, T g_scale);
   // Of values that are not NaN; -infinity of none.

@@ -68,6 +68,21 @@ void MarkMagnitudeAtLeast(const T* x, int count, T limit, uint64_t* mask) {
 }
 
 template <typename T>
+T MarkLost(const T* diff, const T* g, int count, T least, uint64_t* mask) {
+  const Tag<T> d;
+  auto largest = hn::Zero(d);
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const auto size = hn::Abs(hn::LoadU(d, g + i));
+    const auto lost =
+        hn::And(hn::Ge(size, hn::Set(d, least)),
+                hn::Ge(hn::Abs(hn::LoadU(d, diff + i)), hn::Mul(size, hn::Set(d, kNoGoodBits))));
+    largest = hn::Max(largest, hn::IfThenElseZero(lost, size));
+    PutMask<T>(lost, i, mask);
+  }
+  return Largest<T>(largest);
+}
+
+template <typename T>
 void MarkEqual(const T* x, const T* y, int count, uint64_t* mask) {
   const Tag<T> d;
 #pragma GCC unroll 8

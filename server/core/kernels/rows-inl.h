@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "server/core/kernels/kernels.h"
@@ -79,6 +80,43 @@ SoftmaxSums SumSoftmax(const T* a, const T* g, int count, const RowTops<T>& tops
     sums.own += Sum<T>(own);
   }
   return sums;
+}
+
+template <typename T>
+LogitSpreads SpreadLogits(const T* a, const T* g, int count, const RowTops<T>& tops) {
+  const Tag<T> d;
+  const auto far = hn::Set(d, -1000);
+  std::array<double, 4> sums = {};
+  int kept = 0;
+  for (int first = 0; first < count; first += kTileSize) {
+    auto errors = hn::Zero(d);
+    auto error_squares = hn::Zero(d);
+    auto goldens = hn::Zero(d);
+    auto golden_squares = hn::Zero(d);
+    LaneCounter<T> counter;
+    for (int i = first; i < std::min(count, first + kTileSize); i += kLanes<T>) {
+      auto x = hn::LoadU(d, a + i);
+      auto y = hn::LoadU(d, g + i);
+      const auto finite = BothFinite<T>(x, y, count - i);
+      x = hn::Max(hn::Sub(x, hn::Set(d, tops.a)), far);
+      y = hn::Max(hn::Sub(y, hn::Set(d, tops.g)), far);
+      const auto counts = hn::And(finite, hn::Gt(hn::Max(x, y), far));
+      const auto error = hn::IfThenElseZero(counts, hn::Sub(x, y));
+      y = hn::IfThenElseZero(counts, y);
+      counter.Add(counts);
+      errors = hn::Add(errors, error);
+      error_squares = hn::MulAdd(error, error, error_squares);
+      goldens = hn::Add(goldens, y);
+      golden_squares = hn::MulAdd(y, y, golden_squares);
+    }
+    kept += counter.Total();
+    sums[0] += Sum<T>(errors);
+    sums[1] += Sum<T>(error_squares);
+    sums[2] += Sum<T>(goldens);
+    sums[3] += Sum<T>(golden_squares);
+  }
+  if (kept == 0) return {};
+  return {kept, sums[1] - sums[0] * sums[0] / kept, sums[3] - sums[2] * sums[2] / kept};
 }
 
 template <typename T>

@@ -62,6 +62,27 @@ T MaxMagnitude(const T* x, int count) {
 }
 
 template <typename T>
+Range<T> RangeOf(const T* x, int count) {
+  const Tag<T> d;
+  const auto inverse = hn::Set(d, 1 / x[0]);
+  auto least = hn::Set(d, 1);
+  auto greatest = least;
+  auto sum = hn::Zero(d);
+  auto squares = hn::Zero(d);
+#pragma GCC unroll 2
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const auto multiple = hn::Mul(hn::LoadU(d, x + i), inverse);
+    const auto deviation = hn::Sub(multiple, hn::Set(d, 1));
+    least = hn::Min(least, multiple);
+    greatest = hn::Max(greatest, multiple);
+    sum = hn::Add(sum, deviation);
+    squares = hn::MulAdd(deviation, deviation, squares);
+  }
+  return {hn::GetLane(hn::MinOfLanes(d, least)), Largest<T>(greatest), Sum<T>(sum),
+          Sum<T>(squares)};
+}
+
+template <typename T>
 ScaledSums<T> SumScaled(const T* diff, const T* g, int count, T d_scale, T g_scale) {
   const Tag<T> d;
   auto abs = hn::Zero(d);

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "server/core/base/numbers.h"
+#include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
 
@@ -118,10 +119,6 @@ StatusOr<v1::Side> ParseSide(std::string_view text) {
 }
 
 ChangedCriteria CriteriaChange(const v1::Criteria& before, const v1::Criteria& after) {
-  // For these a lower value allows more.
-  constexpr std::string_view kFloors[] = {"alpha",  "compute_bits", "cosine",     "dynamic",
-                                          "level",  "pcc",          "row_cosine", "same_dtype",
-                                          "signal", "sorted",       "sqnr_db",    "top1_agreement"};
   std::vector<std::string> changes;
   for (const auto& [name, one, other] :
        {std::tuple("standard", before.standard(), after.standard()),
@@ -139,17 +136,13 @@ ChangedCriteria CriteriaChange(const v1::Criteria& before, const v1::Criteria& a
   for (const auto& [name, value] : after.params()) values[name][1] = value;
   for (const auto& [name, sides] : values) {
     const auto& [one, other] = sides;
-    // A parameter that only one side states was added by a later release, unless it is optional.
-    const bool optional = name.starts_with("max_mismatch") || name == "compute_bits" ||
-                          (before.standard() == "similarity" && name != "equal_nan") ||
-                          name == "top1_agreement" || name.ends_with("_kl");
-    if (one == other || (!(one && other) && !optional)) continue;
+    const Effect effect = EffectOf(after.standard(), name);
+    if (one == other || (!(one && other) && effect.unset == Effect::Unset::kUnknown)) continue;
     changes.push_back(fmt::format("{} {} to {}", name, one ? Brief(*one) : "unset",
                                   other ? Brief(*other) : "unset"));
-    const bool grants = name.starts_with("max_mismatch") || name == "compute_bits";
     loosened =
-        loosened || (one && other ? (*other < *one) == (std::ranges::count(kFloors, name) > 0)
-                                  : other.has_value() == grants);
+        loosened || (one && other ? (*other < *one) == effect.lower_loosens
+                                  : other.has_value() == (effect.unset == Effect::Unset::kStrict));
   }
   return {Join(changes), loosened};
 }

@@ -12,12 +12,17 @@ void Judge(double factor, double atol, const ScanPlan& plan, const Stats& stats,
       .Explain(fmt::format("the baseline's largest error is {:.4g}", baseline));
   rules.SoundBaseline(stats);
   rules.Signal(plan, stats, false);
+  if (!rules.violated() && Summary(stats.candidates[0]).max_abs > atol)
+    rules.PassedByBaseline(plan, stats, ErrorBeyondRounding(plan, stats));
 }
 
 Status MakePlan(const Setup& setup, Plan& plan) {
   if (plan.scan.candidates() == 1) return Invalid("a baseline is needed, and there is none");
   plan.scan.rule.decides = false;
-  plan.judge = std::bind_front(Judge, setup.parameters.Get("factor"), setup.parameters.Get("atol"));
+  const double factor = setup.parameters.Get("factor");
+  const double atol = setup.parameters.Get("atol");
+  plan.leeway = {.elements = {.atol = atol}, .over_baseline = factor / 2};
+  plan.judge = std::bind_front(Judge, factor, atol);
   return OkStatus();
 }
 

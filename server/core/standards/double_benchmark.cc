@@ -84,6 +84,8 @@ void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules
                                    scaled.finding.note(), Brief(size))));
   }
   WarnIfZerosPass(limits, plan, stats, rules);
+  if (!rules.violated() && actual.rmse > limits.rmse * floor)
+    rules.PassedByBaseline(plan, stats, ErrorBeyondRounding(plan, stats));
 }
 
 Status MakePlan(const Setup& setup, Plan& plan) {
@@ -107,6 +109,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   plan.scan.nonfinite = NonfiniteRule::kThreeWay;
   plan.scan.small_values = {*small_value, *abs_error, HistogramEdges(setup.dtype)};
   const double rmse = parameters.Get("rmse_cv", average);
+  plan.leeway = {.elements = {}, .over_baseline = std::min(rmse, average)};
   plan.judge =
       std::bind_front(Judge, Limits{.floor = *floor,
                                     .max_re = parameters.Get("max_re_cv", largest),
@@ -125,13 +128,19 @@ Standard DoubleBenchmarkStandard() {
   return {
       "double_benchmark",
       "The output's errors are within a factor of a trusted device's.",
-      {{"level", {0}, "0, 1 or 2 sets the next three to 10/2/2, 5/1.5/1.5 or 2/1.2/1.2."},
+      {{"level",
+        {0},
+        "0, 1 or 2 sets the next three to 10/2/2, 5/1.5/1.5 or 2/1.2/1.2.",
+        false,
+        kFloor},
        {"max_re_cv", by_level(0), "The largest relative error, over the baseline's."},
        {"avg_re_cv", by_level(1), "The mean relative error, over the baseline's."},
        {"rmse_cv", by_level(1), "The RMSE, over the baseline's."},
        {"scaled_rmse_cv",
         {.unless = "rmse_cv"},
-        "The same, with a floor that shrinks with a small golden."},
+        "The same, with a floor that shrinks with a small golden.",
+        false,
+        {.later_guard = true}},
        {"small_err_ratio_cv", {2}, "The share of small values in error, over the baseline's."},
        {"eb_cv", {2}, "The error balance, over the baseline's."},
        {"small_value_thd", ByFloat(0x1p-10, 0x1p-10, 0x1p-20),

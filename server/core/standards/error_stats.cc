@@ -82,7 +82,6 @@ void FillErrorStats(const ScanPlan& plan, const Stats& stats, int candidate, v1:
   if (summary.max_rel) out.set_max_rel_error(*summary.max_rel);
   if (summary.mean_rel) out.set_mean_rel_error(*summary.mean_rel);
   if (summary.rmse) out.set_rmse(*summary.rmse);
-  if (plan.relative_rmse && summary.rmse) out.set_relative_rmse(*RelativeRmse(plan, own));
   if (summary.balance) out.set_error_balance(*summary.balance);
   if (own.worst_abs.found()) FillSample(plan, own.worst_abs, *out.mutable_worst_abs());
   if (own.worst_rel.found()) FillSample(plan, own.worst_rel, *out.mutable_worst_rel());

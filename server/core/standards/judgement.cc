@@ -11,6 +11,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/standards/error_stats.h"
+#include "server/core/standards/shapes.h"
 #include "server/core/tensor/shape_message.h"
 
 namespace precision {
@@ -18,39 +19,6 @@ namespace {
 
 Parameters::Values ValuesOf(const v1::Criteria& criteria) {
   return {criteria.params().begin(), criteria.params().end()};
-}
-
-// The commonest slip is a raw float32 golden read as float16.
-std::string DtypeAdvice(const Operand& suspect, std::string_view operand, const Operand& other) {
-  const int64_t bits = ElementCount(suspect.shape) * suspect.dtype->bits;
-  const int64_t count = ElementCount(other.shape);
-  if (!suspect.raw || count == 0 || bits % count != 0 || bits / count == suspect.dtype->bits) {
-    return "";
-  }
-  std::vector<std::string> fitting;
-  for (const Dtype& dtype : AllDtypes()) {
-    if (dtype.bits == bits / count && dtype.is_float() == suspect.dtype->is_float() &&
-        fitting.size() < 2) {
-      fitting.emplace_back(dtype.name);
-    }
-  }
-  if (fitting.empty()) return "";
-  return fmt::format("; the {} was read as {} and would fit as {}", operand, suspect.dtype->name,
-                     Join(fitting, " or "));
-}
-
-std::string DescribeShapes(const Operand& one, std::string_view operand, const Operand& golden) {
-  return fmt::format("the {} is {} and the golden is {}{}{}", operand, ShapeText(one.shape),
-                     ShapeText(golden.shape), DtypeAdvice(golden, "golden", one),
-                     DtypeAdvice(one, operand, golden));
-}
-
-// The extents that both shapes reach, if they have one rank.
-std::optional<Dims> CommonCorner(const Dims& one, const Dims& other) {
-  if (one.size() != other.size()) return std::nullopt;
-  Dims corner(one.size());
-  std::ranges::transform(one, other, corner.begin(), std::ranges::min);
-  return corner;
 }
 
 }  // namespace
@@ -91,7 +59,7 @@ Status ValidateCriteria(const v1::Criteria& criteria) {
 
 StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
                                       const std::array<Operand, kOperands>& operands,
-                                      int max_samples) {
+                                      InputSet inputs, int max_samples) {
   Judgement judgement;
   ScanPlan& scan = judgement.plan_.scan;
   for (int operand = 0; operand < kOperands; ++operand)
@@ -114,8 +82,10 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
   Parameters::Values given = ValuesOf(criteria);
   RETURN_IF_ERROR(Within(standard->name, Parameters::Validate(given, standard->parameters)));
   Parameters parameters(std::move(given), standard->parameters, *scan.judged);
-  RETURN_IF_ERROR(Within(standard->name, judgement.ApplyStandard(*standard, parameters)));
-  judgement.JudgeShapes(operands);
+  RETURN_IF_ERROR(Within(standard->name,
+                         judgement.ApplyStandard(*standard, {*scan.judged, op_type, parameters,
+                                                             operands[kActual].shape, inputs})));
+  judgement.comparable_ = JudgeShapes(operands, judgement.plan_, judgement.rules_);
   if (judgement.plan_.same_dtype) {
     judgement.rules_.Require("dtype", scan.dtypes[kActual] == scan.dtypes[kGolden])
         .Explain(fmt::format("the actual is {} and the golden is {}", scan.dtypes[kActual]->name,
@@ -127,6 +97,8 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
     // A mask can only lower it.
     judgement.SetBudget(ElementCount(scan.shape));
   }
+  if (std::holds_alternative<Plan::ElementJudge>(judgement.plan_.judge))
+    judgement.blind_spots_.Watch(judgement.plan_);
   applied.mutable_params()->insert(parameters.used().begin(), parameters.used().end());
   if (const std::vector<std::string> unused = parameters.Unused(); !unused.empty()) {
     judgement.Advise(
@@ -136,13 +108,21 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
   return judgement;
 }
 
-Status Judgement::ApplyStandard(const Standard& standard, Parameters& parameters) {
+Status Judgement::ApplyStandard(const Standard& standard, const Setup& setup) {
+  for (const Standard& other : AllStandards()) {
+    for (const v1::Role role : other.own_inputs) {
+      if (setup.inputs[InputOf(role)] && std::ranges::count(standard.own_inputs, role) == 0)
+        return Invalid("it takes no {}, which is for the standard {}", InputName(InputOf(role)),
+                       other.name);
+    }
+  }
+  Parameters& parameters = setup.parameters;
   rules_ = Rules(parameters.Switch(kLegacy.name));
   plan_.same_dtype = parameters.Switch(kSameDtype.name);
   ScanPlan& scan = plan_.scan;
   scan.equal_nan = parameters.Switch(kEqualNan.name);
   scan.probe_zeros = true;
-  RETURN_IF_ERROR(standard.plan({*scan.judged, criteria_.op_type(), parameters}, plan_));
+  RETURN_IF_ERROR(standard.plan(setup, plan_));
   if (!scan.rule.decides) {
     const double tolerance = DtypeTolerance().For(*scan.judged).value_or(0);
     scan.rule.bound = {.atol = plan_.diagnosed ? tolerance : std::numeric_limits<float>::max() / 2,
@@ -151,55 +131,6 @@ Status Judgement::ApplyStandard(const Standard& standard, Parameters& parameters
     scan.fails_as_a_whole = plan_.diagnosed;
   }
   return OkStatus();
-}
-
-void Judgement::JudgeShapes(const std::array<Operand, kOperands>& operands) {
-  const auto& [actual, golden, baseline] = operands;
-  Dims& compared = plan_.scan.shape;
-  compared = actual.shape;
-  if (plan_.shapes == Plan::Shapes::kSameRows) return JudgeRowShapes(actual, golden);
-  if (plan_.shapes == Plan::Shapes::kAny) {
-    comparable_ = (ElementCount(actual.shape) == 0) == (ElementCount(golden.shape) == 0);
-    Rule& rule = rules_.Require("shape", comparable_);
-    if (!comparable_) rule.Explain(DescribeShapes(actual, "actual", golden));
-    return;
-  }
-  const bool crops = plan_.shapes == Plan::Shapes::kCropped;
-  const std::optional<Dims> corner =
-      crops ? CommonCorner(actual.shape, golden.shape) : std::nullopt;
-  const bool actual_fits = corner || actual.shape == golden.shape;
-  const bool baseline_fits =
-      baseline.dtype == nullptr ||
-      (corner ? CommonCorner(baseline.shape, *corner) == corner : baseline.shape == golden.shape);
-  comparable_ = actual_fits && baseline_fits;
-  Rule& rule = rules_.Require("shape", comparable_ && actual.shape == golden.shape);
-  if (!rule.violated()) return;
-  rule.Explain(actual_fits && !baseline_fits ? DescribeShapes(baseline, "baseline", golden)
-                                             : DescribeShapes(actual, "actual", golden));
-  if (!comparable_ || !corner) return;
-  compared = *corner;
-  if (ElementCount(compared) < ElementCount(golden.shape)) {
-    rules_.Guard(rule.Explain(rule.finding.note() + "; part of the golden was not compared"));
-  } else {
-    rule.Waive("the actual was cropped to the golden");
-  }
-}
-
-void Judgement::JudgeRowShapes(const Operand& actual, const Operand& golden) {
-  rows_ = RowsOf(golden.shape);
-  SelectionPlan& selection = plan_.selection;
-  selection.against_indices = golden.dtype->is_integral() && actual.shape == golden.shape;
-  const bool one_each = actual.shape == rows_;
-  comparable_ = selection.against_indices ||
-                (!golden.shape.empty() && (one_each || RowsOf(actual.shape) == rows_));
-  selection.rows = ElementCount(rows_);
-  selection.chosen = one_each || actual.shape.empty() ? 1 : actual.shape.back();
-  selection.candidates = golden.shape.empty() ? 1 : golden.shape.back();
-  // No indices at all are no choice among scores.
-  if (selection.chosen == 0 && ElementCount(golden.shape) > 0) comparable_ = false;
-  rules_.Require("shape", comparable_)
-      .Explain(fmt::format("the indices are {} and the golden is {}; each of its rows needs some",
-                           ShapeText(actual.shape), ShapeText(golden.shape)));
 }
 
 void Judgement::SetBudget(int64_t elements) {
@@ -216,25 +147,9 @@ void Judgement::SetBudget(int64_t elements) {
   plan_.scan.rule.budget = static_cast<int64_t>(budget);
 }
 
-void Judgement::WarnIfZerosPass(const Stats& stats) {
-  const ZeroProbe& zeros = stats.zeros;
-  if (!plan().probe_zeros || zeros.mismatches > plan().rule.budget || zeros.max_abs == 0 ||
-      stats.nonfinite_count > 0 || rules_.guards_signal()) {
-    return;
-  }
-  if (plan_.zeros_meet_other_rules &&
-      !plan_.zeros_meet_other_rules(zeros, stats.candidates[0].count)) {
-    return;
-  }
-  Warn("zeros_would_pass",
-       fmt::format("an output of all zeros would pass: the golden's largest magnitude is {}. "
-                   "Tighten the tolerance, or use the standard roundoff",
-                   Brief(zeros.max_abs)));
-}
-
 void Judgement::CountElements(int64_t visible, v1::PrecisionResult& result) {
   result.set_element_count(visible);
-  result.set_hidden_count(ElementCount(plan().shape) - visible);
+  result.set_hidden_count(ElementCount(plan_.scan.shape) - visible);
   if (visible == 0 && result.hidden_count() > 0)
     rules_.Require("nothing_compared", false).Explain("the mask hides every element");
 }
@@ -246,16 +161,16 @@ void Judgement::CountMismatches(int64_t mismatches, v1::PrecisionResult& result)
     result.set_pass_ratio(static_cast<double>(count - mismatches) / static_cast<double>(count));
 }
 
-void Judgement::Conclude(const Stats& stats, v1::PrecisionResult& result) {
-  const ScanPlan& scan = plan();
+void Judgement::Judge(const Stats& stats, v1::PrecisionResult& result) {
+  const ScanPlan& scan = plan_.scan;
   const int64_t count = stats.visible(scan);
   SetBudget(count);
-  plan_.judge(scan, stats, rules_);
+  std::get<Plan::ElementJudge>(plan_.judge)(scan, stats, rules_);
   if (stats.candidates[0].count == 0 && stats.golden_nonfinite_count < count) {
     rules_.Guard(rules_.Require("nothing_compared", false)
                      .Explain("the golden has finite values, yet no position could be compared"));
   }
-  WarnIfZerosPass(stats);
+  blind_spots_.Warn(plan_, stats, rules_);
   const int64_t mismatches =
       rules_.mismatch_count() +
       (scan.nonfinite == NonfiniteRule::kZero ? 0 : stats.nonfinite_mismatches.count);
@@ -266,47 +181,60 @@ void Judgement::Conclude(const Stats& stats, v1::PrecisionResult& result) {
   result.set_nan_mismatch_count(stats.nan_mismatches);
   result.set_infinity_mismatch_count(stats.nonfinite_mismatches.count - stats.nan_mismatches);
 
-  FillErrorStats(scan, stats, 0, *result.mutable_actual());
-  if (scan.candidates() == 2) FillErrorStats(scan, stats, 1, *result.mutable_baseline());
-  WriteResult(result);
+  for (int candidate = 0; candidate < scan.candidates(); ++candidate) {
+    v1::ErrorStats& out = candidate == 0 ? *result.mutable_actual() : *result.mutable_baseline();
+    FillErrorStats(scan, stats, candidate, out);
+    if (is_layer_ && !scan.judged->is_integral() && out.has_rmse())
+      out.set_relative_rmse(*RelativeRmse(scan, stats.candidates[candidate]));
+  }
 }
 
-void Judgement::Conclude(const DistributionStats& stats, v1::PrecisionResult& result) {
-  plan_.judge_distribution(stats, rules_);
+void Judgement::Judge(const DistributionStats& stats, v1::PrecisionResult& result) {
+  std::get<Plan::DistributionJudge>(plan_.judge)(stats, rules_);
   CountElements(stats.counts[0], result);
   result.set_nonfinite_count(stats.nonfinite_counts[0]);
   if (stats.nonfinite_counts[1] == 0) {
     result.set_nonfinite_mismatch_count(stats.nonfinite_counts[0]);
   }
-  WriteResult(result);
 }
 
-void Judgement::Conclude(const SelectionStats& stats, v1::PrecisionResult& result) {
-  const SelectionPlan& selection = plan_.selection;
-  plan_.judge_selection(selection, stats, rows_, rules_);
+void Judgement::Judge(const SelectionStats& stats, v1::PrecisionResult& result) {
+  const auto& [selection, judge] = std::get<Plan::SelectionJudge>(plan_.judge);
+  judge(selection, stats, rules_);
   const bool no_scores =
       stats.hidden_scores > 0 && stats.hidden_scores == selection.rows * selection.candidates;
-  CountElements(no_scores ? 0 : ElementCount(plan().shape) - stats.hidden_indices, result);
+  CountElements(no_scores ? 0 : ElementCount(plan_.scan.shape) - stats.hidden_indices, result);
   CountMismatches(std::min(rules_.mismatch_count(), result.element_count()), result);
-  WriteResult(result);
 }
 
-void Judgement::WriteResult(v1::PrecisionResult& result) {
-  const Dims& shape = plan().shape;
+void Judgement::Conclude(const Measured& measured, v1::PrecisionResult& result) {
+  if (const auto* const scan = std::get_if<ScanResult>(&measured)) Judge(scan->stats, result);
+  if (const auto* const stats = std::get_if<DistributionStats>(&measured)) Judge(*stats, result);
+  if (const auto* const stats = std::get_if<SelectionStats>(&measured)) Judge(*stats, result);
+  const Dims& shape = plan_.scan.shape;
   if (comparable_ && ElementCount(shape) == 0) Advise("empty", "there are no elements to compare");
   Number used;
   for (Rule& rule : rules_.list()) {
     used = std::max(used, rule.used);
     for (const Element& element : rule.samples)
-      FillSample(plan(), element, *rule.finding.add_samples());
+      FillSample(plan_.scan, element, *rule.finding.add_samples());
     *result.add_findings() = std::move(rule.finding);
   }
   if (used) result.set_tolerance_used(*used);
   *result.mutable_criteria() = std::move(criteria_);
   result.set_dtype(std::string(
-      (plan().quantisation ? plan().quantisation->codes : plan().dtypes[kActual])->name));
+      (plan_.scan.quantisation ? plan_.scan.quantisation->codes : plan_.scan.dtypes[kActual])
+          ->name));
   SetDims(shape, *result.mutable_shape());
   SetVerdict(result);
+}
+
+void Judgement::AdviseOnNoise(v1::PrecisionResult& result) {
+  for (const v1::Diagnosis::Cause& cause : result.diagnosis().causes()) {
+    if (cause.kind() != "low_precision") return;
+  }
+  for (int i = 0; i < result.findings_size(); ++i)
+    *result.mutable_findings(i)->mutable_note() += rules_.list()[i].advice_for_noise;
 }
 
 void SetVerdict(v1::PrecisionResult& result) {

@@ -2,68 +2,140 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "server/core/base/numbers.h"
+#include "server/core/engine/lost_rows.h"
+#include "server/core/engine/meter.h"
+#include "server/core/engine/unit_meter.h"
 #include "server/core/standards/standard.h"
 
 namespace precision {
 namespace {
 
-// For the diagnosis, an element is wrong if it is off by this many of LeastLayerError at the scale
-// of its row.
+// For the diagnosis, an element is wrong if it is off by this many of LeastError at the scale of
+// its row.
 constexpr double kWrongUnits = 24;
+// A row whose error is below this share of the tensor's root mean square may be all rounding.
+constexpr double kNegligible = 1.0 / 256;
 
-void JudgeFloats(double max_error, double over_baseline, const ScanPlan& plan, const Stats& stats,
-                 Rules& rules) {
-  rules.Nonfinite(plan, stats);
-  const Number error = RelativeRmse(plan, stats.candidates[0]);
-  rules.AtMost("max_error", error, max_error)
-      .Explain("the RMSE over the golden's root mean square is more than any rounding builds up");
-  const Number baseline = RelativeRmse(plan, stats.candidates[1]);
-  if (!baseline) return;
-  rules.AtMost("over_baseline", error, over_baseline * std::max(*baseline, plan.rule.unit))
-      .Explain(fmt::format("the baseline's error at this output is {}", Brief(*baseline)));
+struct Limits {
+  double max_error;
+  double over_baseline;
+};
+
+// The rows whose RMSE may be `least` or more.
+LostRows::Rows Above(const LostRows::BySize& by_size, double least) {
+  LostRows::Rows all{0, INT64_MAX};
+  for (const auto& [power, rows] : by_size) {
+    if (std::ldexp(2.0, power) >= least)
+      all = {all.count + rows.count, std::min(all.first, rows.first)};
+  }
+  return all;
 }
 
-// An index that flips on a near tie is far off, and yet says little.
-void JudgeIntegers(double max_error, const ScanPlan& plan, const Stats& stats, Rules& rules) {
+void JudgeFloats(const Limits& limits, const std::shared_ptr<const LostRows>& rows,
+                 const ScanPlan& plan, const Stats& stats, Rules& rules) {
+  rules.Nonfinite(plan, stats);
+  const Number whole = RelativeRmse(plan, stats.candidates[0]);
+  if (!whole) return static_cast<void>(rules.AtMost("max_error", whole, limits.max_error));
+  const auto count = static_cast<Wide>(std::max<int64_t>(rows->count, 1));
+  const double size = std::max(static_cast<double>(std::sqrt(rows->golden_squares / count)),
+                               plan.judged->least_normal());
+  const auto error = [&](int candidate) {
+    return static_cast<double>(std::sqrt(rows->error_squares[candidate] / count)) / size;
+  };
+  const bool has_baseline = plan.candidates() == 2;
+  const bool sound = has_baseline && rows->count > rows->unsound_count &&
+                     2 * stats.candidates[1].count > stats.candidates[0].count &&
+                     error(1) <= limits.max_error;
+  // A mask's fill would swamp the first, and the second leaves out what the baseline excuses.
+  rules.AtMost("max_error", std::max(*whole, error(0)), limits.max_error)
+      .Explain("the RMSE over the golden's root mean square is more than any rounding builds up");
+
+  LostRows::Rows lost = Above(rows->lost, kNegligible * size);
+  const LostRows::Rows excused = Above(rows->excused, kNegligible * size);
+  if (!sound) lost = {lost.count + excused.count, std::min(lost.first, excused.first)};
+  if (Rule& rule = rules.AtMost("lost_rows", lost.count, 0); rule.violated()) {
+    rule.Explain(
+        "this many rows have no good bits: their RMSE is half their root mean square or more");
+    rule.AddPart(lost.first / (plan.shape.empty() ? 1 : plan.shape.back()), RowsOf(plan.shape),
+                 std::nullopt, "the first of them");
+  }
+  if (!sound) {
+    if (has_baseline)
+      rules.Advise("baseline_unusable",
+                   "the baseline is past any sound limit here, so it sets none");
+    return;
+  }
+  const double least = LeastError(*plan.judged);
+  rules.AtMost("over_baseline", error(0), limits.over_baseline * std::max(error(1), least))
+      .Explain(fmt::format("the baseline's error at this output is {}", Brief(error(1))));
+  if (excused.count > 0) {
+    rules.Warn(
+        "baseline_wrong_too",
+        fmt::format("{} rows have no good bits, and were not judged, as the baseline is wrong in "
+                    "them too. Check the golden there",
+                    excused.count));
+  }
+}
+
+// The mismatches at which the golden is 0.
+template <typename T>
+class StrayPass final : public BlockPass<T> {
+ public:
+  StrayPass(int64_t& total, const BlockScan& /*scan*/) : total_(total) {}
+
+  void Add(TileScan<T>& scan) override {
+    ForEachMarked(scan.mismatches, [&](int i) { return part_ += scan.tile.size(0)[i] == 0, true; });
+  }
+  Reducer::Merge Finish() override {
+    return [&total = total_, part = part_] { return total += part, OkStatus(); };
+  }
+
+ private:
+  int64_t& total_;
+  int64_t part_ = 0;
+};
+
+// An index that flips on a near tie is far off, and yet says little. The zeros of a sparse map
+// agree whatever the kernel does.
+void JudgeIntegers(double max_error, const std::shared_ptr<const int64_t>& strays,
+                   const ScanPlan& plan, const Stats& stats, Rules& rules) {
   rules.Nonfinite(plan, stats);
   rules.CountMismatches(stats.mismatches.count);
-  const auto count = static_cast<double>(stats.candidates[0].count);
-  Rule& rule = rules.AtMost(
-      "max_error",
-      count > 0 ? Number(static_cast<double>(stats.mismatches.count) / count) : std::nullopt,
-      max_error);
-  rule.Explain("this share of the integers differ").samples = stats.mismatches.first;
+  const CandidateStats& actual = stats.candidates[0];
+  const auto places = static_cast<double>(std::max<int64_t>(actual.rel_count + *strays, 1));
+  Rule& rule =
+      rules.AtMost("max_error",
+                   actual.count > 0 ? Number(static_cast<double>(stats.mismatches.count) / places)
+                                    : std::nullopt,
+                   max_error);
+  rule.Explain("the integers differ in this share of the places where either is not 0").samples =
+      stats.mismatches.first;
 }
 
 Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
   ScanPlan& scan = plan.scan;
-  const double max_error = parameters.Get("max_error");
-  const double over_baseline = parameters.Get("over_baseline");
-  if (parameters.Get("growth") < 1) return Invalid("parameter growth must be at least 1");
+  const Limits limits{parameters.Get("max_error"), parameters.Get("over_baseline")};
+  const double growth = parameters.Get("growth");
+  if (growth < 1) return Invalid("parameter growth must be at least 1");
   scan.rule.decides = false;
+  plan.watches_small_values = false;
   if (setup.dtype.is_integral()) {
-    plan.judge = std::bind_front(JudgeIntegers, max_error);
+    plan.judge =
+        std::bind_front(JudgeIntegers, limits.max_error, AddMeter<StrayPass>(scan, int64_t{0}));
     return OkStatus();
   }
-  scan.rule.kind = ElementRule::Kind::kUnits;
-  scan.rule.unit = LeastLayerError(setup.dtype);
-  scan.rule.limit = std::min(kWrongUnits, 0.5 / scan.rule.unit);
-  scan.relative_rmse = true;
+  const double unit = LeastError(setup.dtype);
+  MeasureUnits(scan, setup.shape, {.unit = unit, .limit = std::min(kWrongUnits, 0.5 / unit)});
   scan.accepts_overflow = true;
-  plan.judge = std::bind_front(JudgeFloats, max_error, over_baseline);
+  plan.judge = std::bind_front(JudgeFloats, limits, MeasureLostRows(scan));
   return OkStatus();
 }
 
 }  // namespace
-
-double LeastLayerError(const Dtype& dtype) {
-  const int bits = dtype.part().grid.mantissa_bits + 1;
-  // float32 and float64 accumulate in their own precision.
-  return std::ldexp(bits >= 24 ? 64.0 : 1.0, -bits);
-}
 
 Standard LayersStandard() {
   return {kLayers,

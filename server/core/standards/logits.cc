@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <string_view>
 
+#include "server/core/base/numbers.h"
+#include "server/core/engine/row_scores.h"
 #include "server/core/standards/standard.h"
 
 namespace precision {
@@ -14,6 +17,8 @@ constexpr double kMaxKl = 0.05;
 constexpr double kOverBaseline = 2;
 // The scan's own arithmetic can give a divergence of up to this.
 constexpr double kLeastLimit = 1e-5;
+// Logits that are off by this share of their spread are wrong, whatever their softmax shows.
+constexpr double kStrayed = 0.125;
 
 // Unset where the baseline decides.
 struct Limits {
@@ -48,12 +53,43 @@ void JudgeAgreement(Number observed, Number limit, Rules& rules) {
   if (*limit < 1) rule.used = (1 - *observed) / (1 - *limit);
 }
 
-void Judge(const Limits& given, const ScanPlan& plan, const Stats& stats, Rules& rules) {
-  const RowStats& rows = stats.rows[0];
+// The actual's rows, those that a baseline would excuse included.
+RowStats AllRows(const RowScores& scores) {
+  RowStats all = scores.candidates[0];
+  const RowStats& rest = scores.excused;
+  all.count += rest.count;
+  all.sum += rest.sum;
+  all.agreed += rest.agreed;
+  all.guess_sum += rest.guess_sum;
+  all.guess_max = std::max(all.guess_max, rest.guess_max);
+  if (rest.strayed.score > all.strayed.score) all.strayed = rest.strayed;
+  all.worst.insert(all.worst.end(), rest.worst.begin(), rest.worst.end());
+  std::ranges::stable_sort(all.worst, std::greater(), &RowStats::Row::score);
+  return all;
+}
+
+void WarnOfStrays(const RowStats& rows, double baseline, const ScanPlan& plan, Rules& rules) {
+  const auto [row, strays] = rows.strayed;
+  if (strays <= std::clamp(kOverBaseline * baseline, kStrayed, 4 * kStrayed)) return;
+  rules.Warn(
+      "unlikely_entries_differ",
+      fmt::format("the logits of row {} are off by {} of their spread, in entries that are too "
+                  "unlikely for softmax to show it. The standard roundoff judges them all",
+                  ShapeText(Coordinates(row, RowsOf(plan.shape))), Percent(strays)));
+}
+
+void Judge(const Limits& given, const std::shared_ptr<const RowScores>& scores,
+           const ScanPlan& plan, const Stats& stats, Rules& rules) {
+  const RowStats everywhere = AllRows(*scores);
+  const Divergence baseline(scores->candidates[1]);
+  const bool is_garbage = everywhere.sum > std::max(everywhere.guess_sum / 2,
+                                                    kMaxKl * static_cast<double>(everywhere.count));
+  const bool sound = baseline.mean && *baseline.mean <= std::max(baseline.guess / 2, kMeanKl) &&
+                     !is_garbage && 2 * scores->candidates[1].count > everywhere.count;
+  // Limits that are stated hold for every row.
+  const bool excuses = sound && !(given.mean && given.most);
+  const RowStats& rows = excuses ? scores->candidates[0] : everywhere;
   const Divergence actual(rows);
-  const Divergence baseline(stats.rows[1]);
-  const bool sound = baseline.mean && std::isfinite(*baseline.mean) &&
-                     *baseline.mean <= std::max(baseline.guess / 2, kMeanKl);
   const auto limit = [&](Number stated, Number earned, double usual) {
     return stated.value_or(sound ? std::max(kOverBaseline * *earned, kLeastLimit) : usual);
   };
@@ -73,11 +109,24 @@ void Judge(const Limits& given, const ScanPlan& plan, const Stats& stats, Rules&
         listing.finding.parts_size() < plan.max_samples)
       listing.AddPart(index, RowsOf(plan.shape), score);
   }
-  JudgeAgreement(actual.agreement, given.agreement, rules);
+  JudgeAgreement(Divergence(everywhere).agreement, given.agreement, rules);
   if (plan.candidates() == 2 && !sound && actual.mean) {
     rules.Advise("baseline_unusable",
-                 "the baseline is no nearer the golden than a guess, so it sets no limit");
+                 is_garbage
+                     ? "the output is no nearer the golden than a guess, which no baseline excuses"
+                     : "the baseline is no nearer the golden than a guess, so it sets no limit");
   }
+  if (rules.violated()) return;
+  if (excuses && scores->excused.count > 0 && scores->excused.worst[0].score > max_limit) {
+    rules.Warn(
+        "baseline_wrong_too",
+        fmt::format("row {} is wrong, and was not judged, as the baseline is wrong in it too. "
+                    "Check the golden there",
+                    ShapeText(Coordinates(scores->excused.worst[0].index, RowsOf(plan.shape)))));
+  } else if (excuses && (actual.mean > kMeanKl || actual.most > kMaxKl)) {
+    rules.PassedByBaseline(plan, stats, *actual.mean);
+  }
+  WarnOfStrays(rows, sound ? scores->candidates[1].strayed.score : 0, plan, rules);
   if (actual.mean && actual.guess <= mean_limit && rows.guess_max <= max_limit) {
     rules.Warn("zeros_would_pass",
                "an output of all zeros would pass, as the golden's rows are nearly uniform after "
@@ -93,9 +142,12 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   };
   plan.scan.rule.decides = false;
   plan.diagnosed = false;
+  plan.watches_small_values = false;
+  ASSIGN_OR_RETURN(auto scores, MeasureRows(plan.scan, setup.shape, RowScore::kDivergence));
   plan.judge = std::bind_front(
-      Judge, Limits{limit("mean_kl"), limit("max_kl"), parameters.Find("top1_agreement")});
-  return PlanRows(RowScore::kDivergence, plan);
+      Judge, Limits{limit("mean_kl"), limit("max_kl"), parameters.Find("top1_agreement")},
+      std::move(scores));
+  return OkStatus();
 }
 
 }  // namespace
@@ -104,9 +156,17 @@ Standard LogitsStandard() {
   constexpr std::string_view kUnless = "with a baseline, twice its own";
   return {"logits",
           "Each row's softmax is near the golden's, by Kullback-Leibler divergence.",
-          {{"mean_kl", {kMeanKl, {}, kUnless}, "The most for the mean over the rows."},
-           {"max_kl", {kMaxKl, {}, kUnless}, "The most for any row."},
-           {"top1_agreement", {}, "The least share of rows whose greatest entry is the golden's."},
+          {{"mean_kl",
+            {kMeanKl, {}, kUnless},
+            "The most for the mean over the rows.",
+            false,
+            kOptionalLimit},
+           {"max_kl", {kMaxKl, {}, kUnless}, "The most for any row.", false, kOptionalLimit},
+           {"top1_agreement",
+            {},
+            "The least share of rows whose greatest entry is the golden's.",
+            false,
+            kOptionalFloor},
            kEqualNan,
            kSameDtype},
           MakePlan,

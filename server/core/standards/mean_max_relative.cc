@@ -23,6 +23,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   scan.rule.kind = ElementRule::Kind::kRelative;
   scan.rule.limit = most;
   scan.fails_as_a_whole = true;
+  plan.leeway = {{.rtol = most}, *mean};
   plan.judge = [mean, most](const ScanPlan& scan, const Stats& stats, Rules& rules) {
     const Summary actual(stats.candidates[0]);
     rules.Nonfinite(scan, stats);

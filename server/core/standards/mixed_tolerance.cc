@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <complex>
 
+#include "server/core/engine/cap_meter.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/rounding.h"
 
@@ -15,15 +16,15 @@ double CapAt(const ErrorCap& cap, const Dtype& dtype, double golden) {
 }
 
 // It reports the element that is nearest its own cap.
-void JudgeCap(const ScanPlan& plan, const Stats& stats, Rules& rules) {
-  const Element& nearest = stats.nearest_cap;
+void JudgeCap(const ScanPlan& plan, const NearestCap& found, Rules& rules) {
+  const Element& nearest = found.element;
   const auto value = [&](int operand) {
     const Dtype& dtype = *plan.dtypes[operand];
     const uint8_t* const bytes = nearest.bytes[operand].data();
     return std::complex(dtype.Real(bytes), dtype.Imaginary(bytes));
   };
   const auto error = static_cast<double>(std::abs(value(kActual) - value(kGolden)));
-  const double cap = CapAt(*plan.cap, *plan.judged, static_cast<double>(std::abs(value(kGolden))));
+  const double cap = CapAt(found.cap, *plan.judged, static_cast<double>(std::abs(value(kGolden))));
   Rule& rule = rules.AtMost("max_abs_error", nearest.found() ? Number(error) : std::nullopt, cap);
   if (rule.Explain("no element may be this far off, however few are").violated())
     rule.samples = {nearest};
@@ -37,11 +38,12 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   }
   const ErrorCap cap{*absolute, parameters.Get("cap_ulp")};
   PlanAllclose(setup, plan);
-  plan.scan.cap = cap;
   plan.scan.accepts_overflow = !setup.dtype.is_integral();
-  plan.judge = [allclose = plan.judge](const ScanPlan& scan, const Stats& stats, Rules& rules) {
+  plan.judge = [allclose = std::get<Plan::ElementJudge>(plan.judge),
+                nearest = MeasureCap(plan.scan, cap)](const ScanPlan& scan, const Stats& stats,
+                                                      Rules& rules) {
     allclose(scan, stats, rules);
-    JudgeCap(scan, stats, rules);
+    JudgeCap(scan, *nearest, rules);
   };
   plan.zeros_meet_other_rules = [cap, &dtype = setup.dtype](const ZeroProbe& zeros,
                                                             int64_t /*count*/) {

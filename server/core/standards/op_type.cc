@@ -114,6 +114,8 @@ void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules
   const bool vouched =
       ratios_judge && Holds(ratios) && baseline.rmse && *baseline.rmse < *baseline.golden_rms / 2;
   rules.Signal(plan, stats, limits.signal && !vouched);
+  if (ratios_judge && Holds(ratios) && (limits.op_type == "cv_fusion" || !Holds(elements)))
+    rules.PassedByBaseline(plan, stats, ErrorBeyondRounding(plan, stats));
   if (limits.op_type == "compute_float") {
     TakeEither(elements, ratios, sound);
   } else if (limits.op_type == "cv_fusion") {
@@ -139,6 +141,12 @@ void JudgeRandom(double alpha, const DistributionStats& stats, Rules& rules) {
       "the Kolmogorov-Smirnov statistic is {:.6g} for {} elements against {}; p must exceed alpha",
       static_cast<double>(static_cast<Wide>(stats.ks_numerator) / actual_count / golden_count),
       actual_count, golden_count));
+  constexpr int64_t kEnough = 1000;
+  if (p > alpha && std::max(actual_count, golden_count) < kEnough &&
+      TwoSamplePValue(actual_count * golden_count / 2, actual_count, golden_count) > alpha) {
+    rules.Warn("few_samples",
+               "with so few values, distributions that differ in half their mass would pass");
+  }
 }
 
 kernels::Bound<double> ElementBound(const Setup& setup, const OpType& op_type,
@@ -165,7 +173,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
       return Invalid("op type rand needs values that can be ordered, and complex ones cannot");
     }
     plan.shapes = Plan::Shapes::kAny;
-    plan.judge_distribution = std::bind_front(JudgeRandom, parameters.Get("alpha"));
+    plan.judge = Plan::DistributionJudge(std::bind_front(JudgeRandom, parameters.Get("alpha")));
     return OkStatus();
   }
   const bool cv_fusion = op_type.name == "cv_fusion";
@@ -196,6 +204,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   plan.scan.epsilon = 1e-7;
   plan.scan.fails_as_a_whole = true;
   plan.scan.probe_zeros = !needs_baseline;
+  if (needs_baseline) plan.leeway = {.elements = {}, .over_baseline = limits.rmse_ratio};
   plan.judge = std::bind_front(Judge, limits);
   plan.zeros_meet_other_rules = [balance = limits.balance](const ZeroProbe& zeros, int64_t count) {
     return !balance || std::abs(zeros.sum_balance / count) <= *balance;
@@ -226,7 +235,11 @@ Standard OpTypeStandard() {
        {"mare_ratio", {10, {}, "cv_fusion 5"}, "The largest relative error, over the baseline's."},
        {"mere_ratio", {2}, "The mean relative error, over the baseline's."},
        {"rmse_ratio", {2}, "The RMSE, over the baseline's."},
-       {"alpha", {0.01}, "For rand: what the Kolmogorov-Smirnov p-value must exceed."},
+       {"alpha",
+        {0.01},
+        "For rand: what the Kolmogorov-Smirnov p-value must exceed.",
+        false,
+        kFloor},
        WithDefault(kSignal, {1}),
        kAcceptRounded,
        kMaxMismatches,

@@ -31,11 +31,30 @@ inline Default ByFloat(double float16, double bfloat16, double float32) {
   return {.by_dtype = {{"float16", float16}, {"bfloat16", bfloat16}, {"float32", float32}}};
 }
 
+// What a change of a parameter means to those who follow a case over time.
+struct Effect {
+  enum class Unset {
+    kUnknown,  // It has a default, so a result that lacks it is of an earlier release.
+    kLenient,  // There is then no limit.
+    kStrict,   // It grants something.
+  };
+
+  bool lower_loosens = false;
+  Unset unset = Unset::kUnknown;
+  // It is a guard that release 1 lacks, which must not start a new level in that release's series.
+  bool later_guard = false;
+};
+inline constexpr Effect kFloor = {.lower_loosens = true};
+inline constexpr Effect kOptionalLimit = {.unset = Effect::Unset::kLenient};
+inline constexpr Effect kOptionalFloor = {.lower_loosens = true, .unset = Effect::Unset::kLenient};
+inline constexpr Effect kAllowance = {.unset = Effect::Unset::kStrict};
+
 struct Parameter {
   std::string_view name;
   Default preset;
   std::string_view description;
   bool is_switch = false;  // Takes 0 or 1.
+  Effect effect = {};
 };
 
 // The parameters of one judgement. It remembers each value that the standard reads, defaults

@@ -1,9 +1,12 @@
 // Each element under the kernel's own scale, and each scale against its block.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <memory>
 
 #include "server/core/base/numbers.h"
+#include "server/core/engine/code_meter.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/rounding.h"
@@ -11,10 +14,11 @@
 namespace precision {
 namespace {
 
-// The rules for choosing a scale that are in use put a block's peak between these shares of the
-// largest code.
-constexpr double kLeastPeak = 1.0 / 4;
-constexpr double kMostPeak = 4.0 / 3;
+using Fault = ScaleStats::Fault;
+
+// The floors that quantisers give their scales lie far below this.
+constexpr double kHighestFloor = 0x1p-10;
+constexpr double kStandardErrors = 5;
 
 float Narrow(double value) {
   return static_cast<float>(std::min<double>(value, std::numeric_limits<float>::max()));
@@ -41,25 +45,79 @@ struct ScaleRange {
   float top;
 };
 
-void JudgeScales(const ScanPlan& plan, const ScaleStats& stats, Rules& rules) {
-  Rule& rule = rules.AtMost("scales", stats.too_large + stats.too_small, 0);
-  if (!rule.violated()) return;
+// A block may use little of its range if its scale is the least, and below some that fit.
+bool HasFloor(const ScaleStats& stats, double min_scale) {
+  return stats.floor <= min_scale ||
+         (stats.floor <= stats.least_fitting && stats.floor < stats.greatest_fitting);
+}
+
+void ListBlocks(const ScanPlan& plan, const ScaleStats& stats, std::initializer_list<Fault> faults,
+                Rule& rule) {
+  std::vector<ScaleStats::Block> blocks;
+  for (const Fault fault : faults)
+    blocks.insert(blocks.end(), stats.faulty[fault].first.begin(), stats.faulty[fault].first.end());
+  std::ranges::sort(blocks, {}, &ScaleStats::Block::index);
+  blocks.resize(std::min<size_t>(blocks.size(), plan.max_samples));
   const Dims grid = BlockMap::GridOf(plan.shape, plan.quantisation->block);
-  const double largest = plan.rule.codes.greatest;
-  rule.Explain(fmt::format(
-      "of {} scales, {} are so large that most codes go unused, and {} so small that values "
-      "saturate; if they are calibrated, set dynamic=0",
-      ElementCount(grid), stats.too_large, stats.too_small));
-  for (const auto& [index, scale, peak] : stats.first) {
-    rule.AddPart(index, grid, peak / largest,
-                 fmt::format("the scale {} takes the golden to {}, and the largest code is {}",
-                             Brief(scale), Brief(peak), Brief(largest)));
+  for (const auto& [index, scale, share] : blocks) {
+    rule.AddPart(index, grid, std::isnan(share) ? Number() : share,
+                 std::isnan(share)
+                     ? fmt::format("the scale is {}, though its golden is finite", scale)
+                     : fmt::format("under the scale {}, the golden takes {} of the codes' range",
+                                   Brief(scale), Percent(share)));
   }
 }
 
-void Judge(const ScanPlan& plan, const Stats& stats, Rules& rules) {
+void JudgeScales(double min_scale, const ScanPlan& plan, ScaleStats stats, Rules& rules) {
+  using enum ScaleStats::Fault;
+  if (!HasFloor(stats, min_scale)) stats.DropFloor(plan.max_samples);
+  const auto count = [&](Fault fault) { return stats.faulty[fault].count; };
+  const int64_t scales = ElementCount(BlockMap::GridOf(plan.shape, plan.quantisation->block));
+  Rule& rule = rules.AtMost("scales", count(kTooLarge) + count(kTooSmall) + count(kNotANumber), 0);
+  if (rule.violated()) {
+    rule.Explain(fmt::format(
+        "of {} scales, {} are so large that most codes go unused, and {} so small that values "
+        "saturate{}; if they are calibrated, set dynamic=0",
+        scales, count(kTooLarge), count(kTooSmall),
+        count(kNotANumber) > 0 ? fmt::format(", and {} are not finite", count(kNotANumber)) : ""));
+    return ListBlocks(plan, stats, {kTooLarge, kTooSmall, kNotANumber}, rule);
+  }
+  const int64_t floored = stats.floored[kTooLarge].count + stats.floored[kLarge].count;
+  const bool high_floor = floored > 0 && stats.floor > std::max(kHighestFloor, min_scale);
+  if (high_floor) stats.DropFloor(plan.max_samples);
+  const int64_t large = count(kTooLarge) + count(kLarge);
+  if (large + count(kSmall) == 0) return;
+  rules.Warn(
+      "scales_loose",
+      fmt::format("of {} scales, {} leave over a third of the codes' range unused, and {} clip "
+                  "their blocks. If that is meant, set {}",
+                  scales, large, count(kSmall),
+                  high_floor ? "min_scale or dynamic=0" : "max_code or dynamic=0"));
+  ListBlocks(plan, stats, {kTooLarge, kLarge, kSmall}, rules.list().back());
+}
+
+void JudgeRounding(const kernels::Codes& codes, const kernels::RoundingSums& sums, Rules& rules) {
+  if (sums.squares == 0) return;
+  // A factor that was rounded moves every aim the same way, which is no bias of the rounding.
+  const double error = std::sqrt(sums.squares) + codes.slack / 2 * sums.sizes / kStandardErrors;
+  const bool upwards = std::abs(sums.upwards) >= std::abs(sums.outwards);
+  const double lean = upwards ? sums.upwards : sums.outwards;
+  rules.AtMost("rounding_bias", std::abs(lean) / error, kStandardErrors)
+      .Explain(fmt::format("the codes lean {} by this many standard errors, which stochastic "
+                           "rounding does not",
+                           upwards ? (lean > 0 ? "upwards" : "downwards")
+                                   : (lean > 0 ? "away from zero" : "towards zero")));
+  // Rounding to nearest has half the squared error.
+  if (sums.expected_squares > 100 && sums.squares < 0.6 * sums.expected_squares)
+    rules.Warn("rounded_to_nearest",
+               "the codes are nearer their goldens than stochastic rounding leaves them");
+}
+
+void Judge(double min_scale, const std::shared_ptr<const CodeStats>& measured, const ScanPlan& plan,
+           const Stats& stats, Rules& rules) {
   JudgeElements(plan, stats, rules);
-  if (plan.scale_limits) JudgeScales(plan, stats.scales, rules);
+  if (measured->audit) JudgeScales(min_scale, plan, measured->audit->stats(), rules);
+  if (plan.rule.codes.stochastic) JudgeRounding(plan.rule.codes, measured->rounding, rules);
   // A scale that is exempt can round everything to 0, or saturate it.
   rules.Signal(plan, stats, false);
 }
@@ -77,49 +135,66 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   }
   Parameters& parameters = setup.parameters;
   const ScaleRange range(quantisation);
-  const float greatest = Narrow(Rounding(dtype).largest());
-  const float least = dtype.is_float()                     ? -greatest
-                      : dtype.kind == Dtype::Kind::kSigned ? -greatest - 1
-                                                           : 0;
-  scan.rule.kind = ElementRule::Kind::kCodes;
-  scan.rule.codes = {.grid = dtype.grid,
-                     .whole = dtype.is_integral(),
-                     .least = least,
-                     .greatest = greatest,
-                     .saturated = quantisation.has_zero_points ? least : std::max(least, -greatest),
-                     .slack = Narrow(parameters.Get("slack")),
-                     .atol = Narrow(parameters.Get("atol")),
-                     .least_scale = range.least};
-  if (!quantisation.has_zero_points && parameters.Switch("dynamic")) {
-    const double room = 1 + scan.rule.codes.slack;
-    scan.scale_limits = {Narrow(kLeastPeak * greatest / room),
-                         Narrow(kMostPeak * std::max(greatest, -least) * room), range.bottom,
-                         range.top};
-  }
+  const Rounding rounding(dtype);
+  const double max_code = parameters.Find("max_code").value_or(INFINITY);
+  if (max_code == 0) return Invalid("parameter max_code is 0, but must be positive");
+  const float greatest = Narrow(std::min(rounding.largest(), max_code));
+  const bool is_signed = dtype.kind == Dtype::Kind::kSigned;
+  const float least = dtype.is_float() ? -greatest
+                      : is_signed      ? -Narrow(std::min(rounding.largest() + 1, max_code))
+                                       : 0;
+  const ScaleLimits limits{
+      .codes = {.grid = dtype.grid,
+                .whole = dtype.is_integral(),
+                .least = least,
+                .greatest = greatest,
+                .saturated = quantisation.has_zero_points ? least : std::max(least, -greatest),
+                .slack = Narrow(parameters.Get("slack")),
+                .atol = Narrow(parameters.Get("atol")),
+                .least_scale = range.least,
+                .stochastic = parameters.Switch("stochastic")},
+      .has_zero_points = quantisation.has_zero_points,
+      .dynamic = parameters.Switch("dynamic"),
+      .free_float = quantisation.scales == nullptr || quantisation.scales->bits >= 16,
+      .bottom = range.bottom,
+      .top = range.top};
+  ASSIGN_OR_RETURN(auto measured, MeasureCodes(scan, setup.shape, limits));
+  plan.watches_small_values = false;
   scan.probe_zeros = false;
   scan.fails_as_a_whole = true;
-  plan.judge = Judge;
+  // The margin is for a floor that was rounded to a narrow dtype.
+  plan.judge =
+      std::bind_front(Judge, parameters.Get("min_scale") * (1 + 0x1p-7), std::move(measured));
   return OkStatus();
 }
 
 }  // namespace
 
 Standard QuantizedStandard() {
-  return {"quantized",
-          "Each code is its golden, rounded under the kernel's own scale, and each scale suits its "
-          "block.",
-          {{"slack",
-            {0x1p-7},
-            "How far the value that was rounded may be from the golden, as a share of it."},
-           {"atol", {0}, "And by this much more."},
-           {"dynamic",
-            {1, {}, "0 with zero points"},
-            "Whether the scales come from the data. Calibrated ones are not judged.",
-            true},
-           kEqualNan,
-           kMaxMismatches,
-           kMaxMismatchRatio},
-          MakePlan};
+  return {
+      "quantized",
+      "Each code is its golden, rounded under the kernel's own scale, and each scale suits its "
+      "block.",
+      {{"slack",
+        {0x1p-7},
+        "How far the value that was rounded may be from the golden, as a share of it."},
+       {"atol", {0}, "And by this much more."},
+       {"dynamic",
+        {1},
+        "Whether the scales come from the data. Calibrated ones are not judged.",
+        true,
+        kFloor},
+       {"max_code",
+        {},
+        "Where the kernel clamps, if that is below the dtype's largest value.",
+        false,
+        {.lower_loosens = true, .unset = Effect::Unset::kStrict}},
+       {"min_scale", {0}, "The floor that the kernel gives its scales, where it cannot be seen."},
+       {"stochastic", {0}, "Allow either neighbouring code, but no bias.", true},
+       kEqualNan,
+       kMaxMismatches,
+       kMaxMismatchRatio},
+      MakePlan};
 }
 
 }  // namespace precision

@@ -3,22 +3,33 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "server/core/base/numbers.h"
+#include "server/core/engine/unit_meter.h"
 #include "server/core/standards/standard.h"
 
 namespace precision {
 namespace {
 
+using kernels::kNoGoodBits;
+
 // float32 and float64 accumulate in their own precision, and the others in a wider one.
 constexpr double kOwnAccumulation = 42;
 // What a result scores in rms_units if its only error is one rounding to nearest.
 constexpr double kOneRounding = 0.38;
+// One element may have this many times the error of the rest, which tells where they are few.
+constexpr double kLoneError = 8;
 constexpr int64_t kCountForGain = 1024;
 constexpr double kStandardErrors = 4;
 constexpr double kOverBaseline = 2;
+// As shares of the scale. Zeros are off by all of it, so neither a baseline nor compute_bits
+// raises an element's limit past the first, and no narrow float has more than the other two.
+constexpr double kMostError = 0.9;
+constexpr double kMostNarrowError = 0.45;
+constexpr double kMostNarrowRms = 0.25;
 
 struct NarrowStep {
   int bits;
@@ -30,22 +41,28 @@ constexpr NarrowStep kNarrowSteps[] = {{24, "float32"},
                                        {4, "float8_e4m3fn"},
                                        {3, "float8_e5m2"}};
 
+// In units.
 struct Limits {
+  double largest;
   double rms;
-  double gain;
+  Number gain;
+
+  double RmsOf(int64_t count) const {
+    const double room =
+        (kLoneError * kLoneError - 1) / static_cast<double>(std::max<int64_t>(count, 1));
+    return std::max(rms, std::min(rms * std::sqrt(1 + room), largest));
+  }
 };
 
 // One candidate's scores, in units.
 struct Scores {
-  Scores(const CandidateStats& stats, double unit) {
-    const UnitStats& units = stats.units;
-    if (stats.count == 0) return;
-    largest = units.worst.error;
-    rms = std::sqrt(units.squares / static_cast<double>(stats.count)) / unit;
-    if (stats.count < kCountForGain || units.weight < 1 || !std::isfinite(units.cross_squares))
-      return;
-    gain = units.cross / units.weight / unit;
-    gain_error = std::sqrt(units.cross_squares) / units.weight / unit;
+  Scores(const UnitSums& sums, double unit) {
+    if (sums.count == 0) return;
+    largest = sums.worst.error;
+    rms = std::sqrt(sums.squares / static_cast<double>(sums.count)) / unit;
+    if (sums.count < kCountForGain || sums.weight < 1 || !std::isfinite(sums.cross_squares)) return;
+    gain = sums.cross / sums.weight / unit;
+    gain_error = std::sqrt(sums.cross_squares) / sums.weight / unit;
   }
 
   Number largest;
@@ -56,78 +73,184 @@ struct Scores {
 
 int BitsOf(const Dtype& dtype) { return dtype.part().grid.mantissa_bits + 1; }
 
-std::string DescribeBits(const ScanPlan& plan, const Scores& scores) {
-  const double bits = -std::log2(*scores.rms * plan.rule.unit / kOneRounding);
-  const int held = BitsOf(*plan.judged);
-  const double whole = std::min(std::round(bits), held - 1.0);
-  std::string text =
-      fmt::format("the output has {}, where {} holds {}",
-                  whole >= 1 ? fmt::format("about {} good bit{}", whole, whole == 1 ? "" : "s")
-                             : "no good bits",
-                  plan.judged->name, held);
-  // A narrower step errs a little everywhere, and a fault a lot in some places.
-  if (*scores.largest > 16 * *scores.rms)
-    return text + ", on average: a few elements have most of the error";
-  for (const NarrowStep& step : kNarrowSteps) {
-    const bool narrower = std::ldexp(1.0, -step.bits) > plan.rule.unit;
-    if (!narrower || bits < step.bits - 1.25 || bits > step.bits + 0.75) continue;
-    return fmt::format(
-        "{}. That fits a step through {}; if the kernel is meant to take one, set compute_bits={}",
-        text, step.name, step.bits);
-  }
-  return text;
-}
+class Roundoff {
+ public:
+  Roundoff(const Limits& own, const UnitStats& units, const ScanPlan& plan, const Stats& stats,
+           Rules& rules)
+      : own_(own), units_(units), plan_(plan), stats_(stats), rules_(rules) {}
 
-// `limit` is above the plan's.
-Offenders Beyond(double limit, const Stats& stats) {
-  Offenders beyond;
-  for (const auto& [level, count] : stats.unit_levels)
-    beyond.count += TopOfLevel(level) > limit ? count : 0;
-  std::ranges::copy_if(stats.mismatches.first, std::back_inserter(beyond.first),
-                       [&](const Element& e) { return e.error > limit; });
-  if (beyond.count > 0 && beyond.first.empty() && !stats.mismatches.first.empty())
-    beyond.first = {stats.candidates[0].units.worst};
-  return beyond;
-}
+  void Judge() {
+    rules_.Nonfinite(plan_, stats_);
+    const double largest = JudgeElements();
+    JudgeRms();
+    if (own_.gain) JudgeGain();
+    if (units_.options.excuses && !heeds_baseline_ && actual_.rms) {
+      rules_.Advise(
+          "baseline_unusable",
+          is_garbage_ ? "the output has no good bits, which no baseline excuses"
+                      : "the baseline is no nearer the golden than a guess, so it raises no limit");
+    }
+    if (rules_.violated() || !actual_.rms) return;
+    if (heeds_baseline_) WarnOfBaseline(largest);
+    if (units_.options.scale == UnitOptions::Scale::kBoth) WarnOfOutliers();
+    WarnOfZeros();
+  }
 
-void Judge(const Limits& own, const ScanPlan& plan, const Stats& stats, Rules& rules) {
-  const double unit = plan.rule.unit;
-  const Scores actual(stats.candidates[0], unit);
-  const Scores baseline(stats.candidates[1], unit);
-  // An error of half the local scale is as bad as a guess.
-  const bool sound = baseline.rms && (*baseline.rms * unit < 0.5 || *baseline.rms <= own.rms);
-  const auto raised = [&](double limit, Number score) {
-    return sound && score ? std::max(limit, kOverBaseline * std::abs(*score)) : limit;
-  };
+ private:
+  double Raised(double limit, Number score) const {
+    return heeds_baseline_ && score ? std::max(limit, kOverBaseline * std::abs(*score)) : limit;
+  }
 
-  rules.Nonfinite(plan, stats);
-  ElementRule elements = plan.rule;
-  if (const double limit = raised(elements.limit, baseline.largest); limit > elements.limit) {
-    elements.limit = TopOfLevel(LevelOf(limit));
-    rules.Mismatches(elements, Beyond(elements.limit, stats), plan, stats);
-  } else {
-    rules.Mismatches(plan, stats);
+  // Returns the limit.
+  double JudgeElements() {
+    double limit =
+        std::max(own_.largest, std::min(Raised(0, baseline_.largest), kMostError / unit_));
+    Offenders offenders = stats_.mismatches;
+    if (limit > own_.largest) {
+      limit = TopOfLevel(LevelOf(limit));
+      offenders.count = 0;
+      for (const auto& [level, count] : units_.levels)
+        offenders.count += TopOfLevel(level) > limit ? count : 0;
+    } else if (heeds_baseline_) {
+      offenders.count -= units_.excused_mismatches;
+    }
+    if (offenders.count < stats_.mismatches.count && !offenders.first.empty()) {
+      // Any of the samples may be of an element that is excused.
+      const double least = std::max(limit, units_.worst_excused);
+      std::erase_if(offenders.first, [&](const Element& one) { return one.error <= least; });
+      if (offenders.count > 0 && offenders.first.empty()) offenders.first = {sums_.worst};
+    }
+    rules_.Mismatches(
+        offenders, limit > 0 ? Number(actual_.largest.value_or(0) / limit) : std::nullopt,
+        offenders.count == 0
+            ? ""
+            : fmt::format("are off by more than {} times the {}", Brief(limit),
+                          has_noise_ ? "larger of their noise and their row's rounding error"
+                                     : "rounding error of their row"),
+        plan_, stats_);
+    return limit;
   }
-  if (Rule& rms = rules.AtMost("rms_units", actual.rms, raised(own.rms, baseline.rms));
-      rms.violated()) {
-    rms.Explain(DescribeBits(plan, actual));
+
+  void JudgeRms() {
+    Rule& rule =
+        rules_.AtMost("rms_units", actual_.rms, Raised(own_.RmsOf(sums_.count), baseline_.rms));
+    if (!rule.violated()) return;
+    if (sums_.weight == 0) {
+      rule.Explain(
+          fmt::format("the golden is 0, which gives no scale, and the output reaches {}. If that "
+                      "is negligible, set atol",
+                      Brief(stats_.candidates[0].worst_abs.error)));
+      return;
+    }
+    const double bits = -std::log2(*actual_.rms * unit_ / kOneRounding);
+    const int held = BitsOf(*plan_.judged);
+    const double whole = std::min(std::round(bits), held - 1.0);
+    // A narrower step errs a little everywhere, and a fault a lot in some places.
+    const bool even = *actual_.largest <= 16 * *actual_.rms;
+    rule.Explain(fmt::format("the output has {}, where {} holds {}{}",
+                             whole >= 1
+                                 ? fmt::format("about {} good bit{}", whole, whole == 1 ? "" : "s")
+                                 : "no good bits",
+                             plan_.judged->name, held,
+                             even ? "" : ", on average: a few elements have most of the error"));
+    // Noise has no slope on the golden, and nor does it make up a NaN.
+    const bool leans = std::abs(sums_.cross) > 0.5 * std::sqrt(sums_.squares * sums_.weight);
+    if (even && !leans && !has_noise_ && stats_.nonfinite_mismatches.count == 0)
+      rule.advice_for_noise = AdviseOnBits(bits, held);
   }
-  Rule& gain =
-      rules.AtMost("gain_units", actual.gain ? Number(std::abs(*actual.gain)) : std::nullopt,
-                   raised(own.gain, baseline.gain) + kStandardErrors * actual.gain_error);
-  if (gain.violated()) {
-    gain.Explain(
-        fmt::format("the output is {} too {} on average, which rounding to nearest does not cause",
-                    Percent(std::abs(*actual.gain) * unit), *actual.gain > 0 ? "large" : "small"));
+
+  std::string AdviseOnBits(double bits, int held) const {
+    for (const NarrowStep& step : kNarrowSteps) {
+      const double unit = std::ldexp(1.0, -step.bits);
+      if (unit <= unit_ || (held >= 24 && step.bits < 8) || bits < step.bits - 1.25 ||
+          bits > step.bits + 0.75)
+        continue;
+      return fmt::format(
+          ". That fits a step through {}; if the kernel is meant to take one, set compute_bits={}",
+          step.name, step.bits);
+    }
+    return "";
   }
-  if (plan.candidates() == 2 && !sound && actual.rms) {
-    rules.Advise("baseline_unusable",
-                 "the baseline is no nearer the golden than a guess, so it raises no limit");
+
+  void JudgeGain() {
+    // The elements of a row may share one rounded factor, such as a softmax's normaliser.
+    double shared = 0;
+    if (plan_.shape.size() > 1 && actual_.gain) {
+      const double rows = std::ceil(static_cast<double>(sums_.count) /
+                                    static_cast<double>(std::max<int64_t>(plan_.shape.back(), 1)));
+      shared = std::min(kOneRounding / std::sqrt(rows), 1 / kStandardErrors);
+    }
+    if (has_noise_ && actual_.gain)
+      shared *= std::sqrt(static_cast<double>(sums_.count) / sums_.weight);
+    Rule& rule =
+        rules_.AtMost("gain_units", actual_.gain ? Number(std::abs(*actual_.gain)) : std::nullopt,
+                      Raised(*own_.gain, baseline_.gain) +
+                          kStandardErrors * std::hypot(actual_.gain_error, shared));
+    if (!rule.violated()) return;
+    rule.Explain(fmt::format(
+        "the output is {} too {} on average, which rounding to nearest does not cause",
+        Percent(std::abs(*actual_.gain) * unit_), *actual_.gain > 0 ? "large" : "small"));
   }
-}
+
+  void WarnOfBaseline(double largest) {
+    if (units_.worst_excused > largest) {
+      rules_.Warn("baseline_wrong_too",
+                  fmt::format("the output is wrong in {} elements where the baseline has no good "
+                              "bits, so those were not judged. Check the golden there",
+                              units_.excused_mismatches));
+    } else if (stats_.mismatches.count > plan_.rule.budget ||
+               *actual_.rms > own_.RmsOf(sums_.count)) {
+      rules_.PassedByBaseline(plan_, stats_, *actual_.rms * unit_);
+    }
+  }
+
+  void WarnOfOutliers() {
+    const double rms = std::sqrt(units_.typical_squares / static_cast<double>(sums_.count)) / unit_;
+    const int64_t count = units_.typical_mismatches;
+    if (count <= plan_.rule.budget && rms <= own_.RmsOf(sums_.count)) return;
+    rules_.Warn("outliers_dominate",
+                fmt::format("a few large values set the scale of their rows. By the size of the "
+                            "others, {} elements are wrong and rms_units is {}. A baseline or "
+                            "check_kernel would settle whether that is rounding",
+                            count, Brief(rms)));
+  }
+
+  void WarnOfZeros() {
+    const double rms = std::sqrt(sums_.weight / static_cast<double>(sums_.count)) / unit_;
+    const bool has_atol = units_.options.atol > 0;
+    if (stats_.candidates[0].golden_squares == 0 || stats_.nonfinite_count > 0 ||
+        sums_.largest_of_zeros / unit_ > own_.largest ||
+        (rms > own_.RmsOf(sums_.count) && !(has_atol && sums_.largest_of_zeros == 0)))
+      return;
+    rules_.Warn(
+        "zeros_would_pass",
+        fmt::format("an output of all zeros would pass, as the golden is no larger than {}",
+                    has_noise_ ? "the noise"
+                    : has_atol ? "atol"
+                               : fmt::format("the least numbers of {}", plan_.judged->name)));
+  }
+
+  const Limits& own_;
+  const UnitStats& units_;
+  const ScanPlan& plan_;
+  const Stats& stats_;
+  Rules& rules_;
+  const double unit_ = units_.options.unit;
+  const bool has_noise_ = units_.options.per_noise > 0;
+  const bool is_garbage_ =
+      units_.everywhere.squares > kNoGoodBits* kNoGoodBits* units_.everywhere.weight;
+  // Where it has no good bits in most places, the rest is luck.
+  const bool heeds_baseline_ = units_.options.excuses && !is_garbage_ &&
+                               2 * units_.candidates[1].count > units_.everywhere.count;
+  const UnitSums& sums_ =
+      units_.options.excuses && !heeds_baseline_ ? units_.everywhere : units_.candidates[0];
+  const Scores actual_{sums_, unit_};
+  const Scores baseline_{units_.candidates[1], unit_};
+};
 
 Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
+  ScanPlan& scan = plan.scan;
   if (setup.dtype.is_integral()) {
     plan.judge = JudgeElements;
     return OkStatus();
@@ -135,41 +258,68 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   const int held = BitsOf(setup.dtype);
   const double bits = std::min<double>(parameters.Find("compute_bits").value_or(held), held);
   if (bits < 1) return Invalid("parameter compute_bits is {}, but must be at least 1", bits);
+  const double unit = std::exp2(-bits);
   const double room = held >= 24 ? std::max(1.0, kOwnAccumulation * std::exp2(bits - held)) : 1;
-  const auto limit = [&](std::string_view name) {
-    return parameters.Get(name, room * parameters.Preset(name).value_or(0));
+  const bool narrow = setup.dtype.bits <= 8;
+  const auto limit = [&](std::string_view name, double most) {
+    return parameters.Get(name, std::min(room * *parameters.Preset(name), most / unit));
   };
-  ScanPlan& scan = plan.scan;
-  scan.rule.kind = ElementRule::Kind::kUnits;
-  scan.rule.unit = std::exp2(-bits);
-  scan.rule.limit = limit("max_units");
+  Limits own{limit("max_units", narrow ? kMostNarrowError : kMostError),
+             limit("rms_units", narrow ? kMostNarrowRms : kNoGoodBits),
+             limit("gain_units", INFINITY)};
+  // A row shares the error of its normaliser, which in its own precision can be hundreds of units.
+  if (room > 1 && own.gain == room * *parameters.Preset("gain_units")) own.gain.reset();
+
+  using enum UnitOptions::Scale;
+  const bool has_baseline = scan.candidates() == 2;
+  const bool has_noise = setup.inputs[InputOf(v1::ROLE_NOISE)];
+  const double atol = parameters.Get("atol");
+  const auto units = MeasureUnits(scan, setup.shape,
+                                  {.unit = unit,
+                                   .limit = own.largest,
+                                   .atol = atol,
+                                   .scale = bits > 11                   ? kPlain
+                                            : has_baseline || has_noise ? kTypical
+                                                                        : kBoth,
+                                   .excuses = has_baseline,
+                                   .per_noise = has_noise ? 1 / (room * unit) : 0});
   scan.accepts_overflow = true;
   scan.probe_zeros = false;
   scan.fails_as_a_whole = true;
-  plan.judge = std::bind_front(Judge, Limits{limit("rms_units"), limit("gain_units")});
+  plan.watches_small_values = false;
+  plan.leeway = {{atol, own.largest * unit}, atol > 0 ? INFINITY : own.rms * unit, kOverBaseline};
+  plan.judge = [own, units](const ScanPlan& scan, const Stats& stats, Rules& rules) {
+    Roundoff(own, *units, scan, stats, rules).Judge();
+  };
   return OkStatus();
 }
 
 }  // namespace
 
 Standard RoundoffStandard() {
-  constexpr std::string_view kWide = "42 times that for float32 and float64";
-  return {"roundoff",
-          "Errors are no more than rounding to the output's dtype explains, at any scale.",
-          {{"max_units", {12, {}, kWide}, "The most units of rounding that an element may be off."},
-           {"rms_units", {1.5, {}, kWide}, "The most for their root mean square."},
-           {"gain_units",
-            {0.25, {}, kWide},
-            "The most that the whole output may be too large or too small."},
-           {"compute_bits",
-            {},
-            "The significant bits that the kernel rounds its inputs to, such as 11 for TF32."},
-           kEqualNan,
-           kMaxMismatches,
-           kMaxMismatchRatio,
-           kSameDtype},
-          MakePlan,
-          true};
+  constexpr std::string_view kWide =
+      "42 times that for float32 and float64, and less for 8 bits or fewer";
+  return {
+      "roundoff",
+      "Errors are no more than rounding to the output's dtype explains, at any scale.",
+      {{"max_units", {12, {}, kWide}, "The most units of rounding that an element may be off."},
+       {"rms_units", {1.5, {}, kWide}, "The most for their root mean square."},
+       {"gain_units",
+        {0.25, {}, "float32 and float64 have no limit unless one is set"},
+        "The most that the whole output may be too large or too small."},
+       {"compute_bits",
+        {},
+        "The significant bits that the kernel rounds its inputs to, such as 11 for TF32.",
+        false,
+        {.lower_loosens = true, .unset = Effect::Unset::kStrict}},
+       {"atol", {0}, "Taken off each error first, for a golden that is zero or has few decimals."},
+       kEqualNan,
+       kMaxMismatches,
+       kMaxMismatchRatio,
+       kSameDtype},
+      MakePlan,
+      true,
+      {v1::ROLE_NOISE}};
 }
 
 }  // namespace precision

@@ -33,9 +33,6 @@ std::string Describe(const ElementRule& rule) {
   if (rule.kind == Kind::kBits) return "differ in their bits";
   if (rule.kind == Kind::kCodes) return "are not what their golden rounds to under their scale";
   if (rule.kind == Kind::kUlp) return fmt::format("are more than {} ULP off", Brief(rule.limit));
-  if (rule.kind == Kind::kUnits)
-    return fmt::format("are off by more than {} times the rounding error of their row",
-                       Brief(rule.limit));
   if (rule.kind == Kind::kRelative) {
     return fmt::format("have a relative error of {} or more", Brief(rule.limit));
   }
@@ -51,17 +48,15 @@ std::string Describe(const ElementRule& rule) {
 }
 
 // The largest error over what was allowed, if anything was.
-Number ElementUse(const ElementRule& rule, int64_t mismatches, const Stats& stats) {
+Number ElementUse(const ElementRule& rule, const Stats& stats) {
+  const int64_t mismatches = stats.mismatches.count;
   const CandidateStats& actual = stats.candidates[0];
-  if (actual.count == 0) return std::nullopt;
-  if (rule.budget > 0) return Mean(mismatches, rule.budget);
   if (rule.kind == Kind::kBound && (rule.bound.atol > 0 || rule.bound.rtol > 0)) {
     if (!rule.narrow_arithmetic) return stats.max_used;
     // The share is that of exact arithmetic, and must not contradict the verdict.
     return mismatches == 0 ? std::min(stats.max_used, 1.0) : std::max(stats.max_used, 1 + 0x1p-11);
   }
   if (rule.limit == 0) return std::nullopt;
-  if (rule.kind == Kind::kUnits) return actual.units.worst.error / rule.limit;
   return (rule.kind == Kind::kUlp ? stats.max_ulp : actual.worst_rel.error) / rule.limit;
 }
 
@@ -136,6 +131,14 @@ bool IsReal(const ScanPlan& plan, double golden_rms) {
          golden_rms >= std::max(0x1p-20, plan.judged->least_normal());
 }
 
+double ErrorBeyondRounding(const ScanPlan& plan, const Stats& stats) {
+  const double error = RelativeRmse(plan, stats.candidates[0]).value_or(0);
+  if (plan.judged->is_integral()) return error;
+  const bool real = plan.dtypes[kGolden]->is_integral() ||
+                    IsReal(plan, Summary(stats.candidates[0]).golden_rms.value_or(0));
+  return real && error > 2 * LeastError(*plan.judged) ? error : 0;
+}
+
 Rule& Rules::Require(std::string_view name, bool holds) {
   Rule& rule = list_.emplace_back();
   rule.finding.set_rule(std::string(name));
@@ -177,23 +180,28 @@ Rule& Rules::Guard(Rule& rule) const {
 }
 
 Rule& Rules::Mismatches(const ScanPlan& plan, const Stats& stats) {
-  return Mismatches(plan.rule, stats.mismatches, plan, stats);
+  const ElementRule& element = plan.rule;
+  Rule& rule = Mismatches(stats.mismatches, ElementUse(element, stats),
+                          stats.mismatches.count > 0 ? Describe(element) : "", plan, stats);
+  if (rule.violated() && element.kind == Kind::kBound && element.has_tolerances)
+    OfferTolerances(plan, stats, rule);
+  return rule;
 }
 
-Rule& Rules::Mismatches(const ElementRule& element, const Offenders& offenders,
+Rule& Rules::Mismatches(const Offenders& offenders, Number worst, std::string_view what,
                         const ScanPlan& plan, const Stats& stats) {
+  const int64_t budget = plan.rule.budget;
   mismatch_count_ = offenders.count;
-  Rule& rule = AtMost("mismatches", offenders.count, static_cast<double>(element.budget));
+  Rule& rule = AtMost("mismatches", offenders.count, static_cast<double>(budget));
   rule.samples = offenders.first;
-  rule.used = ElementUse(element, offenders.count, stats);
-  if (!rule.violated()) {
-    if (stats.nonfinite_mismatches.count > 0)
-      rule.finding.set_note("this counts finite elements only");
-    return rule;
-  }
-  rule.Explain(
-      fmt::format("{} of {} elements {}", offenders.count, stats.visible(plan), Describe(element)));
-  if (element.kind == Kind::kBound && element.has_tolerances) OfferTolerances(plan, stats, rule);
+  rule.used = stats.candidates[0].count == 0 ? std::nullopt
+              : budget > 0                   ? Mean(offenders.count, budget)
+                                             : worst;
+  if (rule.violated())
+    return rule.Explain(
+        fmt::format("{} of {} elements {}", offenders.count, stats.visible(plan), what));
+  if (stats.nonfinite_mismatches.count > 0)
+    rule.finding.set_note("this counts finite elements only");
   return rule;
 }
 
@@ -244,6 +252,32 @@ Rule& Rules::SoundBaseline(const Stats& stats) {
   return Guard(rule.Explain(
       "the baseline's RMSE is at least half the golden's root mean square, so being as good as the "
       "baseline proves nothing"));
+}
+
+void Rules::PassedByBaseline(const ScanPlan& plan, const Stats& stats, double error) {
+  const auto& [actual, baseline] = stats.candidates;
+  if (!(error > 0) || baseline.count == 0) return;
+  if (actual.sum_squares == baseline.sum_squares && actual.sum_balance == baseline.sum_balance) {
+    Warn("baseline_is_actual",
+         "the baseline has the very errors of the output, which are more than rounding explains. "
+         "Any output passes as its own baseline");
+  } else if (error >
+             std::max(kPoorBaseline, plan.judged->is_integral() ? 0 : 2 * UnitOf(*plan.judged))) {
+    Warn("baseline_poor",
+         fmt::format("the output is {} off, and passes only because the baseline is off too. "
+                     "Check the baseline and the golden",
+                     Percent(error)));
+  } else if (const double theirs = RelativeRmse(plan, baseline).value_or(0); theirs >= 0.5) {
+    Warn("baseline_poor", fmt::format("the output passes only by the limits of a baseline that is "
+                                      "{} off. Check the baseline and the golden",
+                                      Percent(theirs)));
+  }
+}
+
+bool Rules::violated() const { return std::ranges::any_of(list_, &Rule::violated); }
+
+bool Rules::warns() const {
+  return std::ranges::any_of(list_, [](const Rule& rule) { return rule.finding.blind(); });
 }
 
 }  // namespace precision

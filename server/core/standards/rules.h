@@ -1,6 +1,7 @@
 // The rules of one judgement, and the ones that several standards share.
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@ struct Rule {
   // towards tolerance_used.
   Number used;
   std::vector<Element> samples;
+  // Goes after the note of a broken rule, but only if the diagnosis finds no fault.
+  std::string advice_for_noise;
 
   bool violated() const { return finding.outcome() == v1::Finding::OUTCOME_VIOLATED; }
   // The note for the case that the rule is broken.
@@ -46,6 +49,19 @@ struct Summary {
 // The RMSE over the golden's root mean square, or over the least normal number if that is more.
 Number RelativeRmse(const ScanPlan& plan, const CandidateStats& stats);
 
+// The actual's RelativeRmse, or 0 if rounding explains that or the golden is not real.
+double ErrorBeyondRounding(const ScanPlan& plan, const Stats& stats);
+
+// Half of a float's epsilon: what one rounding to it can cost, as a share of the value.
+inline double UnitOf(const Dtype& dtype) {
+  return std::ldexp(1.0, -dtype.part().grid.mantissa_bits - 1);
+}
+// What rounding explains of a whole tensor's error. float32 and float64 accumulate in their own
+// precision, and the others in a wider one.
+inline double LeastError(const Dtype& dtype) {
+  return UnitOf(dtype) * (dtype.part().bits >= 32 ? 64 : 1);
+}
+
 // The shape without its last axis.
 inline Dims RowsOf(const Dims& shape) {
   return {shape.begin(), shape.end() - (shape.empty() ? 0 : 1)};
@@ -53,6 +69,9 @@ inline Dims RowsOf(const Dims& shape) {
 
 // Whether a golden with this root mean square is a float that is more than rounding dust.
 bool IsReal(const ScanPlan& plan, double golden_rms);
+
+// From this share of the golden on, being as good as a baseline is little comfort.
+inline constexpr double kPoorBaseline = 1.0 / 16;
 
 // References to rules stay valid as more are added.
 class Rules {
@@ -72,9 +91,10 @@ class Rules {
 
   // `mismatches`, as the plan defines it.
   Rule& Mismatches(const ScanPlan& plan, const Stats& stats);
-  // The same where the standard has settled on another limit since.
-  Rule& Mismatches(const ElementRule& element, const Offenders& offenders, const ScanPlan& plan,
-                   const Stats& stats);
+  // The same for a meter's, where `what` ends the sentence "3 of 8 elements ...". The `worst` of
+  // them all is at most 1 if none offends.
+  Rule& Mismatches(const Offenders& offenders, Number worst, std::string_view what,
+                   const ScanPlan& plan, const Stats& stats);
   // `signal`, which is advisory unless it `guards`.
   void Signal(const ScanPlan& plan, const Stats& stats, bool guards);
   // `nonfinite`.
@@ -82,6 +102,12 @@ class Rules {
   // The guard `baseline_unusable`.
   Rule& SoundBaseline(const Stats& stats);
 
+  // Warns of a pass that owes a large `error`, as a share of the golden, to a poor baseline, or any
+  // to one that is a copy of the actual.
+  void PassedByBaseline(const ScanPlan& plan, const Stats& stats, double error);
+
+  bool violated() const;
+  bool warns() const;
   // Whether `signal` would fail an output of zeros.
   bool guards_signal() const { return guards_signal_; }
   // For a standard whose rule for single elements has another name.

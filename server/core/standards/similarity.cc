@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "server/core/base/numbers.h"
-#include "server/core/standards/standard.h"
+#include "server/core/engine/moments.h"
+#include "server/core/engine/row_scores.h"
+#include "server/core/standards/blind_spots.h"
 
 namespace precision {
 namespace {
@@ -16,6 +19,8 @@ struct Limits {
   Number sqnr_db;
   Number energy_diff;
   Number row_cosine;
+  std::shared_ptr<const MomentStats> moments = {};
+  std::shared_ptr<const RowScores> rows = {};  // With row_cosine.
 };
 
 // An undefined score, which is NaN here, passes only if the tensors are equal.
@@ -55,7 +60,7 @@ void JudgeRows(double limit, const ScanPlan& plan, const RowStats& rows, Rules& 
 }
 
 // A mask's fill value holds nearly all the energy, and the scores then say nothing of the rest.
-void WarnOfFill(const Stats& stats, Wide energy, Rules& rules) {
+void WarnOfFill(const MomentStats& stats, Wide energy, Rules& rules) {
   constexpr int kLeastGap = 8;  // In powers of two.
   Wide below = 0;
   std::optional<int> previous;
@@ -76,8 +81,20 @@ void WarnOfFill(const Stats& stats, Wide energy, Rules& rules) {
   }
 }
 
+// The golden's mean has the cosine of mean over root mean square, and no correlation.
+void WarnOfConstant(const Limits& limits, const ScanPlan& plan, const Moments& m, Rules& rules) {
+  if (m.count == 0 || limits.pcc || !plan.dtypes[kGolden]->is_float()) return;
+  const Wide lost = m.gg / (m.gg + m.mean_g * m.mean_g * m.count);
+  if (std::sqrt(1 - lost) >= std::max(limits.cosine, limits.row_cosine.value_or(0)) &&
+      -10 * std::log10(lost) >= limits.sqnr_db.value_or(0) &&
+      lost / 2 <= limits.energy_diff.value_or(1)) {
+    WarnThatConstantPasses(plan, m.count, static_cast<double>(m.mean_g),
+                           static_cast<double>(std::sqrt(m.gg / m.count)), rules);
+  }
+}
+
 void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules& rules) {
-  const Moments& m = stats.moments;
+  const Moments& m = limits.moments->moments;
   const Wide aa = m.aa + m.mean_a * m.mean_a * m.count;
   const Wide gg = m.gg + m.mean_g * m.mean_g * m.count;
   const Wide ag = m.ag + m.mean_a * m.mean_g * m.count;
@@ -99,9 +116,10 @@ void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules
     Rule& rule = Score(rules, "energy_diff", score, *limit, score <= *limit, equal);
     if (!std::isnan(score) && *limit > 0) rule.used = score / *limit;
   }
-  if (limits.row_cosine) JudgeRows(*limits.row_cosine, plan, stats.rows[0], rules);
+  if (limits.row_cosine) JudgeRows(*limits.row_cosine, plan, limits.rows->candidates[0], rules);
   rules.Signal(plan, stats, false);
-  WarnOfFill(stats, gg, rules);
+  WarnOfFill(*limits.moments, gg, rules);
+  WarnOfConstant(limits, plan, m, rules);
   const auto gain = static_cast<double>(ag / gg);
   if (!limits.sqnr_db && !limits.energy_diff && gain > 0 && std::abs(gain - 1) > 0.05 &&
       ag * ag > 0.9 * aa * gg) {
@@ -114,11 +132,14 @@ void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules
 Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
   plan.scan.rule.decides = false;
-  plan.scan.moments = true;
-  plan.judge = std::bind_front(
-      Judge, Limits{parameters.Get("cosine"), parameters.Find("pcc"), parameters.Find("sqnr_db"),
-                    parameters.Find("energy_diff"), parameters.Find("row_cosine")});
-  return parameters.Given("row_cosine") ? PlanRows(RowScore::kCosine, plan) : OkStatus();
+  Limits limits{parameters.Get("cosine"),      parameters.Find("pcc"),
+                parameters.Find("sqnr_db"),    parameters.Find("energy_diff"),
+                parameters.Find("row_cosine"), MeasureMoments(plan.scan)};
+  if (limits.row_cosine) {
+    ASSIGN_OR_RETURN(limits.rows, MeasureRows(plan.scan, setup.shape, RowScore::kCosine));
+  }
+  plan.judge = std::bind_front(Judge, std::move(limits));
+  return OkStatus();
 }
 
 }  // namespace
@@ -126,11 +147,11 @@ Status MakePlan(const Setup& setup, Plan& plan) {
 Standard SimilarityStandard() {
   return {"similarity",
           "Scores of the tensor as a whole.",
-          {{"cosine", {0.99}, "The least cosine similarity."},
-           {"pcc", {}, "The least Pearson correlation."},
-           {"sqnr_db", {}, "The least 10 log10(sum g^2 / sum d^2)."},
-           {"energy_diff", {}, "The most sum d^2 / sum (a^2 + g^2)."},
-           {"row_cosine", {}, "The least cosine similarity of any row."},
+          {{"cosine", {0.99}, "The least cosine similarity.", false, kFloor},
+           {"pcc", {}, "The least Pearson correlation.", false, kOptionalFloor},
+           {"sqnr_db", {}, "The least 10 log10(sum g^2 / sum d^2).", false, kOptionalFloor},
+           {"energy_diff", {}, "The most sum d^2 / sum (a^2 + g^2).", false, kOptionalLimit},
+           {"row_cosine", {}, "The least cosine similarity of any row.", false, kOptionalFloor},
            kEqualNan,
            kSameDtype},
           MakePlan};

@@ -4,27 +4,41 @@
 
 namespace precision {
 
+// The table. Each row is a function that the standard's own file defines.
+#define PRECISION_STANDARDS(ROW) \
+  ROW(RelativeStandard)          \
+  ROW(OpTypeStandard)            \
+  ROW(DoubleBenchmarkStandard)   \
+  ROW(AllcloseStandard)          \
+  ROW(DtypeToleranceStandard)    \
+  ROW(TorchStandard)             \
+  ROW(ExactStandard)             \
+  ROW(UlpStandard)               \
+  ROW(SimilarityStandard)        \
+  ROW(BaselineRatioStandard)     \
+  ROW(MixedToleranceStandard)    \
+  ROW(RoundoffStandard)          \
+  ROW(MeanMaxRelativeStandard)   \
+  ROW(QuantizedStandard)         \
+  ROW(TopkStandard)              \
+  ROW(LogitsStandard)            \
+  ROW(LayersStandard)
+
+#define PRECISION_DECLARE(function) Standard function();
+#define PRECISION_CALL(function) function(),
+PRECISION_STANDARDS(PRECISION_DECLARE)
+
 std::span<const Standard> AllStandards() {
-  static const auto* const kStandards = new std::vector<Standard>{
-      RelativeStandard(),
-      OpTypeStandard(),
-      DoubleBenchmarkStandard(),
-      AllcloseStandard(),
-      DtypeToleranceStandard(),
-      TorchStandard(),
-      ExactStandard(),
-      UlpStandard(),
-      SimilarityStandard(),
-      BaselineRatioStandard(),
-      MixedToleranceStandard(),
-      RoundoffStandard(),
-      MeanMaxRelativeStandard(),
-      QuantizedStandard(),
-      TopkStandard(),
-      LogitsStandard(),
-      LayersStandard(),
-  };
+  static const auto* const kStandards =
+      new std::vector<Standard>{PRECISION_STANDARDS(PRECISION_CALL)};
   return *kStandards;
+}
+
+Effect EffectOf(std::string_view standard, std::string_view parameter) {
+  const auto all = AllStandards();
+  const auto found = std::ranges::find(all, standard, &Standard::name);
+  if (found == all.end() || !found->Takes(parameter)) return {};
+  return std::ranges::find(found->parameters, parameter, &Parameter::name)->effect;
 }
 
 void PlanRounded(const Setup& setup, bool stated, Plan& plan) {
@@ -36,15 +50,6 @@ void PlanRounded(const Setup& setup, bool stated, Plan& plan) {
     return;
   plan.scan.rule.accepts_rounded = setup.parameters.Get(kAcceptRounded.name, stated ? 0 : 1) != 0;
   plan.scan.accepts_overflow = plan.scan.rule.accepts_rounded;
-}
-
-Status PlanRows(RowScore score, Plan& plan) {
-  for (const Dtype* const dtype : plan.scan.dtypes) {
-    if (dtype != nullptr && dtype->is_complex())
-      return Invalid("rows of {} cannot be scored", dtype->name);
-  }
-  plan.scan.rows = score;
-  return OkStatus();
 }
 
 void JudgeElements(const ScanPlan& plan, const Stats& stats, Rules& rules) {

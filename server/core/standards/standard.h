@@ -2,11 +2,15 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
+#include <cmath>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "server/core/engine/distribution.h"
@@ -16,27 +20,54 @@
 
 namespace precision {
 
+struct Operand {
+  const Dtype* dtype = nullptr;  // Null for a baseline that is not there.
+  Dims shape;
+  bool raw = false;  // Whether the dtype is only the caller's word.
+  std::optional<Quantisation> quantisation = {};
+};
+
+// Which of the inputs an output has.
+using InputSet = std::bitset<kInputs>;
+
 // What a standard knows before any element is read.
 struct Setup {
   const Dtype& dtype;        // The one that selects thresholds.
   std::string_view op_type;  // A name from OpTypeNames(), or empty.
   Parameters& parameters;
+  const Dims& shape;  // The actual's.
+  InputSet inputs;
+};
+
+// How far an output may be off and surely pass, for the warning that a constant would.
+struct Leeway {
+  kernels::Bound<double> elements;
+  double rmse = INFINITY;  // As a share of the golden's root mean square.
+  // Or its RMSE may be this many times the baseline's.
+  double over_baseline = 0;
 };
 
 // A standard with its parameters applied.
 struct Plan {
   enum class Shapes { kEqual, kCropped, kAny, kSameRows };
 
+  // Pure functions from what a scan measured to rules. Which of them a plan has selects the scan.
+  using ElementJudge = std::function<void(const ScanPlan&, const Stats&, Rules&)>;
+  using DistributionJudge = std::function<void(const DistributionStats&, Rules&)>;
+  struct SelectionJudge {
+    SelectionPlan plan;
+    std::function<void(const SelectionPlan&, const SelectionStats&, Rules&)> judge;
+  };
+
   ScanPlan scan;  // Comes with its dtypes filled in.
+  std::variant<ElementJudge, DistributionJudge, SelectionJudge> judge;
   Shapes shapes = Shapes::kEqual;
   bool same_dtype = false;
   bool diagnosed = true;  // False if what differs element by element says nothing of the fault.
-  SelectionPlan selection;
-  // Pure functions from statistics to rules. A plan has one of the three.
-  std::function<void(const SelectionPlan&, const SelectionStats&, const Dims& rows, Rules&)>
-      judge_selection;
-  std::function<void(const ScanPlan&, const Stats&, Rules&)> judge;
-  std::function<void(const DistributionStats&, Rules&)> judge_distribution;
+
+  // For the warnings of blind_spots.h. Unset, the leeway is that of the element rule, if any.
+  std::optional<Leeway> leeway;
+  bool watches_small_values = true;
   // Whether zeros that meet the element rule meet the other rules too. Empty means yes.
   std::function<bool(const ZeroProbe&, int64_t count)> zeros_meet_other_rules;
 };
@@ -46,7 +77,8 @@ struct Standard {
   std::string_view description;
   std::vector<Parameter> parameters;
   Status (*plan)(const Setup& setup, Plan& plan);
-  bool uses_baseline = false;  // Whether a baseline can change its verdict.
+  bool uses_baseline = false;             // Whether a baseline can change its verdict.
+  std::vector<v1::Role> own_inputs = {};  // Those that the other standards refuse.
 
   bool Takes(std::string_view parameter) const {
     return std::ranges::count(parameters, parameter, &Parameter::name) > 0;
@@ -55,45 +87,29 @@ struct Standard {
 
 std::span<const Standard> AllStandards();
 
+// The default for a standard or a parameter that this release does not know.
+Effect EffectOf(std::string_view standard, std::string_view parameter);
+
 // In the order of their numbers.
 std::vector<std::string> OpTypeNames();
 
-// The rows of the table.
-Standard RelativeStandard();
-Standard OpTypeStandard();
-Standard DoubleBenchmarkStandard();
-Standard AllcloseStandard();
-Standard DtypeToleranceStandard();
-Standard TorchStandard();
-Standard ExactStandard();
-Standard UlpStandard();
-Standard SimilarityStandard();
-Standard BaselineRatioStandard();
-Standard MixedToleranceStandard();
-Standard RoundoffStandard();
-Standard MeanMaxRelativeStandard();
-Standard QuantizedStandard();
-Standard TopkStandard();
-Standard LogitsStandard();
-Standard LayersStandard();
-
 // It judges each output as far as it can alone; check/layer_chain.h does the rest.
 inline constexpr std::string_view kLayers = "layers";
-// The error below which `layers` takes no reference: what rounding to a float dtype explains.
-double LeastLayerError(const Dtype& dtype);
 
 // Parameters that the planner applies for any standard that lists them.
 inline const Parameter kLegacy = {
     "legacy", {0}, "Make the guards advisory, which gives the original script's verdict.", true};
 inline const Parameter kSameDtype = {
-    "same_dtype", {0}, "Require one dtype for actual and golden.", true};
+    "same_dtype", {0}, "Require one dtype for actual and golden.", true, kFloor};
 inline const Parameter kEqualNan = {"equal_nan", {0}, "Let NaN match NaN.", true};
 inline const Parameter kMaxMismatches = {
-    "max_mismatches", {}, "How many finite mismatches may pass."};
+    "max_mismatches", {}, "How many finite mismatches may pass.", false, kAllowance};
 inline const Parameter kMaxMismatchRatio = {
     "max_mismatch_ratio",
     {},
-    "The same as a share of the elements. Given both, the smaller holds."};
+    "The same as a share of the elements. Given both, the smaller holds.",
+    false,
+    kAllowance};
 
 inline Parameter WithDefault(Parameter parameter, Default preset) {
   parameter.preset = std::move(preset);
@@ -108,17 +124,17 @@ inline const Parameter kSignal = {
     "signal",
     {1, {}, "0 if atol is given"},
     "Fail an output whose RMSE is half the golden's root mean square or more.",
-    true};
+    true,
+    {.lower_loosens = true, .later_guard = true}};
 inline const Parameter kAcceptRounded = {
     "accept_rounded",
     {1, {}, "0 if a tolerance is given"},
     "Let an 8- or 4-bit float equal its golden rounded to that dtype.",
-    true};
+    true,
+    {.later_guard = true}};
 // Reads accept_rounded. `stated` says whether the caller gave a tolerance.
 void PlanRounded(const Setup& setup, bool stated, Plan& plan);
 
-// Asks for a score of each row, which needs real numbers.
-Status PlanRows(RowScore score, Plan& plan);
 // Reads the parameters below into the plan's element rule, and judges by that and by `signal`.
 void PlanAllclose(const Setup& setup, Plan& plan);
 std::vector<Parameter> AllcloseParameters(Default rtol, Default atol,

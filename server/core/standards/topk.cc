@@ -7,13 +7,14 @@
 namespace precision {
 namespace {
 
-void Judge(bool equal_nan, const SelectionPlan& plan, const SelectionStats& stats, const Dims& rows,
-           Rules& rules) {
+// `order_stated` says that the caller has decided whether the order matters.
+void Judge(bool equal_nan, bool order_stated, const SelectionPlan& plan,
+           const SelectionStats& stats, Rules& rules) {
   const auto none = [&](std::string_view name, const FaultyRows& faulty, std::string_view what) {
     Rule& rule = rules.AtMost(name, faulty.count, 0)
                      .Explain(fmt::format("{} of {} rows {}", faulty.count, plan.rows, what));
     for (const auto& [index, excess, note] : faulty.worst)
-      rule.AddPart(index, rows, excess > 0 ? Number(excess) : std::nullopt, note);
+      rule.AddPart(index, plan.row_shape, excess > 0 ? Number(excess) : std::nullopt, note);
   };
   if (!plan.against_indices) {
     if (!equal_nan)
@@ -26,10 +27,21 @@ void Judge(bool equal_nan, const SelectionPlan& plan, const SelectionStats& stat
                             : "leave out a better score than one that they hold");
   if (plan.sorted) none("sorted", stats.order, "are out of order");
   rules.CountMismatches(stats.indices.count + stats.selection.count + stats.order.count);
-  if (stats.reordered > 0 && rows.empty()) {
-    rules.Warn("order_ignored",
-               "the indices are the golden's in another order, and were taken for one set. If each "
-               "is the argmax of a row, set sorted=1");
+  if (stats.reordered > 0 && (!order_stated || plan.row_shape.empty())) {
+    rules.Warn(
+        "order_ignored",
+        fmt::format("{} of {} rows {}. Set sorted=1 if the order matters, as for a sort, token "
+                    "ids or a list of argmaxes, and sorted=0 if not",
+                    stats.reordered, plan.rows,
+                    plan.against_indices
+                        ? "hold the golden's indices in another order"
+                        : "hold every index, so only their order can be wrong, and it is"));
+  }
+  if (!plan.against_indices && plan.candidates == 1) {
+    rules.Warn(
+        "zeros_would_pass",
+        "each row of the golden has one score, so index 0 always passes. If the golden holds "
+        "indices, give it an integer dtype");
   }
 }
 
@@ -40,12 +52,13 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   if (dtypes[kGolden]->is_complex()) return Invalid("complex scores have no order");
   Parameters& parameters = setup.parameters;
   plan.shapes = Plan::Shapes::kSameRows;
-  plan.selection = {.largest = parameters.Switch("largest"),
-                    .sorted = parameters.Switch("sorted"),
-                    .atol = parameters.Get("atol"),
-                    .rtol = parameters.Get("rtol"),
-                    .max_samples = plan.scan.max_samples};
-  plan.judge_selection = std::bind_front(Judge, plan.scan.equal_nan);
+  plan.judge =
+      Plan::SelectionJudge{{.largest = parameters.Switch("largest"),
+                            .sorted = parameters.Switch("sorted"),
+                            .atol = parameters.Get("atol"),
+                            .rtol = parameters.Get("rtol"),
+                            .max_samples = plan.scan.max_samples},
+                           std::bind_front(Judge, plan.scan.equal_nan, parameters.Given("sorted"))};
   return OkStatus();
 }
 
@@ -57,7 +70,7 @@ Standard TopkStandard() {
           {{"atol", {0}, "A score that is left out may beat a chosen one by this much."},
            {"rtol", {0}, "And by this share of the chosen one."},
            {"largest", {1}, "Whether higher scores are better.", true},
-           {"sorted", {0}, "Require the best first.", true},
+           {"sorted", {0}, "Require the best first.", true, kFloor},
            {kEqualNan.name, {0}, "Rank a NaN score above every number, instead of failing.", true}},
           MakePlan};
 }

@@ -11,6 +11,19 @@
 
 namespace precision {
 
+// With leading extents of 1, if it has fewer than `rank` axes.
+inline Dims WithRank(const Dims& shape, size_t rank) {
+  Dims longer(rank - std::min(rank, shape.size()), 1);
+  longer.insert(longer.end(), shape.begin(), shape.end());
+  return longer;
+}
+
+// The block that holds a whole tensor, even an empty one.
+inline Dims OneBlock(Dims shape) {
+  for (int64_t& extent : shape) extent = std::max<int64_t>(extent, 1);
+  return shape;
+}
+
 // Blocks are numbered row-major, and those at the edges may be partial. Immutable.
 class BlockMap {
  public:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "server/core/base/mutex.h"
 #include "server/core/base/status.h"
@@ -50,6 +51,31 @@ class MemoryClaim {
  private:
   MemoryPool& pool_;
   int64_t held_ ABSL_GUARDED_BY(pool_.mutex_) = 0;
+};
+
+// How a process's limit is shared out. An eighth goes to spools, and a quarter to the transport.
+struct MemoryBudget {
+  explicit MemoryBudget(int64_t limit) : bands(limit / 4), sorts(limit / 8), work(limit / 4) {}
+
+  int64_t in_use() const { return bands.in_use() + sorts.in_use() + work.in_use(); }
+
+  MemoryPool bands;  // For gathering strided tensors, which makes do with what there is.
+  MemoryPool sorts;  // For sorting, which waits for it and holds it only while it sorts.
+  MemoryPool work;   // For CheckMemory.
+};
+
+// What one check cannot do without, such as headers and results. It is held until the check ends.
+class CheckMemory {
+ public:
+  // `interrupt` ends a wait in Claim.
+  CheckMemory(MemoryBudget& budget, std::function<Status()> interrupt)
+      : claim_(budget.work), interrupt_(std::move(interrupt)) {}
+
+  Status Claim(int64_t bytes) { return claim_.Await(bytes, interrupt_); }
+
+ private:
+  MemoryClaim claim_;
+  const std::function<Status()> interrupt_;
 };
 
 }  // namespace precision

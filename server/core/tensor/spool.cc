@@ -48,7 +48,7 @@ int64_t SpoolSpace::disk_in_use() const {
 }
 
 Spool::Spool(SpoolSpace& space, std::function<Status()> interrupt)
-    : space_(space), interrupt_(std::move(interrupt)), claim_(space.work_) {
+    : space_(space), claims_(space.budget_, std::move(interrupt)) {
   const Lock lock(space_.mutex_);
   place_ = space_.spools_.insert(space_.spools_.end(), this);
 }

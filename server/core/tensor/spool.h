@@ -20,9 +20,7 @@ struct SpoolLimits {
   int64_t max_check_buffer_bytes = int64_t{32} << 20;
   int64_t max_spool_bytes = int64_t{64} << 30;  // On disk, over all checks.
   std::string folder;                           // Empty means $TMPDIR, else /var/tmp.
-  // An eighth each goes to those buffers and to sorts, and a quarter each to bands, to what checks
-  // claim, and to the transport.
-  int64_t max_memory_bytes = int64_t{1} << 30;
+  int64_t max_memory_bytes = int64_t{1} << 30;  // Of the MemoryBudget.
 };
 
 class Spool;
@@ -37,19 +35,13 @@ class SpoolSpace {
   int64_t lookahead_bytes() const;
   int64_t memory_in_use() const;
   int64_t disk_in_use() const;
-  // For gathering strided tensors, which makes do with what there is.
-  MemoryPool& bands() { return bands_; }
-  // For sorting, which waits for it and holds it only while it sorts.
-  MemoryPool& sorts() { return sorts_; }
-  int64_t claimed() const { return bands_.in_use() + sorts_.in_use() + work_.in_use(); }
+  MemoryBudget& budget() { return budget_; }
 
  private:
   friend class Spool;
 
   SpoolLimits limits_;
-  MemoryPool bands_{limits_.max_memory_bytes / 4};
-  MemoryPool sorts_{limits_.max_memory_bytes / 8};
-  MemoryPool work_{limits_.max_memory_bytes / 4};
+  MemoryBudget budget_{limits_.max_memory_bytes};
   mutable Mutex mutex_;
   int64_t memory_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t disk_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -59,15 +51,13 @@ class SpoolSpace {
 // The share of one check: a memory account and one unlinked, sparse file. Safe from any thread.
 class Spool {
  public:
-  // `interrupt` ends a wait in Claim.
+  // `interrupt` ends a wait for memory().
   explicit Spool(SpoolSpace& space, std::function<Status()> interrupt = {});
   ~Spool();
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
 
-  // Waits for memory that the check cannot do without, such as for headers and results, and holds
-  // it until the check ends.
-  Status Claim(int64_t bytes) { return claim_.Await(bytes, interrupt_); }
+  CheckMemory& memory() { return claims_; }
 
   // False if the bytes should go to disk instead.
   bool ReserveMemory(int64_t bytes);
@@ -89,8 +79,7 @@ class Spool {
   Status Evicted() const;
 
   SpoolSpace& space_;
-  const std::function<Status()> interrupt_;
-  MemoryClaim claim_;
+  CheckMemory claims_;
   std::list<Spool*>::iterator place_;
   Mutex opening_;  // Guards the creation of file_, which never changes afterwards.
   Descriptor file_;

@@ -65,12 +65,12 @@ Status Access::CheckListenAddress(const std::string& address) const {
       address);
 }
 
-Status Access::Authorize(std::string_view authorization, bool has_client_certificate,
-                         Permission needed) const {
+StatusOr<Principal> Access::Authorize(std::string_view authorization, bool has_client_certificate,
+                                      Permission needed) const {
   if (mutual_tls() && !has_client_certificate) {
     return absl::UnauthenticatedError("this server needs a client certificate");
   }
-  if (options_.token_file.empty()) return OkStatus();
+  if (options_.token_file.empty()) return Principal::Unrestricted();
   return tokens_.get()->Check(TokenIn(authorization), needed);
 }
 

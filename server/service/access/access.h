@@ -32,8 +32,8 @@ class Access {
   // `authorization` is the header's value: "Bearer TOKEN", or Basic with the token as the password.
   // The TLS handshake lets a client without a certificate through, so that health checks stay
   // open; this is where it is turned away.
-  Status Authorize(std::string_view authorization, bool has_client_certificate,
-                   Permission needed) const;
+  StatusOr<Principal> Authorize(std::string_view authorization, bool has_client_certificate,
+                                Permission needed) const;
 
   // Rereads the files and returns whether any changed. What is in a bad file stays as it was.
   // One caller at a time.

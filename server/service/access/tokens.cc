@@ -42,7 +42,7 @@ StatusOr<Tokens> Tokens::Parse(std::string_view text) {
   return tokens;
 }
 
-Status Tokens::Check(std::string_view token, Permission needed) const {
+StatusOr<Principal> Tokens::Check(std::string_view token, Permission needed) const {
   if (token.empty()) return absl::UnauthenticatedError("this server needs a bearer token");
   const std::string digest = Sha256::Of(token);
   bool read = false;
@@ -53,8 +53,7 @@ Status Tokens::Check(std::string_view token, Permission needed) const {
     submit |= static_cast<int>(match) & static_cast<int>(entry.submit);
   }
   if (!read && !submit) return absl::UnauthenticatedError("the token is not valid");
-  if (needed == Permission::kAny || (needed == Permission::kRead ? read : submit))
-    return OkStatus();
+  if (const Principal who{read, submit}; who.May(needed)) return who;
   return WithReason(v1::ErrorDetail::REASON_TOKEN_REFUSED,
                     Error(StatusCode::kPermissionDenied, "the token lacks the role {}",
                           needed == Permission::kRead ? "read" : "submit"));

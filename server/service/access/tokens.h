@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "server/core/base/status.h"
+#include "server/service/access/principal.h"
 
 namespace precision {
-
-enum class Permission {
-  kAny,     // Either of the others.
-  kRead,    // History, the dashboard and the metrics.
-  kSubmit,  // Checks, golden uploads and accepting drift.
-};
 
 class Tokens {
  public:
@@ -23,7 +18,7 @@ class Tokens {
 
   // UNAUTHENTICATED for an unknown token, and PERMISSION_DENIED if it lacks the role. The time
   // taken depends neither on which token matches nor on how much of it does.
-  Status Check(std::string_view token, Permission needed) const;
+  StatusOr<Principal> Check(std::string_view token, Permission needed) const;
 
  private:
   struct Entry {

@@ -123,7 +123,7 @@ struct Server::Parts {
 
   Page RenderMetrics() {
     Levels levels{gate.active(), space.memory_in_use(), space.disk_in_use()};
-    levels.claimed_bytes = space.claimed() + checks.claimed();
+    levels.claimed_bytes = space.budget().in_use() + checks.claimed();
     if (stores.history != nullptr) {
       levels.journal_bytes = stores.history->journal_bytes();
       levels.dropped_reports = stores.history->dropped_reports();
@@ -157,8 +157,9 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, co
       v1::PrecisionService::service_full_name(), true);
   parts.http.AddOpen("/healthz", [](const Query& /*query*/) { return Page{"ok\n", 200, kText}; });
   parts.http.AddOpen("/readyz", [&parts](const Query& /*query*/) { return parts.Readiness(); });
-  parts.http.AddForReaders("/metrics",
-                           [&parts](const Query& /*query*/) { return parts.RenderMetrics(); });
+  parts.http.AddForReaders("/metrics", [&parts](const Principal& /*who*/, const Query& /*query*/) {
+    return parts.RenderMetrics();
+  });
   AddDashboard(parts.stores.history.get(), parts.http);
   ASSIGN_OR_RETURN(parts.http_address, parts.http.Start(options.http));
   return server;

@@ -108,7 +108,8 @@ class Comparer {
  private:
   // The base's series up to its own build.
   StatusOr<std::vector<BuildPoint>> RecentPoints(const OutputRuns& base) const {
-    ASSIGN_OR_RETURN(std::vector<BuildPoint> points, ReadPoints(database_, base.series));
+    ASSIGN_OR_RETURN(const std::string series, StoredSeriesKey(database_, base.series));
+    ASSIGN_OR_RETURN(std::vector<BuildPoint> points, ReadPoints(database_, series));
     const auto own = std::ranges::find(points, base.build,
                                        [](const BuildPoint& point) { return point.shown.build(); });
     if (own != points.end()) points.erase(own + 1, points.end());
@@ -168,12 +169,12 @@ StatusOr<v1::Comparison> CompareSides(Database& database, const v1::CompareReque
   *out.mutable_base() = request.base();
   *out.mutable_head() = request.head();
   const bool across_devices = !request.base().device().empty() || !request.head().device().empty();
-  ASSIGN_OR_RETURN(const Outputs base,
-                   Within("the base", ReadSide(database, request.filter(), across_devices,
-                                               *out.mutable_base())));
-  ASSIGN_OR_RETURN(const Outputs head,
-                   Within("the head", ReadSide(database, request.filter(), across_devices,
-                                               *out.mutable_head())));
+  ASSIGN_OR_RETURN(Outputs base, Within("the base", ReadSide(database, request.filter(),
+                                                             across_devices, *out.mutable_base())));
+  ASSIGN_OR_RETURN(Outputs head, Within("the head", ReadSide(database, request.filter(),
+                                                             across_devices, *out.mutable_head())));
+  SpellAlike(base, head);
+  SpellAlike(head, base);
   Comparer comparer(database, min_ratio);
   RETURN_IF_ERROR(comparer.Run(base, head));
   comparer.Write(request.allow_missing(), out);

@@ -11,6 +11,7 @@
 
 #include "server/core/base/descriptor.h"
 #include "server/core/base/mutex.h"
+#include "server/service/access/principal.h"
 #include "server/service/history/journal.h"
 #include "server/service/history/retention.h"
 #include "server/service/history/series.h"
@@ -54,27 +55,61 @@ class History {
   // Whether the database, which was down at the start, has since refused this server.
   bool misconfigured() const { return misconfigured_; }
 
-  // Calls one of the functions in reports.h or series.h with a connection.
-  template <typename Function, typename... Args>
-  auto Read(Function function, const Args&... args) {
-    return readers_.Call(function, args...);
-  }
+  // The history as one caller may use it. It is the only way to a query from outside.
+  class Reader {
+   public:
+    // Calls one of the functions in reports.h or series.h with a connection.
+    template <typename Function, typename... Args>
+    auto Read(Function function, const Args&... args) const
+        -> std::invoke_result_t<Function, Database&, const Args&...> {
+      RETURN_IF_ERROR(Require(Permission::kRead));
+      return history_.Read(function, args...);
+    }
+    Status RefreshDrifts(const v1::SeriesFilter& filter,
+                         absl::Time deadline = absl::InfiniteFuture()) const {
+      return history_.RefreshDrifts(filter, deadline);
+    }
+    // Errors of these two are those of HistoryService.
+    StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const {
+      RETURN_IF_ERROR(Require(Permission::kSubmit));
+      return history_.AcceptDrifts(request);
+    }
+    Status KeepTensors(const v1::KeptTensors& kept) const {
+      RETURN_IF_ERROR(Require(Permission::kSubmit));
+      return history_.KeepTensors(kept);
+    }
+    double drift_min_ratio() const { return history_.options_.drift_min_ratio; }
+
+   private:
+    friend class History;
+    Reader(History& history, const Principal& who) : history_(history), who_(who) {}
+    Status Require(Permission needed) const {
+      return who_.May(needed) ? OkStatus() : absl::PermissionDeniedError("the role is lacking");
+    }
+
+    History& history_;
+    Principal who_;
+  };
+  Reader For(const Principal& who) { return {*this, who}; }
 
   // Brings the drifts of the matching series up to date with all that was stored before the call.
   // With a deadline, it stops there and leaves the rest for later.
   Status RefreshDrifts(const v1::SeriesFilter& filter,
                        absl::Time deadline = absl::InfiniteFuture());
-  // Errors of these two are those of HistoryService.
-  StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request);
-  Status KeepTensors(const v1::KeptTensors& kept);
 
   // As of the last refresh, so it never waits for the database.
   std::vector<DriftCount> drift_counts() const;
-  double drift_min_ratio() const { return options_.drift_min_ratio; }
 
  private:
   History(HistoryOptions options, const std::string& state_dir, Descriptor lock, const Log& log);
 
+  template <typename Function, typename... Args>
+  std::invoke_result_t<Function, Database&, const Args&...> Read(Function function,
+                                                                 const Args&... args) {
+    return readers_.Call(function, args...);
+  }
+  StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request);
+  Status KeepTensors(const v1::KeptTensors& kept);
   StatusOr<DatabasePtr> Connect(std::chrono::milliseconds timeout);
   Status DeleteExpired();
   void Maintain();

@@ -146,7 +146,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     LogSum largest;
   };
   std::map<std::string, std::pair<Stored, std::optional<int64_t>>> builds;
-  std::map<std::string_view, Values> series;
+  std::map<std::string, Values> series;
   std::map<std::array<std::string, 3>, Point> points;
   for (const auto& [r, id] : stored) {
     if (r.build.empty()) continue;
@@ -154,9 +154,10 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     auto& order = builds.try_emplace(build, Stored{r, id}, std::nullopt).first->second.second;
     if (!order) order = r.build_order;
     for (const Record::Measurement& m : r.measurements) {
-      series.try_emplace(m.series, Values{m.series, r.project, r.branch, r.op, r.device,
-                                          r.case_name, m.output, m.shape, m.dtype, m.standard});
-      Point& point = points[{m.series, build, m.criteria}];
+      ASSIGN_OR_RETURN(const std::string key, StoredSeriesKey(database, m.series));
+      series.try_emplace(key, Values{key, r.project, r.branch, r.op, r.device, r.case_name,
+                                     m.output, m.shape, m.dtype, m.standard});
+      Point& point = points[{key, build, m.criteria}];
       point.latest = &r;
       ++point.runs;
       point.failures += m.failed ? 1 : 0;

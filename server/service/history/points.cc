@@ -92,8 +92,9 @@ StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const Build
   const StatusOr<v1::CheckReport> report = GetReport(database, request);
   if (absl::IsNotFound(report.status())) return std::nullopt;
   RETURN_IF_ERROR(report.status());
-  const auto result =
-      std::ranges::find(report->results(), series.output(), &v1::PrecisionResult::output);
+  const auto result = std::ranges::find_if(report->results(), [&](const v1::PrecisionResult& one) {
+    return one.output() == series.output() || SpeltWithEnding(one) == series.output();
+  });
   return result != report->results().end() ? std::optional(result->criteria()) : std::nullopt;
 }
 

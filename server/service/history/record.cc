@@ -14,6 +14,8 @@
 #include "absl/strings/str_replace.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/sha256.h"
+#include "server/core/formats/folder.h"
+#include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
 
@@ -37,10 +39,8 @@ std::string CriteriaKey(const v1::Criteria& criteria) {
   for (const auto& [name, value] :
        std::map<std::string, double>(criteria.params().begin(), criteria.params().end())) {
     // A switch that is off says nothing, and a later release may add more of them.
-    // Nor do the guards that release 1 lacks, which must not start a new level in its series.
-    const bool later_guard =
-        name == "signal" || name == "accept_rounded" || name == "scaled_rmse_cv";
-    if (value != 0 && !later_guard) params += fmt::format("{}={};", name, value);
+    if (value != 0 && !EffectOf(criteria.standard(), name).later_guard)
+      params += fmt::format("{}={};", name, value);
   }
   return KeyOf({criteria.op_type(), criteria.judge_as(), params}).substr(0, kKeyDigits / 2);
 }
@@ -69,11 +69,28 @@ std::string KeyOf(std::initializer_list<std::string_view> parts) {
   return Sha256::Of(joined).substr(0, kKeyDigits);
 }
 
-std::string SeriesKey(const v1::Subject& subject, const v1::PrecisionResult& result) {
-  return KeyOf({ColumnText(subject.project()), ColumnText(subject.branch()),
-                ColumnText(subject.op()), ColumnText(subject.device()),
-                ColumnText(subject.case_name()), ColumnText(result.output()),
-                ShapeText(ToDims(result.shape())), result.dtype(), result.criteria().standard()});
+std::string SpeltWithEnding(const v1::PrecisionResult& result) {
+  const auto golden = std::ranges::find(result.inputs(), v1::ROLE_GOLDEN, &v1::Input::role);
+  if (golden == result.inputs().end()) return result.output();
+  return WithEnding(result.output(), golden->origin());
+}
+
+SeriesKeys SeriesKeysOf(const v1::Subject& subject, const v1::PrecisionResult& result) {
+  const auto key = [&](std::string_view output) {
+    return KeyOf({ColumnText(subject.project()), ColumnText(subject.branch()),
+                  ColumnText(subject.op()), ColumnText(subject.device()),
+                  ColumnText(subject.case_name()), ColumnText(output),
+                  ShapeText(ToDims(result.shape())), result.dtype(), result.criteria().standard()});
+  };
+  const std::string spelt = SpeltWithEnding(result);
+  return {key(result.output()), spelt == result.output() ? "" : key(spelt)};
+}
+
+StatusOr<std::string> StoredSeriesKey(Database& database, const SeriesKeys& keys) {
+  if (keys.with_ending.empty()) return keys.own;
+  ASSIGN_OR_RETURN(const Rows known, database.Query("SELECT key FROM series WHERE key IN (?, ?)",
+                                                    {keys.own, keys.with_ending}));
+  return known.size() == 1 ? known[0].Text(0) : keys.own;
 }
 
 std::string RetryId(const v1::CheckReport& report) {
@@ -122,7 +139,7 @@ Record::Record(const v1::CheckReport& report)
         .rmse = Figure(result.actual().has_rmse(), result.actual().rmse()),
         .max_abs_error =
             Figure(result.actual().has_max_abs_error(), result.actual().max_abs_error())});
-    next.series = SeriesKey(report.subject(), result);
+    next.series = SeriesKeysOf(report.subject(), result);
   }
 }
 

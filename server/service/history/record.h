@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
+#include "server/service/history/database.h"
 
 namespace precision {
 
@@ -31,7 +32,17 @@ std::string ColumnText(std::string_view text);
 // 32 hexadecimal digits that identify the parts. Keys are stored, so this must never change.
 std::string KeyOf(std::initializer_list<std::string_view> parts);
 
-std::string SeriesKey(const v1::Subject& subject, const v1::PrecisionResult& result);
+// A folder's "lse.npy" is the output "lse". Releases 1 and 2 mostly stored it with its ending,
+// which this gives. It is the output's own name if that is no file's.
+std::string SpeltWithEnding(const v1::PrecisionResult& result);
+
+struct SeriesKeys {
+  std::string own;
+  std::string with_ending;
+};
+SeriesKeys SeriesKeysOf(const v1::Subject& subject, const v1::PrecisionResult& result);
+// `own`, unless only the other spelling has a series, which then goes on.
+StatusOr<std::string> StoredSeriesKey(Database& database, const SeriesKeys& keys);
 
 // An id that retries share: it depends on the request id, the subject and the outcome alone.
 std::string RetryId(const v1::CheckReport& report);
@@ -42,7 +53,7 @@ std::string Headline(const v1::CheckReport& report);
 struct Record {
   // One result of a report that has a build.
   struct Measurement {
-    std::string series;  // Its key.
+    SeriesKeys series;
     std::string output;
     std::string shape;
     std::string dtype;

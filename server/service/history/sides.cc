@@ -86,7 +86,8 @@ void AddReport(const v1::CheckReport& report, bool across_devices, Outputs& outp
     OutputRuns& runs = outputs[key];
     AddRun(report, passed, result.summary(), runs);
     runs.criteria = result.criteria();
-    runs.series = SeriesKey(subject, result);
+    runs.series = SeriesKeysOf(subject, result);
+    runs.spelt_with_ending = SpeltWithEnding(result);
     if (result.actual().has_rmse()) runs.figures[0].Add(result.actual().rmse());
     if (result.has_tolerance_used()) runs.figures[1].Add(result.tolerance_used());
     if (result.actual().has_max_abs_error()) runs.figures[2].Add(result.actual().max_abs_error());
@@ -133,6 +134,15 @@ StatusOr<Outputs> ReadSide(Database& database, v1::ReportFilter filter, bool acr
     }
   }
   return outputs;
+}
+
+void SpellAlike(Outputs& side, const Outputs& other) {
+  for (const auto& [key, runs] : other) {
+    OutputKey spelt = key;
+    spelt[4] = runs.spelt_with_ending;
+    if (side.contains(key) || other.contains(spelt)) continue;
+    if (auto found = side.extract(spelt)) side[key] = std::move(found.mapped());
+  }
 }
 
 }  // namespace precision

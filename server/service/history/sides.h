@@ -9,6 +9,7 @@
 #include "precision/v1/history.pb.h"
 #include "server/service/history/database.h"
 #include "server/service/history/log_sum.h"
+#include "server/service/history/record.h"
 
 namespace precision {
 
@@ -25,7 +26,8 @@ struct OutputRuns {
   // These are of the latest run.
   std::string device;
   std::string build;
-  std::string series;
+  SeriesKeys series;
+  std::string spelt_with_ending;
   v1::Criteria criteria;
 
   // The RMSE, the tolerance used and the largest error.
@@ -37,5 +39,8 @@ using Outputs = std::map<OutputKey, OutputRuns>;
 // Gives `side` the build that it stands for. With `across_devices`, keys have no device.
 StatusOr<Outputs> ReadSide(Database& database, v1::ReportFilter filter, bool across_devices,
                            v1::Side& side);
+
+// Renames each output that `side` spells with its file's ending, and `other` without it.
+void SpellAlike(Outputs& side, const Outputs& other);
 
 }  // namespace precision

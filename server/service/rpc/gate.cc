@@ -18,7 +18,8 @@ namespace {
 
 namespace experimental = grpc::experimental;
 
-Status Authorize(const Access& access, const grpc::ServerContextBase& context, Permission needed) {
+StatusOr<Principal> Authorize(const Access& access, const grpc::ServerContextBase& context,
+                              Permission needed) {
   const auto& metadata = context.client_metadata();
   const auto header = metadata.find("authorization");
   const bool certified =
@@ -38,7 +39,7 @@ class ReflectionInterceptor final : public experimental::Interceptor {
   void Intercept(experimental::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(
             experimental::InterceptionHookPoints::POST_RECV_INITIAL_METADATA)) {
-      const Status allowed = Authorize(access_, context_, Permission::kAny);
+      const Status allowed = Authorize(access_, context_, Permission::kAny).status();
       if (!allowed.ok()) EndCall(context_, allowed);
     }
     batch->Proceed();
@@ -72,14 +73,14 @@ void EndCall(grpc::ServerContextBase& context, const Status& status) {
 grpc::Status Gate::Serve(grpc::ServerContext& context, std::string_view method, Permission needed,
                          Work work) {
   const auto start = std::chrono::steady_clock::now();
-  const Status allowed = Authorize(access_, context, needed);
-  const Status status = allowed.ok() ? work() : allowed;
+  const StatusOr<Principal> who = Authorize(access_, context, needed);
+  const Status status = who.ok() ? work(*who) : who.status();
   const std::string code = absl::StatusCodeToString(status.code());
   metrics_.RecordRpc(
       method, code,
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   // A check with bad input has its own line.
-  if (!allowed.ok() || (!status.ok() && !IsBadInput(status))) {
+  if (!who.ok() || (!status.ok() && !IsBadInput(status))) {
     log_.Warn(
         "call ended",
         {{"method", method}, {"code", code}, {"peer", context.peer()}, {"error", Message(status)}});
@@ -92,12 +93,12 @@ grpc::Status Gate::Serve(grpc::ServerContext& context, std::string_view method, 
 }
 
 grpc::Status Gate::ServeInSlot(grpc::ServerContext& context, std::string_view method, Work work) {
-  return Serve(context, method, Permission::kSubmit, [&] {
+  return Serve(context, method, Permission::kSubmit, [&](const Principal& who) {
     if (draining_) return absl::UnavailableError("the server is stopping; try again");
     for (int64_t active = active_; active < max_checks_;) {
       if (!active_.compare_exchange_weak(active, active + 1)) continue;
       const absl::Cleanup leave = [this] { --active_; };
-      return work();
+      return work(who);
     }
     return Error(StatusCode::kUnavailable, "the server is at max_checks ({}); try again",
                  max_checks_);
@@ -105,9 +106,9 @@ grpc::Status Gate::ServeInSlot(grpc::ServerContext& context, std::string_view me
 }
 
 grpc::Status Gate::ServeStream(grpc::ServerContext& context, std::string_view method, Work work) {
-  return ServeInSlot(context, method, [&] {
+  return ServeInSlot(context, method, [&](const Principal& who) {
     const absl::Cleanup leave = [this] { --streams_; };
-    if (++streams_ <= max_streams_) return work();
+    if (++streams_ <= max_streams_) return work(who);
     return Error(StatusCode::kUnavailable,
                  "max_memory_bytes has room for the windows of {} streams; try again",
                  max_streams_);

@@ -18,7 +18,7 @@ namespace precision {
 // Safe from any thread.
 class Gate {
  public:
-  using Work = absl::FunctionRef<Status()>;
+  using Work = absl::FunctionRef<Status(const Principal&)>;
 
   // The references must outlive the gate.
   Gate(const Access& access, Metrics& metrics, const Log& log, int64_t max_checks,

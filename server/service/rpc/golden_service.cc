@@ -16,7 +16,7 @@ Status NoStore() {
 grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
                                                const v1::FindMissingGoldensRequest* request,
                                                v1::FindMissingGoldensResponse* response) {
-  return gate_.ServeInSlot(*context, "FindMissingGoldens", [&]() -> Status {
+  return gate_.ServeInSlot(*context, "FindMissingGoldens", [&](const Principal& /*who*/) -> Status {
     if (store_ == nullptr) return NoStore();
     for (const std::string& digest : request->digests()) {
       RETURN_IF_ERROR(CheckWanted(*context));
@@ -30,28 +30,29 @@ grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
 grpc::Status GoldenService::DownloadGolden(grpc::ServerContext* context,
                                            const v1::DownloadGoldenRequest* request,
                                            grpc::ServerWriter<v1::DownloadGoldenResponse>* writer) {
-  return gate_.Serve(*context, "DownloadGolden", Permission::kRead, [&]() -> Status {
-    constexpr int64_t kChunkBytes = 512 << 10;
-    if (store_ == nullptr) return NoStore();
-    const StatusOr<OpenedFile> file = store_->Open(request->sha256());
-    if (absl::IsFailedPrecondition(file.status()))
-      return absl::NotFoundError("the store does not have this file; it may have been evicted");
-    RETURN_IF_ERROR(file.status());
-    ByteSource& bytes = *file->bytes;
-    v1::DownloadGoldenResponse message;
-    for (int64_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-      ASSIGN_OR_RETURN(*message.mutable_data(),
-                       bytes.Fetch(offset, std::min(kChunkBytes, bytes.size() - offset)));
-      if (!writer->Write(message)) return absl::CancelledError("the caller has gone");
-    }
-    return OkStatus();
-  });
+  return gate_.Serve(
+      *context, "DownloadGolden", Permission::kRead, [&](const Principal& /*who*/) -> Status {
+        constexpr int64_t kChunkBytes = 512 << 10;
+        if (store_ == nullptr) return NoStore();
+        const StatusOr<OpenedFile> file = store_->Open(request->sha256());
+        if (absl::IsFailedPrecondition(file.status()))
+          return absl::NotFoundError("the store does not have this file; it may have been evicted");
+        RETURN_IF_ERROR(file.status());
+        ByteSource& bytes = *file->bytes;
+        v1::DownloadGoldenResponse message;
+        for (int64_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
+          ASSIGN_OR_RETURN(*message.mutable_data(),
+                           bytes.Fetch(offset, std::min(kChunkBytes, bytes.size() - offset)));
+          if (!writer->Write(message)) return absl::CancelledError("the caller has gone");
+        }
+        return OkStatus();
+      });
 }
 
 grpc::Status GoldenService::UploadGolden(grpc::ServerContext* context,
                                          grpc::ServerReader<v1::UploadGoldenRequest>* reader,
                                          v1::UploadGoldenResponse* /*response*/) {
-  return gate_.ServeStream(*context, "UploadGolden", [&]() -> Status {
+  return gate_.ServeStream(*context, "UploadGolden", [&](const Principal& /*who*/) -> Status {
     if (store_ == nullptr) return NoStore();
     StreamWatch::Reads reads(watch_, *context);
     v1::UploadGoldenRequest first;

@@ -8,15 +8,17 @@
 
 namespace precision {
 
+using Reader = History::Reader;
+
 template <typename Response, typename Answer>
 grpc::Status HistoryService::Serve(grpc::ServerContext* context, std::string_view method,
                                    Response* response, Answer answer, Permission needed) {
-  return gate_.Serve(*context, method, needed, [&]() -> Status {
+  return gate_.Serve(*context, method, needed, [&](const Principal& who) -> Status {
     if (history_ == nullptr) {
       return absl::FailedPreconditionError(
           "this server keeps no history; start it with --state-dir or --database");
     }
-    ASSIGN_OR_RETURN(*response, answer());
+    ASSIGN_OR_RETURN(*response, answer(history_->For(who)));
     return OkStatus();
   });
 }
@@ -25,66 +27,69 @@ grpc::Status HistoryService::GetReport(grpc::ServerContext* context,
                                        const v1::GetReportRequest* request,
                                        v1::CheckReport* response) {
   return Serve(context, "GetReport", response,
-               [&] { return history_->Read(precision::GetReport, *request); });
+               [&](const Reader& history) { return history.Read(precision::GetReport, *request); });
 }
 
 grpc::Status HistoryService::ListReports(grpc::ServerContext* context,
                                          const v1::ListReportsRequest* request,
                                          v1::ListReportsResponse* response) {
-  return Serve(context, "ListReports", response,
-               [&] { return history_->Read(precision::ListReports, *request); });
+  return Serve(context, "ListReports", response, [&](const Reader& history) {
+    return history.Read(precision::ListReports, *request);
+  });
 }
 
 grpc::Status HistoryService::GetRun(grpc::ServerContext* context, const v1::GetRunRequest* request,
                                     v1::Run* response) {
-  return Serve(context, "GetRun", response, [&]() -> StatusOr<v1::Run> {
+  return Serve(context, "GetRun", response, [&](const Reader& history) -> StatusOr<v1::Run> {
     // A run's failure may be among the reports that wait.
     RETURN_IF_ERROR(history_->CatchUp());
-    return history_->Read(precision::GetRun, *request);
+    return history.Read(precision::GetRun, *request);
   });
 }
 
 grpc::Status HistoryService::ListSeries(grpc::ServerContext* context,
                                         const v1::ListSeriesRequest* request,
                                         v1::ListSeriesResponse* response) {
-  return Serve(context, "ListSeries", response, [&]() -> StatusOr<v1::ListSeriesResponse> {
-    RETURN_IF_ERROR(history_->RefreshDrifts(request->filter()));
-    return history_->Read(precision::ListSeries, *request);
-  });
+  return Serve(context, "ListSeries", response,
+               [&](const Reader& history) -> StatusOr<v1::ListSeriesResponse> {
+                 RETURN_IF_ERROR(history.RefreshDrifts(request->filter()));
+                 return history.Read(precision::ListSeries, *request);
+               });
 }
 
 grpc::Status HistoryService::GetSeries(grpc::ServerContext* context,
                                        const v1::GetSeriesRequest* request, v1::Series* response) {
-  return Serve(context, "GetSeries", response, [&] {
-    return history_->Read(precision::GetSeries, *request, history_->drift_min_ratio());
+  return Serve(context, "GetSeries", response, [&](const Reader& history) {
+    return history.Read(precision::GetSeries, *request, history.drift_min_ratio());
   });
 }
 
 grpc::Status HistoryService::ListDrifts(grpc::ServerContext* context,
                                         const v1::ListDriftsRequest* request,
                                         v1::ListDriftsResponse* response) {
-  return Serve(context, "ListDrifts", response, [&]() -> StatusOr<v1::ListDriftsResponse> {
-    RETURN_IF_ERROR(history_->RefreshDrifts(request->filter()));
-    return history_->Read(precision::ListDrifts, *request);
-  });
+  return Serve(context, "ListDrifts", response,
+               [&](const Reader& history) -> StatusOr<v1::ListDriftsResponse> {
+                 RETURN_IF_ERROR(history.RefreshDrifts(request->filter()));
+                 return history.Read(precision::ListDrifts, *request);
+               });
 }
 
 grpc::Status HistoryService::AcceptDrifts(grpc::ServerContext* context,
                                           const v1::AcceptDriftsRequest* request,
                                           v1::AcceptDriftsResponse* response) {
   return Serve(
-      context, "AcceptDrifts", response, [&] { return history_->AcceptDrifts(*request); },
-      Permission::kSubmit);
+      context, "AcceptDrifts", response,
+      [&](const Reader& history) { return history.AcceptDrifts(*request); }, Permission::kSubmit);
 }
 
 grpc::Status HistoryService::ListRegressions(grpc::ServerContext* context,
                                              const v1::ListRegressionsRequest* request,
                                              v1::ListRegressionsResponse* response) {
   return Serve(context, "ListRegressions", response,
-               [&]() -> StatusOr<v1::ListRegressionsResponse> {
+               [&](const Reader& history) -> StatusOr<v1::ListRegressionsResponse> {
                  RETURN_IF_ERROR(history_->CatchUp());
-                 RETURN_IF_ERROR(history_->RefreshDrifts({}));
-                 return history_->Read(precision::ListRegressions, *request);
+                 RETURN_IF_ERROR(history.RefreshDrifts({}));
+                 return history.Read(precision::ListRegressions, *request);
                });
 }
 
@@ -92,22 +97,23 @@ grpc::Status HistoryService::ListFlaky(grpc::ServerContext* context,
                                        const v1::ListFlakyRequest* request,
                                        v1::ListFlakyResponse* response) {
   return Serve(context, "ListFlaky", response,
-               [&] { return history_->Read(precision::ListFlaky, *request); });
+               [&](const Reader& history) { return history.Read(precision::ListFlaky, *request); });
 }
 
 grpc::Status HistoryService::Compare(grpc::ServerContext* context,
                                      const v1::CompareRequest* request, v1::Comparison* response) {
-  return Serve(context, "Compare", response, [&]() -> StatusOr<v1::Comparison> {
-    RETURN_IF_ERROR(history_->CatchUp());
-    return history_->Read(CompareSides, *request, history_->drift_min_ratio());
-  });
+  return Serve(context, "Compare", response,
+               [&](const Reader& history) -> StatusOr<v1::Comparison> {
+                 RETURN_IF_ERROR(history_->CatchUp());
+                 return history.Read(CompareSides, *request, history.drift_min_ratio());
+               });
 }
 
 grpc::Status HistoryService::KeepTensors(grpc::ServerContext* context,
                                          const v1::KeptTensors* request,
                                          v1::KeepTensorsResponse* response) {
-  const auto keep = [&]() -> StatusOr<v1::KeepTensorsResponse> {
-    RETURN_IF_ERROR(history_->KeepTensors(*request));
+  const auto keep = [&](const Reader& history) -> StatusOr<v1::KeepTensorsResponse> {
+    RETURN_IF_ERROR(history.KeepTensors(*request));
     return v1::KeepTensorsResponse();
   };
   return Serve(context, "KeepTensors", response, keep, Permission::kSubmit);
@@ -116,8 +122,9 @@ grpc::Status HistoryService::KeepTensors(grpc::ServerContext* context,
 grpc::Status HistoryService::GetKeptTensors(grpc::ServerContext* context,
                                             const v1::GetReportRequest* request,
                                             v1::KeptTensors* response) {
-  return Serve(context, "GetKeptTensors", response,
-               [&] { return history_->Read(precision::GetKeptTensors, *request); });
+  return Serve(context, "GetKeptTensors", response, [&](const Reader& history) {
+    return history.Read(precision::GetKeptTensors, *request);
+  });
 }
 
 }  // namespace precision

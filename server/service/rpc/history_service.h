@@ -41,7 +41,7 @@ class HistoryService final : public v1::HistoryService::Service {
                               v1::KeptTensors* response) override;
 
  private:
-  // `answer` gives a StatusOr<Response>, and is called only if there is a history.
+  // `answer` makes a StatusOr<Response> of the caller's History::Reader, if there is a history.
   template <typename Response, typename Answer>
   grpc::Status Serve(grpc::ServerContext* context, std::string_view method, Response* response,
                      Answer answer, Permission needed = Permission::kRead);

@@ -39,7 +39,7 @@ Html Lists(const v1::Comparison& comparison) {
   return html;
 }
 
-StatusOr<Html> Compared(History& history, const Query& query) {
+StatusOr<Html> Compared(const History::Reader& history, const Query& query) {
   v1::CompareRequest request;
   ASSIGN_OR_RETURN(*request.mutable_base(), ParseSide(Param(query, "base")));
   ASSIGN_OR_RETURN(*request.mutable_head(), ParseSide(Param(query, "head")));
@@ -51,7 +51,7 @@ StatusOr<Html> Compared(History& history, const Query& query) {
 
 }  // namespace
 
-StatusOr<View> CompareView(History& history, const Query& query) {
+StatusOr<View> CompareView(const History::Reader& history, const Query& query) {
   Html sides;
   for (const auto& [name, example] : {std::pair("base", "branch=main"), {"head", "run=ID"}}) {
     sides.Add(R"(<label>{}<input class="wide" name="{}" value="{}" placeholder="{}"></label>)",

@@ -14,13 +14,13 @@ extern const std::string_view kChartScript;
 
 namespace {
 
-using Viewer = StatusOr<View> (*)(History&, const Query&);
+using Viewer = StatusOr<View> (*)(const History::Reader&, const Query&);
 
 Page Notice(const char* title, const Html& text, const Query& query, int status) {
   return Frame({title, Card(title, Html("<p>{}</p>", text))}, query, status);
 }
 
-Page Show(History* history, Viewer viewer, const Query& query) {
+Page Show(History* history, Viewer viewer, const Principal& who, const Query& query) {
   if (history == nullptr) {
     return Notice(
         "This server keeps no history",
@@ -29,7 +29,7 @@ Page Show(History* history, Viewer viewer, const Query& query) {
              R"(reports and drift here. Its <a href="metrics">metrics</a> work without one.)"),
         query, 200);
   }
-  const StatusOr<View> view = viewer(*history, query);
+  const StatusOr<View> view = viewer(history->For(who), query);
   if (view.ok()) return Frame(*view, query);
   const Html why = Html::Text(Message(view.status()));
   if (absl::IsNotFound(view.status())) return Notice("Not found", why, query, 404);
@@ -38,7 +38,7 @@ Page Show(History* history, Viewer viewer, const Query& query) {
   return Notice("The history is unavailable", why, query, 503);
 }
 
-Page Script(std::string_view text, const Query& /*query*/) {
+Page Script(std::string_view text, const Principal& /*who*/, const Query& /*query*/) {
   return {std::string(text), 200, "text/javascript; charset=utf-8"};
 }
 
@@ -57,7 +57,7 @@ void AddDashboard(History* history, HttpServer& server) {
     server.AddForReaders(path, std::bind_front(Show, history, viewer));
   server.AddForReaders("/chart.min.js", std::bind_front(Script, kChartLibrary));
   server.AddForReaders("/charts.js", std::bind_front(Script, kChartScript));
-  server.AddForReaders(".*", [](const Query& query) {
+  server.AddForReaders(".*", [](const Principal& /*who*/, const Query& query) {
     return Notice("Not found", Html("There is no such page."), query, 404);
   });
 }

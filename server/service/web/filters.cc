@@ -80,7 +80,7 @@ StatusOr<Window> WindowOf(const std::string& days) {
 
 std::string AddressTime(int64_t micros) { return TimeText(micros / 1'000'000).substr(0, 16); }
 
-StatusOr<Html> FilterForm(History& history, const Query& query,
+StatusOr<Html> FilterForm(const History::Reader& history, const Query& query,
                           const std::vector<std::string>& more, const Html& extra) {
   ASSIGN_OR_RETURN(Suggestions suggestions, history.Read(RecentNames));
   Html fields;

@@ -35,7 +35,7 @@ StatusOr<Window> WindowOf(const std::string& days);
 std::string AddressTime(int64_t micros);
 
 // Fields for project, branch, op and device, with recent names suggested, then `more` and `extra`.
-StatusOr<Html> FilterForm(History& history, const Query& query,
+StatusOr<Html> FilterForm(const History::Reader& history, const Query& query,
                           const std::vector<std::string>& more, const Html& extra = {});
 
 }  // namespace precision

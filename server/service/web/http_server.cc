@@ -98,20 +98,20 @@ void HttpServer::AddOpen(const std::string& path, Handler handler) {
   server_->Get(path, std::bind_front(Respond, std::move(handler)));
 }
 
-void HttpServer::AddForReaders(const std::string& path, Handler handler) {
+void HttpServer::AddForReaders(const std::string& path, ReaderHandler handler) {
   server_->Get(path, [this, handler = std::move(handler)](const httplib::Request& request,
                                                           httplib::Response& response) {
     const auto* const ssl = static_cast<const SSL*>(request.ssl);
     const bool certified = ssl != nullptr && SSL_get0_peer_certificate(ssl) != nullptr;
-    const Status allowed =
+    const StatusOr<Principal> who =
         access_.Authorize(request.get_header_value("Authorization"), certified, Permission::kRead);
-    if (allowed.ok()) return Respond(handler, request, response);
+    if (who.ok()) return Respond(std::bind_front(std::cref(handler), *who), request, response);
     // Basic makes a browser ask for the token, as the password.
     // It asks again only after a 401, so a token that lacks the role gets that too.
     const bool browser = request.get_header_value("Authorization").starts_with("Basic ");
-    response.status = absl::IsUnauthenticated(allowed) || browser ? 401 : 403;
+    response.status = absl::IsUnauthenticated(who.status()) || browser ? 401 : 403;
     response.set_header("WWW-Authenticate", R"(Basic realm="precision", charset="UTF-8")");
-    response.set_content(Message(allowed) +
+    response.set_content(Message(who.status()) +
                              "\nIn a browser, give a token with the role read as the "
                              "password, with any user name.\n",
                          "text/plain");

@@ -26,6 +26,7 @@ struct Page {
 class HttpServer {
  public:
   using Handler = std::function<Page(const Query&)>;
+  using ReaderHandler = std::function<Page(const Principal&, const Query&)>;
 
   // `access` must outlive the server.
   explicit HttpServer(const Access& access);
@@ -34,7 +35,7 @@ class HttpServer {
 
   // Routes are added before Start. Handlers run on several threads.
   void AddOpen(const std::string& path, Handler handler);
-  void AddForReaders(const std::string& path, Handler handler);
+  void AddForReaders(const std::string& path, ReaderHandler handler);
 
   // Returns the address that it listens on, which tells a port that was given as 0.
   StatusOr<std::string> Start(const std::string& address);

@@ -72,7 +72,7 @@ Html Regressions(const std::vector<DriftGroup>& groups, const Query& scope) {
       kMaxListed, groups.size());
 }
 
-StatusOr<Html> FlakyCases(History& history, const v1::SeriesFilter& filter) {
+StatusOr<Html> FlakyCases(const History::Reader& history, const v1::SeriesFilter& filter) {
   v1::ListFlakyRequest request;
   *request.mutable_filter() = filter;
   request.set_page_size(kListed);
@@ -99,8 +99,8 @@ Html DaysChoice(int64_t days) {
   return Choice("days", std::to_string(days), choices);
 }
 
-StatusOr<Html> Failures(History& history, const v1::ReportFilter& filter, const v1::Tally& total,
-                        const Query& scope) {
+StatusOr<Html> Failures(const History::Reader& history, const v1::ReportFilter& filter,
+                        const v1::Tally& total, const Query& scope) {
   v1::ListReportsRequest request;
   *request.mutable_filter() = filter;
   request.mutable_filter()->add_verdicts(v1::VERDICT_FAIL);
@@ -117,7 +117,7 @@ StatusOr<Html> Failures(History& history, const v1::ReportFilter& filter, const 
 
 }  // namespace
 
-StatusOr<View> OverviewView(History& history, const Query& query) {
+StatusOr<View> OverviewView(const History::Reader& history, const Query& query) {
   const std::string days =
       Param(query, "days").empty() ? std::to_string(kDefaultDays) : Param(query, "days");
   ASSIGN_OR_RETURN(const Window window, WindowOf(days));

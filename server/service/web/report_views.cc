@@ -20,7 +20,7 @@ auto ToVector(const Repeated& repeated) {
 constexpr int64_t kMaxCounted = 100'000;
 constexpr int64_t kRunsAPage = 50;
 
-StatusOr<std::string> CountText(History& history, v1::ListReportsRequest request,
+StatusOr<std::string> CountText(const History::Reader& history, v1::ListReportsRequest request,
                                 const SummaryPage& page) {
   // The first page has searched the newer reports already.
   const bool first = request.page_token().empty();
@@ -36,7 +36,7 @@ StatusOr<std::string> CountText(History& history, v1::ListReportsRequest request
 
 }  // namespace
 
-StatusOr<View> ReportsView(History& history, const Query& query) {
+StatusOr<View> ReportsView(const History::Reader& history, const Query& query) {
   v1::ListReportsRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
   request.set_page_token(Param(query, "page"));
@@ -59,7 +59,7 @@ StatusOr<View> ReportsView(History& history, const Query& query) {
   return View{"Reports", form += Card(count + ", newest first", list)};
 }
 
-StatusOr<View> ReportView(History& history, const Query& query) {
+StatusOr<View> ReportView(const History::Reader& history, const Query& query) {
   v1::GetReportRequest request;
   request.set_report_id(Param(query, "id"));
   ASSIGN_OR_RETURN(const v1::CheckReport report, history.Read(GetReport, request));
@@ -84,7 +84,7 @@ StatusOr<View> ReportView(History& history, const Query& query) {
   return View{"Report", Html("<p>{}</p>{}", links, ReportArticle(report))};
 }
 
-StatusOr<View> RunsView(History& history, const Query& query) {
+StatusOr<View> RunsView(const History::Reader& history, const Query& query) {
   ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(query));
   ASSIGN_OR_RETURN(const int64_t offset, PageOffset(Param(query, "page")));
   ASSIGN_OR_RETURN(std::vector<RunLine> runs,
@@ -99,7 +99,7 @@ StatusOr<View> RunsView(History& history, const Query& query) {
   return View{"Runs", form += Card("Runs, latest first", list)};
 }
 
-StatusOr<View> RunView(History& history, const Query& query) {
+StatusOr<View> RunView(const History::Reader& history, const Query& query) {
   v1::GetRunRequest request;
   request.set_run_id(Param(query, "id"));
   const Query of_run = Exactly({{"run", request.run_id()},

@@ -107,7 +107,7 @@ Html BuildsTable(const v1::Series& series) {
       kListedBuilds, series.points_size(), series.series_id());
 }
 
-StatusOr<View> OneSeries(History& history, const std::string& id) {
+StatusOr<View> OneSeries(const History::Reader& history, const std::string& id) {
   v1::GetSeriesRequest request;
   request.set_series_id(id);
   ASSIGN_OR_RETURN(const v1::Series series,
@@ -129,7 +129,7 @@ StatusOr<View> OneSeries(History& history, const std::string& id) {
 
 }  // namespace
 
-StatusOr<View> RegressionView(History& history, const Query& query) {
+StatusOr<View> RegressionView(const History::Reader& history, const Query& query) {
   constexpr size_t kDriftsAPage = 200;
   ASSIGN_OR_RETURN(const std::vector<DriftGroup> groups,
                    history.Read(FindRegressions, SeriesFilterOf(query)));
@@ -163,7 +163,7 @@ StatusOr<View> RegressionView(History& history, const Query& query) {
   return View{"Regression", body += Card("Its series, largest rise first", list)};
 }
 
-StatusOr<View> SeriesView(History& history, const Query& query) {
+StatusOr<View> SeriesView(const History::Reader& history, const Query& query) {
   if (!Param(query, "id").empty()) return OneSeries(history, Param(query, "id"));
   v1::ListSeriesRequest request;
   *request.mutable_filter() = SeriesFilterOf(query);

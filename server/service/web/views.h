@@ -6,14 +6,14 @@
 
 namespace precision {
 
-StatusOr<View> OverviewView(History& history, const Query& query);
-StatusOr<View> ReportsView(History& history, const Query& query);
-StatusOr<View> ReportView(History& history, const Query& query);
-StatusOr<View> RunView(History& history, const Query& query);
-StatusOr<View> RunsView(History& history, const Query& query);
-StatusOr<View> CompareView(History& history, const Query& query);
-StatusOr<View> RegressionView(History& history, const Query& query);
+StatusOr<View> OverviewView(const History::Reader& history, const Query& query);
+StatusOr<View> ReportsView(const History::Reader& history, const Query& query);
+StatusOr<View> ReportView(const History::Reader& history, const Query& query);
+StatusOr<View> RunView(const History::Reader& history, const Query& query);
+StatusOr<View> RunsView(const History::Reader& history, const Query& query);
+StatusOr<View> CompareView(const History::Reader& history, const Query& query);
+StatusOr<View> RegressionView(const History::Reader& history, const Query& query);
 // One series if there is an id, else a list of them.
-StatusOr<View> SeriesView(History& history, const Query& query);
+StatusOr<View> SeriesView(const History::Reader& history, const Query& query);
 
 }  // namespace precision

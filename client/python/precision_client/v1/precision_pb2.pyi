@@ -12,6 +12,7 @@ ROLE_GOLDEN: Role
 ROLE_GOLDEN_SCALES: Role
 ROLE_GOLDEN_ZERO_POINTS: Role
 ROLE_MASK: Role
+ROLE_NOISE: Role
 ROLE_SCALES: Role
 ROLE_UNSPECIFIED: Role
 ROLE_ZERO_POINTS: Role
@@ -399,7 +400,7 @@ class Input(_message.Message):
     def __init__(self, role: _Optional[_Union[Role, str]] = ..., origin: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "mask", "name", "scales", "zero_points"]
+    __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "mask", "name", "noise", "scales", "zero_points"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
@@ -408,6 +409,7 @@ class Output(_message.Message):
     GOLDEN_ZERO_POINTS_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NOISE_FIELD_NUMBER: _ClassVar[int]
     SCALES_FIELD_NUMBER: _ClassVar[int]
     ZERO_POINTS_FIELD_NUMBER: _ClassVar[int]
     actual: Tensor
@@ -418,9 +420,10 @@ class Output(_message.Message):
     golden_zero_points: Tensor
     mask: Tensor
     name: str
+    noise: Tensor
     scales: Tensor
     zero_points: Tensor
-    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., mask: _Optional[_Union[Tensor, _Mapping]] = ..., scales: _Optional[_Union[Tensor, _Mapping]] = ..., zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., golden_scales: _Optional[_Union[Tensor, _Mapping]] = ..., golden_zero_points: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., mask: _Optional[_Union[Tensor, _Mapping]] = ..., scales: _Optional[_Union[Tensor, _Mapping]] = ..., zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., golden_scales: _Optional[_Union[Tensor, _Mapping]] = ..., golden_zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., noise: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class OutputCriteria(_message.Message):
     __slots__ = ["criteria", "output"]
@@ -513,14 +516,16 @@ class Sample(_message.Message):
     def __init__(self, index: _Optional[int] = ..., coordinates: _Optional[_Iterable[int]] = ..., actual: _Optional[str] = ..., golden: _Optional[str] = ..., baseline: _Optional[str] = ..., error: _Optional[float] = ..., actual_bits: _Optional[str] = ..., golden_bits: _Optional[str] = ..., code: _Optional[str] = ..., scale: _Optional[str] = ...) -> None: ...
 
 class Scaling(_message.Message):
-    __slots__ = ["block", "global_scale", "layout"]
+    __slots__ = ["block", "global_scale", "layout", "packing"]
     BLOCK_FIELD_NUMBER: _ClassVar[int]
     GLOBAL_SCALE_FIELD_NUMBER: _ClassVar[int]
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    PACKING_FIELD_NUMBER: _ClassVar[int]
     block: _containers.RepeatedScalarFieldContainer[int]
     global_scale: float
     layout: str
-    def __init__(self, block: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., global_scale: _Optional[float] = ...) -> None: ...
+    packing: str
+    def __init__(self, block: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., global_scale: _Optional[float] = ..., packing: _Optional[str] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ["only", "order", "renames", "skip", "unordered"]

@@ -1,0 +1,12 @@
+// Runs the scan that a plan selects.
+#pragma once
+
+#include "server/core/check/resolution.h"
+#include "server/core/standards/judgement.h"
+
+namespace precision {
+
+// The operands are comparable. Their readers are used up.
+StatusOr<Measured> Measure(const Plan& plan, ResolvedInputs& inputs, const Resources& resources);
+
+}  // namespace precision

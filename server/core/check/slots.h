@@ -1,0 +1,58 @@
+// What a result is called and where it stands, before its tensors are read.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/core/check/layer_chain.h"
+#include "server/core/check/output_files.h"
+
+namespace precision {
+
+struct Slot {
+  int output;
+  std::string name;
+  std::string own;      // The name in its file, or else the same.
+  std::string spelt;    // With its file's ending, if it is a folder's; or else the same.
+  std::string context;  // What the check's own error says before one of this result's.
+  Place place;
+
+  // Patterns, an order and a policy may know it by any of these.
+  std::array<std::string_view, 3> names() const { return {name, own, spelt}; }
+};
+
+// Applies what a request says of its results by their names. Safe from any thread.
+class Slots {
+ public:
+  // `request` must outlive this.
+  explicit Slots(const v1::CheckRequest& request);
+
+  Slot OfOutput(int index);
+  // Of match `number` among the files of `outer`. `depth` is 2 for an output's own files.
+  Slot OfMatch(const Slot& outer, const OutputFiles& files, int number, int depth);
+
+  bool selects() const;
+  bool ordered() const { return !listed_.empty(); }
+  bool Selected(const Slot& slot) const { return IsSelected(request_.selection(), slot.names()); }
+  const v1::Criteria& CriteriaFor(const Slot& slot);
+
+  // Once every slot has been made: these fail on a name that is likely to have been misspelt.
+  Status CheckOrder(const std::vector<PlacedResult>& results) const;
+  Status CheckCriteria() const;
+
+ private:
+  // A name in the request's order overrides what the files say.
+  Slot Listed(Slot slot);
+
+  const v1::CheckRequest& request_;
+  std::map<std::string, int, std::less<>>
+      listed_;  // The place of each name in the request's order.
+  std::vector<std::atomic<bool>> used_names_;
+  std::vector<std::atomic<bool>> used_criteria_;
+};
+
+}  // namespace precision
