@@ -27,7 +27,7 @@ std::string Apply(const std::string& project, const std::string& op, std::string
   subject.set_op(op);
   v1::Criteria criteria = Request(asked, {}).criteria();
   std::string text = Policy::Parse(kPolicy).value().Apply(
-      {subject, {&output, 1}, DtypeNamed("float16"), has_baseline}, criteria);
+      {subject, {&output, 1}, {&DtypeNamed("float16"), {}}, has_baseline}, criteria);
   text += ": " + criteria.standard() + criteria.judge_as();
   for (const auto& [name, value] : std::map(criteria.params().begin(), criteria.params().end()))
     text += fmt::format(" {}={}", name, value);

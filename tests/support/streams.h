@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/check/inputs.h"
+#include "server/core/tensor/inputs.h"
 #include "tests/support/tensors.h"
 
 namespace precision::test {

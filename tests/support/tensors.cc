@@ -10,8 +10,8 @@
 #include "server/core/base/random_id.h"
 #include "server/core/base/text.h"
 #include "server/core/check/checker.h"
-#include "server/core/check/inputs.h"
 #include "server/core/tensor/dtype.h"
+#include "server/core/tensor/inputs.h"
 #include "server/core/tensor/rounding.h"
 
 namespace precision::test {
