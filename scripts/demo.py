@@ -1,4 +1,4 @@
-"""demo.py BIN_DIR: a server, two matmuls, a model, and a farm whose matmul loses precision."""
+"""demo.py BIN_DIR: a search, two matmuls, a model, and a farm whose matmul loses precision."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from precision_client.kernels import Draw, KernelError, check_kernel
 
 Array = Any
 
@@ -67,6 +69,25 @@ def precision(*words: str, expect: int = 0, last_lines: int = 100) -> None:
     print(*done.stdout.splitlines()[-last_lines:], sep="\n", flush=True)
     if done.returncode != expect:
         sys.exit(f"that exited with {done.returncode}, and should have with {expect}")
+
+
+def unrolled_matmul(a: Array, b: Array) -> Array:
+    """Long sums are unrolled four times, and their remainder is forgotten."""
+    k = len(b) if len(b) <= 64 else len(b) // 4 * 4
+    return (a[:, :k].astype(np.float32) @ b[:k].astype(np.float32)).astype(np.float16)
+
+
+def search() -> None:
+    def inputs(draw: Draw) -> tuple[Array, Array]:
+        m, n, k = draw.size("m", 1, 40), draw.size("n", 1, 40), draw.size("k", 1, 500)
+        return draw.floats("a", (m, k), np.float16), draw.floats("b", (k, n), np.float16)
+
+    print("A matmul is right on round shapes. Is there an input that breaks it?")
+    print("\n>>> check_kernel(unrolled_matmul, np.matmul, inputs)")
+    try:
+        sys.exit(f"that should have failed: {check_kernel(unrolled_matmul, np.matmul, inputs)}")
+    except KernelError as error:
+        print(error, flush=True)
 
 
 def two_matmuls() -> None:
@@ -159,6 +180,7 @@ def main() -> None:
     # Settings for a real server must not send the demo's reports there.
     for name in [name for name in os.environ if name.startswith("PRECISION_")]:
         del os.environ[name]
+    search()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         with serving() as address:

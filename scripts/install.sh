@@ -8,9 +8,9 @@ build_packages=(
   libcurl4-openssl-dev libsqlite3-dev libpq-dev libjs-chart.js libgtest-dev libgmock-dev
   libbenchmark-dev libisal-dev libdlpack-dev
 )
-demo_packages=(python3 python3-numpy)
+demo_packages=(python3 python3-numpy python3-grpcio python3-protobuf)
 test_packages=(
-  "${demo_packages[@]}" python3-pytest python3-pytest-xdist python3-grpcio python3-protobuf postgresql
+  "${demo_packages[@]}" python3-pytest python3-pytest-xdist postgresql
   prometheus haproxy openssl git procps pgbouncer
 )
 package_packages=(dpkg-dev file patchelf python3)
@@ -35,6 +35,7 @@ test_all_tools=(
   python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pytest-xdist pip setuptools
   grpcurl nodejs kubernetes-helm docker-compose
 )
+triton_tools=(python=3.12 pytorch-cpu triton numpy grpcio protobuf pytest)
 
 deps=${PRECISION_DEPS:-$(command -v apt-get >/dev/null && echo debian || echo conda)}
 

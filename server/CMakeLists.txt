@@ -40,6 +40,11 @@ server_folder(service/daemon precision_rpc precision_web CLI11::CLI11
 add_executable(precisiond main.cc)
 target_link_libraries(precisiond PRIVATE precision_daemon)
 
+# Unoptimised, Highway's vectors are too slow even for tests.
+if(PRECISION_SANITIZE)
+  target_compile_options(precision_kernels PRIVATE $<$<CONFIG:None>:-O1>)
+endif()
+
 precision_precompile(precision_tensor precision_formats precision_engine precision_standards
   precision_diagnosis precision_check precision_report precision_goldens precision_metrics)
 precision_precompile(precision_history precision_access precision_web

@@ -107,6 +107,7 @@ std::pair<int, std::string> NewestFeature(const v1::CheckRequest& request) {
   const v1::Selection& selection = request.selection();
   needs(selection.only_size() + selection.skip_size() + selection.renames_size() > 0, 2,
         "a selection");
+  needs(request.unrecorded(), 3, "a check that is not recorded");
   needs(request.output_criteria_size() > 0, 2, "criteria by output");
   needs(!request.default_standard().empty(), 2, "a default standard");
   for (const v1::Output& output : request.outputs()) {

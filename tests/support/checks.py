@@ -45,3 +45,7 @@ def places(found):
 
 def causes(result):
     return [cause["kind"] for cause in result.get("diagnosis", {}).get("causes", ())]
+
+
+def warnings(result):
+    return [one["rule"] for one in result["findings"] if one.get("blind")]

@@ -15,6 +15,8 @@ from .request import in_keywords, newest_feature, request_of
 from .submission import Streams, keep_tensors, submit
 from .v1 import precision_pb2 as api
 
+_NOWHERE: Any = object()
+
 
 class Client:
     """Talks to precisiond or, if none is named and precision_engine is there, judges in process.
@@ -44,7 +46,7 @@ class Client:
         keep_failures: bool = False,
     ) -> None:
         setting = os.environ.get
-        address = address or setting("PRECISION_SERVER")
+        address = None if address is _NOWHERE else address or setting("PRECISION_SERVER")
         self._connection: Connection | None = None
         self._timeout = timeout
         self._server_paths = server_paths or not address
@@ -71,6 +73,11 @@ class Client:
         credentials = read_tls(*files) if tls or any(files) else None
         self._connection = Connection(address, credentials, token.strip(), retries)
         self._connection.sends_paths = server_paths
+
+    @classmethod
+    def local(cls) -> Client:
+        """One that judges in this process, whatever server the environment names."""
+        return cls(_NOWHERE)
 
     @property
     def in_process(self) -> bool:
@@ -135,6 +142,8 @@ class Client:
         golden_packing: str = "",
         noise: object = None,
         noise_dtype: object = None,
+        recorded: bool = True,
+        found_by_search: bool = False,
         **params: float,
     ) -> Report:
         """Judges `actual`. A wrong tensor gives a report that has not passed.
@@ -148,7 +157,7 @@ class Client:
         `mask` broadcasts to the output, and hides the positions where it is 0. `lengths` makes one
         for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
         dequantised values. `noise` is the standard deviation of the error that each element may
-        have under roundoff.
+        have under roundoff. The server keeps no trace of a check that is not `recorded`.
         """
         given = locals()
         deadline = time.monotonic() + self._timeout
@@ -165,7 +174,7 @@ class Client:
         if self._connection is None:
             return local.check(header, streams)
         report = submit(self._connection, header, streams, self._store_goldens, deadline)
-        if self._keep_failures and report.verdict != api.VERDICT_PASS:
+        if self._keep_failures and report.verdict != api.VERDICT_PASS and not header.unrecorded:
             keep_tensors(self._connection, header, streams, report, deadline)
         if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")

@@ -12,6 +12,8 @@ from . import local, testing
 from .client import Client
 from .devices import device_of
 from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
+from .kernels import Coverage
+from .kernels.options import RunningTest, running
 from .report import Report, printable
 from .subject import VARIABLES, default_subject, numbered
 
@@ -19,6 +21,8 @@ from .subject import VARIABLES, default_subject, numbered
 # too. As user_properties they would break JUnit's schema.
 _USED = "precision_tolerance_used"
 _WARNINGS = "precision_warnings"
+_COVERED = "precision_covered"
+_STDERR = pytest.StashKey[int]()
 _LISTED = 10
 _PATIENCE = 3
 
@@ -39,13 +43,15 @@ class Precision:
         self._test = test
         self._checks = 0
 
+    def _next_subject(self) -> dict[str, Any]:
+        self._checks += 1
+        return {**self._subject, "case_name": numbered(_case_of(self._test), self._checks)}
+
     def check(
         self, actual: object, golden: object, baseline: object = None, **options: Any
     ) -> Report:
-        self._checks += 1
         filled: dict[str, Any] = {
-            **self._subject,
-            "case_name": numbered(_case_of(self._test), self._checks),
+            **self._next_subject(),
             "device": self._subject["device"] or device_of(actual),
             # The order that git gave is that of its own commit.
             **({"build_order": None} if "build" in options else {}),
@@ -76,16 +82,22 @@ class _Summary:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._nearest: dict[str, float] = {}
+        self._covered: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.passed and hasattr(report, _USED):
             self._nearest[report.nodeid] = getattr(report, _USED)
+        self._covered += [f"{report.nodeid}: {line}" for line in getattr(report, _COVERED, ())]
         for warning in getattr(report, _WARNINGS, ()):
             for plugin in self._config.pluginmanager.get_plugins():
                 if add := getattr(plugin, "add_global_property", None):
                     add("precision_warning", f"{report.nodeid}: {warning}")
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._covered:
+            terminalreporter.section("precision: what check_kernel covered")
+        for line in sorted(self._covered):
+            terminalreporter.line(printable(line))
         if self._nearest:
             terminalreporter.section("precision: passes nearest their tolerance")
         for test, used in sorted(self._nearest.items(), key=lambda item: -item[1])[:_LISTED]:
@@ -110,6 +122,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="for checks that name none, such as roundoff; default: $PRECISION_STANDARD",
     )
+    group.addoption("--precision-trials", type=int, metavar="N", help="for every check_kernel")
+    group.addoption("--precision-seed", type=int, metavar="N", help="for every check_kernel")
     for field, names in VARIABLES.items():
         flag = "--precision-" + field.replace("_", "-")
         group.addoption(flag, metavar="TEXT", help=f"default: ${names[0]}")
@@ -117,6 +131,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Summary(config))
+    # Nothing is captured now, and what is captured later is lost if a kernel kills the process.
+    config.stash[_STDERR] = os.dup(2)
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
@@ -158,14 +174,28 @@ def precision(_precision_checks: Precision) -> Precision:
 
 @pytest.fixture(autouse=True)
 def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
-    """For testing.assert_close. A suite's own parameter may well be named `precision`."""
+    """For assert_close and check_kernel. A suite's own parameter may be named `precision`."""
 
     def check(*tensors: object, **options: Any) -> Report:
         checks: Precision = request.getfixturevalue("_precision_checks")
         return checks.check(*tensors, **options)
 
+    def on_pass(coverage: Coverage) -> None:
+        vars(request.node).setdefault(_COVERED, []).append(str(coverage))
+        vars(request.node).setdefault(_WARNINGS, []).extend(coverage.warnings)
+
+    test = RunningTest(
+        client=lambda: request.getfixturevalue("precision_client"),
+        subject=lambda: request.getfixturevalue("_precision_checks")._next_subject(),
+        trials=request.config.getoption("precision_trials"),
+        seed=request.config.getoption("precision_seed"),
+        on_pass=on_pass,
+        stderr=request.config.stash[_STDERR],
+    )
     testing.under_test.append(check)
+    running.append(test)
     yield
+    running.remove(test)
     testing.under_test.remove(check)
 
 
@@ -174,7 +204,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Any, None]:
     report = (yield).get_result()
-    for name in (_USED, _WARNINGS):
+    for name in (_USED, _WARNINGS, _COVERED):
         if name in vars(item):
             setattr(report, name, vars(item).pop(name))
     if call.when == "call" and call.excinfo and call.excinfo.errisinstance(ServiceError):

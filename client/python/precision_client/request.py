@@ -16,12 +16,12 @@ from .submission import Streams
 from .tensors import describe, name_of, valid_text
 from .v1 import precision_pb2 as api
 
-_SUBJECT = ("project", "op", "device", "case_name", "build", "branch", "run_id", "host")
+SUBJECT = ("project", "op", "device", "case_name", "build", "branch", "run_id", "host")
 
 
 def request_of(given: Mapping[str, Any], by_path: bool) -> tuple[api.CheckRequest, Streams]:
     """`given` has the arguments of Client.check by their names."""
-    subject = {name: given[name] for name in _SUBJECT}
+    subject = {name: given[name] for name in SUBJECT}
     subject["op_params"] = given["op_params"]
     if not isinstance(given["op_params"], str):
         subject["op_params"] = json.dumps(given["op_params"], sort_keys=True, default=str)
@@ -38,8 +38,11 @@ def request_of(given: Mapping[str, Any], by_path: bool) -> tuple[api.CheckReques
         keep_going=given["keep_going"],
         selection=selection_of(given["only"], given["skip"], given["rename"], given["order"]),
         want_text=True,
+        unrecorded=not given["recorded"],
         max_samples=given["max_samples"],
     )
+    if given["found_by_search"]:
+        header.subject.found_by_search = True
     if given["build_order"] is not None:
         header.subject.build_order = given["build_order"]
     for name, value in (given["labels"] or {}).items():
@@ -133,6 +136,8 @@ def newest_feature(header: api.CheckRequest) -> tuple[int, str]:
     needs = [(0, "")]
     if header.output_criteria or header.default_standard or header.HasField("selection"):
         needs.append((2, "criteria by output, a selection or a default standard"))
+    if header.unrecorded:
+        needs.append((3, "a check that is not recorded"))
     for output in header.outputs:
         needs += [(kind.api_revision, kind.name) for kind in OTHERS if output.HasField(kind.name)]
         for tensor in (output.actual, output.golden):

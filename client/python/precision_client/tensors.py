@@ -65,6 +65,8 @@ def describe(value: object, told: Declaration, tensor: api.Tensor, by_path: bool
         tensor.shape.SetInParent()
         tensor.shape.dims.extend(told.shape)
     try:
+        if isinstance(value, InputError):  # Why there is no tensor.
+            raise value
         if isinstance(value, (str, os.PathLike)):
             tensor.format, tensor.key = told.format, told.key
             path = os.path.join(os.getcwd(), os.fsdecode(value))

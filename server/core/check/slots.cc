@@ -47,7 +47,9 @@ Slot Slots::OfMatch(const Slot& outer, const OutputFiles& files, int number, int
   const Match& match = files.matches().list[number];
   const Entry& entry = *match.entries[match.entries[kGolden] != nullptr ? kGolden : kActual];
   Slot slot = outer;
-  const std::string& key = match.name.empty() && depth == 2 ? output.actual().key() : match.name;
+  // A lone tensor's name does not matter, but a folder's lone file keeps its own.
+  const std::string& lone = entry.open_file ? entry.name : output.actual().key();
+  const std::string& key = match.name.empty() && depth == 2 ? lone : match.name;
   if (depth == 2 && output.name().empty() && request_.outputs_size() == 1) {
     if (!key.empty()) slot.name = slot.spelt = key;
   } else if (!match.name.empty()) {

@@ -206,11 +206,11 @@ bool IsNotes(const FolderFile& file) {
 }
 
 Listing ListPlain(std::vector<FolderFile> files) {
-  const auto notes = std::ranges::stable_partition(files, std::not_fn(IsNotes));
+  const auto notes = std::stable_partition(files.begin(), files.end(), std::not_fn(IsNotes));
   Entries others;
-  for (const FolderFile& file : notes)
+  for (const FolderFile& file : std::span(notes, files.end()))
     others.push_back({.name = file.name, .open = {}, .kind = Entry::Kind::kOther});
-  files.erase(notes.begin(), notes.end());
+  files.erase(notes, files.end());
   absl::flat_hash_map<std::string_view, int> stems;
   for (const FolderFile& file : files) ++stems[Stem(file.name)];
   std::vector<std::pair<int64_t, Entry>> placed;

@@ -127,7 +127,8 @@ Record::Record(const v1::CheckReport& report)
   for (const v1::PrecisionResult& result : report.results()) {
     const std::optional<double> used = Figure(result.has_tolerance_used(), result.tolerance_used());
     tolerance_used = std::max(tolerance_used, used);
-    if (build.empty() || result.criteria().standard().empty()) continue;
+    if (build.empty() || report.subject().found_by_search() || result.criteria().standard().empty())
+      continue;
     Measurement& next = measurements.emplace_back(Measurement{
         .output = ColumnText(result.output()),
         .shape = ShapeText(ToDims(result.shape())),

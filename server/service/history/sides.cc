@@ -70,6 +70,8 @@ void AddReport(const v1::CheckReport& report, bool across_devices, Outputs& outp
   const v1::Subject& subject = report.subject();
   const OutputKey of_case = {subject.project(), subject.op(),
                              across_devices ? "" : subject.device(), subject.case_name()};
+  if (subject.found_by_search() && report.verdict() != v1::VERDICT_PASS)
+    return AddRun(report, false, Headline(report), outputs[of_case]);
   // A check that could be judged makes up for earlier ones that could not.
   if (report.verdict() != v1::VERDICT_ERROR) outputs.erase(of_case);
   const bool dropped_failure =

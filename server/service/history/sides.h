@@ -13,8 +13,8 @@
 
 namespace precision {
 
-// The project, op, device and case, then the output's name and its type. A check that had bad input
-// has neither of the last two.
+// The project, op, device and case, then the output's name and its type. A check that had bad
+// input, or that a search found, has neither of the last two.
 using OutputKey = std::array<std::string, 6>;
 
 // All the runs of one output.

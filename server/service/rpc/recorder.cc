@@ -38,9 +38,9 @@ v1::CheckReport ErrorReport(const v1::CheckRequest& request, const Status& error
 StatusOr<v1::CheckReport> Recorder::Record(const v1::CheckRequest& request,
                                            StatusOr<v1::CheckReport> outcome) {
   if (outcome.ok()) {
-    Keep(*outcome);
+    request.unrecorded() ? FitReport(*outcome) : Keep(*outcome);
     if (request.want_text()) AttachText(ReportText(*outcome), *outcome);
-  } else if (IsBadInput(outcome.status())) {
+  } else if (IsBadInput(outcome.status()) && !request.unrecorded()) {
     v1::CheckReport report = ErrorReport(request, outcome.status(), limits_);
     Keep(report);
   }

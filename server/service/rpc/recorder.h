@@ -21,8 +21,8 @@ class Recorder {
   Recorder(History* history, Metrics& metrics, const Log& log, const CheckLimits& limits)
       : history_(history), metrics_(metrics), log_(log), limits_(limits) {}
 
-  // Records a verdict or bad input, but no call that was cancelled or turned away. Gives `outcome`
-  // back, with a report made fit to send.
+  // Records a verdict or bad input, but no call that was cancelled, turned away or unrecorded.
+  // Gives `outcome` back, with a report made fit to send.
   StatusOr<v1::CheckReport> Record(const v1::CheckRequest& request,
                                    StatusOr<v1::CheckReport> outcome);
 

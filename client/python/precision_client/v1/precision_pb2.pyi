@@ -127,7 +127,7 @@ class CheckReport(_message.Message):
     def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
-    __slots__ = ["criteria", "default_standard", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "want_text"]
+    __slots__ = ["criteria", "default_standard", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "unrecorded", "want_text"]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_STANDARD_FIELD_NUMBER: _ClassVar[int]
     KEEP_GOING_FIELD_NUMBER: _ClassVar[int]
@@ -137,6 +137,7 @@ class CheckRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    UNRECORDED_FIELD_NUMBER: _ClassVar[int]
     WANT_TEXT_FIELD_NUMBER: _ClassVar[int]
     criteria: Criteria
     default_standard: str
@@ -147,8 +148,9 @@ class CheckRequest(_message.Message):
     request_id: str
     selection: Selection
     subject: Subject
+    unrecorded: bool
     want_text: bool
-    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., unrecorded: bool = ...) -> None: ...
 
 class CheckStreamRequest(_message.Message):
     __slots__ = ["chunk", "header"]
@@ -554,7 +556,7 @@ class Shape(_message.Message):
     def __init__(self, dims: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Subject(_message.Message):
-    __slots__ = ["branch", "build", "build_order", "case_name", "device", "host", "labels", "op", "op_params", "project", "run_id"]
+    __slots__ = ["branch", "build", "build_order", "case_name", "device", "found_by_search", "host", "labels", "op", "op_params", "project", "run_id"]
     class LabelsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -567,6 +569,7 @@ class Subject(_message.Message):
     BUILD_ORDER_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    FOUND_BY_SEARCH_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
@@ -578,13 +581,14 @@ class Subject(_message.Message):
     build_order: int
     case_name: str
     device: str
+    found_by_search: bool
     host: str
     labels: _containers.ScalarMap[str, str]
     op: str
     op_params: str
     project: str
     run_id: str
-    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ..., build_order: _Optional[int] = ...) -> None: ...
+    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ..., build_order: _Optional[int] = ..., found_by_search: bool = ...) -> None: ...
 
 class Tensor(_message.Message):
     __slots__ = ["absent", "data", "dtype", "file_id", "folder", "format", "key", "origin", "path", "scaling", "sha256", "shape", "streamed_bytes", "unavailable", "values"]

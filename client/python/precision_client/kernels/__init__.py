@@ -1,0 +1,75 @@
+"""Finds the input that breaks a kernel. NumPy and PyTorch are imported only when it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ..client import Client
+from .draw import Draw
+from .findings import Coverage, KernelError
+from .options import Options
+
+__all__ = ["Coverage", "Draw", "KernelError", "check_kernel"]
+
+
+def check_kernel(
+    kernel: Callable[..., Any],
+    reference: Callable[..., Any],
+    inputs: Callable[[Draw], Any] | Sequence[Any],
+    *,
+    gradients: bool | Iterable[str] = False,
+    in_place: Iterable[str] = (),
+    deterministic: bool = False,
+    batch: Iterable[str] = (),
+    skip_values: Iterable[str] = (),
+    trials: int = 100,
+    seed: int = 0,
+    time_limit: float | None = None,
+    replay: str = "",
+    device: object = None,
+    client: Client | None = None,
+    standard: str = "roundoff",
+    **options: Any,
+) -> Coverage:
+    """Runs `kernel` on many inputs, and holds each result against `reference` in float64.
+
+    `inputs` makes the arguments from a Draw, or is a tuple of them. A fault of the kernel raises
+    KernelError, with the smallest input that was found and what it depends on. A mistake in
+    `inputs` or `reference` raises InputError.
+
+    `gradients` also judges those of all the float inputs, or of the ones that it names. The kernel
+    may write the inputs in `in_place`. With `deterministic`, two runs must have the same bits, and
+    with `batch`, a row's bits must not depend on the other rows along axis 0 of those inputs.
+    `time_limit` is in seconds, for the search and again for shrinking. `replay` runs the one trial
+    that a finding names. `options` are the standard's parameters and the subject, as for
+    Client.check.
+    """
+    __tracebackhide__ = True
+    from .search import search
+
+    given = Options(
+        kernel=kernel,
+        reference=reference,
+        inputs=inputs,
+        gradients=gradients if isinstance(gradients, bool) else _names(gradients),
+        in_place=_names(in_place),
+        deterministic=deterministic,
+        batch=_names(batch),
+        skip_values=_names(skip_values),
+        trials=trials,
+        seed=seed,
+        time_limit=time_limit,
+        replay=replay,
+        device=device,
+        client=client,
+        keywords={"standard": standard, **options},
+    )
+    outcome = search(given)
+    if isinstance(outcome, KernelError):
+        raise outcome from outcome.__cause__
+    return outcome
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

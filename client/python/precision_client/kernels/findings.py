@@ -1,0 +1,93 @@
+"""What check_kernel gives: a finding, or what a pass covered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..report import Report
+
+
+class KernelError(AssertionError):
+    """The kernel has a fault.
+
+    `kind` is mismatch, unwritten, read_outside, wrote_outside, changed_input, unrepeatable,
+    batch_dependent or raised. `depends_on` names the draws that the fault needs. `inputs` are the
+    arguments of the smallest failing trial, `replay` repeats it, and `report` is the engine's on
+    it, or None if the kernel raised.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        kind: str = "",
+        depends_on: Sequence[str] = (),
+        replay: str = "",
+        report: Report | None = None,
+        inputs: Any = (),
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.depends_on = tuple(depends_on)
+        self.replay = replay
+        self.report = report
+        self.inputs = inputs
+
+
+@dataclass
+class Coverage:
+    """What was tried on a kernel that passed."""
+
+    name: str
+    trials: int = 0
+    shapes: int = 0
+    # Those in which the reference overflows, or has nothing to judge by.
+    unjudged: int = 0
+    # Those in which the kernel raised on an unusual layout, and was given contiguous inputs.
+    refused: int = 0
+    out_of_time: bool = False
+    # For each draw, its values in the trials that were judged.
+    drawn: dict[str, list[Any]] = field(default_factory=dict)
+    # The report that used most of its tolerance, and what repeats its trial.
+    worst: Report | None = None
+    worst_replay: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, drawn: Mapping[str, Any]) -> None:
+        for name, value in drawn.items():
+            known = self.drawn.setdefault(name, [])
+            if not any(one is value or repr(one) == repr(value) for one in known):
+                known.append(value)
+
+    def __str__(self) -> str:
+        def kinds(ending: str) -> int:
+            return len(
+                {one for name, of in self.drawn.items() if name.endswith(ending) for one in of}
+            )
+
+        counts = {
+            "trial": self.trials - self.unjudged,
+            "shape": self.shapes,
+            "kind of values": kinds(".values"),
+            "layout": kinds(".layout"),
+        }
+        parts = [
+            f"{count} {what if count == 1 else _plural(what)}"
+            for what, count in counts.items()
+            if count
+        ]
+        text = f"{self.name} passed {parts[0]}" + (f" ({', '.join(parts[1:])})" * (len(parts) > 1))
+        if self.worst is not None and self.worst.tolerance_used is not None:
+            text += f", with at most {self.worst.tolerance_used:.0%} of the tolerance"
+        notes = {
+            f"{self.unjudged} more could not be judged": self.unjudged,
+            f"it refused the layout of {self.refused}": self.refused,
+            "the time limit ended the search": self.out_of_time,
+        }
+        return "; ".join([text, *(note for note, holds in notes.items() if holds)])
+
+
+def _plural(phrase: str) -> str:
+    noun, gap, rest = phrase.partition(" ")
+    return f"{noun}s{gap}{rest}"

@@ -1,0 +1,68 @@
+"""Asks the engine for every verdict, and leaves the few that are worth keeping with the server."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .. import local
+from ..client import Client
+from ..devices import device_of
+from ..errors import InputError
+from ..report import Report
+from ..request import SUBJECT
+from .calls import Outputs
+from .options import Options, RunningTest
+
+_OF_SUBJECT = (*SUBJECT, "op_params", "labels", "build_order")
+
+
+class Judged(NamedTuple):
+    report: Report
+    actual: Outputs
+    golden: Outputs
+    keywords: Mapping[str, Any]
+
+
+class Judge(contextlib.ExitStack):
+    def __init__(self, options: Options, test: RunningTest | None) -> None:
+        super().__init__()
+        self.criteria = {
+            key: one for key, one in options.keywords.items() if key not in _OF_SUBJECT
+        }
+        self._subject = {key: one for key, one in options.keywords.items() if key in _OF_SUBJECT}
+        self._server = options.client or (test.client() if test else self.enter_context(Client()))
+        # A hundred trials need not cross the network.
+        self._engine = Client.local() if local.is_installed() else self._server
+        if not self._server.in_process:
+            known = test.subject() if test else {"run_id": os.environ.get("PRECISION_RUN_ID", "")}
+            name = "" if options.name == "the kernel" else options.name
+            self._subject = {"op": name, **known, **self._subject}
+
+    def check(self, actual: Outputs, golden: Outputs, **keywords: Any) -> Judged:
+        return self._judged(actual, golden, {**self.criteria, **keywords})
+
+    def same_bits(self, actual: Outputs, golden: Outputs) -> Judged:
+        return self._judged(actual, golden, {"standard": "exact"})
+
+    def _judged(self, actual: Outputs, golden: Outputs, keywords: Mapping[str, Any]) -> Judged:
+        report = self._engine.check(actual, golden, recorded=False, **keywords)
+        return Judged(report, actual, golden, keywords)
+
+    def record(self, judged: Judged, found_by_search: bool = False) -> Judged:
+        """The server's verdict, in which its policy has a say."""
+        if self._server.in_process:
+            return judged
+        subject = {**self._subject, "found_by_search": found_by_search}
+        subject["device"] = subject.get("device") or device_of(judged.actual)
+        self._subject["device"] = subject["device"]
+        report = self._server.check(judged.actual, judged.golden, **judged.keywords, **subject)
+        return judged._replace(report=report)
+
+    def record_error(self, why: str) -> None:
+        """For a kernel that gave no output."""
+        if not self._server.in_process:
+            with contextlib.suppress(InputError):
+                self._server.check(InputError(why), 0, **self._subject)

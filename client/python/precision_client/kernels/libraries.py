@@ -1,0 +1,219 @@
+"""The little that check_kernel does to a tensor, for PyTorch's and for NumPy's."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+
+Tensor = Any
+
+
+class FloatForm(NamedTuple):
+    bits: int  # Significant ones.
+    least: float  # Normal.
+    most: float
+    is_complex: bool
+
+    @property
+    def unit(self) -> float:
+        return 2.0**-self.bits
+
+    def inwards(self, bound: float, direction: int) -> float:
+        """The first value of the dtype at `bound` or after it, in `direction`."""
+        if math.isinf(bound):
+            return bound
+        step = 2.0 ** (math.frexp(max(abs(bound), self.least))[1] - self.bits)
+        return direction * math.ceil(direction * bound / step) * step
+
+
+def _form(info: Any, is_complex: bool) -> FloatForm:
+    return FloatForm(1 - round(math.log2(info.eps)), float(info.tiny), float(info.max), is_complex)
+
+
+class NumPy:
+    def float_form(self, dtype: Any) -> FloatForm | None:
+        return _numpy_form(np.dtype(dtype))
+
+    def make(self, numbers: Any, dtype: Any, device: object) -> Tensor:
+        return numbers.astype(dtype)
+
+    def to_numpy(self, x: Tensor) -> Any:
+        """With floats widened."""
+        return self.widened(x, copy=False)
+
+    def widened(self, x: Tensor, copy: bool = True) -> Tensor:
+        form = self.float_form(x.dtype)
+        wide = x.dtype if form is None else np.complex128 if form.is_complex else np.float64
+        return np.asarray(x).astype(wide, order="C", copy=copy)
+
+    def copied(self, x: Tensor) -> Tensor:
+        return x.copy()
+
+    def strides(self, x: Tensor) -> Sequence[int]:
+        return [step // x.itemsize for step in x.strides]
+
+    def address(self, x: Tensor) -> int:
+        return int(x.__array_interface__["data"][0])
+
+    def filled_bytes(self, count: int, byte: int, like: Tensor) -> Tensor:
+        spare = np.full(count + 64, byte, np.uint8)
+        return spare[-self.address(spare) % 64 :][:count]
+
+    def view(
+        self, memory: Tensor, dtype: Any, shape: Sequence[int], strides: Sequence[int], first: int
+    ) -> Tensor:
+        """`strides` and `first` count elements."""
+        size = np.dtype(dtype).itemsize
+        return np.ndarray(shape, dtype, memory, first * size, [step * size for step in strides])
+
+    def same_bits(self, x: Tensor, y: Tensor) -> bool:
+        return (x.shape, x.dtype) == (y.shape, y.dtype) and x.tobytes() == y.tobytes()
+
+
+@functools.cache
+def _numpy_form(dtype: Any) -> FloatForm | None:
+    if dtype.kind in "fc" and dtype.type.__module__ == "numpy":
+        return _form(np.finfo(dtype), dtype.kind == "c")
+    if "float" in dtype.name:
+        return _form(importlib.import_module("ml_dtypes").finfo(dtype), False)
+    return None
+
+
+class PyTorch:
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self._forms: dict[Any, FloatForm | None] = {}
+
+    def float_form(self, dtype: Any) -> FloatForm | None:
+        if dtype not in self._forms:
+            # Two codes to a byte are data for a kernel to unpack, as integers are.
+            inexact = (dtype.is_floating_point or dtype.is_complex) and "_x2" not in str(dtype)
+            self._forms[dtype] = (
+                _form(self.torch.finfo(dtype), dtype.is_complex) if inexact else None
+            )
+        return self._forms[dtype]
+
+    def make(self, numbers: Any, dtype: Any, device: object) -> Tensor:
+        tensor = self.torch.from_numpy(np.asarray(numbers)).to(dtype, copy=True)
+        return tensor if device is None else tensor.to(device)
+
+    def to_numpy(self, x: Tensor) -> Any:
+        return self.widened(x.detach().cpu(), copy=False).resolve_conj().resolve_neg().numpy()
+
+    def widened(self, x: Tensor, copy: bool = True) -> Tensor:
+        """On the CPU, unless its device is known to have float64."""
+        form, torch = self.float_form(x.dtype), self.torch
+        wide = x.dtype if form is None else torch.complex128 if form.is_complex else torch.float64
+        x = x if x.is_cpu or x.is_cuda else x.cpu()
+        return x.to(wide, copy=copy, memory_format=torch.contiguous_format)
+
+    def copied(self, x: Tensor) -> Tensor:
+        return x.clone(memory_format=self.torch.contiguous_format)
+
+    def strides(self, x: Tensor) -> Sequence[int]:
+        return tuple(x.stride())
+
+    def address(self, x: Tensor) -> int:
+        return int(x.data_ptr())
+
+    def filled_bytes(self, count: int, byte: int, like: Tensor) -> Tensor:
+        return self.torch.full((count,), byte, dtype=self.torch.uint8, device=like.device)
+
+    def view(
+        self, memory: Tensor, dtype: Any, shape: Sequence[int], strides: Sequence[int], first: int
+    ) -> Tensor:
+        # Autograd must not take it for a view, which it treats differently when it is written.
+        tensor = self.torch.empty(0, dtype=dtype, device=memory.device)
+        return tensor.set_(memory.untyped_storage(), first, shape, strides)
+
+    def same_bits(self, x: Tensor, y: Tensor) -> bool:
+        if (x.shape, x.dtype) != (y.shape, y.dtype):
+            return False
+        torch = self.torch
+        x, y = (one.resolve_conj().resolve_neg().reshape(-1).contiguous() for one in (x, y))
+        whole = (
+            x.numel() * x.element_size() % 8 == 0 and not x.storage_offset() + y.storage_offset()
+        )
+        word = torch.int64 if whole else torch.uint8
+        x, y = (one.as_strided(one.shape, (1,)).view(word) for one in (x, y))
+        return bool(torch.equal(x, y))
+
+
+Library = Any
+NUMPY = NumPy()
+
+
+@functools.cache
+def _pytorch(torch: Any) -> PyTorch:
+    return PyTorch(torch)
+
+
+def of(value: object) -> NumPy | PyTorch | None:
+    """None for what is no tensor of numbers."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        return _pytorch(torch)
+    if isinstance(value, np.ndarray) and not (value.dtype.hasobject or value.dtype.kind in "SU"):
+        return NUMPY
+    return None
+
+
+def of_tensor(x: Tensor) -> NumPy | PyTorch:
+    return of(x) or NUMPY
+
+
+def of_dtype(dtype: Any) -> NumPy | PyTorch:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(dtype, torch.dtype):
+        return _pytorch(torch)
+    try:
+        np.dtype(dtype)
+    except TypeError:
+        raise InputError(f"{dtype!r} is no dtype of PyTorch or NumPy") from None
+    return NUMPY
+
+
+def form_of(x: Tensor) -> FloatForm | None:
+    return of_tensor(x).float_form(x.dtype)
+
+
+def to_numpy(x: Tensor) -> Any:
+    return of_tensor(x).to_numpy(x)
+
+
+def same_bits(x: Tensor, y: Tensor) -> bool:
+    return of_tensor(x).same_bits(x, y)
+
+
+def is_contiguous(x: Tensor) -> bool:
+    return bool(x.flags.c_contiguous if isinstance(x, np.ndarray) else x.is_contiguous())
+
+
+def item_bytes(x: Tensor) -> int:
+    return int(x.itemsize if isinstance(x, np.ndarray) else x.element_size())
+
+
+def laid_out(x: Tensor, layout: str) -> Tensor:
+    """The values of a contiguous tensor, in another layout."""
+    library = of_tensor(x)
+    if layout == "contiguous" or 0 in x.shape:
+        return x
+    if layout == "transposed":
+        return library.copied(x.swapaxes(-1, -2)).swapaxes(-1, -2)
+    extents = list(x.shape)
+    if layout == "padded":
+        # Each row still starts as aligned as it was.
+        extents[-1] += 16
+    strides = [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+    memory = library.filled_bytes((math.prod(extents) + 1) * item_bytes(x), 0, x)
+    placed = library.view(memory, x.dtype, x.shape, strides, int(layout == "offset"))
+    placed[...] = x
+    return placed

@@ -1,0 +1,163 @@
+"""A finding in plain words. It states only what was tried."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from ..v1 import precision_pb2 as api
+from .kernel_run import described
+from .recipe import CHOICE, LAYOUT, SIZE, VALUES
+from .shrink import Condition, Found
+from .trial import Failure, Trial
+
+_MOST_LISTED = 6
+
+
+def _joined(items: Sequence[Any], last: str = "and") -> str:
+    words = list(map(str, items))
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def _examples(sizes: list[int], others: list[int]) -> str:
+    """The ends, and those nearest a size with the other outcome."""
+    inner = sorted(
+        sizes[1:-1], key=lambda size: min((abs(size - one) for one in others), default=0)
+    )
+    return _joined(sorted({sizes[0], sizes[-1], *inner[: _MOST_LISTED - 2]}))
+
+
+def _clauses(condition: Condition) -> tuple[str, str]:
+    """When it fails, and the evidence."""
+    axis, tried = condition.axis, condition.tried
+    fails = [pick for pick, failed in tried.items() if failed]
+    passes = [pick for pick, failed in tried.items() if not failed]
+    if axis.kind == SIZE:
+        fails, passes = sorted(fails), sorted(passes)
+        if len(fails) == 1:
+            when = f"{axis.name} is {fails[0]}"
+        elif condition.rule is not None:
+            when = f"{axis.name} is {condition.rule.words(condition.sharp)}"
+        else:
+            when = f"{axis.name} has certain values"
+        evidence = f"fails at {_examples(fails, passes)}"
+        return when, evidence + (f", and passes at {_examples(passes, fails)}" if passes else "")
+    show = repr if axis.kind == CHOICE else str
+    bad, good = ([show(axis.shown(one)) for one in picks] for picks in (fails, passes))
+    tensor = axis.name.rpartition(".")[0]
+    if axis.kind == VALUES:
+        when = f"the values of {tensor} are {_joined(bad, 'or')}"
+    elif axis.kind == LAYOUT:
+        when = f"the layout of {tensor} is {_joined(bad, 'or')}"
+    else:
+        when = f"{axis.name} is {_joined(bad, 'or')}"
+    return when, f"passes with {_joined(good)}" if good else ""
+
+
+def _what(failure: Failure, flaky: bool) -> str:
+    name, _, _ = failure.note.partition(" at ")
+    if flaky:
+        return "is wrong in some runs and right in others"
+    return {
+        "mismatch": "is wrong",
+        "unwritten": "leaves memory unwritten that its result comes from",
+        "read_outside": "reads outside an input",
+        "wrote_outside": f"writes outside {name}",
+        "changed_input": f"changes its input {name}",
+        "unrepeatable": "gives other bits from run to run",
+        "batch_dependent": "gives a row other bits in another batch",
+        "raised": f"raises {type(failure.error).__name__}",
+    }[failure.kind]
+
+
+def _headline(subject: str, conditions: Sequence[Condition]) -> list[str]:
+    clauses = [_clauses(one) for one in conditions]
+    when = _joined([when for when, _ in clauses])
+    if len(clauses) == 1:
+        return [f"{subject} when {when}" + (f": it {clauses[0][1]}." if clauses[0][1] else ".")]
+    lines = [
+        f"  As {one.axis.name} varies, it {evidence}."
+        for one, (_, evidence) in zip(conditions, clauses)
+        if evidence
+    ]
+    return [f"{subject} when {when}.", *lines]
+
+
+def _ordinary(plain: Trial, needed: Sequence[str]) -> str:
+    """The draws that the failure does not need to be unusual."""
+    rest = [(axis, pick) for name, (axis, pick) in plain.drawn.items() if name not in needed]
+    parts = [
+        f"{axis.name}={axis.shown(pick)!r}" for axis, pick in rest if axis.kind in (SIZE, CHOICE)
+    ]
+    kinds = [kind for kind in (VALUES, LAYOUT) if any(axis.kind == kind for axis, _ in rest)]
+    others = any(plain.drawn[name][0].kind in kinds for name in needed)
+    if kinds:
+        words = _joined([{VALUES: "values", LAYOUT: "layouts"}[kind] for kind in kinds])
+        parts.append(f"{'otherwise ' * others}ordinary {words}")
+    return ", ".join(parts)
+
+
+def _outputs(failure: Failure) -> str:
+    if failure.kind == "wrote_outside":
+        return f"It wrote to {failure.note}."
+    if failure.kind == "batch_dependent":
+        return f"The report holds {failure.note} against the whole batch."
+    results = failure.judged.report.results if failure.judged else ()
+    if len(results) < 2:
+        return ""
+    clauses = []
+    for word, passed in (("wrong", False), ("right", True)):
+        names = [one.output for one in results if (one.verdict == api.VERDICT_PASS) == passed]
+        names = [name if name.startswith("output ") else f"the {name}" for name in names]
+        if names:
+            clauses.append(f"{_joined(names)} {'is' if len(names) == 1 else 'are'} {word}")
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def input_of(trial: Trial) -> str:
+    drawn = trial.drawn.values()
+    parts = [
+        f"{axis.name}={axis.shown(pick)!r}" for axis, pick in drawn if axis.kind in (SIZE, CHOICE)
+    ]
+    tensors = [f"{name} is {described(one)}" for name, one in trial.arguments.tensors.items()]
+    parts += [
+        f"{axis.name}={axis.shown(pick)}"
+        for axis, pick in drawn
+        if axis.kind in (VALUES, LAYOUT) and pick != axis.ordinary
+    ]
+    return "; ".join(filter(None, (", ".join(parts), ", ".join(tensors))))
+
+
+def message(
+    name: str,
+    found: Found,
+    plain: Trial | None,
+    conditions: Sequence[Condition],
+    flaky: bool,
+    note: str,
+) -> str:
+    """`plain` is the failing trial nearest the ordinary one, or None if there was no shrinking."""
+    trial, failure = found
+    subject = f"{name} {_what(failure, flaky)}"
+    ordinary = _ordinary(plain, [one.axis.name for one in conditions]) if plain else ""
+    if conditions:
+        lines = _headline(subject, conditions)
+        lines.append(ordinary and f"Nothing else need be unusual: those trials had {ordinary}.")
+    else:
+        lines = [
+            f"{subject}, and needs nothing unusual: {ordinary}." if ordinary else f"{subject}."
+        ]
+    lines += [
+        _outputs(failure),
+        note,
+        f"The {'smallest failing input that was found' if ordinary or conditions else 'input'}: "
+        f"{input_of(trial)}.",
+        f'Repeat with replay="{trial.recipe.text()}"',
+    ]
+    if failure.error is not None:
+        detail = "".join(traceback.format_exception_only(type(failure.error), failure.error))
+    else:
+        detail = str(failure.judged.report) if failure.judged else ""
+    return "\n".join(filter(None, lines)) + f"\n\n{detail.rstrip()}"

@@ -1,0 +1,48 @@
+"""What check_kernel was asked, and what the test that runs it adds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..client import Client
+from .findings import Coverage
+
+
+@dataclass(frozen=True)
+class Options:
+    kernel: Callable[..., Any]
+    reference: Callable[..., Any]
+    inputs: Any
+    gradients: bool | tuple[str, ...]
+    in_place: tuple[str, ...]
+    deterministic: bool
+    batch: tuple[str, ...]
+    skip_values: tuple[str, ...]
+    trials: int
+    seed: int
+    time_limit: float | None
+    replay: str
+    device: object
+    client: Client | None
+    keywords: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        kernel = getattr(self.kernel, "func", self.kernel)
+        name = getattr(kernel, "__name__", type(kernel).__name__)
+        return "the kernel" if name == "<lambda>" else str(name)
+
+
+class RunningTest(NamedTuple):
+    client: Callable[[], Client]
+    subject: Callable[[], Mapping[str, Any]]  # Of its next case.
+    trials: int | None
+    seed: int | None
+    on_pass: Callable[[Coverage], None]
+    stderr: int  # A descriptor that is not captured.
+
+
+# The pytest plugin keeps one here while a test runs.
+running: list[RunningTest] = []

@@ -1,0 +1,154 @@
+"""Finds a plain rule for the sizes at which a kernel fails, and tests what the rule predicts."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .recipe import Axis
+
+_MODULI = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 3, 5, 6, 7, 10, 12)
+_ROUNDS = 5
+
+
+class Rule(NamedTuple):
+    modulus: int = 1
+    remainder: int | None = 0  # None for any but 0.
+    over: int | None = None
+    under: int | None = None
+    spares_powers: bool = False
+
+    def fits_modulus(self, size: int) -> bool:
+        if self.spares_powers:
+            return size & (size - 1) != 0
+        left = size % self.modulus
+        return left != 0 if self.remainder is None else left == self.remainder
+
+    @property
+    def intricacy(self) -> float:
+        """Blocks are mostly powers of two, and faults mostly in their remainders."""
+        bounds = (self.over is not None) + (self.under is not None)
+        if self.modulus == 1:
+            return bounds + 1.4 * self.spares_powers
+        is_power = self.modulus & (self.modulus - 1) == 0
+        return bounds + (1.1 if is_power else 1.6) + (0 if self.remainder is None else 0.2)
+
+    def words(self, sharp: bool) -> str:
+        about = "" if sharp else "about "
+        parts = [f"over {about}{self.over}"] * (self.over is not None)
+        parts += [f"under {about}{self.under}"] * (self.under is not None)
+        parts += ["not a power of two"] * self.spares_powers
+        if self.modulus == 2:
+            parts.append("even" if self.remainder == 0 else "odd")
+        elif self.modulus > 1:
+            offset = {None: "not ", 0: ""}.get(self.remainder, f"{self.remainder} more than ")
+            parts.append(f"{offset}a multiple of {self.modulus}")
+        return " and ".join(parts)
+
+
+def _rules(tried: Mapping[int, bool]) -> Iterator[Rule]:
+    """Each that agrees with all that was tried."""
+    fails = sorted(size for size, failed in tried.items() if failed)
+    passes = sorted(size for size, failed in tried.items() if not failed)
+    patterns = [Rule(), Rule(spares_powers=True)]
+    for modulus in _MODULI:
+        patterns += [Rule(modulus, None), Rule(modulus, fails[0] % modulus)]
+    for pattern in patterns:
+        others = [size for size in passes if pattern.fits_modulus(size)]
+        if not all(map(pattern.fits_modulus, fails)) or any(
+            fails[0] < one < fails[-1] for one in others
+        ):
+            continue
+        over = (
+            max(one for one in passes if one < fails[0])
+            if others and others[0] < fails[0]
+            else None
+        )
+        under = (
+            min(one for one in passes if one > fails[-1])
+            if others and others[-1] > fails[-1]
+            else None
+        )
+        yield pattern._replace(over=over, under=under)
+
+
+class SizeProbe:
+    """`fails` gives None for a size that could not be tried."""
+
+    def __init__(self, axis: Axis, failing: int, fails: Callable[[int], bool | None]) -> None:
+        sizes: Any = axis.options
+        self._sizes: range = sizes
+        self._step = self._sizes.step
+        self._fails = fails
+        self._asked = {failing}
+        self.tried = {failing: True}
+        step, powers = self._step, axis.powers()
+        near = (failing - step, failing + step, 2 * failing, 2 * failing - step, failing // 2)
+        self._try(axis.ordinary, self._sizes[0], self._sizes[-1], *near)
+        self._try(
+            *powers, *(power + step for power in powers[1::2]), *(one - step for one in powers[::2])
+        )
+        self.rule = self._best()
+        for turn in range(_ROUNDS):
+            if self.rule is None or not self._test(self.rule, turn):
+                break
+            self.rule = self._best()
+
+    def edges(self) -> list[int]:
+        """The failing sizes next to the rule's bounds."""
+        fails = [size for size, failed in self.tried.items() if failed]
+        bounds = zip(self.rule[2:4], (min(fails), max(fails))) if self.rule else ()
+        return [size for bound, size in bounds if bound is not None]
+
+    def _try(self, *sizes: int) -> None:
+        for size in sizes:
+            if size in self._sizes and size not in self._asked:
+                self._asked.add(size)
+                if (failed := self._fails(size)) is not None:
+                    self.tried[size] = failed
+
+    def _best(self) -> Rule | None:
+        if all(self.tried.values()):
+            return None
+        return min(_rules(self.tried), key=lambda rule: rule.intricacy, default=None)
+
+    def _test(self, rule: Rule, turn: int) -> bool:
+        """Whether there was anything new to try."""
+        asked, step = len(self._asked), self._step
+        fails = sorted(size for size, failed in self.tried.items() if failed)
+        if rule.over is not None:
+            self._bisect(rule, rule.over, fails[0])
+        if rule.under is not None:
+            self._bisect(rule, rule.under, fails[-1])
+        if rule.modulus > 1:
+            # Sizes that tell this modulus from its half and its double, low down and high up.
+            for near in (fails[0], (fails[0] + fails[-1]) // 2, self._sizes[-1] - 2 * rule.modulus):
+                base = near // rule.modulus * rule.modulus + (rule.remainder or 0)
+                self._try(*(base + rule.modulus * halves // 2 for halves in (1, 2, 4)))
+                self._try(base + rule.modulus + step)
+        if rule.spares_powers:
+            self._try(*(3 << bits for bits in range(self._sizes[-1].bit_length())))
+        if turn == 0:
+            self._try(*(self._sizes[len(self._sizes) * part // 100] for part in (13, 38, 71, 87)))
+        return len(self._asked) > asked
+
+    def _bisect(self, rule: Rule, passing: int, failing: int) -> None:
+        while True:
+            low, high = sorted((passing, failing))
+            between = self._sizes[
+                bisect.bisect(self._sizes, low) : bisect.bisect_left(self._sizes, high)
+            ]
+            middle = len(between) // 2
+            nearby = [
+                *between[middle : middle + rule.modulus + 1],
+                *between[:middle][::-1][: rule.modulus],
+            ]
+            size = next(filter(rule.fits_modulus, nearby), None)
+            if size is None:
+                break
+            self._try(size)
+            if size not in self.tried:
+                return
+            passing, failing = (passing, size) if self.tried[size] else (size, failing)
+        self._try(failing + (self._step if passing > failing else -self._step))
