@@ -25,7 +25,7 @@ precision_embed(precision_report kStyleSheet ${CMAKE_CURRENT_SOURCE_DIR}/core/re
 # What surrounds a check.
 server_folder(service/runtime precision_base spdlog::spdlog)
 server_folder(service/access precision_runtime precision_messages OpenSSL::SSL)
-server_folder(service/history precision_runtime precision_formats precision_report ${sqlite}
+server_folder(service/history precision_runtime precision_check precision_report ${sqlite}
               PostgreSQL::PostgreSQL)
 server_folder(service/goldens precision_tensor)
 server_folder(service/metrics precision_tensor prometheus-cpp::core)

@@ -51,6 +51,9 @@ struct HistoryQuery {
   std::string folder;  // For fetch.
   std::string base;
   std::string head;
+  std::vector<std::string> skip;
+  double min_ratio = 0;
+  bool undo = false;
   bool allow_missing = false;
   bool markdown = false;
   bool exit_code = false;

@@ -144,19 +144,28 @@ Status FlakyCommand(const Client& client, const HistoryQuery& query) {
 }
 
 Status AcceptDriftCommand(const Client& client, const HistoryQuery& query) {
+  if (query.undo) {
+    v1::UndoAcceptRequest undo;
+    *undo.mutable_filter() = FilterOf(query);
+    ASSIGN_OR_RETURN(const v1::UndoAcceptResponse undone, client.UndoAccept(undo));
+    Print(query.json ? ToJson(undone)
+                     : fmt::format("The norm is as it was in {} series.\n", undone.series_count()));
+    return OkStatus();
+  }
   v1::AcceptDriftsRequest request;
   *request.mutable_filter() = FilterOf(query);
   request.set_regression_id(ValidUtf8(query.regression));
   // A server of release 1 would skip the id, and accept every drift.
   if (!query.regression.empty()) RETURN_IF_ERROR(client.ListRegressions({}).status());
   ASSIGN_OR_RETURN(const v1::AcceptDriftsResponse response, client.AcceptDrifts(request));
-  Print(query.json ? ToJson(response)
-                   : fmt::format("The level that was shown is now the norm in {} series.{}\n",
-                                 response.accepted_count(),
-                                 response.still_open_count() > 0
-                                     ? fmt::format(" In {} a later rise stays open.",
-                                                   response.still_open_count())
-                                     : ""));
+  std::string text = fmt::format("The level that was shown is now the norm in {} series.",
+                                 response.accepted_count());
+  if (response.earlier_count() > 0)
+    text += fmt::format(" In {} that also closes an earlier rise.", response.earlier_count());
+  if (response.still_open_count() > 0)
+    text += fmt::format(" In {} a later rise stays open.", response.still_open_count());
+  if (response.accepted_count() > 0) text += "\nTo take it back: precision drift accept --undo";
+  Print(query.json ? ToJson(response) : text + "\n");
   return OkStatus();
 }
 

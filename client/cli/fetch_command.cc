@@ -24,15 +24,6 @@ namespace fs = std::filesystem;
 
 using Words = std::vector<std::string>;
 
-std::string Quoted(const std::string& word) {
-  const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_-+=.,/:").find(c) != std::string_view::npos;
-  };
-  return !word.empty() && std::ranges::all_of(word, plain)
-             ? word
-             : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
-}
-
 // Names come from whoever ran the check, so none may lead out of the folder.
 std::string FileName(const std::string& name) {
   return Abbreviate(absl::StrReplaceAll(Printable(name), {{"/", "_"}}), 200);
@@ -163,7 +154,7 @@ class Fetch {
     } else {
       RETURN_IF_ERROR(AddSeveral(output, own, words));
     }
-    std::ranges::transform(words, words.begin(), Quoted);
+    std::ranges::transform(words, words.begin(), ShellWord);
     return Join(words, " ");
   }
 
@@ -200,15 +191,49 @@ class Fetch {
   const fs::path folder_;
 };
 
+bool IsMissing(const v1::PrecisionResult& result) {
+  return std::ranges::count(result.findings(), "missing", &v1::Finding::rule) > 0;
+}
+
+std::string MissingOutputs(const v1::CheckReport& report) {
+  std::vector<std::string> names;
+  for (const v1::PrecisionResult& result : report.results()) {
+    if (IsMissing(result)) names.push_back(fmt::format("\"{}\"", result.output()));
+  }
+  return Abbreviate(Join(names), 500);
+}
+
+// Such files lack again what they lacked.
+bool IsOneContainer(const v1::CheckRequest& kept) {
+  return kept.outputs_size() == 1 && kept.outputs(0).name().empty();
+}
+
+// Of a report with missing outputs. Those downstream of one fail only because it does.
+bool RepeatsAFailure(const v1::CheckRequest& kept, const v1::CheckReport& report) {
+  if (kept.outputs().empty() || IsOneContainer(kept)) return !kept.outputs().empty();
+  const auto first = std::ranges::find(report.results(), report.divergence().output(),
+                                       &v1::PrecisionResult::output);
+  return first == report.results().end() || !IsMissing(*first);
+}
+
 }  // namespace
 
 Status FetchCommand(const Client& client, const HistoryQuery& query) {
   v1::GetReportRequest request;
   request.set_report_id(ValidUtf8(query.id));
   ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
-  ASSIGN_OR_RETURN(const v1::KeptTensors kept, client.GetKeptTensors(request));
+  const StatusOr<v1::KeptTensors> found = client.GetKeptTensors(request);
+  const std::string missing = MissingOutputs(report);
+  if (!missing.empty() && (absl::IsNotFound(found.status()) ||
+                           (found.ok() && !RepeatsAFailure(found->request(), report))))
+    return Invalid("there is nothing to repeat: the check failed as the actual lacks {}", missing);
+  ASSIGN_OR_RETURN(const v1::KeptTensors kept, found);
   const fs::path folder = query.folder.empty() ? "report-" + FileName(query.id) : query.folder;
   ASSIGN_OR_RETURN(Words commands, Fetch(client, kept.request(), report, folder).Run());
+  if (!missing.empty() && kept.request().outputs_size() < report.results_size() &&
+      !IsOneContainer(kept.request()))
+    fmt::print(stderr, "precision: the actual also lacked {}, which this does not repeat\n",
+               Printable(missing));
   for (std::string& command : commands)
     command = query.json ? JsonString(command) : Printable(command);
   Print(query.json ? JsonList("commands", commands) : Join(commands, "\n") + "\n");

@@ -127,6 +127,8 @@ StatusOr<bool> CompareCommand(const Client& client, const HistoryQuery& query) {
   ASSIGN_OR_RETURN(*request.mutable_head(), ParseSide(ValidUtf8(query.head)));
   RETURN_IF_ERROR(SetFilter(query, *request.mutable_filter()));
   request.set_allow_missing(query.allow_missing);
+  request.set_min_ratio(query.min_ratio);
+  for (const std::string& pattern : query.skip) request.add_skip(ValidUtf8(pattern));
   ASSIGN_OR_RETURN(const v1::Comparison comparison, client.Compare(request));
   if (query.json) {
     // proto3 JSON leaves an empty list out, and a gate's script should not have to care.

@@ -355,6 +355,10 @@ class Program {
     accept.add_option("--regression", query_.regression, "Only the series of this one")
         ->type_name("ID")
         ->check([](const std::string& id) { return id.empty() ? "it is empty" : ""; });
+    accept
+        .add_flag("--undo", query_.undo,
+                  "Take back the latest acceptance among the series that match")
+        ->excludes("--regression");
     for (CLI::App* const command : {&drift, &accept}) {
       AddSeriesFilter(*command);
       command->add_option("--series", query_.id, "Only this series")
@@ -378,6 +382,15 @@ class Program {
     compare.add_option("--until", query_.until, "Likewise")->type_name("TIME");
     compare.add_flag("--allow-missing", query_.allow_missing,
                      "Pass even if HEAD lacks some of BASE's outputs");
+    compare
+        .add_option("--min-ratio", query_.min_ratio,
+                    "The least rise that is worse; by default the server's")
+        ->type_name("X");
+    compare
+        .add_option("--skip", query_.skip,
+                    "Leave out the ops, cases and outputs that match; may be repeated")
+        ->type_name("PATTERN")
+        ->allow_extra_args(false);
     compare.add_flag("--markdown", query_.markdown, "Print a comment for a pull request");
 
     AddSeriesFilter(Query(app_, "flaky", "List the cases that both passed and failed at one build",

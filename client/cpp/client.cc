@@ -107,4 +107,8 @@ StatusOr<v1::AcceptDriftsResponse> Client::AcceptDrifts(
   return AskHistory(*connection_, &HistoryStub::AcceptDrifts, request);
 }
 
+StatusOr<v1::UndoAcceptResponse> Client::UndoAccept(const v1::UndoAcceptRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::UndoAccept, request);
+}
+
 }  // namespace precision

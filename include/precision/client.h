@@ -60,6 +60,7 @@ class Client final : public Judge {
   absl::StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(
       const v1::AcceptDriftsRequest& request) const;
 
+  absl::StatusOr<v1::UndoAcceptResponse> UndoAccept(const v1::UndoAcceptRequest& request) const;
   absl::StatusOr<v1::ListRegressionsResponse> ListRegressions(
       const v1::ListRegressionsRequest& request) const;
   absl::StatusOr<v1::ListFlakyResponse> ListFlaky(const v1::ListFlakyRequest& request) const;

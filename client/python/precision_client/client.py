@@ -13,8 +13,10 @@ from .errors import InputError, Message, ServiceError, require_pass, warn_if_bli
 from .report import Report
 from .request import in_keywords, newest_feature, request_of
 from .submission import Streams, keep_tensors, submit
+from .v1 import history_pb2 as history
 from .v1 import precision_pb2 as api
 
+_IDS_AT_ONCE = 1000
 _NOWHERE: Any = object()
 
 
@@ -200,6 +202,18 @@ class Client:
         report = require_pass(self.check(actual, golden, baseline, **options), msg)
         warn_if_blind(report)
         return report
+
+    def expect_failures(self, request_ids: Sequence[str]) -> None:
+        """Says that these checks were meant to fail, so that no gate counts them."""
+        if self._connection is None:
+            return
+        for first in range(0, len(request_ids), _IDS_AT_ONCE):
+            self._connection.call(
+                "HistoryService/ExpectFailures",
+                history.ExpectFailuresRequest(request_ids=request_ids[first:][:_IDS_AT_ONCE]),
+                history.ExpectFailuresResponse,
+                time.monotonic() + self._timeout,
+            )
 
     def lose_patience_after(self, outages: int) -> None:
         """Once this many calls in a row get no answer, none is retried until one does."""

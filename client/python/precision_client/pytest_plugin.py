@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -11,7 +12,7 @@ import pytest
 from . import local, testing
 from .client import Client
 from .devices import device_of
-from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
+from .errors import InputError, Message, PrecisionError, ServiceError, require_pass, warn_if_blind
 from .kernels import Coverage
 from .kernels.options import RunningTest, running
 from .report import Report, printable
@@ -22,6 +23,7 @@ from .subject import VARIABLES, default_subject, numbered
 _USED = "precision_tolerance_used"
 _WARNINGS = "precision_warnings"
 _COVERED = "precision_covered"
+_UNPASSED = "precision_unpassed"  # For each client, the ids of the requests.
 _STDERR = pytest.StashKey[int]()
 _LISTED = 10
 _PATIENCE = 3
@@ -57,8 +59,13 @@ class Precision:
             **({"build_order": None} if "build" in options else {}),
             **options,
         }
-        report = self._client.check(actual, golden, baseline, **filled)
         notes = vars(self._test)
+        filled["request_id"] = filled.get("request_id") or os.urandom(16).hex()
+        unpassed = notes.setdefault(_UNPASSED, {}).setdefault(self._client, [])
+        unpassed.append(filled["request_id"])
+        report = self._client.check(actual, golden, baseline, **filled)
+        if report.passed:
+            unpassed.pop()
         if report.passed and report.tolerance_used is not None:
             notes[_USED] = max(report.tolerance_used, notes.get(_USED, 0))
         notes.setdefault(_WARNINGS, []).extend(report.warnings)
@@ -190,6 +197,7 @@ def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
         trials=request.config.getoption("precision_trials"),
         seed=request.config.getoption("precision_seed"),
         on_pass=on_pass,
+        unpassed=lambda client: vars(request.node).setdefault(_UNPASSED, {}).setdefault(client, []),
         stderr=request.config.stash[_STDERR],
     )
     testing.under_test.append(check)
@@ -199,7 +207,8 @@ def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
     testing.under_test.remove(check)
 
 
-@pytest.hookimpl(hookwrapper=True)
+# Outermost, so that it sees what xfail has made of the outcome.
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Any, None]:
@@ -207,6 +216,11 @@ def pytest_runtest_makereport(
     for name in (_USED, _WARNINGS, _COVERED):
         if name in vars(item):
             setattr(report, name, vars(item).pop(name))
+    if call.when == "call" and (report.passed or hasattr(report, "wasxfail")):
+        for client, request_ids in vars(item).pop(_UNPASSED, {}).items():
+            # A server may be too old for this, or keep no history. Its gate is then the stricter.
+            with contextlib.suppress(PrecisionError):
+                client.expect_failures(request_ids)
     if call.when == "call" and call.excinfo and call.excinfo.errisinstance(ServiceError):
         # Only outside the call is a test an error rather than a failure, in JUnit too.
         report.when, report.outcome = "setup", "failed"

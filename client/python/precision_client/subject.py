@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 import re
 import subprocess
@@ -36,8 +37,9 @@ _RUN_ID = uuid.uuid4().hex
 
 def default_subject(folder: str, given: Mapping[str, str | None] | None = None) -> dict[str, Any]:
     """What is not `given` comes from the environment, or else from git in `folder`."""
+    variables = {**os.environ, **_of_pull_request()}
     subject: dict[str, Any] = {
-        field: (given or {}).get(field) or next(filter(None, map(os.environ.get, names)), "")
+        field: (given or {}).get(field) or next(filter(None, map(variables.get, names)), "")
         for field, names in VARIABLES.items()
     }
     if subject["branch"] == os.environ.get("GIT_BRANCH"):  # Jenkins names the remote too.
@@ -51,6 +53,26 @@ def default_subject(folder: str, given: Mapping[str, str | None] | None = None) 
     subject["build_order"] = int(order) if order else None
     subject["run_id"] = subject["run_id"] or _RUN_ID
     return subject
+
+
+def _of_pull_request() -> dict[str, str]:
+    """What GitHub's variables should say, so that no pull request is stored as its base."""
+    event = os.environ.get("GITHUB_EVENT_NAME", "")
+    if not event.startswith("pull_request"):
+        return {}
+    try:
+        with open(os.environ["GITHUB_EVENT_PATH"], "rb") as file:
+            request = json.load(file)["pull_request"]
+        head = request["head"]
+        corrected = {"GITHUB_SHA": head["sha"]} if event == "pull_request_target" else {}
+        # A fork's branch goes by "owner:name", as it may well be named main. A deleted one is None.
+        if (head["repo"] or {}).get("full_name") != request["base"]["repo"]["full_name"]:
+            corrected["GITHUB_HEAD_REF"] = head["label"]
+    except (OSError, KeyError, ValueError):
+        # A container may have the variables without the file.
+        same = os.environ.get("GITHUB_HEAD_REF") == os.environ.get("GITHUB_BASE_REF", "")
+        return {"GITHUB_HEAD_REF": "fork:" + os.environ["GITHUB_HEAD_REF"]} if same else {}
+    return corrected
 
 
 def numbered(case_name: str, count: int) -> str:

@@ -1,8 +1,11 @@
 #include "server/core/base/escape.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <iconv.h>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace precision {
@@ -115,6 +118,15 @@ std::string Abbreviate(std::string_view text, size_t max_bytes) {
   if (text.size() <= max_bytes) return ValidUtf8(text);
   while (max_bytes > 0 && (text[max_bytes] & 0xC0) == 0x80) --max_bytes;
   return ValidUtf8(text.substr(0, max_bytes)) + "...";
+}
+
+std::string ShellWord(const std::string& word) {
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_-+=.,/:").find(c) != std::string_view::npos;
+  };
+  return !word.empty() && std::ranges::all_of(word, plain)
+             ? word
+             : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
 }
 
 }  // namespace precision

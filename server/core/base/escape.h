@@ -26,4 +26,7 @@ std::string DecodeTextFile(std::string_view bytes);
 // ValidUtf8 of at most `max_bytes` of `text`, followed by "..." if any was cut.
 std::string Abbreviate(std::string_view text, size_t max_bytes);
 
+// Quoted for a POSIX shell, if it needs to be.
+std::string ShellWord(const std::string& word);
+
 }  // namespace precision

@@ -17,7 +17,9 @@ constexpr size_t kMarkdownCellBytes = 200;
 
 std::string ShortSide(v1::Side side) {
   side.set_build(ShortBuild(side.build()));
-  return SideText(side);
+  std::vector<std::string> others;
+  for (const std::string& build : side.other_builds()) others.push_back(ShortBuild(build));
+  return SideText(side) + (others.empty() ? "" : fmt::format(" (and {})", Join(others)));
 }
 
 // As code, in which Markdown, HTML and mentions mean nothing.
@@ -46,7 +48,8 @@ std::vector<ChangeList> ChangeLists(const v1::Comparison& comparison) {
       {"missing", "Missing", comparison.missing(), 0},
       {"loosened", "Loosened", comparison.loosened(), 0},
       {"better", "Better", comparison.better(), 0},
-      {"added", "Added", comparison.added(), 0}};
+      {"added", "Added", comparison.added(), 0},
+      {"left_out", "Left out", comparison.left_out(), 0}};
   for (ChangeList& list : lists) {
     const auto found = comparison.counts().find(list.name);
     list.count = found != comparison.counts().end() ? found->second : list.changes.size();
@@ -64,7 +67,8 @@ std::string ChangeName(const v1::Comparison::Change& change) {
                                     change.device(),
                                     change.output() == "output" ? "" : change.output()};
   std::erase(parts, "");
-  return parts.empty() ? "(unnamed)" : Join(parts, " / ");
+  return (parts.empty() ? "(unnamed)" : Join(parts, " / ")) +
+         (change.tensor().empty() ? "" : fmt::format(" ({})", change.tensor()));
 }
 
 std::string ChangeNote(const v1::Comparison::Change& change) {

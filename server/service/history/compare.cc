@@ -1,183 +1,264 @@
 #include "server/service/history/compare.h"
 
 #include <algorithm>
-#include <array>
+#include <deque>
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
+#include "server/core/report/comparison_text.h"
 #include "server/core/report/presentation.h"
-#include "server/service/history/drift.h"
-#include "server/service/history/points.h"
+#include "server/service/history/change_lists.h"
+#include "server/service/history/output_change.h"
 #include "server/service/history/sides.h"
 
 namespace precision {
 namespace {
 
 using Change = v1::Comparison::Change;
+using enum GrowingLists::Kind;
 
-constexpr size_t kMaxListBytes = 500 << 10;
-constexpr size_t kUsed = 1;
-constexpr size_t kLargest = 2;
+// Only a few cases are held at a time, and a few reports.
+constexpr size_t kReportsAtOnce = 256;
+constexpr int64_t kBytesAtOnce = 2 << 20;
+constexpr int kMostOtherBuilds = 50;
 
-Change ChangeOf(const OutputKey& key, const OutputRuns* base, const OutputRuns* head,
-                std::string note) {
-  Change change;
-  change.set_project(key[0]);
-  change.set_op(key[1]);
-  change.set_device((head != nullptr ? head : base)->device);
-  change.set_case_name(key[3]);
-  change.set_output(key[4]);
-  change.set_note(std::move(note));
-  if (base != nullptr) change.set_base_report_id(base->report_id);
-  if (head != nullptr) change.set_head_report_id(head->report_id);
-  return change;
-}
+struct CaseSides {
+  std::string_view key;
+  const CaseRefs& refs;
+  CaseRuns base = {};
+  CaseRuns head = {};
+};
 
-// Whether the head failed in a way that leaves this output without a counterpart: its case had bad
-// input, or it has another shape.
-bool FailsInstead(OutputKey key, const Outputs& head) {
-  key[5].clear();
-  for (auto at = head.lower_bound(key);
-       at != head.end() && std::equal(key.begin(), key.end() - 1, at->first.begin()); ++at) {
-    if (at->second.failed) return true;
-  }
-  key[4].clear();
-  return head.contains(key);
-}
+// A report, and where it goes.
+struct Wanted {
+  ReportRef ref;
+  CaseRuns* runs;
+  int64_t size = 0;
+};
 
 class Comparer {
  public:
-  Comparer(Database& database, double min_ratio) : database_(database), min_ratio_(min_ratio) {}
+  Comparer(Database& database, const v1::CompareRequest& request, double min_ratio,
+           v1::Comparison& out)
+      : database_(database), request_(request), min_ratio_(min_ratio), out_(out) {}
 
-  Status Run(const Outputs& base, const Outputs& head) {
-    for (const auto& [key, runs] : head) {
-      const auto found = base.find(key);
-      const OutputRuns* const before = found != base.end() ? &found->second : nullptr;
-      const bool newly_failing = runs.failed && (before == nullptr || !before->failed);
-      if (newly_failing)
-        lists_["newly_failing"].push_back(ChangeOf(key, before, &runs, runs.summary));
-      if (before == nullptr && !runs.failed)
-        lists_["added"].push_back(ChangeOf(key, nullptr, &runs, runs.summary));
-      if (before == nullptr) continue;
-      ++shared_;
-      const ChangedCriteria criteria = CriteriaChange(before->criteria, runs.criteria);
-      if (criteria.loosened)
-        lists_["loosened"].push_back(ChangeOf(key, before, &runs, criteria.text));
-      if (!newly_failing) RETURN_IF_ERROR(CompareFigures(key, *before, runs, criteria));
-    }
-    for (const auto& [key, runs] : base) {
-      if (head.contains(key)) continue;
-      // Bad input in the base stands for outputs that are not known, and that the head may have.
-      const auto next = head.lower_bound(key);
-      const bool mended = key[4].empty() && next != head.end() &&
-                          std::equal(key.begin(), key.begin() + 4, next->first.begin());
-      if (mended || FailsInstead(key, head)) {
-        ++shared_;
-      } else {
-        lists_["missing"].push_back(ChangeOf(key, &runs, nullptr, key[5]));
+  Status Run(const Cases& cases) {
+    for (auto next = cases.begin(); next != cases.end();) {
+      const auto first = next;
+      Values ids;
+      for (; next != cases.end() && ids.size() < kReportsAtOnce; ++next) {
+        for (const auto* const side : {&next->second.base, &next->second.head}) {
+          for (const ReportRef& ref : *side) ids.emplace_back(ref.id);
+        }
       }
+      ASSIGN_OR_RETURN(const Rows sizes,
+                       database_.QueryIn("SELECT id, size FROM bodies WHERE id", ids));
+      sizes_.clear();
+      for (const Row& row : sizes) sizes_[row.Integer(0)] = row.Integer(1);
+      RETURN_IF_ERROR(RunSome(first, next));
     }
+    lists_.Write(out_);
+    const bool failed = lists_.count(kNewlyFailing) + lists_.count(kWorse) > 0 ||
+                        (!request_.allow_missing() && lists_.count(kMissing) > 0);
+    out_.set_verdict(failed ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
     return OkStatus();
-  }
-
-  void Write(bool allow_missing, v1::Comparison& out) {
-    std::ranges::stable_sort(lists_["worse"], std::greater(), &Change::ratio);
-    const bool failed = !lists_["newly_failing"].empty() || !lists_["worse"].empty() ||
-                        (!allow_missing && !lists_["missing"].empty());
-    out.set_verdict(failed ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
-    out.set_shared_count(shared_);
-    for (const auto& [name, list] : {std::pair("newly_failing", out.mutable_newly_failing()),
-                                     {"worse", out.mutable_worse()},
-                                     {"better", out.mutable_better()},
-                                     {"missing", out.mutable_missing()},
-                                     {"added", out.mutable_added()},
-                                     {"loosened", out.mutable_loosened()}}) {
-      (*out.mutable_counts())[name] = std::ssize(lists_[name]);
-      size_t bytes = 0;
-      for (Change& change : lists_[name]) {
-        if ((bytes += change.ByteSizeLong()) <= kMaxListBytes) *list->Add() = std::move(change);
-      }
-    }
   }
 
  private:
-  // The base's series up to its own build.
-  StatusOr<std::vector<BuildPoint>> RecentPoints(const OutputRuns& base) const {
-    ASSIGN_OR_RETURN(const std::string series, StoredSeriesKey(database_, base.series));
-    ASSIGN_OR_RETURN(std::vector<BuildPoint> points, ReadPoints(database_, series));
-    const auto own = std::ranges::find(points, base.build,
-                                       [](const BuildPoint& point) { return point.shown.build(); });
-    if (own != points.end()) points.erase(own + 1, points.end());
-    return points;
-  }
-
-  Status CompareFigures(const OutputKey& key, const OutputRuns& base, const OutputRuns& head,
-                        const ChangedCriteria& criteria) {
-    std::optional<std::vector<BuildPoint>> points;
-    std::optional<Change> better;
-    if (base.failed && !head.failed) better = ChangeOf(key, &base, &head, "it failed in the base");
-    const std::array<Track, 3> kinds = TracksOf({}, 0);
-    for (size_t metric = 0; metric < kinds.size(); ++metric) {
-      const std::optional<double> before = base.figures[metric].Mean();
-      const std::optional<double> after = head.figures[metric].Mean();
-      if (!before || !after || (metric == kUsed && !criteria.text.empty())) continue;
-      const double ratio = *before > 0 ? *after / *before : *after > 0 ? INFINITY : 1;
-      // With a looser tolerance, what the base's would have failed is worse too.
-      const bool hidden = metric == kLargest && criteria.loosened && !base.failed &&
-                          base.figures[kUsed].Mean().value_or(0) * ratio > 1;
-      const double least = min_ratio_ * kinds[metric].caution;
-      if (!hidden && DirectionOfChange({}, *before, *after, least) == 0) continue;
-      if (!points) {
-        ASSIGN_OR_RETURN(points, RecentPoints(base));
+  Status RunSome(Cases::const_iterator next, Cases::const_iterator end) {
+    while (next != end) {
+      std::deque<CaseSides> batch;
+      std::vector<Wanted> wanted;
+      for (int64_t bytes = 0; next != end && bytes < kBytesAtOnce; ++next) {
+        CaseSides& one = batch.emplace_back(CaseSides{next->first, next->second});
+        bytes += Want(one.refs.base, false, one.base, wanted) +
+                 Want(one.refs.head, false, one.head, wanted);
       }
-      const int direction = DirectionOfChange(TracksOf(*points, 0)[metric].values, *before, *after,
-                                              hidden ? std::min(ratio, least) : least);
-      if (direction == 0 || (direction < 0 && (better || metric != 0))) continue;
-      const auto text = metric == kUsed ? Percent : Brief;
-      Change change = ChangeOf(
-          key, &base, &head,
-          fmt::format("{} went from {} to {}", kinds[metric].metric, text(*before), text(*after)));
-      change.set_metric(kinds[metric].metric);
-      change.set_ratio(ratio);
-      if (direction > 0) {
-        lists_["worse"].push_back(std::move(change));
-        return OkStatus();
+      RETURN_IF_ERROR(Load(std::exchange(wanted, {})));
+      for (CaseSides& one : batch) {
+        if (one.base.Lacks(one.head)) Want(one.refs.base, true, one.base, wanted);
       }
-      better = std::move(change);
+      RETURN_IF_ERROR(Load(wanted));
+      for (const CaseSides& one : batch) CompareCase(one);
+      RETURN_IF_ERROR(SettleDoubts());
     }
-    if (better && !(criteria.loosened && better->metric().empty()))
-      lists_["better"].push_back(*std::move(better));
     return OkStatus();
   }
 
+  // Gives the bytes that will have to be held.
+  int64_t Want(const std::vector<ReportRef>& refs, bool stale, CaseRuns& runs,
+               std::vector<Wanted>& wanted) {
+    int64_t bytes = 0;
+    for (const ReportRef& ref : refs) {
+      if ((ref.age > 0) == stale) wanted.push_back({ref, &runs, sizes_[ref.id]});
+      bytes += sizes_[ref.id];
+    }
+    return bytes;
+  }
+
+  Status Load(const std::vector<Wanted>& wanted) {
+    v1::CheckReport report;
+    for (size_t first = 0; first < wanted.size();) {
+      Values ids;
+      size_t end = first;
+      for (int64_t bytes = 0; end < wanted.size() && bytes < kBytesAtOnce; ++end) {
+        ids.emplace_back(wanted[end].ref.id);
+        bytes += wanted[end].size;
+      }
+      ASSIGN_OR_RETURN(
+          const Rows rows,
+          database_.QueryIn("SELECT id, coalesce(figures, report) FROM bodies WHERE id", ids));
+      std::map<int64_t, const std::string*> bodies;
+      for (const Row& row : rows) bodies[row.Integer(0)] = &row.Text(1);
+      for (; first < end; ++first) {
+        const ReportRef& ref = wanted[first].ref;
+        // Retention may just have deleted it.
+        if (!bodies.contains(ref.id)) continue;
+        if (!report.ParseFromString(*bodies[ref.id]))
+          return absl::DataLossError("a stored report is damaged");
+        wanted[first].runs->Add(report, ref.number, ref.age > 0);
+      }
+    }
+    return OkStatus();
+  }
+
+  void CompareCase(const CaseSides& sides) {
+    const std::vector<CaseRuns::Pair> pairs = CaseRuns::Match(sides.base, sides.head);
+    // The names under which the head newly fails, where the empty one is the case as a whole.
+    std::set<std::string_view> fails_instead;
+    std::map<std::pair<std::string_view, std::string_view>, int> namesakes;
+    bool head_has_any = false;
+    for (const auto& [base, head] : pairs) {
+      if (head != nullptr && head->failed && base == nullptr) fails_instead.insert(head->name);
+      head_has_any = head_has_any || head != nullptr;
+      const OutputRuns& either = head != nullptr ? *head : *base;
+      ++namesakes[{either.case_name, either.name}];
+    }
+    const std::vector<std::string_view> subject = Split(sides.key, '\0');
+    for (const auto& [base, head] : pairs) {
+      const OutputRuns& either = head != nullptr ? *head : *base;
+      Change change = ChangeOf(subject, base, head);
+      if (namesakes[{either.case_name, either.name}] > 1) change.set_tensor(either.type);
+      // Bad input stands for outputs that are not known, and that the other side may have.
+      const bool accounted_for =
+          head == nullptr &&
+          (base->name.empty() ? head_has_any
+                              : fails_instead.contains("") || fails_instead.contains(base->name));
+      if ((base != nullptr && head != nullptr) || accounted_for)
+        out_.set_shared_count(out_.shared_count() + 1);
+      if (!accounted_for) CompareOutput(base, head, std::move(change));
+    }
+  }
+
+  Change ChangeOf(const std::vector<std::string_view>& subject, const OutputRuns* base,
+                  const OutputRuns* head) {
+    const OutputRuns& either = head != nullptr ? *head : *base;
+    Change change;
+    change.set_project(std::string(subject[0]));
+    change.set_op(std::string(subject[1]));
+    change.set_device(either.device);
+    change.set_case_name(either.case_name);
+    change.set_output(either.name);
+    if (base != nullptr)
+      change.set_base_report_id(base->report_id), NoteBuild(base->build, *out_.mutable_base());
+    if (head != nullptr)
+      change.set_head_report_id(head->report_id), NoteBuild(head->build, *out_.mutable_head());
+    return change;
+  }
+
+  static void NoteBuild(const std::string& build, v1::Side& side) {
+    if (!side.build().empty() && build != side.build() &&
+        side.other_builds_size() < kMostOtherBuilds &&
+        std::ranges::count(side.other_builds(), build) == 0)
+      side.add_other_builds(build);
+  }
+
+  void List(GrowingLists::Kind kind, Change change, std::string note, double rank = 0) {
+    change.set_note(std::move(note));
+    lists_.Add(kind, std::move(change), rank);
+  }
+
+  void CompareOutput(const OutputRuns* base, const OutputRuns* head, Change change) {
+    for (const std::string& pattern : request_.skip()) {
+      for (const std::string& name :
+           {change.op(), change.case_name(), change.output(), ChangeName(change)}) {
+        if (MatchesPattern(pattern, name))
+          return List(kLeftOut, std::move(change), "by " + pattern);
+      }
+    }
+    if (head == nullptr) return List(kMissing, std::move(change), base->type);
+    if (base != nullptr) {
+      if (std::string how = Loosening(*base, *head); !how.empty())
+        List(kLoosened, change, std::move(how));
+    }
+    if (head->failed && (base == nullptr || !base->failed)) {
+      return List(kNewlyFailing, std::move(change),
+                  (head->diverges_first ? "first divergence: " : "") + head->summary,
+                  head->diverges_first ? 1 : 0);
+    }
+    if (base == nullptr) return List(kAdded, std::move(change), head->summary);
+    if (const auto movement = MovementOf(*base, *head, min_ratio_, nullptr))
+      return Move(*movement, std::move(change), *head);
+    doubts_.push_back({base, head, std::move(change)});
+  }
+
+  void Move(const Movement& movement, Change change, const OutputRuns& head) {
+    if (movement.direction == 0) return;
+    if (!movement.metric.empty())
+      change.set_metric(movement.metric), change.set_ratio(movement.ratio);
+    const double rank = head.diverges_first ? INFINITY : std::min(movement.ratio, 1e300);
+    List(movement.direction > 0 ? kWorse : kBetter, std::move(change), movement.note,
+         movement.direction > 0 ? rank : 0);
+  }
+
+  // The outputs that have moved, by what their series say of chance.
+  Status SettleDoubts() {
+    std::vector<std::vector<std::string>> lines;
+    for (const Doubt& doubt : doubts_) {
+      const SeriesKeys& keys = doubt.base->series;
+      ASSIGN_OR_RETURN(std::string key, StoredSeriesKey(database_, keys));
+      lines.push_back({std::move(key)});
+    }
+    RETURN_IF_ERROR(points_.Read(lines, [&](size_t at, Points points) {
+      Doubt& doubt = doubts_[at];
+      Move(MovementOf(*doubt.base, *doubt.head, min_ratio_, &points).value_or(Movement()),
+           std::move(doubt.change), *doubt.head);
+    }));
+    doubts_.clear();
+    return OkStatus();
+  }
+
+  struct Doubt {
+    const OutputRuns* base;
+    const OutputRuns* head;
+    Change change;
+  };
+
   Database& database_;
+  const v1::CompareRequest& request_;
   const double min_ratio_;
-  std::map<std::string_view, std::vector<Change>> lists_;
-  int64_t shared_ = 0;
+  v1::Comparison& out_;
+  PointReader points_{database_};
+  std::map<int64_t, int64_t> sizes_;
+  std::vector<Doubt> doubts_;
+  GrowingLists lists_;
 };
 
 }  // namespace
 
 StatusOr<v1::Comparison> CompareSides(Database& database, const v1::CompareRequest& request,
                                       double min_ratio) {
+  if (request.min_ratio() != 0 && !(request.min_ratio() > 1))
+    return Invalid("the least ratio is {}, and must be above 1", request.min_ratio());
   v1::Comparison out;
-  *out.mutable_base() = request.base();
-  *out.mutable_head() = request.head();
-  const bool across_devices = !request.base().device().empty() || !request.head().device().empty();
-  ASSIGN_OR_RETURN(Outputs base, Within("the base", ReadSide(database, request.filter(),
-                                                             across_devices, *out.mutable_base())));
-  ASSIGN_OR_RETURN(Outputs head, Within("the head", ReadSide(database, request.filter(),
-                                                             across_devices, *out.mutable_head())));
-  SpellAlike(base, head);
-  SpellAlike(head, base);
-  Comparer comparer(database, min_ratio);
-  RETURN_IF_ERROR(comparer.Run(base, head));
-  comparer.Write(request.allow_missing(), out);
+  ASSIGN_OR_RETURN(const Cases cases, ListCases(database, request, out));
+  RETURN_IF_ERROR(
+      Comparer(database, request, request.min_ratio() > 1 ? request.min_ratio() : min_ratio, out)
+          .Run(cases));
   if (out.shared_count() > 0) return out;
   return Invalid("{} and {} share no case: none has the same project, op, device, case and output",
                  SideText(out.base()), SideText(out.head()));

@@ -56,6 +56,25 @@ StatusOr<Rows> Database::InsertMany(const std::string& head, std::vector<Values>
   return returned;
 }
 
+StatusOr<Rows> Database::QueryIn(const std::string& head, const Values& keys,
+                                 const std::string& tail, const Values& before) {
+  constexpr size_t kMostKeys = 256;
+  Rows all;
+  for (size_t first = 0; first < keys.size(); first += kMostKeys) {
+    // The last key is repeated, so that there are few statements to prepare.
+    const size_t count = std::bit_ceil(std::min(keys.size() - first, kMostKeys));
+    std::string marks;
+    Values values = before;
+    for (size_t i = 0; i < count; ++i) {
+      marks += i == 0 ? "?" : ",?";
+      values.push_back(keys[std::min(first + i, keys.size() - 1)]);
+    }
+    ASSIGN_OR_RETURN(Rows part, Query(fmt::format("{} IN ({}) {}", head, marks, tail), values));
+    std::ranges::move(part, std::back_inserter(all));
+  }
+  return all;
+}
+
 Status Database::Transaction(absl::FunctionRef<Status()> work) {
   // SQLite does not wait for the write lock in the middle of a transaction, only at its start.
   RETURN_IF_ERROR(Execute(dialect() == Dialect::kSqlite ? "BEGIN IMMEDIATE" : "BEGIN"));

@@ -56,6 +56,9 @@ class Database {
   // Runs "`head` VALUES (...), (...) `tail`" in as few statements as is practical.
   StatusOr<Rows> InsertMany(const std::string& head, std::vector<Values> rows,
                             const std::string& tail = "");
+  // Runs "`head` IN (...) `tail`" likewise. `before` are the values of `head`.
+  StatusOr<Rows> QueryIn(const std::string& head, const Values& keys, const std::string& tail = "",
+                         const Values& before = {});
   // Commits if `work` succeeds, and else leaves the connection fit only to be dropped.
   Status Transaction(absl::FunctionRef<Status()> work);
 };

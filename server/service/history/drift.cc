@@ -3,53 +3,38 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <string_view>
 #include <utility>
+
+#include "server/service/history/chance.h"
 
 namespace precision {
 namespace {
 
 using Logs = std::vector<double>;
 
-// Stands for the logarithm of 0: so far below any error that leaving it is a rise.
-constexpr double kLogOfZero = -800;
 constexpr double kSpreadFloor = 0.02;
-constexpr double kSpreads = 4;  // How far above the norm a value must be.
+// How unlikely a high build must be. It takes two in a row.
+constexpr double kDeviations = 3.3;
 constexpr size_t kNormWindow = 10;
 constexpr size_t kLevelWindow = 5;
 constexpr size_t kMinCreepBuilds = 6;
 
-double Log(double value) { return value > 0 ? std::log(std::min(value, 1e300)) : kLogOfZero; }
 double Exp(double log) { return log < kLogOfZero / 2 ? 0 : std::exp(log); }
-
-// Of two middle values, the upper or the lower.
-double Median(std::span<const double> values, bool upper) {
-  Logs sorted(values.begin(), values.end());
-  const auto middle = sorted.begin() + (std::ssize(sorted) - (upper ? 0 : 1)) / 2;
-  std::ranges::nth_element(sorted, middle);
-  return *middle;
-}
 
 std::span<const double> Last(std::span<const double> values, size_t count) {
   return values.last(std::min(count, values.size()));
 }
 
-// The noise's standard deviation, from the differences of neighbours, which steps and creep hardly
-// move.
-double Spread(const Logs& logs) {
-  Logs jumps;
-  for (size_t i = 1; i < logs.size(); ++i) jumps.push_back(std::abs(logs[i] - logs[i - 1]));
-  return std::max(kSpreadFloor, Median(jumps, false) / (0.6745 * std::sqrt(2.0)));
-}
-
 // Walks through a series, sorting its builds into good ones, outliers and rises.
 class Walk {
  public:
-  Walk(Logs logs, double min_ratio)
+  Walk(Logs logs, double min_ratio, double freedom)
       : logs_(std::move(logs)),
         min_rise_(std::log(min_ratio) - 1e-9),
-        threshold_(std::max(min_rise_, kSpreads * Spread(logs_))) {}
+        threshold_(std::max(
+            min_rise_,
+            RiseByChance(logs_, freedom, std::min(logs_.size() - 2, kNormWindow), kDeviations))) {}
 
   std::optional<Rise> Run() {
     for (size_t i = 0; i < logs_.size(); ++i) {
@@ -143,15 +128,9 @@ double Strictness(std::span<const Usage> usages, ptrdiff_t first, ptrdiff_t dire
   for (ptrdiff_t i = first; i >= 0 && i < std::ssize(usages) && logs.size() < 3; i += direction) {
     const Usage& usage = usages[i];
     if (usage.criteria != usages[first].criteria) break;
-    logs.push_back(Log(usage.tolerance_used) - (by_rmse ? Log(usage.rmse.value_or(0)) : 0));
+    logs.push_back(LogOf(usage.tolerance_used) - (by_rmse ? LogOf(usage.rmse.value_or(0)) : 0));
   }
   return Median(logs, true);
-}
-
-Logs LogsOf(std::span<const double> values) {
-  Logs logs(values.size());
-  std::ranges::transform(values, logs.begin(), Log);
-  return logs;
 }
 
 // How well a step between the rise's levels fits at each index from `begin` up to `end`.
@@ -162,7 +141,7 @@ std::vector<std::pair<size_t, double>> Onsets(const Logs& logs, const Rise& rise
   constexpr size_t kMaxOnsets = 24;
   const double spread = std::max(Spread(logs), 2 * kSpreadFloor);
   const auto misfit = [&](size_t i, double level) {
-    return std::min(std::pow((logs[i] - Log(level)) / spread, 2) / 2, kMostEvidence);
+    return std::min(std::pow((logs[i] - LogOf(level)) / spread, 2) / 2, kMostEvidence);
   };
   std::vector<std::pair<size_t, double>> onsets;
   double likelihood = 0;
@@ -179,11 +158,11 @@ std::vector<std::pair<size_t, double>> Onsets(const Logs& logs, const Rise& rise
 
 }  // namespace
 
-std::vector<Step> FindSteps(std::span<const double> values, double min_ratio) {
+std::vector<Step> FindSteps(std::span<const double> values, double min_ratio, double freedom) {
   constexpr size_t kMaxSteps = 4;
   std::vector<Step> steps;
   for (size_t from = 0; steps.size() < kMaxSteps; from = steps.back().rise.first_bad) {
-    std::optional<Rise> rise = FindRise(values.subspan(from), min_ratio);
+    std::optional<Rise> rise = FindRise(values.subspan(from), min_ratio, freedom);
     if (!rise || (rise->creep && !steps.empty())) break;
     rise->first_bad += from;
     if (!steps.empty()) steps.back().rise.after = rise->before;
@@ -205,32 +184,11 @@ std::vector<Step> FindSteps(std::span<const double> values, double min_ratio) {
   return steps;
 }
 
-int DirectionOfChange(std::span<const double> recent, double base, double head, double min_ratio) {
-  double threshold = std::log(min_ratio) - 1e-9;
-  double low = Log(base);
-  double high = low;
-  if (recent.size() >= 3) {
-    const Logs logs = LogsOf(Last(recent, 2 * kNormWindow));
-    Logs jumps;
-    for (size_t i = 1; i < logs.size(); ++i) jumps.push_back(std::pow(logs[i] - logs[i - 1], 2));
-    // The largest jump may be a real change. With few builds, the noise itself is uncertain.
-    jumps.erase(std::ranges::max_element(jumps));
-    const auto count = static_cast<double>(jumps.size());
-    const double noise =
-        std::max(Spread(logs), std::sqrt(std::reduce(jumps.begin(), jumps.end()) / count / 2));
-    threshold = std::max(threshold, kSpreads * noise * (1 + 3 / (count + 2)));
-    if (const double usual = Median(Last(logs, kNormWindow), true);
-        std::abs(usual - low) < threshold) {
-      low = std::min(low, usual);
-      high = std::max(high, usual);
-    }
-  }
-  return Log(head) - high >= threshold ? 1 : low - Log(head) >= threshold ? -1 : 0;
-}
-
-std::optional<Rise> FindRise(std::span<const double> values, double min_ratio) {
+std::optional<Rise> FindRise(std::span<const double> values, double min_ratio, double freedom) {
   if (values.size() < 4) return std::nullopt;
-  return Walk(LogsOf(values), min_ratio).Run();
+  const auto [least, most] = std::ranges::minmax(values);
+  if (most < least * min_ratio * (1 - 1e-8)) return std::nullopt;
+  return Walk(LogsOf(values), min_ratio, freedom).Run();
 }
 
 std::vector<double> UnderLatestCriteria(std::span<const Usage> usages) {

@@ -1,6 +1,7 @@
 // Finds a lasting rise in a series of errors. docs/history.md describes the method.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,14 +28,13 @@ struct Step {
 };
 
 // The rise that still stands at the end of `values`, which are one per build and not negative.
-std::optional<Rise> FindRise(std::span<const double> values, double min_ratio);
+// `freedom` is as in chance.h.
+std::optional<Rise> FindRise(std::span<const double> values, double min_ratio,
+                             double freedom = INFINITY);
 
 // That rise, cut where it has a further step. Oldest first.
-std::vector<Step> FindSteps(std::span<const double> values, double min_ratio);
-
-// Whether `head` is above `base` (1) or below it (-1) by `min_ratio`, and by more than the noise of
-// `recent`, which are the builds up to the base's. Else 0.
-int DirectionOfChange(std::span<const double> recent, double base, double head, double min_ratio);
+std::vector<Step> FindSteps(std::span<const double> values, double min_ratio,
+                            double freedom = INFINITY);
 
 struct Usage {
   std::string criteria;  // Equal for equal criteria.

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -15,10 +17,12 @@
 
 #include "server/core/base/mutex.h"
 #include "server/core/report/presentation.h"
+#include "server/service/history/compare.h"
 #include "server/service/history/insertion.h"
 #include "server/service/history/regressions.h"
 #include "server/service/history/reports.h"
 #include "server/service/history/schema.h"
+#include "server/service/history/sides.h"
 
 namespace precision {
 namespace {
@@ -105,14 +109,21 @@ StatusOr<DatabasePtr> History::Connect(std::chrono::milliseconds timeout) {
 }
 
 Status History::RefreshDrifts(const v1::SeriesFilter& filter, absl::Time deadline) {
-  for (std::string after; absl::Now() < deadline;) {
-    ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
-                     Read(Analyse, filter, after, options_.drift_min_ratio));
-    if (analyses.empty()) break;
-    RETURN_IF_ERROR(
-        writer_.Run([&](Database& database) { return SaveAnalyses(database, analyses); }));
-    after = analyses.back().series;
-  }
+  const auto refresh = [&](KeyRange left) -> Status {
+    while (absl::Now() < deadline) {
+      ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
+                       Read(Analyse, filter, left, options_.drift_min_ratio));
+      if (analyses.empty()) break;
+      RETURN_IF_ERROR(
+          writer_.Run([&](Database& database) { return SaveAnalyses(database, analyses); }));
+      left.after = analyses.back().series;
+    }
+    return OkStatus();
+  };
+  // Keys are hexadecimal. One half is analysed while the database reads the other.
+  std::future<Status> upper = std::async(std::launch::async, refresh, KeyRange{"8", "g"});
+  RETURN_IF_ERROR(refresh({"", "8"}));
+  RETURN_IF_ERROR(upper.get());
   ASSIGN_OR_RETURN(std::vector<DriftCount> counts, Read(CountDrifts));
   const Lock lock(mutex_);
   drift_counts_ = std::move(counts);
@@ -140,6 +151,17 @@ StatusOr<v1::AcceptDriftsResponse> History::AcceptDrifts(const v1::AcceptDriftsR
       return Error(StatusCode::kNotFound, "no open regression has the id \"{}\"", regression);
     drifts = std::move(found->drifts);
   }
+  v1::AcceptDriftsResponse response;
+  if (!regression.empty()) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Drift> all, Read(OpenDrifts, filter));
+    std::map<std::string_view, std::string_view> first_steps;
+    for (const v1::Drift& drift : all)
+      first_steps.try_emplace(drift.series_id(), drift.first_bad_build());
+    response.set_earlier_count(std::ranges::count_if(drifts, [&](const v1::Drift& drift) {
+      return first_steps[drift.series_id()] != drift.first_bad_build();
+    }));
+  }
+  const int64_t now = absl::ToUnixMicros(absl::Now());
   // Only a series' first step, and in the order in which every writer locks them.
   std::ranges::stable_sort(drifts, {}, &v1::Drift::series_id);
   const auto same = [](const auto& a, const auto& b) { return a.series_id() == b.series_id(); };
@@ -147,7 +169,8 @@ StatusOr<v1::AcceptDriftsResponse> History::AcceptDrifts(const v1::AcceptDriftsR
   for (size_t first = 0; first < drifts.size(); first += kAcceptedAtOnce) {
     const auto some =
         std::span(drifts).subspan(first, std::min(kAcceptedAtOnce, drifts.size() - first));
-    RETURN_IF_ERROR(writer_.Run([&](Database& database) { return AcceptLevels(database, some); }));
+    RETURN_IF_ERROR(
+        writer_.Run([&](Database& database) { return AcceptLevels(database, some, now); }));
     for (const v1::Drift& drift : some) {
       log_.Info("drift accepted", {{"series", drift.series_id()},
                                    {"op", drift.op()},
@@ -159,11 +182,39 @@ StatusOr<v1::AcceptDriftsResponse> History::AcceptDrifts(const v1::AcceptDriftsR
   ASSIGN_OR_RETURN(const std::vector<v1::Drift> left, Read(OpenDrifts, filter));
   std::set<std::string_view> open;
   for (const v1::Drift& drift : left) open.insert(drift.series_id());
-  v1::AcceptDriftsResponse response;
   response.set_accepted_count(std::ssize(drifts));
   response.set_still_open_count(std::ranges::count_if(
       drifts, [&](const v1::Drift& drift) { return open.contains(drift.series_id()); }));
   return response;
+}
+
+StatusOr<v1::Comparison> History::Reader::Compare(const v1::CompareRequest& request) const {
+  const Lock lock(history_.comparing_);
+  return Read(CompareSides, request, drift_min_ratio());
+}
+
+StatusOr<v1::UndoAcceptResponse> History::Reader::UndoAccept(
+    const v1::UndoAcceptRequest& request) const {
+  RETURN_IF_ERROR(Require(Permission::kSubmit));
+  v1::UndoAcceptResponse response;
+  RETURN_IF_ERROR(history_.writer_.Run([&](Database& database) -> Status {
+    ASSIGN_OR_RETURN(const int64_t count, UndoLatestAccept(database, request.filter()));
+    response.set_series_count(count);
+    return OkStatus();
+  }));
+  if (response.series_count() == 0)
+    return absl::NotFoundError("no series that matches has an acceptance to take back");
+  history_.log_.Info("drift acceptance undone",
+                     {{"series", std::to_string(response.series_count())}});
+  RETURN_IF_ERROR(RefreshDrifts(request.filter()));
+  return response;
+}
+
+Status History::Reader::ExpectFailures(const v1::ExpectFailuresRequest& request) const {
+  RETURN_IF_ERROR(Require(Permission::kSubmit));
+  return history_.writer_.Run([&](Database& database) {
+    return precision::ExpectFailures(database, request, absl::ToUnixMicros(absl::Now()));
+  });
 }
 
 Status History::KeepTensors(const v1::KeptTensors& kept) {

@@ -69,7 +69,11 @@ class History {
                          absl::Time deadline = absl::InfiniteFuture()) const {
       return history_.RefreshDrifts(filter, deadline);
     }
-    // Errors of these two are those of HistoryService.
+    // One runs at a time, and the others wait with no connection or memory. Errors from here on
+    // are those of HistoryService.
+    StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
+    StatusOr<v1::UndoAcceptResponse> UndoAccept(const v1::UndoAcceptRequest& request) const;
+    Status ExpectFailures(const v1::ExpectFailuresRequest& request) const;
     StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const {
       RETURN_IF_ERROR(Require(Permission::kSubmit));
       return history_.AcceptDrifts(request);
@@ -123,6 +127,7 @@ class History {
   std::optional<Journal> journal_;
   Writer writer_;
   Connections readers_;
+  Mutex comparing_;
   mutable Mutex mutex_;
   std::vector<DriftCount> drift_counts_ ABSL_GUARDED_BY(mutex_);
   // For the ticker's thread.

@@ -69,7 +69,8 @@ Status InsertBodies(Database& database, const std::vector<Stored>& stored) {
   std::vector<Values> rows;
   rows.reserve(stored.size());
   for (const auto& [record, id] : stored) {
-    rows.push_back({id, record.message, std::ssize(record.body), Blob{record.body}});
+    rows.push_back({id, record.message, std::ssize(record.body), Blob{record.body},
+                    record.figures.empty() ? Value() : Blob{record.figures}});
   }
   return database.InsertMany("INSERT INTO bodies", std::move(rows)).status();
 }
@@ -132,8 +133,8 @@ Status AddBuild(Database& database, const std::string& key, const Stored& first,
   }
   return database.Execute(
       "INSERT INTO builds VALUES (?, ?, ?, ?, ?, coalesce((SELECT max(build_order) FROM builds "
-      "WHERE scope = ?), ?), 0) ON CONFLICT DO NOTHING",
-      {key, r.build, first.id, r.created, scope, scope, kNoOrder});
+      "WHERE scope = ? AND first_seen <= ?), ?), 0) ON CONFLICT DO NOTHING",
+      {key, r.build, first.id, r.created, scope, scope, r.created, kNoOrder});
 }
 
 Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
@@ -141,6 +142,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     const Record* latest = nullptr;
     int64_t runs = 0;
     int64_t failures = 0;
+    int64_t rounded = 0;
     LogSum used;
     LogSum rmse;
     LogSum largest;
@@ -161,6 +163,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
       point.latest = &r;
       ++point.runs;
       point.failures += m.failed ? 1 : 0;
+      point.rounded += m.rounded ? 1 : 0;
       point.used.Add(m.tolerance_used);
       point.rmse.Add(m.rmse);
       point.largest.Add(m.max_abs_error);
@@ -180,12 +183,13 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
   for (const auto& [key, p] : points) {
     rows.push_back({key[0], key[1], key[2], p.runs, p.failures, p.used.count, p.used.zeros,
                     p.used.logs, p.rmse.count, p.rmse.zeros, p.rmse.logs, p.latest->created,
-                    p.latest->report_id, p.largest.count, p.largest.zeros, p.largest.logs});
+                    p.latest->report_id, p.largest.count, p.largest.zeros, p.largest.logs,
+                    p.rounded});
   }
   static const std::string kTail =
       OnConflict("points", "series, build, criteria",
                  {"runs", "failures", "used_count", "used_zeros", "used_logs", "rmse_count",
-                  "rmse_zeros", "rmse_logs", "max_count", "max_zeros", "max_logs"},
+                  "rmse_zeros", "rmse_logs", "max_count", "max_zeros", "max_logs", "rounded"},
                  {"updated", "report_id"});
   return database.InsertMany("INSERT INTO points", std::move(rows), kTail).status();
 }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "server/core/report/presentation.h"
+#include "server/service/history/chance.h"
 #include "server/service/history/drift.h"
 #include "server/service/history/log_sum.h"
 #include "server/service/history/reports.h"
@@ -23,8 +24,9 @@ std::optional<double> GeometricMean(const Row& row, size_t first) {
 
 void Describe(const BuildPoint& point, v1::DriftEvidence::Build& build) {
   build.set_name(point.shown.build());
-  build.set_order(point.order);
-  build.set_position(point.position);
+  build.set_order(point.place[0]);
+  build.set_first_seen(point.place[1]);
+  build.set_position(point.position());
 }
 
 v1::Drift DriftOf(const Track& track, const Step& step) {
@@ -38,7 +40,7 @@ v1::Drift DriftOf(const Track& track, const Step& step) {
   drift.set_before(rise.before);
   drift.set_after(rise.after);
   drift.set_ratio(rise.before > 0 ? rise.after / rise.before : INFINITY);
-  drift.mutable_evidence()->set_level_start(used[step.level_start]->position);
+  drift.mutable_evidence()->set_level_start(used[step.level_start]->position());
   for (const auto& [index, log_likelihood] : step.onsets) {
     v1::DriftEvidence::Onset& onset = *drift.mutable_evidence()->add_onsets();
     Describe(*used[index - 1], *onset.mutable_after());
@@ -68,7 +70,10 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Bui
       if (build.empty()) continue;
       by_build[row.Text(0)] = points.size();
       v1::Series::Point& added =
-          points.emplace_back(BuildPoint{{}, build[0].Integer(0), build[0].Integer(1)}).shown;
+          points
+              .emplace_back(
+                  BuildPoint{{}, {build[0].Integer(0), build[0].Integer(2), build[0].Integer(1)}})
+              .shown;
       added.set_build(row.Text(0));
       added.set_report_id(row.Text(2));
       *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].Integer(2));
@@ -98,43 +103,119 @@ StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const Build
   return result != report->results().end() ? std::optional(result->criteria()) : std::nullopt;
 }
 
+// Puts before `own` the points of an earlier standard, as if those were other criteria.
+void Prepend(const std::string& key, const Points& earlier, Points& own) {
+  Points before;
+  for (const BuildPoint& point : earlier) {
+    if (own.empty() || point.place >= own[0].place) break;
+    before.push_back(point);
+    before.back().criteria += key;
+  }
+  own.insert(own.begin(), before.begin(), before.end());
+}
+
 }  // namespace
 
-StatusOr<std::vector<BuildPoint>> ReadPoints(Database& database, const std::string& series) {
+Status PointReader::LearnBuilds(const Rows& points) {
+  Values unknown;
+  for (const Row& point : points) {
+    if (builds_.try_emplace(point.Text(1)).second) unknown.emplace_back(point.Text(1));
+  }
   ASSIGN_OR_RETURN(
       const Rows rows,
-      database.Query(
-          "SELECT position, builds.build, first_seen, criteria, runs, failures, report_id, "
-          "used_count, used_zeros, used_logs, rmse_count, rmse_zeros, rmse_logs, max_count, "
-          "max_zeros, max_logs, build_order FROM points JOIN builds ON builds.key = points.build "
-          "WHERE series = ? ORDER BY build_order DESC, position DESC, updated DESC LIMIT ?",
-          {series, kMaxPoints}));
-  std::vector<BuildPoint> points;
+      database_.QueryIn(
+          "SELECT key, build, build_order, first_seen, position FROM builds WHERE key", unknown));
+  for (const Row& row : rows)
+    builds_[row.Text(0)] = {row.Text(1), {row.Integer(2), row.Integer(3), row.Integer(4)}};
+  return OkStatus();
+}
+
+StatusOr<std::map<std::string, Points>> PointReader::ReadSome(const Values& keys) {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      database_.QueryIn(
+          fmt::format(
+              "SELECT series, build, criteria, runs, failures, updated, rounded, used_count, "
+              "used_zeros, used_logs, rmse_count, rmse_zeros, rmse_logs, max_count, max_zeros, "
+              "max_logs{} FROM points WHERE series",
+              whole_ ? ", report_id" : ""),
+          keys));
+  RETURN_IF_ERROR(LearnBuilds(rows));
+  using Placed = std::pair<const Build*, const Row*>;
+  absl::flat_hash_map<std::string_view, std::vector<Placed>> by_series;
   for (const Row& row : rows) {
-    if (!points.empty() && points.back().position == row.Integer(0)) continue;
-    if (!points.empty())
-      points.back().shown.set_criteria_changed(points.back().criteria != row.Text(3));
-    v1::Series::Point& point =
-        points.emplace_back(BuildPoint{{}, row.Integer(16), row.Integer(0), row.Text(3)}).shown;
-    point.set_build(row.Text(1));
-    *point.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(row.Integer(2));
-    point.set_runs(row.Integer(4));
-    point.set_failures(row.Integer(5));
-    point.set_report_id(row.Text(6));
-    if (const auto used = GeometricMean(row, 7)) point.set_tolerance_used(*used);
-    if (const auto rmse = GeometricMean(row, 10)) point.set_rmse(*rmse);
-    if (const auto largest = GeometricMean(row, 13)) point.set_max_abs_error(*largest);
+    if (const Build& build = builds_[row.Text(1)]; !build.name.empty())
+      by_series[row.Text(0)].emplace_back(&build, &row);
   }
-  std::ranges::reverse(points);
-  return points;
+  std::map<std::string, Points> all;
+  for (auto& [key, placed] : by_series) {
+    std::ranges::sort(placed, [](const Placed& a, const Placed& b) {
+      return a.first != b.first ? a.first->place < b.first->place
+                                : a.second->Integer(5) < b.second->Integer(5);
+    });
+    Points& points = all[std::string(key)];
+    points.reserve(std::min<size_t>(placed.size(), kMaxPoints));
+    for (const auto& [build, row] :
+         std::span(placed).last(std::min<size_t>(placed.size(), kMaxPoints))) {
+      if (!points.empty() && points.back().place == build->place) points.pop_back();
+      BuildPoint& point = points.emplace_back();
+      point.place = build->place;
+      point.criteria = row->Text(2);
+      point.rounded = row->Integer(6) == row->Integer(3);
+      v1::Series::Point& shown = point.shown;
+      shown.set_build(build->name);
+      shown.set_runs(row->Integer(3));
+      shown.set_failures(row->Integer(4));
+      if (const auto used = GeometricMean(*row, 7)) shown.set_tolerance_used(*used);
+      if (const auto rmse = GeometricMean(*row, 10)) shown.set_rmse(*rmse);
+      if (const auto largest = GeometricMean(*row, 13)) shown.set_max_abs_error(*largest);
+      if (!whole_) continue;
+      shown.set_report_id(row->Text(16));
+      *shown.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build->place[1]);
+    }
+  }
+  return all;
+}
+
+Status PointReader::Read(std::span<const std::vector<std::string>> lines,
+                         absl::FunctionRef<void(size_t, Points)> take) {
+  constexpr size_t kPointsAtOnce = 8000;
+  for (size_t first = 0, count = 4; first < lines.size();) {
+    const size_t end = std::min(first + count, lines.size());
+    Values keys;
+    for (size_t i = first; i < end; ++i) keys.insert(keys.end(), lines[i].begin(), lines[i].end());
+    ASSIGN_OR_RETURN(auto read, ReadSome(keys));
+    size_t longest = 1;
+    for (; first < end; ++first) {
+      const std::vector<std::string>& line = lines[first];
+      // Another line of this batch may lead through it.
+      Points points = line.size() > 1 ? read[line[0]] : std::move(read[line[0]]);
+      for (const std::string& key : std::span(line).subspan(1)) Prepend(key, read[key], points);
+      for (size_t i = 1; i < points.size(); ++i)
+        points[i].shown.set_criteria_changed(points[i].criteria != points[i - 1].criteria);
+      longest = std::max(longest, points.size());
+      take(first, std::move(points));
+    }
+    count = std::clamp<size_t>(kPointsAtOnce / longest, 4, std::min<size_t>(2 * count, 64));
+  }
+  return OkStatus();
+}
+
+std::optional<double> UsualFreedom(const Points& points, double count) {
+  std::vector<double> freedoms;
+  for (const BuildPoint& point : points) {
+    if (point.shown.max_abs_error() > 0)
+      freedoms.push_back(FreedomOf(count, point.shown.rmse(), point.shown.max_abs_error()));
+  }
+  return freedoms.empty() ? std::nullopt : std::optional(Median(freedoms, false));
 }
 
 std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t accepted) {
-  std::array<Track, 3> tracks = {{{"rmse"}, {"tolerance_used"}, {"max_abs_error", 2}}};
+  std::array<Track, 3> tracks = {{{"rmse"}, {"tolerance_used", 1, 4}, {"max_abs_error", 2}}};
   const auto start = std::ranges::find(points, accepted, &BuildPoint::position);
   std::vector<Usage> usages;
   for (const BuildPoint& point : points) {
-    if (start != points.end() ? &point < &*start : point.position < accepted) continue;
+    if (start != points.end() ? &point < &*start : point.position() < accepted) continue;
     const v1::Series::Point& shown = point.shown;
     if (shown.has_rmse()) {
       tracks[0].points.push_back(&point);
@@ -155,12 +236,18 @@ std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t acc
 }
 
 std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_t accepted,
-                                   double min_ratio) {
+                                   double min_ratio, double count) {
+  // An error at the level of one rounding is never a drift.
+  const auto latest = std::span(points).last(std::min<size_t>(points.size(), 3));
+  if (2 * std::ranges::count_if(latest, &BuildPoint::rounded) > std::ssize(latest))
+    return std::nullopt;
+  const double freedom = UsualFreedom(points, count).value_or(std::max(count, 1.0));
   std::optional<v1::Drift> found;
   // RMSE first: it is the steadiest, and owes nothing to the criteria.
   for (const Track& track : TracksOf(points, accepted)) {
     if (found && track.caution > 1) break;
-    const std::vector<Step> steps = FindSteps(track.values, min_ratio * track.caution);
+    const std::vector<Step> steps =
+        FindSteps(track.values, min_ratio * track.caution, std::min(freedom, track.most_freedom));
     if (steps.empty()) continue;
     v1::Drift drift = DriftOf(track, steps[0]);
     for (const Step& later : std::span(steps).subspan(1))
@@ -182,7 +269,7 @@ Status ShowPoints(Database& database, std::vector<BuildPoint> points, int64_t ac
   }
   int described = 0;
   for (size_t i = points.size(); i-- > 0;) {
-    points[i].shown.set_accepted(points[i].position == accepted);
+    points[i].shown.set_accepted(points[i].position() == accepted);
     if (!points[i].shown.criteria_changed() || ++described > kDescribedChanges) continue;
     ASSIGN_OR_RETURN(const auto before, CriteriaAt(database, points[i - 1], series));
     ASSIGN_OR_RETURN(const auto after, CriteriaAt(database, points[i], series));

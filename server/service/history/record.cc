@@ -14,10 +14,12 @@
 #include "absl/strings/str_replace.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/sha256.h"
+#include "server/core/check/report_size.h"
 #include "server/core/formats/folder.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
+#include "server/service/history/chance.h"
 
 namespace precision {
 namespace {
@@ -47,6 +49,19 @@ std::string CriteriaKey(const v1::Criteria& criteria) {
 
 std::optional<double> Figure(bool present, double value) {
   return present && !std::isnan(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string FiguresOf(v1::CheckReport report) {
+  report.clear_curve();
+  report.clear_notes();
+  for (v1::PrecisionResult& result : *report.mutable_results()) {
+    result.clear_findings();
+    result.clear_diagnosis();
+    result.clear_baseline();
+    result.mutable_actual()->clear_worst_rel();
+    if (SpeltWithEnding(result) == result.output()) result.clear_inputs();
+  }
+  return report.SerializeAsString();
 }
 
 }  // namespace
@@ -123,6 +138,7 @@ Record::Record(const v1::CheckReport& report)
       run_id(ColumnText(report.subject().run_id())),
       request_id(ColumnText(report.request_id())),
       message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
+  if (report.ByteSizeLong() > kMaxReportBytes) figures = FiguresOf(report);
   if (report.subject().has_build_order()) build_order = report.subject().build_order();
   for (const v1::PrecisionResult& result : report.results()) {
     const std::optional<double> used = Figure(result.has_tolerance_used(), result.tolerance_used());
@@ -136,6 +152,7 @@ Record::Record(const v1::CheckReport& report)
         .standard = result.criteria().standard(),
         .criteria = CriteriaKey(result.criteria()),
         .failed = result.verdict() != v1::VERDICT_PASS,
+        .rounded = RoundingsOf(result) <= 1,
         .tolerance_used = used,
         .rmse = Figure(result.actual().has_rmse(), result.actual().rmse()),
         .max_abs_error =

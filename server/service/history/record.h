@@ -60,6 +60,7 @@ struct Record {
     std::string standard;
     std::string criteria;  // A hash.
     bool failed = false;
+    bool rounded = false;  // Its error is at most one rounding.
     std::optional<double> tolerance_used;
     std::optional<double> rmse;
     std::optional<double> max_abs_error;
@@ -85,6 +86,8 @@ struct Record {
   std::optional<double> tolerance_used;
   std::vector<Measurement> measurements;
   std::string body;  // The serialised CheckReport.
+  // If that must drop results: a CheckReport with all of them, and only what the gate reads.
+  std::string figures;
 };
 
 }  // namespace precision

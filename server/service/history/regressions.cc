@@ -1,6 +1,7 @@
 #include "server/service/history/regressions.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -15,14 +16,14 @@ namespace precision {
 namespace {
 
 using Build = v1::DriftEvidence::Build;
-using Place = std::pair<int64_t, int64_t>;
+using Place = std::array<int64_t, 3>;
 
 constexpr size_t kIdDigits = 12;
 constexpr int kListedNames = 20;
 constexpr int kListedDrifts = 5;
 constexpr uint32_t kMaxPageSize = 50;
 
-Place PlaceOf(const Build& build) { return {build.order(), build.position()}; }
+Place PlaceOf(const Build& build) { return {build.order(), build.first_seen(), build.position()}; }
 
 // A build that some drift may have begun at.
 struct Suspect {
@@ -42,6 +43,23 @@ DriftGroup NewGroup(const v1::Drift& drift, const std::string& last_good,
   group.regression.set_last_good_build(last_good);
   group.regression.set_first_bad_build(first_bad);
   return group;
+}
+
+// Joint evidence settles only what its series disagree on.
+void AddGroup(DriftGroup group, std::vector<DriftGroup>& groups) {
+  const v1::Drift& first = group.drifts[0];
+  const auto agree = [&](const std::string& (v1::Drift::*build)() const) {
+    return std::ranges::count(group.drifts, (first.*build)(), build) == std::ssize(group.drifts);
+  };
+  if (agree(&v1::Drift::first_bad_build) &&
+      (agree(&v1::Drift::last_good_build) ||
+       first.first_bad_build() != group.regression.first_bad_build()))
+    group.regression = NewGroup(first, first.last_good_build(), first.first_bad_build()).regression;
+  const auto found =
+      std::ranges::find(groups, group.regression.regression_id(),
+                        [](const DriftGroup& other) { return other.regression.regression_id(); });
+  if (found == groups.end()) return groups.push_back(std::move(group));
+  found->drifts.insert(found->drifts.end(), group.drifts.begin(), group.drifts.end());
 }
 
 // Takes the build with the most support, gives it every drift that may have begun there, and
@@ -81,17 +99,12 @@ void GroupBranch(const std::vector<v1::Drift>& drifts, std::vector<DriftGroup>& 
       group.drifts.push_back(drifts[i]);
       for_each_suspect(drifts[i], [](Suspect& other, double support) { other.support -= support; });
     }
-    if (!group.drifts.empty()) groups.push_back(std::move(group));
+    if (!group.drifts.empty()) AddGroup(std::move(group), groups);
   }
   // A replica of release 1 leaves no evidence.
   for (size_t i = 0; i < drifts.size(); ++i) {
     if (placed[i]) continue;
-    const DriftGroup own =
-        NewGroup(drifts[i], drifts[i].last_good_build(), drifts[i].first_bad_build());
-    const auto found =
-        std::ranges::find(groups, own.regression.regression_id(),
-                          [](const DriftGroup& group) { return group.regression.regression_id(); });
-    (found != groups.end() ? *found : groups.emplace_back(own)).drifts.push_back(drifts[i]);
+    AddGroup({.drifts = {drifts[i]}}, groups);
   }
 }
 

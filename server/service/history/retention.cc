@@ -29,7 +29,7 @@ Status Sweep::DeleteReports(Database& database) {
     ASSIGN_OR_RETURN(const Rows newest, database.Query("SELECT max(id) FROM reports"));
     last_report_ = newest[0].Integer(0);
     stage_ = Stage::kPoints;
-    return OkStatus();
+    return database.Execute("DELETE FROM expected WHERE created < ?", {cutoff_});
   }
   const Values range = {oldest[0].Integer(1), cutoff_};
   return database.Transaction([&]() -> Status {

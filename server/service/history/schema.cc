@@ -78,6 +78,16 @@ CREATE INDEX runs_by_end ON runs (ended);
 CREATE INDEX reports_by_build ON reports (build, id);
 CREATE TABLE kept ($INTEGER_KEY, request $BLOB NOT NULL);
 UPDATE series SET revision = revision + 1 WHERE drift_ratio IS NOT NULL
+)",
+    // `figures` has the results that a body dropped to fit. `rounded` counts the runs whose error
+    // was one rounding.
+    R"(
+ALTER TABLE bodies ADD COLUMN figures $BLOB;
+ALTER TABLE points ADD COLUMN rounded BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE series ADD COLUMN accepted_before BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE series ADD COLUMN accepted_at BIGINT NOT NULL DEFAULT 0;
+CREATE TABLE expected (request_id TEXT PRIMARY KEY, created BIGINT NOT NULL) $CLUSTERED;
+UPDATE series SET revision = revision + 1 WHERE drift_ratio IS NOT NULL
 )"};
 
 Status CheckPrivileges(Database& database) {

@@ -17,7 +17,7 @@ namespace precision {
 namespace {
 
 constexpr uint32_t kMaxPageSize = 250;
-constexpr int64_t kAnalysisBatch = 100;
+constexpr int64_t kAnalysisBatch = 1000;
 
 constexpr const char* kSelectSeries =
     "SELECT key, project, branch, op, device, case_name, output, shape, dtype, standard, revision, "
@@ -46,11 +46,32 @@ Conditions Matching(const Database& database, const v1::SeriesFilter& filter) {
 
 std::optional<v1::Drift> DriftOf(const Row& series, const std::vector<BuildPoint>& points,
                                  double min_ratio) {
-  std::optional<v1::Drift> drift = FindDrift(points, series.Integer(kAccepted), min_ratio);
+  double count = 1;
+  const std::string& shape = series.Text(7);
+  for (const std::string_view extent :
+       Split(std::string_view(shape).substr(1, shape.size() - 2), ','))
+    count *= static_cast<double>(ParseInteger(Trim(extent)).value_or(1));
+  std::optional<v1::Drift> drift = FindDrift(points, series.Integer(kAccepted), min_ratio, count);
   if (!drift) return drift;
   SetIdentity(series, *drift);
   for (v1::Drift& later : *drift->mutable_later_steps()) SetIdentity(series, later);
   return drift;
+}
+
+// The lines of PointReader::Read.
+StatusOr<std::vector<std::vector<std::string>>> LinesOf(Database& database, const Rows& series) {
+  std::vector<std::vector<std::string>> lines;
+  if (series.empty()) return lines;
+  ASSIGN_OR_RETURN(const Rows standards, database.Query("SELECT DISTINCT standard FROM series"));
+  for (const Row& row : series) {
+    lines.push_back({row.Text(0)});
+    for (const Row& standard : standards) {
+      if (standard.Text(0) == row.Text(9)) continue;
+      lines.back().push_back(KeyOf({row.Text(1), row.Text(2), row.Text(3), row.Text(4), row.Text(5),
+                                    row.Text(6), row.Text(7), row.Text(8), standard.Text(0)}));
+    }
+  }
+  return lines;
 }
 
 v1::Drift WithoutEvidence(v1::Drift drift) {
@@ -113,7 +134,11 @@ StatusOr<v1::Series> GetSeries(Database& database, const v1::GetSeriesRequest& r
                                                    {ColumnText(request.series_id())}));
   if (rows.empty())
     return Error(StatusCode::kNotFound, "no series has the id \"{}\"", request.series_id());
-  ASSIGN_OR_RETURN(std::vector<BuildPoint> points, ReadPoints(database, rows[0].Text(0)));
+  ASSIGN_OR_RETURN(const auto lines, LinesOf(database, rows));
+  Points points;
+  RETURN_IF_ERROR(PointReader(database, true).Read(lines, [&](size_t /*at*/, Points read) {
+    points = std::move(read);
+  }));
   v1::Series series;
   SetIdentity(rows[0], series);
   if (auto drift = DriftOf(rows[0], points, min_ratio))
@@ -189,44 +214,77 @@ StatusOr<std::vector<DriftCount>> CountDrifts(Database& database) {
 }
 
 StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
-                                        const std::string& after, double min_ratio) {
+                                        const KeyRange& range, double min_ratio) {
   const Conditions conditions =
-      Matching(database, filter).And("key > ? AND revision > analysed", {after});
+      Matching(database, filter)
+          .And("key > ? AND key < ? AND revision > analysed", {range.after, range.before});
   ASSIGN_OR_RETURN(const Rows rows,
                    conditions.Select(database, kSelectSeries, "ORDER BY key", kAnalysisBatch));
   std::vector<Analysis> analyses;
-  for (const Row& row : rows) {
-    ASSIGN_OR_RETURN(const std::vector<BuildPoint> points, ReadPoints(database, row.Text(0)));
+  ASSIGN_OR_RETURN(const auto lines, LinesOf(database, rows));
+  RETURN_IF_ERROR(PointReader(database).Read(lines, [&](size_t at, const Points& points) {
+    const Row& row = rows[at];
     analyses.push_back({row.Text(0), row.Integer(kRevision), DriftOf(row, points, min_ratio)});
-  }
+  }));
   return analyses;
 }
 
 Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses) {
+  // As rows of an INSERT, they go many to a statement. Retention has deleted any that is new.
+  std::vector<Values> rows;
+  for (const auto& [series, revision, drift] : analyses) {
+    rows.push_back({series, "", "", "", "", "", "", "", "", "", int64_t{0}, revision,
+                    drift ? Value(Blob{drift->SerializeAsString()}) : Value(),
+                    drift ? Value(drift->ratio()) : Value()});
+  }
   return database.Transaction([&]() -> Status {
-    for (const auto& [series, revision, drift] : analyses) {
-      RETURN_IF_ERROR(
-          database.Execute("UPDATE series SET analysed = ?, drift = ?, drift_ratio = ? WHERE key = "
-                           "? AND analysed < ?",
-                           {revision, drift ? Value(Blob{drift->SerializeAsString()}) : Value(),
-                            drift ? Value(drift->ratio()) : Value(), series, revision}));
+    ASSIGN_OR_RETURN(
+        const Rows saved,
+        database.InsertMany(
+            "INSERT INTO series (key, project, branch, op, device, case_name, output, shape, "
+            "dtype, "
+            "standard, revision, analysed, drift, drift_ratio)",
+            std::move(rows),
+            "ON CONFLICT (key) DO UPDATE SET analysed = excluded.analysed, drift = excluded.drift, "
+            "drift_ratio = excluded.drift_ratio WHERE series.analysed < excluded.analysed "
+            "RETURNING key, revision"));
+    Values deleted;
+    for (const Row& row : saved) {
+      if (row.Integer(1) == 0) deleted.emplace_back(row.Text(0));
+    }
+    return database.QueryIn("DELETE FROM series WHERE key", deleted).status();
+  });
+}
+
+Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts, int64_t now) {
+  return database.Transaction([&]() -> Status {
+    for (const v1::Drift& drift : drifts) {
+      // A replica of release 1 leaves no evidence, and then the series is only analysed again.
+      RETURN_IF_ERROR(database.Execute(
+          "UPDATE series SET accepted_before = accepted, accepted_at = ?, accepted = coalesce(?, "
+          "accepted), revision = "
+          "revision + 1 WHERE key = ?",
+          {now, drift.has_evidence() ? Value(drift.evidence().level_start()) : Value(),
+           drift.series_id()}));
     }
     return OkStatus();
   });
 }
 
-Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts) {
-  return database.Transaction([&]() -> Status {
-    for (const v1::Drift& drift : drifts) {
-      // A replica of release 1 leaves no evidence, and then the series is only analysed again.
-      RETURN_IF_ERROR(
-          database.Execute("UPDATE series SET accepted = coalesce(?, accepted), revision = "
-                           "revision + 1 WHERE key = ?",
-                           {drift.has_evidence() ? Value(drift.evidence().level_start()) : Value(),
-                            drift.series_id()}));
-    }
-    return OkStatus();
-  });
+StatusOr<int64_t> UndoLatestAccept(Database& database, const v1::SeriesFilter& filter) {
+  Conditions conditions = Matching(database, filter);
+  ASSIGN_OR_RETURN(
+      const Rows latest,
+      database.Query("SELECT max(accepted_at) FROM series" + conditions.sql, conditions.values));
+  if (latest[0].Integer(0) == 0) return 0;
+  conditions.And("accepted_at = ?", {latest[0].Integer(0)});
+  ASSIGN_OR_RETURN(
+      const Rows undone,
+      database.Query(
+          "UPDATE series SET accepted = accepted_before, accepted_at = 0, revision = revision + 1" +
+              conditions.sql + " RETURNING key",
+          conditions.values));
+  return std::ssize(undone);
 }
 
 Status AdoptMinRatio(Database& database, double min_ratio) {

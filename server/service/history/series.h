@@ -41,13 +41,20 @@ struct Analysis {
   std::optional<v1::Drift> drift;
 };
 
-// Analyses the next few changed series that match, in the order of their ids, from after the id
-// `after`.
+// Both ends are left out.
+struct KeyRange {
+  std::string after;
+  std::string before;
+};
+
+// Analyses the first few changed series that match and whose ids are in the range, in their order.
 StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
-                                        const std::string& after, double min_ratio);
+                                        const KeyRange& range, double min_ratio);
 Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses);
 // Makes the level after each drift, which has its evidence, the norm of its series.
-Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts);
+Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts, int64_t now);
+// Takes back the last of those, in the series that match, and counts them.
+StatusOr<int64_t> UndoLatestAccept(Database& database, const v1::SeriesFilter& filter);
 
 // Has every series analysed again if `min_ratio` is not the one that they were analysed with.
 Status AdoptMinRatio(Database& database, double min_ratio);

@@ -1,22 +1,27 @@
 #include "server/service/history/sides.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
-#include <vector>
 
 #include "server/core/report/presentation.h"
+#include "server/service/history/points.h"
 #include "server/service/history/reports.h"
 
 namespace precision {
 namespace {
 
 constexpr int64_t kMaxReports = 200'000;
-// The latest build is looked for among this many of the latest reports.
+// A side's builds are looked for among this many of its latest reports.
 constexpr int64_t kRecentReports = 100'000;
-constexpr int64_t kBatch = 200;
+constexpr size_t kBuildsOfABase = 20;
+constexpr int64_t kPage = 5000;
+constexpr int kMostExpected = 1000;
 
-// Empty if no report names one.
-StatusOr<std::string> LatestBuild(Database& database, const v1::ReportFilter& filter) {
+// For each project, its builds from the latest back. The project that was checked last is first.
+using Builds = std::vector<std::pair<std::string, std::vector<std::string>>>;
+
+StatusOr<Builds> RecentBuilds(Database& database, const v1::ReportFilter& filter) {
   Conditions conditions = Matching(database, filter).And("build <> ''");
   conditions.values.emplace_back(kRecentReports);
   ASSIGN_OR_RETURN(const Rows rows,
@@ -26,19 +31,31 @@ StatusOr<std::string> LatestBuild(Database& database, const v1::ReportFilter& fi
                                       " ORDER BY id DESC LIMIT ?) AS recent GROUP BY project, "
                                       "branch, build ORDER BY 4 DESC LIMIT 500",
                                   conditions.values));
-  std::string latest;
-  std::pair<int64_t, int64_t> highest = {INT64_MIN, 0};
+  Builds builds;
+  std::map<std::string, std::string> branches;
+  Values keys;
   for (const Row& row : rows) {
     // The orders of two branches do not compare, so it keeps to the one that was checked last.
-    if (row.Text(0) != rows[0].Text(0) || row.Text(1) != rows[0].Text(1)) continue;
-    ASSIGN_OR_RETURN(const Rows build,
-                     database.Query("SELECT build_order, position FROM builds WHERE key = ?",
-                                    {KeyOf({row.Text(0), row.Text(1), row.Text(2)})}));
-    if (build.empty() || std::pair(build[0].Integer(0), build[0].Integer(1)) < highest) continue;
-    highest = {build[0].Integer(0), build[0].Integer(1)};
-    latest = row.Text(2);
+    const auto [branch, added] = branches.try_emplace(row.Text(0), row.Text(1));
+    if (added) builds.push_back({row.Text(0), {}});
+    if (branch->second == row.Text(1))
+      keys.emplace_back(KeyOf({row.Text(0), row.Text(1), row.Text(2)}));
   }
-  return latest;
+  ASSIGN_OR_RETURN(
+      Rows known,
+      database.QueryIn("SELECT key, build, build_order, first_seen, position FROM builds WHERE key",
+                       keys));
+  std::ranges::sort(known, std::greater(), [](const Row& row) {
+    return BuildPlace{row.Integer(2), row.Integer(3), row.Integer(4)};
+  });
+  for (auto& [project, names] : builds) {
+    for (const Row& row : known) {
+      if (row.Text(0) == KeyOf({project, branches[project], row.Text(1)}))
+        names.push_back(row.Text(1));
+    }
+  }
+  std::erase_if(builds, [](const auto& one) { return one.second.empty(); });
+  return builds;
 }
 
 StatusOr<std::string> WholeBuild(Database& database, const std::string& start) {
@@ -54,97 +71,144 @@ StatusOr<std::string> WholeBuild(Database& database, const std::string& start) {
   return rows[0].Text(0);
 }
 
-void AddRun(const v1::CheckReport& report, bool passed, const std::string& summary,
-            OutputRuns& runs) {
-  if (!passed || !runs.failed) {
-    runs.report_id = report.report_id();
-    runs.summary = summary;
-  }
-  (passed ? runs.passed : runs.failed) = true;
-  runs.device = report.subject().device();
-  runs.build = ColumnText(report.subject().build());
+v1::ReportFilter OfProject(v1::ReportFilter filter, const std::string& project) {
+  filter.set_project(project);
+  if (project.empty()) filter.add_unnamed("project");
+  return filter;
 }
 
-// Reports come oldest first.
-void AddReport(const v1::CheckReport& report, bool across_devices, Outputs& outputs) {
-  const v1::Subject& subject = report.subject();
-  const OutputKey of_case = {subject.project(), subject.op(),
-                             across_devices ? "" : subject.device(), subject.case_name()};
-  if (subject.found_by_search() && report.verdict() != v1::VERDICT_PASS)
-    return AddRun(report, false, Headline(report), outputs[of_case]);
-  // A check that could be judged makes up for earlier ones that could not.
-  if (report.verdict() != v1::VERDICT_ERROR) outputs.erase(of_case);
-  const bool dropped_failure =
-      report.verdict() == v1::VERDICT_FAIL &&
-      std::ranges::count(report.results(), v1::VERDICT_FAIL, &v1::PrecisionResult::verdict) == 0;
-  if (report.verdict() == v1::VERDICT_ERROR || dropped_failure)
-    AddRun(report, false, Headline(report), outputs[of_case]);
-  for (const v1::PrecisionResult& result : report.results()) {
-    const bool passed = result.verdict() == v1::VERDICT_PASS;
-    if (result.verdict() == v1::VERDICT_ERROR || (passed && !result.has_criteria())) continue;
-    OutputKey key = of_case;
-    key[4] = result.output();
-    key[5] = TypeText(result);
-    OutputRuns& runs = outputs[key];
-    AddRun(report, passed, result.summary(), runs);
-    runs.criteria = result.criteria();
-    runs.series = SeriesKeysOf(subject, result);
-    runs.spelt_with_ending = SpeltWithEnding(result);
-    if (result.actual().has_rmse()) runs.figures[0].Add(result.actual().rmse());
-    if (result.has_tolerance_used()) runs.figures[1].Add(result.tolerance_used());
-    if (result.actual().has_max_abs_error()) runs.figures[2].Add(result.actual().max_abs_error());
-  }
+// "test#2" is the second check of "test".
+std::pair<std::string_view, int32_t> TestAndNumber(std::string_view name) {
+  const size_t mark = name.rfind('#');
+  const std::string_view digits = mark == std::string_view::npos ? "" : name.substr(mark + 1);
+  const int64_t number = ParseInteger(digits).value_or(0);
+  if (number < 2 || number > INT32_MAX || digits != std::to_string(number)) return {name, 1};
+  return {name.substr(0, mark), number};
 }
+
+class Lister {
+ public:
+  Lister(Database& database, const v1::CompareRequest& request)
+      : database_(database),
+        request_(request),
+        across_devices_(!request.base().device().empty() || !request.head().device().empty()) {}
+
+  // The head goes first, as a base is looked for in its projects.
+  Status AddSide(v1::Side& side, bool is_head) {
+    side.clear_other_builds();
+    if (side.ByteSizeLong() == 0) return Invalid("it names no run, build, branch or device");
+    ASSIGN_OR_RETURN(*side.mutable_build(), WholeBuild(database_, side.build()));
+    v1::ReportFilter filter = request_.filter();
+    if (!side.run_id().empty()) filter.set_run_id(side.run_id());
+    if (!side.build().empty()) filter.set_build(side.build());
+    if (!side.branch().empty()) filter.set_branch(side.branch());
+    if (!side.device().empty()) filter.set_device(side.device());
+    filter.clear_verdicts();
+    filter.clear_search();
+    is_head_ = is_head;
+    count_ = 0;
+    Builds builds;
+    if (filter.run_id().empty() && filter.build().empty()) {
+      ASSIGN_OR_RETURN(builds, BuildsOf(filter));
+    }
+    if (builds.empty()) RETURN_IF_ERROR(Add(filter, 0));
+    for (const auto& [project, names] : builds) {
+      if (side.build().empty()) side.set_build(names[0]);
+      RETURN_IF_ERROR(AddBuilds(OfProject(filter, project), names));
+    }
+    return count_ > 0 ? OkStatus()
+                      : Error(StatusCode::kNotFound, "no report matches {}", SideText(side));
+  }
+
+  Cases cases;
+
+ private:
+  StatusOr<Builds> BuildsOf(const v1::ReportFilter& filter) const {
+    Builds builds;
+    for (const std::string& project : is_head_ ? std::set<std::string>() : projects_) {
+      ASSIGN_OR_RETURN(const Builds own, RecentBuilds(database_, OfProject(filter, project)));
+      builds.insert(builds.end(), own.begin(), own.end());
+    }
+    return builds.empty() ? RecentBuilds(database_, filter) : builds;
+  }
+
+  // The base's CI may only have begun its latest build, or run some cases now and then.
+  Status AddBuilds(v1::ReportFilter filter, const std::vector<std::string>& names) {
+    const auto is_wanted = [&, prefix = filter.project() + '\0'](const auto& one) {
+      return one.first.starts_with(prefix) && one.second.base.empty();
+    };
+    for (size_t age = 0; age < std::min(names.size(), is_head_ ? 1 : kBuildsOfABase); ++age) {
+      if (age > 1 && std::ranges::none_of(cases, is_wanted)) break;
+      filter.set_build(names[age]);
+      RETURN_IF_ERROR(Add(filter, static_cast<int32_t>(age)));
+    }
+    return OkStatus();
+  }
+
+  Status Add(const v1::ReportFilter& filter, int32_t age) {
+    for (int64_t after = 0;;) {
+      Conditions conditions = Matching(database_, filter).And("id > ?", {after});
+      conditions.And(
+          "(verdict = 1 OR NOT EXISTS (SELECT 1 FROM expected WHERE expected.request_id = "
+          "reports.request_id))");
+      ASSIGN_OR_RETURN(
+          const Rows rows,
+          conditions.Select(database_, "SELECT id, project, op, device, case_name FROM reports",
+                            "ORDER BY id", kPage));
+      for (const Row& row : rows) Place(row, age);
+      if (age == 0 && (count_ += std::ssize(rows)) > kMaxReports)
+        return OverLimit("it has over {} reports; compare one project or op at a time",
+                         kMaxReports);
+      if (std::ssize(rows) < kPage) return OkStatus();
+      after = rows.back().Integer(0);
+    }
+  }
+
+  void Place(const Row& row, int32_t age) {
+    const auto [test, number] = TestAndNumber(row.Text(4));
+    const std::string key = fmt::format("{1}{0}{2}{0}{3}{0}{4}{0}", '\0', row.Text(1), row.Text(2),
+                                        across_devices_ ? "" : row.Text(3), test);
+    const ReportRef ref{row.Integer(0), number, age};
+    if (is_head_) projects_.insert(row.Text(1));
+    if (age == 0) return (is_head_ ? cases[key].head : cases[key].base).push_back(ref);
+    // Of older builds, the one before the latest, and else the first that has a case of the head.
+    const auto found = cases.find(key);
+    if (found == cases.end() || found->second.head.empty()) return;
+    std::vector<ReportRef>& base = found->second.base;
+    if (age == 1 || base.empty() || base.back().age == age) base.push_back(ref);
+  }
+
+  Database& database_;
+  const v1::CompareRequest& request_;
+  const bool across_devices_;
+  std::set<std::string> projects_;  // Of the head.
+  bool is_head_ = false;
+  int64_t count_ = 0;
+};
 
 }  // namespace
 
-StatusOr<Outputs> ReadSide(Database& database, v1::ReportFilter filter, bool across_devices,
-                           v1::Side& side) {
-  if (side.ByteSizeLong() == 0) return Invalid("it names no run, build, branch or device");
-  ASSIGN_OR_RETURN(*side.mutable_build(), WholeBuild(database, side.build()));
-  if (!side.run_id().empty()) filter.set_run_id(side.run_id());
-  if (!side.build().empty()) filter.set_build(side.build());
-  if (!side.branch().empty()) filter.set_branch(side.branch());
-  if (!side.device().empty()) filter.set_device(side.device());
-  filter.clear_verdicts();
-  filter.clear_search();
-  if (filter.run_id().empty() && filter.build().empty()) {
-    ASSIGN_OR_RETURN(*side.mutable_build(), LatestBuild(database, filter));
-    filter.set_build(side.build());
-  }
-  const Conditions conditions = Matching(database, filter);
-  ASSIGN_OR_RETURN(const Rows ids, conditions.Select(database, "SELECT id FROM reports",
-                                                     "ORDER BY id", kMaxReports + 1));
-  if (ids.empty()) return Error(StatusCode::kNotFound, "no report matches {}", SideText(side));
-  if (std::ssize(ids) > kMaxReports)
-    return OverLimit("it has over {} reports; compare one project or op at a time", kMaxReports);
-  Outputs outputs;
-  v1::CheckReport report;
-  for (int64_t at = 0; at < std::ssize(ids); at += kBatch) {
-    Values batch;
-    for (int64_t i = at; i < at + kBatch; ++i)
-      batch.emplace_back(ids[std::min(i, std::ssize(ids) - 1)].Integer(0));
-    ASSIGN_OR_RETURN(
-        const Rows bodies,
-        database.Query(fmt::format("SELECT report FROM bodies WHERE id IN ({}) ORDER BY id",
-                                   Join(std::vector<std::string>(kBatch, "?"))),
-                       batch));
-    for (const Row& body : bodies) {
-      if (!report.ParseFromString(body.Text(0)))
-        return absl::DataLossError("a stored report is damaged");
-      AddReport(report, across_devices, outputs);
-    }
-  }
-  return outputs;
+StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
+                          v1::Comparison& sides) {
+  *sides.mutable_base() = request.base();
+  *sides.mutable_head() = request.head();
+  Lister lister(database, request);
+  RETURN_IF_ERROR(Within("the head", lister.AddSide(*sides.mutable_head(), true)));
+  RETURN_IF_ERROR(Within("the base", lister.AddSide(*sides.mutable_base(), false)));
+  return std::move(lister.cases);
 }
 
-void SpellAlike(Outputs& side, const Outputs& other) {
-  for (const auto& [key, runs] : other) {
-    OutputKey spelt = key;
-    spelt[4] = runs.spelt_with_ending;
-    if (side.contains(key) || other.contains(spelt)) continue;
-    if (auto found = side.extract(spelt)) side[key] = std::move(found.mapped());
+Status ExpectFailures(Database& database, const v1::ExpectFailuresRequest& request, int64_t now) {
+  if (request.request_ids_size() > kMostExpected)
+    return Invalid("there are over {} ids", kMostExpected);
+  std::vector<Values> rows;
+  for (const std::string& id :
+       std::set(request.request_ids().begin(), request.request_ids().end())) {
+    if (id.empty()) return Invalid("a request id is empty");
+    rows.push_back({ColumnText(id), now});
   }
+  return database.InsertMany("INSERT INTO expected", std::move(rows), "ON CONFLICT DO NOTHING")
+      .status();
 }
 
 }  // namespace precision

@@ -2,7 +2,6 @@
 
 #include <string_view>
 
-#include "server/service/history/compare.h"
 #include "server/service/history/regressions.h"
 #include "server/service/history/reports.h"
 
@@ -82,6 +81,24 @@ grpc::Status HistoryService::AcceptDrifts(grpc::ServerContext* context,
       [&](const Reader& history) { return history.AcceptDrifts(*request); }, Permission::kSubmit);
 }
 
+grpc::Status HistoryService::UndoAccept(grpc::ServerContext* context,
+                                        const v1::UndoAcceptRequest* request,
+                                        v1::UndoAcceptResponse* response) {
+  return Serve(
+      context, "UndoAccept", response,
+      [&](const Reader& history) { return history.UndoAccept(*request); }, Permission::kSubmit);
+}
+
+grpc::Status HistoryService::ExpectFailures(grpc::ServerContext* context,
+                                            const v1::ExpectFailuresRequest* request,
+                                            v1::ExpectFailuresResponse* response) {
+  const auto expect = [&](const Reader& history) -> StatusOr<v1::ExpectFailuresResponse> {
+    RETURN_IF_ERROR(history.ExpectFailures(*request));
+    return v1::ExpectFailuresResponse();
+  };
+  return Serve(context, "ExpectFailures", response, expect, Permission::kSubmit);
+}
+
 grpc::Status HistoryService::ListRegressions(grpc::ServerContext* context,
                                              const v1::ListRegressionsRequest* request,
                                              v1::ListRegressionsResponse* response) {
@@ -105,7 +122,7 @@ grpc::Status HistoryService::Compare(grpc::ServerContext* context,
   return Serve(context, "Compare", response,
                [&](const Reader& history) -> StatusOr<v1::Comparison> {
                  RETURN_IF_ERROR(history_->CatchUp());
-                 return history.Read(CompareSides, *request, history.drift_min_ratio());
+                 return history.Compare(*request);
                });
 }
 

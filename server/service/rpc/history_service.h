@@ -28,6 +28,11 @@ class HistoryService final : public v1::HistoryService::Service {
   grpc::Status AcceptDrifts(grpc::ServerContext* context, const v1::AcceptDriftsRequest* request,
                             v1::AcceptDriftsResponse* response) override;
 
+  grpc::Status UndoAccept(grpc::ServerContext* context, const v1::UndoAcceptRequest* request,
+                          v1::UndoAcceptResponse* response) override;
+  grpc::Status ExpectFailures(grpc::ServerContext* context,
+                              const v1::ExpectFailuresRequest* request,
+                              v1::ExpectFailuresResponse* response) override;
   grpc::Status ListRegressions(grpc::ServerContext* context,
                                const v1::ListRegressionsRequest* request,
                                v1::ListRegressionsResponse* response) override;

@@ -5,7 +5,6 @@
 #include "server/core/report/comparison_text.h"
 #include "server/core/report/figures.h"
 #include "server/core/report/presentation.h"
-#include "server/service/history/compare.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 
@@ -44,8 +43,7 @@ StatusOr<Html> Compared(const History::Reader& history, const Query& query) {
   ASSIGN_OR_RETURN(*request.mutable_base(), ParseSide(Param(query, "base")));
   ASSIGN_OR_RETURN(*request.mutable_head(), ParseSide(Param(query, "head")));
   ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
-  ASSIGN_OR_RETURN(const v1::Comparison comparison,
-                   history.Read(CompareSides, request, history.drift_min_ratio()));
+  ASSIGN_OR_RETURN(const v1::Comparison comparison, history.Compare(request));
   return Lists(comparison);
 }
 

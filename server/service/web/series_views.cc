@@ -127,6 +127,21 @@ StatusOr<View> OneSeries(const History::Reader& history, const std::string& id) 
   return View{SeriesLine(series), body};
 }
 
+// The command accepts just the series that are shown.
+Html HowToAccept(const v1::Regression& regression, const v1::SeriesFilter& filter) {
+  const bool hides_unnamed = std::ranges::any_of(filter.unnamed(), [](const std::string& field) {
+    return field != "project" && field != "branch";
+  });
+  if (hides_unnamed || !filter.case_name().empty())
+    return Html(
+        "No command takes this filter. Accept each series on its own page, or clear the filter.");
+  std::string command = "precision drift accept --regression " + regression.regression_id();
+  for (const auto& [flag, value] : {std::pair("op", filter.op()), {"device", filter.device()}}) {
+    if (!value.empty()) command += fmt::format(" --{}={}", flag, ShellWord(value));
+  }
+  return Html("If this is intended: <code>{}</code>", command);
+}
+
 }  // namespace
 
 StatusOr<View> RegressionView(const History::Reader& history, const Query& query) {
@@ -144,7 +159,7 @@ StatusOr<View> RegressionView(const History::Reader& history, const Query& query
     return BuildLink(regression.project(), regression.branch(), name);
   };
   Html body(
-      R"(<h1>{}</h1><p class="card">The last good build is {} and the first bad one is <b>{}</b>. {}<br><small>If this is intended: <code>precision drift accept --regression {}</code></small></p>)",
+      R"(<h1>{}</h1><p class="card">The last good build is {} and the first bad one is <b>{}</b>. {}<br><small>{}</small></p>)",
       RegressionLine(regression), build(regression.last_good_build()),
       build(regression.first_bad_build()),
       Link("compare",
@@ -153,7 +168,7 @@ StatusOr<View> RegressionView(const History::Reader& history, const Query& query
                     {"project", OrUnnamed(regression.project())},
                     {"branch", OrUnnamed(regression.branch())}}),
            "Compare them"),
-      regression.regression_id());
+      HowToAccept(regression, SeriesFilterOf(query)));
   ASSIGN_OR_RETURN(const int64_t offset, PageOffset(Param(query, "page")));
   const auto rest =
       std::span(group->drifts).subspan(std::min<size_t>(offset, group->drifts.size()));

@@ -36,6 +36,7 @@ class Judge(contextlib.ExitStack):
         self._server = options.client or (test.client() if test else self.enter_context(Client()))
         # A hundred trials need not cross the network.
         self._engine = Client.local() if local.is_installed() else self._server
+        self._unpassed = test.unpassed(self._server) if test else []
         if not self._server.in_process:
             known = test.subject() if test else {"run_id": os.environ.get("PRECISION_RUN_ID", "")}
             name = "" if options.name == "the kernel" else options.name
@@ -59,10 +60,13 @@ class Judge(contextlib.ExitStack):
         subject["device"] = subject.get("device") or device_of(judged.actual)
         self._subject["device"] = subject["device"]
         report = self._server.check(judged.actual, judged.golden, **judged.keywords, **subject)
+        if not report.passed:
+            self._unpassed.append(report.proto.request_id)
         return judged._replace(report=report)
 
     def record_error(self, why: str) -> None:
         """For a kernel that gave no output."""
         if not self._server.in_process:
+            self._unpassed.append(request_id := os.urandom(16).hex())
             with contextlib.suppress(InputError):
-                self._server.check(InputError(why), 0, **self._subject)
+                self._server.check(InputError(why), 0, request_id=request_id, **self._subject)

@@ -41,6 +41,7 @@ class RunningTest(NamedTuple):
     trials: int | None
     seed: int | None
     on_pass: Callable[[Coverage], None]
+    unpassed: Callable[[Client], list[str]]  # The ids of its checks that did not pass.
     stderr: int  # A descriptor that is not captured.
 
 

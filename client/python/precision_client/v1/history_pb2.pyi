@@ -16,29 +16,35 @@ class AcceptDriftsRequest(_message.Message):
     def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., regression_id: _Optional[str] = ...) -> None: ...
 
 class AcceptDriftsResponse(_message.Message):
-    __slots__ = ["accepted_count", "still_open_count"]
+    __slots__ = ["accepted_count", "earlier_count", "still_open_count"]
     ACCEPTED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_COUNT_FIELD_NUMBER: _ClassVar[int]
     STILL_OPEN_COUNT_FIELD_NUMBER: _ClassVar[int]
     accepted_count: int
+    earlier_count: int
     still_open_count: int
-    def __init__(self, accepted_count: _Optional[int] = ..., still_open_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, accepted_count: _Optional[int] = ..., still_open_count: _Optional[int] = ..., earlier_count: _Optional[int] = ...) -> None: ...
 
 class CompareRequest(_message.Message):
-    __slots__ = ["allow_missing", "base", "filter", "head"]
+    __slots__ = ["allow_missing", "base", "filter", "head", "min_ratio", "skip"]
     ALLOW_MISSING_FIELD_NUMBER: _ClassVar[int]
     BASE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     HEAD_FIELD_NUMBER: _ClassVar[int]
+    MIN_RATIO_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
     allow_missing: bool
     base: Side
     filter: ReportFilter
     head: Side
-    def __init__(self, base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., filter: _Optional[_Union[ReportFilter, _Mapping]] = ..., allow_missing: bool = ...) -> None: ...
+    min_ratio: float
+    skip: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., filter: _Optional[_Union[ReportFilter, _Mapping]] = ..., allow_missing: bool = ..., min_ratio: _Optional[float] = ..., skip: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Comparison(_message.Message):
-    __slots__ = ["added", "base", "better", "counts", "head", "loosened", "missing", "newly_failing", "shared_count", "verdict", "worse"]
+    __slots__ = ["added", "base", "better", "counts", "head", "left_out", "loosened", "missing", "newly_failing", "shared_count", "verdict", "worse"]
     class Change(_message.Message):
-        __slots__ = ["base_report_id", "case_name", "device", "head_report_id", "metric", "note", "op", "output", "project", "ratio"]
+        __slots__ = ["base_report_id", "case_name", "device", "head_report_id", "metric", "note", "op", "output", "project", "ratio", "tensor"]
         BASE_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
         CASE_NAME_FIELD_NUMBER: _ClassVar[int]
         DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +55,7 @@ class Comparison(_message.Message):
         OUTPUT_FIELD_NUMBER: _ClassVar[int]
         PROJECT_FIELD_NUMBER: _ClassVar[int]
         RATIO_FIELD_NUMBER: _ClassVar[int]
+        TENSOR_FIELD_NUMBER: _ClassVar[int]
         base_report_id: str
         case_name: str
         device: str
@@ -59,7 +66,8 @@ class Comparison(_message.Message):
         output: str
         project: str
         ratio: float
-        def __init__(self, project: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., note: _Optional[str] = ..., metric: _Optional[str] = ..., ratio: _Optional[float] = ..., base_report_id: _Optional[str] = ..., head_report_id: _Optional[str] = ...) -> None: ...
+        tensor: str
+        def __init__(self, project: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., note: _Optional[str] = ..., metric: _Optional[str] = ..., ratio: _Optional[float] = ..., base_report_id: _Optional[str] = ..., head_report_id: _Optional[str] = ..., tensor: _Optional[str] = ...) -> None: ...
     class CountsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +80,7 @@ class Comparison(_message.Message):
     BETTER_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     HEAD_FIELD_NUMBER: _ClassVar[int]
+    LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     LOOSENED_FIELD_NUMBER: _ClassVar[int]
     MISSING_FIELD_NUMBER: _ClassVar[int]
     NEWLY_FAILING_FIELD_NUMBER: _ClassVar[int]
@@ -83,13 +92,14 @@ class Comparison(_message.Message):
     better: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     counts: _containers.ScalarMap[str, int]
     head: Side
+    left_out: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     loosened: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     missing: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     newly_failing: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     shared_count: int
     verdict: _precision_pb2.Verdict
     worse: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
-    def __init__(self, verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., shared_count: _Optional[int] = ..., newly_failing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., worse: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., better: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., missing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., added: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., loosened: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., counts: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    def __init__(self, verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., shared_count: _Optional[int] = ..., newly_failing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., worse: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., better: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., missing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., added: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., loosened: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., counts: _Optional[_Mapping[str, int]] = ..., left_out: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ...) -> None: ...
 
 class Drift(_message.Message):
     __slots__ = ["after", "before", "branch", "case_name", "device", "dtype", "evidence", "first_bad_build", "kind", "last_good_build", "later_steps", "metric", "op", "output", "project", "ratio", "series_id", "shape", "standard"]
@@ -136,14 +146,16 @@ class Drift(_message.Message):
 class DriftEvidence(_message.Message):
     __slots__ = ["level_start", "onsets"]
     class Build(_message.Message):
-        __slots__ = ["name", "order", "position"]
+        __slots__ = ["first_seen", "name", "order", "position"]
+        FIRST_SEEN_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         ORDER_FIELD_NUMBER: _ClassVar[int]
         POSITION_FIELD_NUMBER: _ClassVar[int]
+        first_seen: int
         name: str
         order: int
         position: int
-        def __init__(self, name: _Optional[str] = ..., order: _Optional[int] = ..., position: _Optional[int] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., order: _Optional[int] = ..., position: _Optional[int] = ..., first_seen: _Optional[int] = ...) -> None: ...
     class Onset(_message.Message):
         __slots__ = ["after", "by", "log_likelihood"]
         AFTER_FIELD_NUMBER: _ClassVar[int]
@@ -158,6 +170,16 @@ class DriftEvidence(_message.Message):
     level_start: int
     onsets: _containers.RepeatedCompositeFieldContainer[DriftEvidence.Onset]
     def __init__(self, onsets: _Optional[_Iterable[_Union[DriftEvidence.Onset, _Mapping]]] = ..., level_start: _Optional[int] = ...) -> None: ...
+
+class ExpectFailuresRequest(_message.Message):
+    __slots__ = ["request_ids"]
+    REQUEST_IDS_FIELD_NUMBER: _ClassVar[int]
+    request_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, request_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ExpectFailuresResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
 
 class Flaky(_message.Message):
     __slots__ = ["build", "failures", "runs", "series"]
@@ -474,16 +496,18 @@ class SeriesFilter(_message.Message):
     def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., series_id: _Optional[str] = ..., unnamed: _Optional[_Iterable[str]] = ..., search: bool = ...) -> None: ...
 
 class Side(_message.Message):
-    __slots__ = ["branch", "build", "device", "run_id"]
+    __slots__ = ["branch", "build", "device", "other_builds", "run_id"]
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    OTHER_BUILDS_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     branch: str
     build: str
     device: str
+    other_builds: _containers.RepeatedScalarFieldContainer[str]
     run_id: str
-    def __init__(self, run_id: _Optional[str] = ..., build: _Optional[str] = ..., branch: _Optional[str] = ..., device: _Optional[str] = ...) -> None: ...
+    def __init__(self, run_id: _Optional[str] = ..., build: _Optional[str] = ..., branch: _Optional[str] = ..., device: _Optional[str] = ..., other_builds: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Tally(_message.Message):
     __slots__ = ["errors", "failures", "passes"]
@@ -494,3 +518,15 @@ class Tally(_message.Message):
     failures: int
     passes: int
     def __init__(self, passes: _Optional[int] = ..., failures: _Optional[int] = ..., errors: _Optional[int] = ...) -> None: ...
+
+class UndoAcceptRequest(_message.Message):
+    __slots__ = ["filter"]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    filter: SeriesFilter
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ...) -> None: ...
+
+class UndoAcceptResponse(_message.Message):
+    __slots__ = ["series_count"]
+    SERIES_COUNT_FIELD_NUMBER: _ClassVar[int]
+    series_count: int
+    def __init__(self, series_count: _Optional[int] = ...) -> None: ...
