@@ -183,3 +183,13 @@ def test_a_nan_that_arithmetic_made_is_not_called_unwritten():
     result = result_of(actual, golden, *ROUNDOFF, expect=1)
     assert broken(result) == ["nonfinite"]
     assert "unwritten" not in causes(result)
+
+
+def test_rows_may_share_as_much_error_as_the_baseline_s_do():
+    golden = normal(16, 2000)
+    signs = np.resize([1, -1], (16, 1))
+    baseline = half(golden * (1 + signs * 3 * 2.0**-11))
+    leaning = half(golden * (1 + (signs * 3 + 1.2) * 2.0**-11))
+    result_of(leaning, golden, "--baseline", baseline, *ROUNDOFF, expect=0)
+    scaled = half(golden * (1 + 1.2 * 2.0**-11))
+    assert "gain_units" in broken(result_of(scaled, golden, "--baseline", half(golden), *ROUNDOFF))

@@ -179,6 +179,8 @@ class Roundoff {
       const double rows = std::ceil(static_cast<double>(sums_.count) /
                                     static_cast<double>(std::max<int64_t>(plan_.shape.back(), 1)));
       shared = std::min(kOneRounding / std::sqrt(rows), 1 / kStandardErrors);
+      // Or as much as the baseline errs by, where the work is ill-conditioned.
+      if (heeds_baseline_) shared *= std::max(baseline_.rms.value_or(0) / kOneRounding, 1.0);
     }
     if (has_noise_ && actual_.gain)
       shared *= std::sqrt(static_cast<double>(sums_.count) / sums_.weight);
