@@ -1,9 +1,12 @@
 """Both sides of the rules that keep a wrong output from passing in silence."""
 
+import json
+
 import numpy as np
 import pytest
 
-from support.checks import broken, causes, error_of, finding, report_of, result_of, warnings
+from support.checks import broken, causes, error_of, finding, report_of, result_of, saved, warnings
+from support.programs import cli
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -193,3 +196,11 @@ def test_rows_may_share_as_much_error_as_the_baseline_s_do():
     result_of(leaning, golden, "--baseline", baseline, *ROUNDOFF, expect=0)
     scaled = half(golden * (1 + 1.2 * 2.0**-11))
     assert "gain_units" in broken(result_of(scaled, golden, "--baseline", half(golden), *ROUNDOFF))
+
+
+def test_a_manifest_names_its_noise(files):
+    golden = normal(9, 40)
+    case = {"actual": saved(golden * 1.001), "golden": saved(golden), "standard": "roundoff"}
+    for more, expect in (({}, 1), ({"noise": saved(abs(golden) / 500)}, 0)):
+        (files / "cases.jsonl").write_text(json.dumps(case | more))
+        cli("check", "--manifest", "cases.jsonl", expect=expect)

@@ -103,6 +103,29 @@ TEST_P(RoundoffTest, AMasksFillHidesNoError) {
   }
 }
 
+TEST_P(RoundoffTest, NoiseIsTheLeastUnitOfEachElement) {
+  Random random(5);
+  for (const auto& [dtype, wide] : {std::pair("bfloat16", "float32"), {"float32", "float64"}}) {
+    constexpr int64_t kRows = 37;
+    constexpr int64_t kWidth = 211;
+    const Numbers golden = Normal(random, kRows * kWidth, 1e-7);
+    Numbers noise(kWidth);
+    for (int64_t i = 0; i < kWidth; i += 3) noise[i] = 5e-9;
+    Numbers actual = golden;
+    const auto judge = [&, dtype = dtype, wide = wide] {
+      v1::CheckRequest request =
+          Request("roundoff", {Inline(dtype, actual, {kRows, kWidth}), Inline(wide, golden)});
+      *request.mutable_outputs(0)->mutable_noise() = Inline("float32", noise, {kWidth});
+      return Check(request).value().results(0);
+    };
+    actual[kWidth + 3] += 11 * 5e-9;
+    EXPECT_THAT(Broken(judge()), IsEmpty()) << dtype;
+    actual[kWidth + 6] += 13 * 5e-9;
+    actual[kRows * kWidth - 2] += 11 * 5e-9;
+    EXPECT_EQ(judge().mismatch_count(), 2) << dtype;
+  }
+}
+
 TEST_P(RoundoffTest, JudgesComplexNumbersByTheirModulus) {
   Random random(3);
   const Numbers golden = Normal(random, 8192, 1e-12);

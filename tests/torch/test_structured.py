@@ -109,7 +109,7 @@ def test_sglangs_metadata_is_not_compared(client, tmp_path):
     assert [result.element_count for result in report.results] == [3, 1, 0, 2, 1]
 
 
-@pytest.mark.parametrize("page", ["structured.md", "models.md"])
+@pytest.mark.parametrize("page", ["structured.md", "models.md", "kernels.md"])
 def test_the_manuals_examples_run(server, monkeypatch, page):
     monkeypatch.setenv("PRECISION_SERVER", server.address)
     torch.manual_seed(1)

@@ -72,6 +72,7 @@ def _add_outputs(given: Mapping[str, Any], header: api.CheckRequest, by_path: bo
         header.outputs.add().actual.unavailable = valid_text(str(error))
         return {}
     streams = {}
+    declarations = {kind: kind.declaration(given) for kind in {k for _, of in outputs for k in of}}
     for index, (name, values) in enumerate(outputs):
         output = header.outputs.add(name=valid_text(name))
         unmatched = any(value is ABSENT for value in values.values())
@@ -81,7 +82,7 @@ def _add_outputs(given: Mapping[str, Any], header: api.CheckRequest, by_path: bo
                 tensor.absent = True
             elif unmatched:
                 tensor.data = b""
-            elif pieces := describe(value, kind.declaration(given), tensor, by_path):
+            elif pieces := describe(value, declarations[kind], tensor, by_path):
                 streams[index, kind.role] = pieces
     return streams
 

@@ -70,8 +70,9 @@ def _of_pull_request() -> dict[str, str]:
             corrected["GITHUB_HEAD_REF"] = head["label"]
     except (OSError, KeyError, ValueError):
         # A container may have the variables without the file.
-        same = os.environ.get("GITHUB_HEAD_REF") == os.environ.get("GITHUB_BASE_REF", "")
-        return {"GITHUB_HEAD_REF": "fork:" + os.environ["GITHUB_HEAD_REF"]} if same else {}
+        branch = os.environ.get("GITHUB_HEAD_REF")
+        same = branch and branch == os.environ.get("GITHUB_BASE_REF")
+        return {"GITHUB_HEAD_REF": f"fork:{branch}"} if same else {}
     return corrected
 
 

@@ -84,6 +84,10 @@ class UnitPass final : public BlockPass<T> {
       sums.cross += units.cross;
       sums.cross_squares += units.cross_squares;
       sums.weight += units.weight;
+      if (units.weight > 0) {
+        ++sums.tiles;
+        sums.tile_gains += static_cast<double>(units.cross) * units.cross / units.weight;
+      }
       sums.squares = units.squares;
       sums.largest_of_zeros = units.largest_of_zeros;
       largest_ = units.largest;
@@ -161,6 +165,8 @@ void UnitSums::Merge(const UnitSums& next) {
   cross += next.cross;
   cross_squares += next.cross_squares;
   weight += next.weight;
+  tiles += next.tiles;
+  tile_gains += next.tile_gains;
   largest_of_zeros = std::max(largest_of_zeros, next.largest_of_zeros);
 }
 

@@ -36,6 +36,9 @@ struct UnitSums {
   double cross_squares = 0;
   double weight = 0;
   double largest_of_zeros = 0;
+  // For how much the gain varies from tile to tile: the sum of their cross^2 / weight.
+  int64_t tiles = 0;
+  double tile_gains = 0;
 
   void Merge(const UnitSums& next);
 };

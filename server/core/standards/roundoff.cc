@@ -23,6 +23,7 @@ constexpr double kOneRounding = 0.38;
 // One element may have this many times the error of the rest, which tells where they are few.
 constexpr double kLoneError = 8;
 constexpr int64_t kCountForGain = 1024;
+constexpr double kRowsToTell = 12;
 constexpr double kStandardErrors = 4;
 constexpr double kOverBaseline = 2;
 // As shares of the scale. Zeros are off by all of it, so neither a baseline nor compute_bits
@@ -172,22 +173,31 @@ class Roundoff {
     return "";
   }
 
+  // The elements of a row may share one rounded factor, such as a softmax's normaliser. This is the
+  // standard error that it adds to the gain.
+  double SharedError() const {
+    if (plan_.shape.size() < 2 || !actual_.gain) return 0;
+    const auto count = static_cast<double>(sums_.count);
+    const auto width = static_cast<double>(std::max<int64_t>(plan_.shape.back(), 1));
+    const double rows = std::ceil(count / width);
+    double most = std::min(kOneRounding / std::sqrt(rows), 1 / kStandardErrors);
+    // Or as much as the baseline errs by, where the work is ill-conditioned.
+    if (heeds_baseline_) most *= std::max(baseline_.rms.value_or(0) / kOneRounding, 1.0);
+    if (has_noise_) most *= std::sqrt(count / sums_.weight);
+    // Enough rows show whether they do.
+    const auto tiles = static_cast<double>(sums_.tiles);
+    if (std::min(rows, tiles) < kRowsToTell) return most;
+    const double scatter =
+        std::max(sums_.tile_gains - sums_.cross * sums_.cross / sums_.weight, 0.0);
+    const double variance = scatter / (tiles - 1) / sums_.weight * std::max(tiles / rows, 1.0);
+    return std::min(most, 1.25 * std::sqrt(variance) / unit_);
+  }
+
   void JudgeGain() {
-    // The elements of a row may share one rounded factor, such as a softmax's normaliser.
-    double shared = 0;
-    if (plan_.shape.size() > 1 && actual_.gain) {
-      const double rows = std::ceil(static_cast<double>(sums_.count) /
-                                    static_cast<double>(std::max<int64_t>(plan_.shape.back(), 1)));
-      shared = std::min(kOneRounding / std::sqrt(rows), 1 / kStandardErrors);
-      // Or as much as the baseline errs by, where the work is ill-conditioned.
-      if (heeds_baseline_) shared *= std::max(baseline_.rms.value_or(0) / kOneRounding, 1.0);
-    }
-    if (has_noise_ && actual_.gain)
-      shared *= std::sqrt(static_cast<double>(sums_.count) / sums_.weight);
     Rule& rule =
         rules_.AtMost("gain_units", actual_.gain ? Number(std::abs(*actual_.gain)) : std::nullopt,
                       Raised(*own_.gain, baseline_.gain) +
-                          kStandardErrors * std::hypot(actual_.gain_error, shared));
+                          kStandardErrors * std::hypot(actual_.gain_error, SharedError()));
     if (!rule.violated()) return;
     rule.Explain(fmt::format(
         "the output is {} too {} on average, which rounding to nearest does not cause",

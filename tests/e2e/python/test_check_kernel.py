@@ -364,3 +364,12 @@ def test_a_test_is_one_case_in_the_history(server, tmp_path, has_engine):
     server.cli("compare", "build=a", "build=b", expect=1)
     server.cli("compare", "build=b", "build=c", expect=0)
     server.cli("compare", "build=a", "build=c", expect=0)
+
+
+def test_a_finding_survives_inputs_that_raise_while_it_is_shrunk():
+    def inputs(draw):
+        x = rows(draw)
+        assert len(x) > 1
+        return x
+
+    assert finding(lambda x: 3 * x, inputs=inputs).inputs[0].shape == (2, 1)

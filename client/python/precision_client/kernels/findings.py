@@ -53,12 +53,14 @@ class Coverage:
     worst: Report | None = None
     worst_replay: str = ""
     warnings: list[str] = field(default_factory=list)
+    _seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
     def add(self, drawn: Mapping[str, Any]) -> None:
         for name, value in drawn.items():
-            known = self.drawn.setdefault(name, [])
-            if not any(one is value or repr(one) == repr(value) for one in known):
-                known.append(value)
+            # A choice's options need be neither hashable nor comparable.
+            if (key := (name, repr(value))) not in self._seen:
+                self._seen.add(key)
+                self.drawn.setdefault(name, []).append(value)
 
     def __str__(self) -> str:
         def kinds(ending: str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
@@ -26,16 +27,10 @@ class Axis(NamedTuple):
         """For a size, a round one that is neither tiny nor large; else the first option."""
         if self.kind != SIZE:
             return self.options[0]
-        most = min(self.options[-1] // 2, _MOST_ORDINARY)
-        powers = self.powers()
-        if powers:
-            return max((one for one in powers if one <= most), default=powers[0])
-        return max(self.options[:4096], key=lambda size: size & -size)
+        return _ordinary_size(self.options)
 
     def powers(self) -> list[int]:
-        """The powers of two among a size's options, but for 1 where there are others."""
-        powers = (1 << bits for bits in range(1, self.options[-1].bit_length()))
-        return [one for one in powers if one in self.options]
+        return _powers(self.options)
 
     def fitted(self, pick: Any) -> Any:
         """The option for a pick that was made under other bounds, or read from a replay."""
@@ -52,6 +47,19 @@ class Axis(NamedTuple):
         if self.kind == CHOICE:
             return self.labels[pick]
         return family_of(pick) if self.kind == VALUES else pick
+
+
+def _powers(sizes: Sequence[int]) -> list[int]:
+    """The powers of two among them, from 2 on."""
+    return [1 << bits for bits in range(1, sizes[-1].bit_length()) if 1 << bits in sizes]
+
+
+@functools.lru_cache(256)
+def _ordinary_size(sizes: Sequence[int]) -> int:
+    most = min(sizes[-1] // 2, _MOST_ORDINARY)
+    if powers := _powers(sizes):
+        return max((one for one in powers if one <= most), default=powers[0])
+    return max(sizes[:4096], key=lambda size: size & -size)
 
 
 def family_of(pick: Any) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..errors import InputError
 from .bench import Bench
 from .planner import size_classes
 from .recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
@@ -54,6 +56,12 @@ class Shrinker:
 
         The draw called `name` must come out as the recipe has it.
         """
+        # No trouble with another input may cost the finding that is in hand.
+        with contextlib.suppress(InputError):
+            return self._outcome(recipe, seeds, name)
+        return None
+
+    def _outcome(self, recipe: Recipe, seeds: int, name: str) -> Found | bool | None:
         passed = None
         for turn in range(seeds):
             if time.monotonic() > self._deadline:
