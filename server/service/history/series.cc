@@ -232,6 +232,7 @@ StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilt
 Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses) {
   // As rows of an INSERT, they go many to a statement. Retention has deleted any that is new.
   std::vector<Values> rows;
+  rows.reserve(analyses.size());
   for (const auto& [series, revision, drift] : analyses) {
     rows.push_back({series, "", "", "", "", "", "", "", "", "", int64_t{0}, revision,
                     drift ? Value(Blob{drift->SerializeAsString()}) : Value(),
