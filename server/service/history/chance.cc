@@ -26,10 +26,6 @@ double FisherRise(double above, double below, double z) {
   return std::min(1.5 * std::log(root), kMostByChance);
 }
 
-std::span<const double> Last(std::span<const double> values, size_t count) {
-  return values.last(std::min(count, values.size()));
-}
-
 }  // namespace
 
 double LogOf(double value) { return value > 0 ? std::log(std::min(value, 1e300)) : kLogOfZero; }

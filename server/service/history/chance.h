@@ -15,6 +15,10 @@ inline constexpr double kLogOfZero = -800;
 double LogOf(double value);
 std::vector<double> LogsOf(std::span<const double> values);
 
+inline std::span<const double> Last(std::span<const double> values, size_t count) {
+  return values.last(std::min(count, values.size()));
+}
+
 // Of two middle values, the upper or the lower.
 double Median(std::span<const double> values, bool upper);
 

@@ -22,10 +22,6 @@ constexpr size_t kMinCreepBuilds = 6;
 
 double Exp(double log) { return log < kLogOfZero / 2 ? 0 : std::exp(log); }
 
-std::span<const double> Last(std::span<const double> values, size_t count) {
-  return values.last(std::min(count, values.size()));
-}
-
 // Walks through a series, sorting its builds into good ones, outliers and rises.
 class Walk {
  public:

@@ -116,17 +116,25 @@ void Prepend(const std::string& key, const Points& earlier, Points& own) {
 
 }  // namespace
 
+StatusOr<std::vector<KnownBuild>> ReadBuilds(Database& database, const Values& keys) {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      database.QueryIn("SELECT key, build, build_order, first_seen, position FROM builds WHERE key",
+                       keys));
+  std::vector<KnownBuild> builds;
+  builds.reserve(rows.size());
+  for (const Row& row : rows)
+    builds.push_back({row.Text(0), row.Text(1), {row.Integer(2), row.Integer(3), row.Integer(4)}});
+  return builds;
+}
+
 Status PointReader::LearnBuilds(const Rows& points) {
   Values unknown;
   for (const Row& point : points) {
     if (builds_.try_emplace(point.Text(1)).second) unknown.emplace_back(point.Text(1));
   }
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database_.QueryIn(
-          "SELECT key, build, build_order, first_seen, position FROM builds WHERE key", unknown));
-  for (const Row& row : rows)
-    builds_[row.Text(0)] = {row.Text(1), {row.Integer(2), row.Integer(3), row.Integer(4)}};
+  ASSIGN_OR_RETURN(const std::vector<KnownBuild> found, ReadBuilds(database_, unknown));
+  for (const KnownBuild& build : found) builds_[build.key] = build;
   return OkStatus();
 }
 
@@ -141,10 +149,10 @@ StatusOr<std::map<std::string, Points>> PointReader::ReadSome(const Values& keys
               whole_ ? ", report_id" : ""),
           keys));
   RETURN_IF_ERROR(LearnBuilds(rows));
-  using Placed = std::pair<const Build*, const Row*>;
+  using Placed = std::pair<const KnownBuild*, const Row*>;
   absl::flat_hash_map<std::string_view, std::vector<Placed>> by_series;
   for (const Row& row : rows) {
-    if (const Build& build = builds_[row.Text(1)]; !build.name.empty())
+    if (const KnownBuild& build = builds_[row.Text(1)]; !build.name.empty())
       by_series[row.Text(0)].emplace_back(&build, &row);
   }
   std::map<std::string, Points> all;

@@ -19,6 +19,14 @@ namespace precision {
 // What orders the builds of a branch: the stated order, when each was first seen, and its arrival.
 using BuildPlace = std::array<int64_t, 3>;
 
+struct KnownBuild {
+  std::string key;
+  std::string name;
+  BuildPlace place = {};
+};
+// Those of the keys that a build has, in no order.
+StatusOr<std::vector<KnownBuild>> ReadBuilds(Database& database, const Values& keys);
+
 struct BuildPoint {
   v1::Series::Point shown;
   BuildPlace place = {};
@@ -44,17 +52,12 @@ class PointReader {
               absl::FunctionRef<void(size_t, Points)> take);
 
  private:
-  struct Build {
-    std::string name;
-    BuildPlace place;
-  };
-
   StatusOr<std::map<std::string, Points>> ReadSome(const Values& keys);
   Status LearnBuilds(const Rows& points);
 
   Database& database_;
   const bool whole_;
-  absl::flat_hash_map<std::string, Build> builds_;
+  absl::flat_hash_map<std::string, KnownBuild> builds_;
 };
 
 // One metric of a series. `values` are those of the last of `points`.

@@ -41,17 +41,11 @@ StatusOr<Builds> RecentBuilds(Database& database, const v1::ReportFilter& filter
     if (branch->second == row.Text(1))
       keys.emplace_back(KeyOf({row.Text(0), row.Text(1), row.Text(2)}));
   }
-  ASSIGN_OR_RETURN(
-      Rows known,
-      database.QueryIn("SELECT key, build, build_order, first_seen, position FROM builds WHERE key",
-                       keys));
-  std::ranges::sort(known, std::greater(), [](const Row& row) {
-    return BuildPlace{row.Integer(2), row.Integer(3), row.Integer(4)};
-  });
+  ASSIGN_OR_RETURN(std::vector<KnownBuild> known, ReadBuilds(database, keys));
+  std::ranges::sort(known, std::greater(), &KnownBuild::place);
   for (auto& [project, names] : builds) {
-    for (const Row& row : known) {
-      if (row.Text(0) == KeyOf({project, branches[project], row.Text(1)}))
-        names.push_back(row.Text(1));
+    for (const KnownBuild& build : known) {
+      if (build.key == KeyOf({project, branches[project], build.name})) names.push_back(build.name);
     }
   }
   std::erase_if(builds, [](const auto& one) { return one.second.empty(); });

@@ -92,7 +92,7 @@ class Golden:
     @functools.cached_property
     def _narrow(self) -> Outputs:
         """The reference in the kernel's own dtypes; nothing if it cannot run in those."""
-        copies = {key: libraries.of_tensor(one).copied(one) for key, one in self._tensors.items()}
+        copies = {key: libraries.copied(one) for key, one in self._tensors.items()}
         # Run as the kernel is, since some of PyTorch's operators take other steps when watched.
         narrow = KernelRun(self._run, copies, self._buffers, copies).returned
         fits = all(

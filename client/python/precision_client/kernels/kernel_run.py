@@ -55,7 +55,7 @@ class KernelRun:
                     home.fill(tensor)
                 home.remember()
         self.inputs = {
-            name: homes[name].tensor if name in homes else libraries.of_tensor(one).copied(one)
+            name: homes[name].tensor if name in homes else libraries.copied(one)
             for name, one in tensors.items()
         }
         try:

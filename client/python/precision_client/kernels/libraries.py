@@ -147,7 +147,6 @@ class PyTorch:
         return bool(torch.equal(x, y))
 
 
-Library = Any
 NUMPY = NumPy()
 
 
@@ -187,6 +186,10 @@ def form_of(x: Tensor) -> FloatForm | None:
 
 def to_numpy(x: Tensor) -> Any:
     return of_tensor(x).to_numpy(x)
+
+
+def copied(x: Tensor) -> Tensor:
+    return of_tensor(x).copied(x)
 
 
 def same_bits(x: Tensor, y: Tensor) -> bool:

@@ -79,11 +79,10 @@ class SizeProbe:
     def __init__(self, axis: Axis, failing: int, fails: Callable[[int], bool | None]) -> None:
         sizes: Any = axis.options
         self._sizes: range = sizes
-        self._step = self._sizes.step
         self._fails = fails
         self._asked = {failing}
         self.tried = {failing: True}
-        step, powers = self._step, axis.powers()
+        step, powers = self._sizes.step, axis.powers()
         near = (failing - step, failing + step, 2 * failing, 2 * failing - step, failing // 2)
         self._try(axis.ordinary, self._sizes[0], self._sizes[-1], *near)
         self._try(
@@ -115,7 +114,7 @@ class SizeProbe:
 
     def _test(self, rule: Rule, turn: int) -> bool:
         """Whether there was anything new to try."""
-        asked, step = len(self._asked), self._step
+        asked, step = len(self._asked), self._sizes.step
         fails = sorted(size for size, failed in self.tried.items() if failed)
         if rule.over is not None:
             self._bisect(rule, rule.over, fails[0])
@@ -151,4 +150,4 @@ class SizeProbe:
             if size not in self.tried:
                 return
             passing, failing = (passing, size) if self.tried[size] else (size, failing)
-        self._try(failing + (self._step if passing > failing else -self._step))
+        self._try(failing + (self._sizes.step if passing > failing else -self._sizes.step))

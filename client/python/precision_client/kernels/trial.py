@@ -98,10 +98,7 @@ class Trial:
     def _reference(self, tensors: Mapping[str, Tensor]) -> Outputs:
         """What it returns, and those of the writable inputs that it writes."""
         if self._written is None:
-            before = {
-                name: libraries.of_tensor(tensors[name]).copied(tensors[name])
-                for name in self._writable
-            }
+            before = {name: libraries.copied(tensors[name]) for name in self._writable}
         outputs = self._call(self._options.reference, tensors)
         if self._written is None:
             self._written = [
