@@ -24,12 +24,14 @@ precision_embed(precision_report kStyleSheet ${CMAKE_CURRENT_SOURCE_DIR}/core/re
 
 # What surrounds a check.
 server_folder(service/runtime precision_base spdlog::spdlog)
-server_folder(service/access precision_runtime precision_messages OpenSSL::SSL)
-server_folder(service/history precision_runtime precision_check precision_report ${sqlite}
+server_folder(service/access precision_runtime precision_tensor OpenSSL::SSL)
+server_folder(service/history precision_access precision_check precision_report ${sqlite}
               PostgreSQL::PostgreSQL)
-server_folder(service/goldens precision_tensor)
+server_folder(service/goldens precision_access)
 server_folder(service/metrics precision_tensor prometheus-cpp::core)
-server_folder(service/web precision_access precision_history precision_report httplib::httplib)
+server_folder(service/web precision_goldens precision_history precision_report httplib::httplib)
+# Before glibc 2.34, the name lookup that newer releases of httplib use is in a library of its own.
+target_link_libraries(precision_web PRIVATE anl)
 precision_embed(precision_web kChartLibrary ${CHART_JS})
 precision_embed(precision_web kChartScript ${CMAKE_CURRENT_SOURCE_DIR}/service/web/charts.js)
 server_folder(service/rpc precision_check precision_report precision_history precision_goldens

@@ -43,6 +43,15 @@ def engine(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, paths)))
 
 
+@pytest.fixture(params=["in process", "server"])
+def judge(request):
+    """A Client of each kind."""
+    if request.param == "server":
+        return request.getfixturevalue("client")
+    request.getfixturevalue("engine")
+    return Client.local()
+
+
 @pytest.fixture
 def files(tmp_path, monkeypatch):
     """Makes the test's folder the current one, with good.npy, bad.npy and golden.npy in it."""

@@ -26,6 +26,8 @@ const CaseField kFields[] = {
     {"format", "Tensors", "NAME", "Of every file, instead of detecting it"},
     {"key", "Tensors", "NAME", "The one tensor to take from files that hold several"},
     {"ranks", "Tensors", "N", "Check one output for each {rank} in the paths, from 0 to N-1"},
+    {"join", "Tensors", "AXIS|sum",
+     "Make one tensor of the ranks' files, or of a dump's repeated runs; also each or last"},
     {"order", "Tensors", "FILE", "The outputs' names, one a line, in the order that they ran"},
     {"standard", "Criteria", "NAME", "See 'precision standards'"},
     {"op-type", "Criteria", "NAME", "For the standard op_type, which it also selects"},
@@ -129,9 +131,13 @@ Status SetCriteria(const CaseSpec& spec, Case& what) {
     if (const auto text = spec.Find(name)) settings[name] = *text;
   }
   ASSIGN_OR_RETURN(*request.mutable_criteria(), CriteriaOf(settings));
-  for (const auto& [pattern, own] : spec.criteria) {
-    ASSIGN_OR_RETURN(v1::Criteria criteria, Within("the criteria for " + pattern, CriteriaOf(own)));
-    what.AddCriteria(pattern, std::move(criteria));
+  for (auto [pattern, own] : spec.criteria) {
+    v1::OutputCriteria& entry = *request.add_output_criteria();
+    entry.set_output(pattern);
+    if (const auto join = own.extract("join")) entry.set_join(join.mapped());
+    if (own.empty() && !entry.join().empty()) continue;
+    ASSIGN_OR_RETURN(*entry.mutable_criteria(),
+                     Within("the criteria for " + pattern, CriteriaOf(own)));
   }
   if (const auto text = spec.Find("max-samples")) {
     const int64_t count = ParseInteger(*text).value_or(-1);
@@ -173,23 +179,46 @@ StatusOr<Inputs> Declared(const CaseSpec& spec) {
   return refs;
 }
 
-Status AddRanks(const std::string& count, const Inputs& refs, Case& what) {
+bool HasRanks(const TensorRef& ref) {
+  return ref.tensor.path().find(kRankMark) != std::string::npos;
+}
+
+// `join` is unset if each rank is an output of its own.
+Status AddRanks(const std::string& count, const std::optional<std::string>& join,
+                const Inputs& refs, Case& what) {
   const int64_t ranks = ParseInteger(count).value_or(0);
   if (ranks < 1 || ranks > kMaxRanks)
     return Invalid("ranks: \"{}\" is not a number from 1 to {}", count, kMaxRanks);
-  if (refs.at(kActual).tensor.path().find(kRankMark) == std::string::npos) {
+  if (!HasRanks(refs.at(kActual)) && !(join && HasRanks(refs.at(kGolden)))) {
     return Invalid("ranks: the actual's path has no {}, so every rank would check one file",
                    kRankMark);
   }
   for (int64_t rank = 0; rank < ranks; ++rank) {
     Inputs of_rank = refs;
     for (auto& [input, ref] : of_rank) {
+      if (join && rank > 0 && !HasRanks(ref)) {
+        ref = {};  // It is whole.
+        continue;
+      }
       ref.tensor.set_path(
           absl::StrReplaceAll(ref.tensor.path(), {{kRankMark, std::to_string(rank)}}));
     }
-    AddFilesOrFolders(fmt::format("rank{}", rank), of_rank, what);
+    if (join) {
+      v1::Output& part = AddWhole("", of_rank, what);
+      part.set_part(fmt::format("rank {}", rank));
+      part.set_join(*join);
+    } else {
+      AddFilesOrFolders(fmt::format("rank{}", rank), of_rank, what);
+    }
   }
   return OkStatus();
+}
+
+// Empty if only some outputs are to be joined, and unset if none is.
+std::optional<std::string> JoinOf(const CaseSpec& spec) {
+  const bool some = std::ranges::any_of(
+      spec.criteria, [](const auto& entry) { return entry.second.contains("join"); });
+  return some ? spec.Get("join") : spec.Find("join");
 }
 
 }  // namespace
@@ -260,8 +289,11 @@ StatusOr<Case> BuildCase(const CaseSpec& spec) {
   RETURN_IF_ERROR(SetCriteria(spec, what));
   RETURN_IF_ERROR(SetSelection(spec, what.request()));
   ASSIGN_OR_RETURN(const Inputs refs, Declared(spec));
+  const std::optional<std::string> join = JoinOf(spec);
   if (const auto ranks = spec.Find("ranks")) {
-    RETURN_IF_ERROR(AddRanks(*ranks, refs, what));
+    RETURN_IF_ERROR(AddRanks(*ranks, join, refs, what));
+  } else if (join) {
+    AddWhole("", refs, what).set_join(*join);
   } else {
     AddFilesOrFolders("", refs, what);
   }

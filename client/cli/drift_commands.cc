@@ -127,14 +127,15 @@ StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query) {
 
 Status FlakyCommand(const Client& client, const HistoryQuery& query) {
   std::vector<std::string> items;
-  TextTable table({"series", "build", "runs", "failures", "id"});
+  TextTable table({"series", "build", "runs", "failures", "id", "time (UTC)", "failed report"});
   RETURN_IF_ERROR(
       ForEachPage(client, &Client::ListFlaky, query, [&](const v1::ListFlakyResponse& page) {
         for (const v1::Flaky& flaky : page.flaky()) {
           items.push_back(query.json ? ToJson(flaky) : "");
-          table.AddRow({SeriesLine(flaky.series()), ShortBuild(flaky.build()),
-                        std::to_string(flaky.runs()), std::to_string(flaky.failures()),
-                        flaky.series().series_id()});
+          table.AddRow(
+              {SeriesLine(flaky.series()), ShortBuild(flaky.build()), std::to_string(flaky.runs()),
+               std::to_string(flaky.failures()), flaky.series().series_id(),
+               flaky.has_time() ? TimeText(flaky.time().seconds()) : "", flaky.failed_report_id()});
         }
       }));
   Print(query.json      ? JsonList("flaky", items)

@@ -15,6 +15,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
+#include "server/core/check/naming.h"
 #include "server/core/tensor/inputs.h"
 
 namespace precision {
@@ -107,33 +108,66 @@ class Fetch {
 
   // One command for each output, or one for all those of a model.
   StatusOr<Words> Run() {
-    const bool together = report_.has_curve() && request_.outputs_size() > 1;
+    const bool several = !HasLoneOutput(request_);
+    const bool joined = std::ranges::any_of(
+        request_.outputs(), [](const v1::Output& one) { return !one.part().empty(); });
+    const bool together = report_.has_curve() && several && !joined;
     Words commands;
-    for (int index = 0; index < request_.outputs_size(); ++index) {
+    for (int index = 0; index < request_.outputs_size(); index = EndOfParts(request_, index)) {
       const v1::Output& output = request_.outputs(index);
       const std::string name = fmt::format("{}_{}", index, FileName(output.name()));
       Words words = {"precision", "check"};
+      int ranks = 1;
       for (const int input : InputsOf(output)) {
         const v1::Tensor& tensor = TensorOf(output, input);
         const std::string ending = tensor.has_folder() ? ""
                                    : tensor.format() == "npy"
                                        ? ".npy"
                                        : FileName(fs::path(tensor.origin()).extension());
-        const fs::path place = together ? folder_ / InputName(input)
-                                        : (request_.outputs_size() > 1 ? folder_ / name : folder_) /
-                                              (InputName(input) + ending);
-        RETURN_IF_ERROR(Save(client_, tensor, together ? place / (name + ending) : place));
+        fs::path place = together
+                             ? folder_ / InputName(input)
+                             : (several ? folder_ / name : folder_) / (InputName(input) + ending);
+        if (Continues(request_, index + 1) &&
+            IsGiven(TensorOf(request_.outputs(index + 1), input))) {
+          place.replace_filename(InputName(input) + "{rank}" + ending);
+          RETURN_IF_ERROR(SaveParts(index, input, place, ranks));
+        } else {
+          RETURN_IF_ERROR(Save(client_, tensor, together ? place / (name + ending) : place));
+        }
         words.push_back(input <= kGolden
                             ? place.string()
                             : fmt::format("--{}={}", AllInputs()[input].flag(), place.string()));
       }
       if (together && index > 0) continue;
+      if (ranks > 1) words.push_back(fmt::format("--ranks={}", ranks));
       ASSIGN_OR_RETURN(commands.emplace_back(), Command(output, together, std::move(words)));
     }
     return commands;
   }
 
  private:
+  // `ranks` is 1, or how many parts the inputs before this one have.
+  Status SaveParts(int first, int input, const std::string& pattern, int& ranks) const {
+    const v1::Tensor& model = TensorOf(request_.outputs(first), input);
+    bool alike = true;
+    int count = 0;
+    for (const int end = EndOfParts(request_, first); first + count < end; ++count) {
+      const v1::Tensor& part = TensorOf(request_.outputs(first + count), input);
+      if (!IsGiven(part)) break;
+      alike = alike && std::ranges::equal(part.shape().dims(), model.shape().dims());
+      RETURN_IF_ERROR(
+          Save(client_, part, absl::StrReplaceAll(pattern, {{"{rank}", std::to_string(count)}})));
+    }
+    if (!alike || (ranks > 1 && ranks != count)) {
+      return Invalid(
+          "{}: the parts are saved, but no command can join them, as they differ in their "
+          "declared shapes or from the other side's in number",
+          pattern);
+    }
+    ranks = count;
+    return OkStatus();
+  }
+
   StatusOr<std::string> Command(const v1::Output& output, bool together, Words words) const {
     bool one_format = !output.actual().format().empty() && output.actual().format() != "npy";
     for (const int input : InputsOf(output)) {
@@ -147,6 +181,15 @@ class Fetch {
       if (together || output.name().empty() ||
           (result.output() + "/").starts_with(output.name() + "/"))
         own.push_back(&result);
+    }
+    if (own.size() == 1 && own[0]->has_joining()) {
+      words.push_back("--join=" + own[0]->joining().join());
+    } else if (!output.join().empty() || !output.part().empty()) {
+      words.push_back("--join=" + (output.join().empty() ? "each" : output.join()));
+    }
+    for (const v1::OutputCriteria& entry : request_.output_criteria()) {
+      if (own.size() > 1 && !entry.join().empty() && HasLoneOutput(request_))
+        words.push_back(fmt::format("--criteria={}:join={}", entry.output(), entry.join()));
     }
     // A result's criteria owe nothing to a policy or a team's default.
     if (own.size() == 1 && !own[0]->criteria().params().empty()) {
@@ -174,7 +217,7 @@ class Fetch {
                                     : std::min(output.name().size() + 1, result->output().size())),
           Join(Settings(result->criteria()), ",")));
     }
-    if (request_.outputs_size() > 1) return OkStatus();
+    if (!HasLoneOutput(request_)) return OkStatus();
     const v1::Selection& selection = request_.selection();
     for (const std::string& pattern : selection.only()) words.push_back("--only=" + pattern);
     for (const std::string& pattern : selection.skip()) words.push_back("--skip=" + pattern);
@@ -205,7 +248,7 @@ std::string MissingOutputs(const v1::CheckReport& report) {
 
 // Such files lack again what they lacked.
 bool IsOneContainer(const v1::CheckRequest& kept) {
-  return kept.outputs_size() == 1 && kept.outputs(0).name().empty();
+  return HasLoneOutput(kept) && kept.outputs(0).name().empty();
 }
 
 // Of a report with missing outputs. Those downstream of one fail only because it does.

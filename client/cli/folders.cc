@@ -31,18 +31,20 @@ bool WantsWholeFolders(const v1::CheckRequest& request) {
              0;
 }
 
-void Add(const std::string& name, const Inputs& refs, Case& what) {
-  what.AddOutput(name, refs.at(kActual), refs.at(kGolden));
+v1::Output& Add(const std::string& name, const Inputs& refs, Case& what) {
+  v1::Output& output = what.AddOutput(name, refs.at(kActual), refs.at(kGolden));
   for (const auto& [input, ref] : refs) {
-    if (input > kGolden) what.SetInput(RoleOf(input), ref);
+    if (input > kGolden && IsGiven(ref.tensor)) what.SetInput(RoleOf(input), ref);
   }
+  return output;
 }
 
-void AddWhole(const std::string& name, Inputs refs, Case& what) {
-  for (auto& input : refs) {
-    if (IsFolder(input.second)) input.second.tensor.mutable_folder();
+// msprobe's list of tensors stands for the folder that it is in.
+void TakeDumpsFolders(Inputs& refs) {
+  for (auto& [input, ref] : refs) {
+    const fs::path path = ref.tensor.path();
+    if (path.filename() == "dump.json") ref.tensor.set_path(path.parent_path() / ".");
   }
-  Add(name, refs, what);
 }
 
 TensorRef Inside(TensorRef folder, const std::string& file) {
@@ -115,12 +117,16 @@ bool AddEachFile(const std::string& name, const Inputs& refs, Case& what) {
 
 }  // namespace
 
-void AddFilesOrFolders(const std::string& name, Inputs refs, Case& what) {
-  for (auto& [input, ref] : refs) {
-    // msprobe's list of tensors stands for the folder that it is in.
-    const fs::path path = ref.tensor.path();
-    if (path.filename() == "dump.json") ref.tensor.set_path(path.parent_path() / ".");
+v1::Output& AddWhole(const std::string& name, Inputs refs, Case& what) {
+  TakeDumpsFolders(refs);
+  for (auto& input : refs) {
+    if (IsFolder(input.second)) input.second.tensor.mutable_folder();
   }
+  return Add(name, refs, what);
+}
+
+void AddFilesOrFolders(const std::string& name, Inputs refs, Case& what) {
+  TakeDumpsFolders(refs);
   if (!IsFolder(refs.at(kActual)) || !IsFolder(refs.at(kGolden)) ||
       WantsWholeFolders(what.request()) || !AddEachFile(name, refs, what))
     AddWhole(name, refs, what);

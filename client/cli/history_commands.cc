@@ -14,6 +14,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
+#include "server/core/base/times.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/report/comparison_text.h"
 #include "server/core/report/presentation.h"
@@ -22,24 +23,8 @@
 namespace precision {
 namespace {
 
-// A date or a time in UTC, or an age such as 90m, 12h or 7d.
-Status ParseTime(const std::string& text, google::protobuf::Timestamp& out) {
-  absl::Time time;
-  absl::Duration age;
-  const auto parses_as = [&](const char* format) {
-    return absl::ParseTime(format, text, &time, nullptr);
-  };
-  if (const auto days = ParseNumber(text.substr(0, text.size() - 1)); days && text.ends_with('d')) {
-    time = absl::Now() - absl::Hours(24 * *days);
-  } else if (absl::ParseDuration(text, &age)) {
-    time = absl::Now() - age;
-  } else if (std::ranges::none_of(std::array{absl::RFC3339_full, "%Y-%m-%d %H:%M:%S", "%Y-%m-%d"},
-                                  parses_as)) {
-    return Invalid(
-        "\"{}\" is neither a time such as 2026-01-31 or 2026-01-31T14:00:00Z nor an age such as "
-        "12h or 7d",
-        text);
-  }
+Status SetTime(const std::string& text, google::protobuf::Timestamp& out) {
+  ASSIGN_OR_RETURN(const absl::Time time, ParseTime(text));
   out.set_seconds(absl::ToUnixSeconds(time));
   out.set_nanos(static_cast<int32_t>(absl::ToTimespec(time).tv_nsec));
   return OkStatus();
@@ -54,9 +39,9 @@ Status SetFilter(const HistoryQuery& query, v1::ReportFilter& filter) {
                                             : v1::VERDICT_ERROR);
   }
   if (!query.since.empty())
-    RETURN_IF_ERROR(Within("--since", ParseTime(query.since, *filter.mutable_since())));
+    RETURN_IF_ERROR(Within("--since", SetTime(query.since, *filter.mutable_since())));
   if (!query.until.empty())
-    RETURN_IF_ERROR(Within("--until", ParseTime(query.until, *filter.mutable_until())));
+    RETURN_IF_ERROR(Within("--until", SetTime(query.until, *filter.mutable_until())));
   return OkStatus();
 }
 

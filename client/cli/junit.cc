@@ -16,6 +16,7 @@ namespace {
 
 struct Suite {
   std::string cases;
+  std::string properties;  // JUnit's schema has none within a case.
   int tests = 0;
   int failures = 0;
   int errors = 0;
@@ -66,13 +67,13 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
     std::vector<std::string> warnings = Warnings(result);
     if (report.storage() == v1::CheckReport::STORAGE_NOT_STORED)
       warnings.emplace_back("the server's history has lost this report");
+    const std::string own = report.results_size() == 1 ? name : name + "/" + result.output();
     if (const std::string warning = Join(warnings, "; "); !warning.empty()) {
-      body = fmt::format(
-          R"(<properties><property name="precision_warning" value="{}"/></properties>{}<system-err>warning: {}</system-err>)",
-          Suite::Attribute(warning), body, EscapeMarkup(warning));
+      body += "<system-err>warning: " + EscapeMarkup(warning) + "</system-err>";
+      suite.properties += fmt::format("   <property name=\"precision_warning\" value=\"{}\"/>\n",
+                                      Suite::Attribute(fmt::format("{}: {}", own, warning)));
     }
-    suite.Add(report.subject(), report.results_size() == 1 ? name : name + "/" + result.output(),
-              report.elapsed_seconds() / report.results_size(), body);
+    suite.Add(report.subject(), own, report.elapsed_seconds() / report.results_size(), body);
   }
 }
 
@@ -88,6 +89,8 @@ std::string JunitXml(const std::vector<NamedReport>& reports) {
               Problem("error", report.verdict() == v1::VERDICT_ERROR ? "bad_input" : "no_answer",
                       report.error(), report.error()));
   }
+  if (!suite.properties.empty())
+    suite.cases = "  <properties>\n" + suite.properties + "  </properties>\n" + suite.cases;
   const std::string totals = fmt::format(R"(tests="{}" failures="{}" errors="{}" time="{:.6f}")",
                                          suite.tests, suite.failures, suite.errors, suite.seconds);
   return fmt::format(

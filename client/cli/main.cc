@@ -423,12 +423,17 @@ class Program {
 int main(int argc, char** argv) try {
   precision::TuneProcess(precision::Lifetime::kCommand);
   precision::AllowMapping();
+  // On any thread, running out of memory must not look like a verdict.
+  std::set_new_handler([] {
+    std::fputs("precision: no answer: out of memory\n", stderr);
+    std::_Exit(precision::kNoAnswer);
+  });
   // A server that closes its socket is an outage to report.
   std::signal(SIGPIPE, SIG_IGN);
   const precision::ExitStatus exit = precision::Program(argc > 1 ? argv[1] : "").Run(argc, argv);
   if ((std::fflush(stdout) == 0 && std::ferror(stdout) == 0) || errno == EPIPE) return exit;
   return std::max(exit, precision::Complain(precision::Invalid("cannot write to standard output")));
 } catch (const std::exception& error) {
-  // Such as running out of memory, which must not look like a verdict.
+  // Such as a thread that cannot start.
   return precision::Complain(absl::InternalError(error.what()));
 }

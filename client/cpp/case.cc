@@ -60,6 +60,7 @@ TensorRef TensorRef::Packed(std::string_view packing) const {
 
 v1::Output& Case::AddOutput(std::string name, const TensorRef& actual, const TensorRef& golden,
                             const std::optional<TensorRef>& baseline) {
+  further_parts_ = 0;
   v1::Output& output = *request_.add_outputs();
   output.set_name(std::move(name));
   SetInput(v1::ROLE_ACTUAL, actual);
@@ -68,8 +69,31 @@ v1::Output& Case::AddOutput(std::string name, const TensorRef& actual, const Ten
   return output;
 }
 
+v1::Output& Case::AddJoined(const std::string& name, const std::vector<TensorRef>& actual,
+                            const std::vector<TensorRef>& golden, std::string join,
+                            const std::vector<TensorRef>& baseline) {
+  const int first = request_.outputs_size();
+  const size_t parts = std::max({actual.size(), golden.size(), baseline.size(), size_t{1}});
+  for (size_t part = 0; part < parts; ++part) {
+    v1::Output& output = *request_.add_outputs();
+    output.set_name(name);
+    if (parts > 1) output.set_part("part " + std::to_string(part));
+    for (const auto& [role, side] : {std::pair(v1::ROLE_ACTUAL, &actual),
+                                     {v1::ROLE_GOLDEN, &golden},
+                                     {v1::ROLE_BASELINE, &baseline}}) {
+      if (part < side->size()) Place(request_.outputs_size() - 1, role, (*side)[part]);
+    }
+  }
+  further_parts_ = static_cast<int>(parts) - 1;
+  request_.mutable_outputs(first)->set_join(std::move(join));
+  return *request_.mutable_outputs(first);
+}
+
 void Case::SetInput(v1::Role role, const TensorRef& tensor) {
-  const int index = request_.outputs_size() - 1;
+  Place(request_.outputs_size() - 1 - further_parts_, role, tensor);
+}
+
+void Case::Place(int index, v1::Role role, const TensorRef& tensor) {
   MutableTensorOf(*request_.mutable_outputs(index), InputOf(role)) = tensor.tensor;
   if (tensor.tensor.has_streamed_bytes()) memory_[{index, InputOf(role)}] = tensor.memory;
 }

@@ -110,7 +110,10 @@ std::pair<int, std::string> NewestFeature(const v1::CheckRequest& request) {
   needs(request.unrecorded(), 3, "a check that is not recorded");
   needs(request.output_criteria_size() > 0, 2, "criteria by output");
   needs(!request.default_standard().empty(), 2, "a default standard");
+  for (const v1::OutputCriteria& entry : request.output_criteria())
+    needs(!entry.join().empty(), 4, "a join");
   for (const v1::Output& output : request.outputs()) {
+    needs(!output.join().empty() || !output.part().empty(), 4, "a join");
     for (const int input : InputsOf(output)) {
       const v1::Tensor& tensor = TensorOf(output, input);
       needs(true, AllInputs()[input].api_revision, "the input " + InputName(input));

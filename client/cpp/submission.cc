@@ -30,6 +30,8 @@ constexpr int64_t kChunkBytes = 512 << 10;
 // How often goldens that were evicted before their check are uploaded, before they go with it.
 constexpr int kStoreRounds = 3;
 constexpr int kUploadsAtOnce = 8;
+// Each is an open file.
+constexpr int kPartsAtOnce = 64;
 
 Status ReadInto(const ByteSource& source, int64_t offset, int64_t size, std::string& out) {
   out.resize(size);
@@ -82,21 +84,25 @@ class Submission {
     kept.set_report_id(report.report_id());
     v1::CheckRequest& request = *kept.mutable_request() = header_;
     request.clear_outputs();
-    for (int index = 0; index < header_.outputs_size(); ++index) {
-      const std::string name = OutputName(header_, index);
+    const bool lone = HasLoneOutput(header_);
+    for (int first = 0, end = 0; first < header_.outputs_size(); first = end) {
+      end = EndOfParts(header_, first);
+      const std::string name = OutputName(header_, first);
       const auto failed = [&](const v1::PrecisionResult& result) {
         return result.verdict() == v1::VERDICT_FAIL &&
-               (report.has_curve() || header_.outputs_size() == 1 || result.output() == name ||
+               (report.has_curve() || lone || result.output() == name ||
                 result.output().starts_with(name + "/"));
       };
-      const v1::Output& output = header_.outputs(index);
+      const v1::Output& output = header_.outputs(first);
       if (output.actual().has_absent() || output.golden().has_absent() ||
           !CheckAvailable(output).ok() || std::ranges::none_of(report.results(), failed))
         continue;
-      v1::Output& copy = *request.add_outputs() = output;
-      if (header_.outputs_size() > 1) copy.set_name(name);
-      for (const int input : InputsOf(output))
-        RETURN_IF_ERROR(Store(index, input, MutableTensorOf(copy, input)));
+      for (int index = first; index < end; ++index) {
+        v1::Output& copy = *request.add_outputs() = header_.outputs(index);
+        if (!lone) copy.set_name(name);
+        for (const int input : InputsOf(copy))
+          RETURN_IF_ERROR(Store(index, input, MutableTensorOf(copy, input)));
+      }
     }
     if (request.outputs().empty()) return OkStatus();
     return connection_
@@ -265,32 +271,39 @@ class Submission {
     return header;
   }
 
-  // Sends the tensors of one output side by side, each at its own pace, so that the server need
-  // not hold any of them. Returns false if the stream has ended or a file could not be read.
-  bool WriteOutput(const v1::Output& output, int index,
-                   grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
-    std::array<SourcePtr, kInputs> sources;
+  // Sends the tensors of the outputs from `first` to `end` side by side, each at its own pace, so
+  // that the server need not hold any of them. Returns false if the stream has ended or a file
+  // could not be read.
+  bool WriteOutputs(const v1::CheckRequest& header, int first, int end,
+                    grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
+    struct Sent {
+      int index;
+      int input;
+      SourcePtr source;
+    };
+    std::vector<Sent> tensors;
     int64_t largest = 0;
-    for (const int input : InputsOf(output)) {
-      if (!TensorOf(output, input).has_streamed_bytes()) continue;
-      const StatusOr<SourcePtr> source = Open(index, input);
-      if (!Noting(index, input, source.status()).ok()) return false;
-      sources[input] = *source;
-      largest = std::max(largest, (*source)->size());
+    for (int index = first; index < end; ++index) {
+      for (const int input : InputsOf(header.outputs(index))) {
+        if (!TensorOf(header.outputs(index), input).has_streamed_bytes()) continue;
+        const StatusOr<SourcePtr> source = Open(index, input);
+        if (!Noting(index, input, source.status()).ok()) return false;
+        tensors.push_back({index, input, *source});
+        largest = std::max(largest, (*source)->size());
+      }
     }
     // A mask or scales may be needed whole before anything can be compared.
-    for (int input = kOperands; input < kInputs; ++input) {
-      if (sources[input] == nullptr || sources[input]->size() > largest / 8) continue;
-      const SourcePtr small = std::move(sources[input]);
+    for (auto& [index, input, source] : tensors) {
+      if (input < kOperands || source->size() > largest / 8) continue;
+      const SourcePtr small = std::move(source);
       for (int64_t round = 0, all = DivideUp(small->size(), kChunkBytes); round < all; ++round) {
         if (!WriteShare(*small, index, input, round, all, stream)) return false;
       }
     }
     const int64_t rounds = DivideUp(largest, kChunkBytes);
     for (int64_t round = 0; round < rounds; ++round) {
-      for (int input = 0; input < kInputs; ++input) {
-        if (sources[input] != nullptr &&
-            !WriteShare(*sources[input], index, input, round, rounds, stream))
+      for (const auto& [index, input, source] : tensors) {
+        if (source != nullptr && !WriteShare(*source, index, input, round, rounds, stream))
           return false;
       }
     }
@@ -325,8 +338,10 @@ class Submission {
     v1::CheckStreamRequest first;
     *first.mutable_header() = header;
     bool open = stream->Write(first);
-    for (int i = 0; open && i < header.outputs_size(); ++i)
-      open = WriteOutput(header.outputs(i), i, *stream);
+    for (int i = 0, end = 0; open && i < header.outputs_size(); i = end) {
+      end = std::min(EndOfParts(header, i), i + kPartsAtOnce);
+      open = WriteOutputs(header, i, end, *stream);
+    }
     if (open) stream->WritesDone();
     if (faults_ > faults) context.TryCancel();
     const grpc::Status status = stream->Finish();

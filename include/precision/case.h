@@ -77,6 +77,13 @@ class Case {
   v1::Output& AddOutput(std::string name, const TensorRef& actual, const TensorRef& golden,
                         const std::optional<TensorRef>& baseline = {});
 
+  // An output in parts, such as ranks' shards or decoding steps. `join` is an axis such as "1",
+  // "sum", "each" or "last". A side with one tensor is whole, and neither may have none. The
+  // result, and SetInput, stand for the first part, and so for the output as a whole.
+  v1::Output& AddJoined(const std::string& name, const std::vector<TensorRef>& actual,
+                        const std::vector<TensorRef>& golden, std::string join,
+                        const std::vector<TensorRef>& baseline = {});
+
   // Gives the output that was added last another tensor.
   void SetInput(v1::Role role, const TensorRef& tensor);
 
@@ -90,7 +97,10 @@ class Case {
   std::string_view Memory(int output, int role) const;
 
  private:
+  void Place(int index, v1::Role role, const TensorRef& tensor);
+
   v1::CheckRequest request_;
+  int further_parts_ = 0;  // Of the output that was added last, after its first.
   std::map<std::pair<int, int>, std::string_view> memory_;
 };
 

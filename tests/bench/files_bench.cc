@@ -15,6 +15,7 @@
 #include "server/core/kernels/kernels.h"
 #include "server/core/tensor/dtype.h"
 #include "server/core/tensor/file_source.h"
+#include "server/core/tensor/shape_message.h"
 #include "tests/bench/comparison.h"
 #include "tests/support/tensors.h"
 #include "tests/support/test_server.h"
@@ -65,6 +66,7 @@ class FileBench {
                          Output("b", "float16")};
     AgainstRead("double_benchmark", "at most 2.25", three);
     AgainstRead("op_type", "at most 2.25", three);
+    Roundoff(three);
     AgainstClean({three[0], three[1]});
   }
 
@@ -99,6 +101,29 @@ class FileBench {
           [&] { return BareRead(files); });
     }
     kernels::UseTarget(targets[0]);
+  }
+
+  void Roundoff(const Files& three) {
+    const auto plain = [&] { return Inside("allclose", {three[0], three[1]}); };
+    const auto rounded = File("r", "float16", golden_);
+    for (const int64_t row : {32, 64, 256, 4096}) {
+      Files files = {rounded, three[1]};
+      for (v1::Tensor& file : files) SetDims({kElements / row, row}, *file.mutable_shape());
+      Compare(
+          fmt::format("roundoff on rows of {}, to allclose", row), "ms", "at most 1.5", kRounds,
+          [&] { return Inside("roundoff", files); }, plain);
+    }
+    Compare(
+        "roundoff with a baseline, to allclose, for each byte", "ms", "at most 2", kRounds,
+        [&] {
+          return Inside("roundoff", {rounded, three[1], three[2]}) * 6 / 8;
+        },
+        plain);
+    v1::CheckRequest noisy = Request("roundoff", {rounded, three[1]});
+    *noisy.mutable_outputs(0)->mutable_noise() = File("n", "float32", Numbers(kPattern, 1e-3));
+    Compare(
+        "roundoff with noise, to allclose, for each byte", "ms", "at most 2", kRounds,
+        [&] { return 1e3 * caller_.Check(noisy).value().elapsed_seconds() * 6 / 10; }, plain);
   }
 
   void AgainstClean(const Files& clean) {

@@ -45,6 +45,26 @@ TEST(ClientTest, GivesWhatTheLocalJudgeGives) {
   }
 }
 
+TEST(ClientTest, JoinsUnevenPartsAndNamesTheWrongOne) {
+  const TestServer server;
+  Random random(2);
+  const Numbers golden = Normal(random, 400'000);
+  std::vector<std::vector<float>> parts = {{golden.begin(), golden.begin() + 3},
+                                           {golden.begin() + 3, golden.end() - 70'001},
+                                           {golden.end() - 70'001, golden.end()}};
+  for (const bool spoilt : {false, true}) {
+    if (spoilt) std::ranges::fill(parts[2], 0);
+    Case what;
+    what.AddJoined("y", {TensorRef::Of(parts[0]), TensorRef::Of(parts[1]), TensorRef::Of(parts[2])},
+                   {TensorRef::Of(golden)}, "0");
+    const v1::CheckReport report =
+        Client::Create({.address = server.address()}).value()->Check(what).value();
+    EXPECT_EQ(ReportText(report), ReportText(LocalJudge().Check(what).value()));
+    EXPECT_EQ(report.verdict(), spoilt ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
+    EXPECT_EQ(report.results(0).joining().fault(), spoilt ? "part 2" : "");
+  }
+}
+
 TEST(ClientTest, AnOutageIsNotBadInput) {
   const TestServer server;
   server.server().Drain();

@@ -175,8 +175,11 @@ def test_a_blind_check_shows_in_the_summary_and_in_junit():
     text = cli("check", "--manifest", "-", "--junit", "out.xml", input=3 * line).stdout
     assert "could pass in 3 of them: good.npy (zeros_would_pass)" in text.splitlines()[-1]
     suite = ElementTree.parse("out.xml").find("testsuite")
-    assert all("zeros_would_pass" in case.find("system-err").text for case in suite)
-    assert len({case.get("name") for case in suite}) == 3
+    cases = suite.findall("testcase")
+    assert all("zeros_would_pass" in case.find("system-err").text for case in cases)
+    assert len({case.get("name") for case in cases}) == 3
+    assert suite.findall("testcase/properties") == []
+    assert len(suite[0].findall("property")) == 3
 
 
 def test_an_include_against_the_layers_is_rejected():

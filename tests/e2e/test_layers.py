@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from precision_client import Client
-from support.checks import causes, error_of, finding, report_of
+from support.checks import broken, causes, error_of, finding, report_of
 from support.programs import ROOT, cli
 
 pytestmark = pytest.mark.usefixtures("files")
@@ -18,7 +18,7 @@ LAYERS = ("--standard", "layers")
 NAMES = [f"block{i}.{part}" for i in range(12) for part in ("up", "act")]
 
 
-def model(dtype, broken=None):
+def model(dtype, wrong=None):
     """Each layer's output of a residual network, whose rounding errors build up."""
     random = np.random.default_rng(1)
     x, outputs = random.standard_normal((16, 64)).astype("f2").astype(dtype), {}
@@ -27,7 +27,7 @@ def model(dtype, broken=None):
             y = x @ (random.standard_normal((64, 64)) / 8).astype("f2").astype(dtype)
         else:
             y = x = x + np.tanh(y)
-        if name == broken:
+        if name == wrong:
             y *= 1.03
         outputs[name] = y.copy()
     return outputs
@@ -198,3 +198,24 @@ def test_python_takes_dicts_and_folders_and_the_history_keeps_the_divergence(ser
             assert (report.divergence.output, len(report.results)) == ("block3.act", 22)
         assert client.check({"b": 1.0}, {"a": 1.0}, rename={"b": "a"})
     assert "first divergence: block3.act" in server.get("/reports")[1]
+
+
+def test_isolated_layers_are_each_judged_alone(way):
+    golden = model("f8") | {"routes": np.arange(1, 201)}
+    port = {name: one.astype("f2" if one.ndim == 2 else int) for name, one in golden.items()}
+    port["routes"][:9] = 7
+    words = (npz("golden.npz", golden), *LAYERS, "--set", "isolated=1", *way)
+    report_of(npz("port.npz", port), *words, expect=0)
+    port["block1.up"] *= np.float16(1.004)
+    port["block9.act"][11] *= np.float16(1.007)
+    port["routes"][:20] = 0
+    report = report_of(npz("port.npz", port), *words, expect=1)
+    assert {one["output"]: broken(one) for one in report["results"] if broken(one)} == {
+        "block1.up": ["rms_units"],
+        "block9.act": ["row_units"],
+        "routes": ["max_error"],
+    }
+    assert sum("FAIL" in one["verdict"] for one in report["results"]) == 3
+    text = cli("check", "port.npz", *words, expect=1).stdout
+    assert "block9.act" in text
+    assert "downstream" not in text

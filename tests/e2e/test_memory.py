@@ -2,8 +2,10 @@
 
 import json
 import os
+import pickle
 import random
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import pytest
 from precision_client import Client
 from precision_client.v1 import precision_pb2 as api
 from support.calls import Stream, channel_to
-from support.programs import SANITIZED, cli, wait_for
+from support.programs import BIN, SANITIZED, cli, run, wait_for
 
 MIB = 1 << 20
 BUDGET = 256 * MIB
@@ -57,6 +59,43 @@ def test_thousands_of_failing_outputs(at_once):
         return server.cli("check", "a.npz", "g.npz", "--server-paths", expect=1).stdout[:34]
 
     assert at_once(8, failed) == {"FAIL 10000 of 10000 outputs failed"}
+
+
+def pickled(path, numbers):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("archive/data.pkl", pickle.dumps(numbers, 2))
+
+
+def test_pickles_of_many_objects(at_once):
+    pickled("a.pt", list(range(700_000)))
+    pickled("g.pt", [*range(699_999), 0])
+    assert at_once(16, lambda server: mismatches(server, "a.pt", "g.pt")) == {1}
+
+
+def test_a_pickle_past_the_budget_is_refused(at_once):
+    pickled("a.pt", list(range(3_000_000)))
+    check = ("check", "a.pt", "a.pt")
+    (said,) = at_once(4, lambda server: server.cli(*check, "--server-paths", expect=2).stderr)
+    assert "half of max_memory_bytes; save long lists of numbers as tensors" in said
+    cli(*check)
+    for kibibytes in [] if SANITIZED else range(150_000, 1_000_000, 170_000):
+        limited = ("bash", "-c", f'ulimit -v {kibibytes}; exec "$@"', "-", BIN / "precision")
+        done = run(*limited, *check, expect=None)
+        assert (done.returncode, "memory" in done.stderr) in ((2, True), (3, True)), done.stderr
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("by_path", [False, True])
+def test_hundreds_of_archives(serve, files, save, by_path):
+    values = np.random.default_rng(0).integers(0, 99, MIB).astype("f4")[1000:]
+    save("g", x=values)
+    save("a", x=values + (np.arange(len(values)) == 7))
+    server = serve("--data-root", files, "--max-memory-bytes", "128MiB")
+    with Client(server.address, server_paths=by_path) as client, ThreadPoolExecutor(256) as pool:
+        reports = list(pool.map(lambda _: client.check(Path("a.npz"), Path("g.npz")), range(256)))
+    assert {report.results[0].mismatch_count for report in reports} == {1}
+    print(f"peak memory: {server.memory('VmHWM') // MIB} MiB")
+    assert SANITIZED or server.memory("VmHWM") < 128 * MIB + OVERHEAD
 
 
 def test_large_unary_messages(at_once):

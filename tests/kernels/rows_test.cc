@@ -59,6 +59,35 @@ TEST_P(RowsTest, SumsLeaveOutWhatIsNotFinite) {
   ExpectRowSums<double>();
 }
 
+template <typename T>
+void ExpectRatioSums(double spread) {
+  std::mt19937_64 random(2);
+  for (const int count : {1, 7, 16, 33, 1000}) {
+    std::vector<T> logs(count + 16, 1e30F);
+    std::vector<T> columns(count + 16, 2);
+    kernels::RatioSums model;
+    for (int i = 0; i < count; ++i) {
+      const long double d = logs[i] = static_cast<T>(std::normal_distribution(0.0, spread)(random));
+      model.excess += static_cast<double>(std::expm1(std::abs(d)));
+      model.k3 += static_cast<double>(std::expm1(d) - d);
+      model.largest = std::max<double>(model.largest, std::abs(logs[i]));
+    }
+    const auto sums = kernels::Ops<T>().ratio_sums(logs.data(), count, columns.data());
+    EXPECT_NEAR(sums.excess, model.excess, 1e-5 * model.excess);
+    EXPECT_NEAR(sums.k3, model.k3, 1e-4 * model.k3);
+    EXPECT_EQ(sums.largest, model.largest);
+    EXPECT_EQ(columns[count - 1], 2 + std::min<T>(std::abs(logs[count - 1]), 1));
+    EXPECT_EQ(columns[count], 2);
+  }
+}
+
+TEST_P(RowsTest, RatiosKeepTheirDigitsNearOneAndFarFromIt) {
+  for (const double spread : {1e-6, 0.003, 0.1, 8.0}) {
+    ExpectRatioSums<float>(spread);
+    ExpectRatioSums<double>(spread);
+  }
+}
+
 TEST_P(RowsTest, RunsOfAnyWidthAreRepeatedAndReduced) {
   const kernels::TileOps<float>& ops = kernels::Ops<float>();
   std::vector<float> values(37);

@@ -51,6 +51,7 @@ const std::vector<Golden> kGoldens = {
     {"outliers", {13, 97}, [](double x, int64_t at) { return at == 5 ? 400 + x : x; }},
     {"masked", {13, 97}, [](double x, int64_t at) { return at % 3 == 1 ? -1e9 : x; }},
     {"sparse", {13, 97}, [](double x, int64_t) { return x > 1.2 ? x : 0; }},
+    {"negative", {13, 97}, [](double x, int64_t) { return -x * x; }},
     {"few", {2, 3}, [](double x, int64_t at) { return x + (at == 1 ? -4 : 3); }},
 };
 

@@ -22,7 +22,8 @@ class StandardsTest : public testing::Test {
   static std::vector<std::string> EveryCriteria() {
     std::vector<std::string> all;
     for (const Standard& standard : AllStandards()) all.emplace_back(standard.name);
-    for (const char* const of_codes : {"quantized", "topk"}) std::erase(all, of_codes);
+    // These take codes, indices and numbers that are not positive.
+    for (const char* const special : {"quantized", "topk", "logprobs"}) std::erase(all, special);
     for (const std::string& op_type : OpTypeNames()) all.push_back("op_type=" + op_type);
     return all;
   }

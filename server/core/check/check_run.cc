@@ -10,6 +10,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/float_environment.h"
 #include "server/core/check/comparison.h"
+#include "server/core/check/naming.h"
 #include "server/core/check/outcome.h"
 #include "server/core/check/report_size.h"
 
@@ -27,10 +28,13 @@ using Attempt = std::optional<StatusOr<Outcome>>;
 int64_t BytesOf(const DeclaredTensors& tensors) {
   int64_t bytes = 0;
   for (const DeclaredTensor& tensor : tensors) {
-    const StoredTensor& stored = tensor.stored;
-    bytes += stored.shape && stored.dtype != nullptr
-                 ? ElementCount(*stored.shape) * stored.dtype->bytes()
-                 : kSmallBytes;
+    for (const DeclaredTensor& part :
+         tensor.parts.empty() ? std::span(&tensor, 1) : std::span(tensor.parts)) {
+      const StoredTensor& stored = part.stored;
+      bytes += std::min(kSmallBytes + 1, stored.shape && stored.dtype != nullptr
+                                             ? ElementCount(*stored.shape) * stored.dtype->bytes()
+                                             : kSmallBytes);
+    }
   }
   return bytes;
 }
@@ -132,7 +136,12 @@ class CheckRun {
     return OpenedFile{std::move(streamed)};
   }
 
+  ListingTools ToolsFor(const Slot& slot) const {
+    return {sources_.open_path, shared_.spool, request_.outputs(slot.output).actual().dtype()};
+  }
+
   Attempt RunOutput(int index, Mode mode) {
+    if (Continues(request_, index)) return Outcome();
     const v1::Output& output = request_.outputs(index);
     const Slot slot = slots_.OfOutput(index);
     if (output.actual().has_absent() || output.golden().has_absent()) {
@@ -140,13 +149,21 @@ class CheckRun {
       return slots_.Selected(slot) ? Outcome::Unmatched(slot, output.golden().has_absent())
                                    : Outcome();
     }
-    OutputFiles files(output);
-    Status status = CheckAvailable(output);
-    if (status.ok()) status = files.Open([&](int input) { return OpenSource(index, input); });
+    OutputFiles files(request_, index);
+    Status status;
+    for (int at = index, end = EndOfParts(request_, index); at < end; ++at)
+      status.Update(CheckAvailable(request_.outputs(at)));
+    if (status.ok()) status = files.Open([&](int at, int input) { return OpenSource(at, input); });
     if (status.ok() && mode == Mode::kTrying && files.bytes() > kSmallBytes) return std::nullopt;
     if (status.ok()) {
+      ListingTools tools = ToolsFor(slot);
+      if (output.part().empty() && (!output.join().empty() || slots_.joins_some())) {
+        tools.joins = [&](const std::string& name) {
+          return !slots_.JoinFor(index, std::array<std::string_view, 1>{name}).empty();
+        };
+      }
       status = files.List(
-          request_.selection(), sources_.open_path, shared_.spool,
+          request_.selection(), tools,
           mode == Mode::kLeading && files.bytes() > kSmallBytes ? shared_.pool : nullptr);
     }
     return RunFiles(slot, files, status, 2, mode);
@@ -198,11 +215,10 @@ class CheckRun {
   }
 
   Attempt RunFolded(const Slot& slot, const OutputFiles& files, const Match& match, Mode mode) {
-    StatusOr<OutputFiles> inner = files.Unfold(match);
+    StatusOr<OutputFiles> inner = files.Unfold(match, shared_.spool);
     if (!inner.ok()) return Failed(slot, inner.status());
     if (mode == Mode::kTrying && inner->bytes() > kSmallBytes) return std::nullopt;
-    return RunFiles(slot, *inner, inner->List({}, sources_.open_path, shared_.spool, nullptr), 3,
-                    mode);
+    return RunFiles(slot, *inner, inner->List({}, ToolsFor(slot), nullptr), 3, mode);
   }
 
   Attempt RunMatch(const Slot& slot, const OutputFiles& files, const Match& match, Mode mode) {
@@ -212,7 +228,8 @@ class CheckRun {
     if (!match.paired()) return Outcome::Unmatched(slot, match.entries[kGolden] == nullptr);
 
     if (shared_.interrupt && started_.exchange(true)) RETURN_IF_ERROR(shared_.interrupt());
-    StatusOr<DeclaredTensors> tensors = files.Tensors(match);
+    ASSIGN_OR_RETURN(const JoinRule join, JoinRule::Parse(slots_.JoinFor(slot.output, names)));
+    StatusOr<DeclaredTensors> tensors = files.Tensors(match, join);
     if (tensors.ok() && mode == Mode::kTrying && BytesOf(*tensors) > kSmallBytes)
       return std::nullopt;
     auto result = std::make_unique<v1::PrecisionResult>();

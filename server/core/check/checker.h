@@ -16,7 +16,7 @@
 namespace precision {
 
 // See CheckReport.api_revision.
-inline constexpr int kApiRevision = 3;
+inline constexpr int kApiRevision = 4;
 
 // Where a check finds what its request only names or leaves out. All but the first may be empty.
 // They are called from several threads at once.
@@ -47,6 +47,8 @@ class Checker {
   // it has claimed.
   StatusOr<v1::CheckReport> Run(const v1::CheckRequest& request, const NextMessage& next,
                                 const Interrupt& interrupt, Spool& spool) const;
+
+  Checker With(Sources sources) const { return {pool_, space_, std::move(sources), limits_}; }
 
   SpoolSpace& space() const { return space_; }
   const CheckLimits& limits() const { return limits_; }

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "server/core/check/measurement.h"
+#include "server/core/check/part_fault.h"
 #include "server/core/diagnosis/diagnosis.h"
+#include "server/core/tensor/shape_message.h"
 
 namespace precision {
 namespace {
@@ -53,7 +55,7 @@ StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands
     ApplyDefaultStandard(request.default_standard(), has_baseline, criteria);
   if (criteria.judge_as().empty() && comparison.computed_as != nullptr &&
       operands[kActual].dtype->is_float() &&
-      comparison.computed_as->bits < operands[kActual].dtype->bits)
+      comparison.computed_as->bits < operands[kActual].nominal()->bits)
     criteria.set_judge_as(std::string(comparison.computed_as->name));
   InputSet inputs;
   for (const DeclaredTensor& tensor : comparison.tensors) inputs.set(tensor.input);
@@ -67,7 +69,13 @@ StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands
 }
 
 void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
-  if (comparison.same_file) judgement.Warn("same_file", "the actual and the golden are one file");
+  if (comparison.same_file) {
+    judgement.Warn("same_file",
+                   comparison.tensors[kActual].described.origin().empty()
+                       ? "the actual and the golden are the same memory, so they cannot differ. If "
+                         "the kernel works in place, copy the golden first"
+                       : "the actual and the golden are one file");
+  }
   const std::string& actual = comparison.tensors[kActual].described.key();
   const std::string& golden = comparison.tensors[kGolden].described.key();
   if (!actual.empty() && !golden.empty() && actual != golden &&
@@ -84,6 +92,28 @@ void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
   }
 }
 
+// Says in the result how it was joined. Gives the parts that a failure can be laid to, or null.
+const PartMap* DescribeJoin(const Comparison& comparison, const Operands& operands,
+                            Judgement& judgement, v1::PrecisionResult& result) {
+  const DeclaredTensor& tensor =
+      comparison.tensors[comparison.tensors[kActual].parts.empty() ? kGolden : kActual];
+  if (tensor.parts.empty()) return nullptr;
+  result.mutable_joining()->set_join(tensor.join.text());
+  result.mutable_joining()->set_part_count(static_cast<int>(tensor.parts.size()));
+  if (tensor.map.seams == nullptr) return nullptr;
+  const Dims& whole = operands[tensor.input == kActual ? kGolden : kActual].shape;
+  if (!judgement.comparable() && tensor.join.kind == JoinRule::Kind::kAxis &&
+      ToDims(tensor.parts[0].described.shape()) == whole) {
+    judgement.Advise("join",
+                     fmt::format("{} alone has the shape of the whole. If the parts are copies, "
+                                 "their join is \"each\", and if they are partial sums, \"sum\"",
+                                 tensor.map.labels[0]));
+  }
+  return judgement.comparable() && judgement.plan().scan.shape == operands[tensor.input].shape
+             ? &tensor.map
+             : nullptr;
+}
+
 }  // namespace
 
 Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result) {
@@ -95,17 +125,27 @@ Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionR
   RemarkOnFiles(comparison, judgement);
   for (DeclaredTensor& tensor : comparison.tensors)
     *result.add_inputs() = std::move(tensor.described);
+  const PartMap* const parts = DescribeJoin(comparison, inputs.operands, judgement, result);
+  std::shared_ptr<const PartErrors> part_errors;
+  if (parts != nullptr && std::holds_alternative<Plan::ElementJudge>(judgement.plan().judge))
+    part_errors = MeasureParts(judgement.scan_plan(), parts->seams);
   Measured measured;
   if (judgement.comparable()) {
     ASSIGN_OR_RETURN(measured, Measure(judgement.plan(), inputs, resources));
   }
   judgement.Conclude(measured, result);
   const auto* const scan = std::get_if<ScanResult>(&measured);
-  if (scan == nullptr) return OkStatus();
   const bool failed = result.verdict() == v1::VERDICT_FAIL;
-  if (failed && !inputs.doubt.empty()) return Invalid("{}", inputs.doubt);
+  const bool suspect =
+      scan != nullptr && judgement.is_layer() ? comparison.may_diverge_first(result) : failed;
   const Plan& plan = judgement.plan();
-  if (judgement.is_layer() ? comparison.may_diverge_first(result) : failed && plan.diagnosed) {
+  if (suspect && parts != nullptr) {
+    NameWrongParts(*parts, part_errors.get(), plan.scan, result);
+    SetVerdict(result);
+  }
+  if (scan == nullptr) return OkStatus();
+  if (failed && !inputs.doubt.empty()) return Invalid("{}", inputs.doubt);
+  if (suspect && plan.diagnosed) {
     Diagnose(plan.scan, *plan.scan.judged, *scan, *result.mutable_diagnosis());
     judgement.AdviseOnNoise(result);
   }

@@ -116,7 +116,7 @@ void JudgeInTurn(const std::vector<Result*>& links) {
   double largest = 0;
   bool all_exact = true;
   for (Result* const result : links) {
-    JudgeGrowth(*result, largest, all_exact);
+    if (!IsIsolated(*result)) JudgeGrowth(*result, largest, all_exact);
     if (Carries(*result) && result->verdict() == v1::VERDICT_PASS)
       largest = std::max(largest, *ErrorOf(*result));
     all_exact = all_exact && result->actual().max_abs_error() == 0;
@@ -175,12 +175,32 @@ void FillCurve(const std::vector<Result*>& links, const Result* first, v1::Curve
   }
 }
 
+// Empty unless the divergence comes straight after a few integers that rounding may have flipped.
+std::string DescribeFlips(const std::vector<Result*>& links,
+                          std::vector<Result*>::const_iterator first) {
+  // What a router hands on passes through its experts and their activations.
+  constexpr ptrdiff_t kReach = 8;
+  for (auto link = first; link != links.begin() && first - link < kReach;) {
+    const Result& result = **--link;
+    if (!HoldsIntegers(result) || result.mismatch_count() == 0 ||
+        result.verdict() != v1::VERDICT_PASS)
+      continue;
+    return fmt::format(
+        "it begins where {} of the {} integers of \"{}\" differ, as when a near tie sends a token "
+        "to "
+        "another expert, so the port may be right. To tell, record it with follow=, and check it "
+        "with isolated=1",
+        result.mismatch_count(), result.element_count(), result.output());
+  }
+  return "";
+}
+
 // The links from `known` on have no place in the order.
 void NameFirst(const std::vector<Result*>& links, std::vector<Result*>::const_iterator first,
                size_t known, v1::Divergence& divergence) {
   divergence.set_output((*first)->output());
   if (const Number error = ErrorOf(**first)) divergence.set_error(*error);
-  std::vector<std::string> notes = {DescribeCall(**first, links)};
+  std::vector<std::string> notes = {DescribeCall(**first, links), DescribeFlips(links, first)};
   int unjudged = 0;
   for (auto link = links.begin(); link != first; ++link) {
     unjudged += (*link)->verdict() == v1::VERDICT_ERROR ? 1 : 0;
@@ -204,11 +224,33 @@ void NameFirst(const std::vector<Result*>& links, std::vector<Result*>::const_it
   for (auto link = first + 1; link != links.end(); ++link) MarkDownstream(**link);
 }
 
+void ConcludeIsolated(const std::vector<Result*>& links, v1::CheckReport& report) {
+  FillCurve(links, nullptr, *report.mutable_curve());
+  const auto first = std::ranges::find(links, v1::VERDICT_FAIL, &Result::verdict);
+  if (first == links.end()) return;
+  v1::Divergence& divergence = *report.mutable_divergence();
+  divergence.set_isolated(true);
+  divergence.set_output((*first)->output());
+  if (const Number error = ErrorOf(**first)) divergence.set_error(*error);
+  const auto failed = std::ranges::count(links, v1::VERDICT_FAIL, &Result::verdict);
+  if (failed > 2 && 2 * failed > links.end() - first) {
+    divergence.set_note(
+        "most outputs from the first of them on fail, as they do if the port was recorded without "
+        "follow=");
+  }
+}
+
 }  // namespace
 
 bool IsLayer(const Result& result) { return result.criteria().standard() == kLayers; }
 
+bool IsIsolated(const Result& result) {
+  const auto found = result.criteria().params().find(std::string(kIsolated));
+  return IsLayer(result) && found != result.criteria().params().end() && found->second != 0;
+}
+
 bool DivergenceFilter::MayBeFirst(const Place& place, const Result& result) {
+  if (IsIsolated(result)) return result.verdict() == v1::VERDICT_FAIL;
   if (!place.known) return false;
   const Lock lock(mutex_);
   double largest = 0;
@@ -236,6 +278,9 @@ void ConcludeLayers(std::vector<PlacedResult>& results, v1::CheckReport& report)
     links.push_back(result.get());
     known += place.known ? 1 : 0;
   }
+  if (std::ranges::all_of(links,
+                          [](const Result* link) { return !IsLayer(*link) || IsIsolated(*link); }))
+    return ConcludeIsolated(links, report);
   // Whatever the true order, a right model's errors have no jump when they are sorted either.
   std::vector<Result*> turns = links;
   std::stable_sort(turns.begin() + static_cast<ptrdiff_t>(known), turns.end(),
@@ -266,6 +311,9 @@ void ConcludeLayers(std::vector<PlacedResult>& results, v1::CheckReport& report)
     if (!IsLayer(*link) || (named && link == *first)) continue;
     DropDetails(*link);
     link->clear_diagnosis();
+    if (link->verdict() != v1::VERDICT_PASS || !link->has_joining()) continue;
+    link->mutable_joining()->clear_fault();
+    link->mutable_joining()->clear_wrong_parts();
   }
 }
 

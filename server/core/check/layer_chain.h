@@ -25,6 +25,8 @@ struct PlacedResult {
 };
 
 bool IsLayer(const v1::PrecisionResult& result);
+// Whether it is a layer that owes nothing to those before it.
+bool IsIsolated(const v1::PrecisionResult& result);
 
 // Spares most outputs their diagnosis, which only the first divergence keeps. Safe from any thread.
 class DivergenceFilter {

@@ -1,10 +1,13 @@
 #include "server/core/check/limits.h"
 
+#include <absl/types/span.h>
+
 #include <algorithm>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "server/core/check/join.h"
 #include "server/core/check/naming.h"
 #include "server/core/check/scale_layout.h"
 #include "server/core/check/text_fields.h"
@@ -17,7 +20,7 @@ namespace {
 
 constexpr size_t kMaxPathBytes = 4096;
 
-Status CheckLabels(const std::vector<TextField>& texts, const CheckLimits& limits) {
+Status CheckLabels(absl::Span<const TextField> texts, const CheckLimits& limits) {
   for (const auto& [name, text] : texts) {
     if (std::ssize(text) <= limits.max_label_bytes) continue;
     return OverLimit("{} has {} bytes, over max_label_bytes ({})", name, text.size(),
@@ -68,9 +71,18 @@ Status ValidateSelection(const v1::Selection& selection, const CheckLimits& limi
   return OkStatus();
 }
 
-Status ValidateOutput(const v1::Output& output, const CheckLimits& limits) {
+// `before` is the part before it, or null.
+Status ValidateOutput(const v1::Output& output, const v1::Output* before,
+                      const CheckLimits& limits) {
   if (output.has_criteria()) RETURN_IF_ERROR(ValidateCriteria(output.criteria()));
+  RETURN_IF_ERROR(
+      CheckLabels({{"a part's name", output.part()}, {"a join", output.join()}}, limits));
+  RETURN_IF_ERROR(JoinRule::Parse(output.join()).status());
   for (const int input : InputsOf(output)) {
+    if (before != nullptr && !IsGiven(TensorOf(output, input))) continue;
+    if (before != nullptr && !IsGiven(TensorOf(*before, input)))
+      return Invalid("{}: {} has one, but the part before it has none", InputName(input),
+                     output.part());
     RETURN_IF_ERROR(Within(InputName(input), ValidateTensor(TensorOf(output, input), limits)));
     if (input > kGolden && TensorOf(output, input).has_scaling())
       return Invalid("{}: only an actual or a golden can have a scaling", InputName(input));
@@ -91,7 +103,8 @@ Status CheckAvailable(const v1::Output& output) {
 
 Status ValidateSubject(const v1::CheckRequest& request, const CheckLimits& limits) {
   const v1::Subject& subject = request.subject();
-  std::vector<TextField> names = TextFields(subject);
+  std::vector<TextField> names;
+  if (request.has_subject()) names = TextFields(subject);
   std::erase_if(names, [](const TextField& field) { return field.name == "op_params"; });
   names.push_back({"request_id", request.request_id()});
   RETURN_IF_ERROR(CheckLabels(names, limits));
@@ -126,15 +139,20 @@ Status ValidateRequest(const v1::CheckRequest& request, const CheckLimits& limit
     RETURN_IF_ERROR(CheckLabels({{"a pattern in output_criteria", entry.output()}}, limits));
     RETURN_IF_ERROR(Within(fmt::format("the criteria for \"{}\"", entry.output()),
                            ValidateCriteria(entry.criteria())));
+    RETURN_IF_ERROR(CheckLabels({{"a join", entry.join()}}, limits));
+    RETURN_IF_ERROR(JoinRule::Parse(entry.join()).status());
   }
   std::set<std::string> names;
+  std::string name;
   for (int i = 0; i < request.outputs_size(); ++i) {
-    const std::string name = OutputName(request, i);
+    const v1::Output* const before = Continues(request, i) ? &request.outputs(i - 1) : nullptr;
+    if (before == nullptr) name = OutputName(request, i);
     RETURN_IF_ERROR(CheckLabels({{"an output's name", name}}, limits));
-    if (!names.insert(name).second) return Invalid("two outputs are named \"{}\"", name);
-    if (!request.keep_going())
-      RETURN_IF_ERROR(Within(OutputContext(name), CheckAvailable(request.outputs(i))));
-    RETURN_IF_ERROR(Within(OutputContext(name), ValidateOutput(request.outputs(i), limits)));
+    if (before == nullptr && !names.insert(name).second)
+      return Invalid("two outputs are named \"{}\"", name);
+    Status valid = request.keep_going() ? OkStatus() : CheckAvailable(request.outputs(i));
+    if (valid.ok()) valid = ValidateOutput(request.outputs(i), before, limits);
+    if (!valid.ok()) return Within(OutputContext(name), valid);
   }
   return OkStatus();
 }

@@ -208,13 +208,46 @@ StatusOr<Readable> Resolve(const DeclaredTensor& tensor, const std::vector<Dims>
                   std::make_unique<LabelledReader>(std::move(reader), tensor.context)};
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): parts have no parts.
+StatusOr<Readable> ResolveParts(DeclaredTensor& tensor, int64_t max_tensor_bytes,
+                                const Fallback& fallback) {
+  std::vector<Readable> parts;
+  for (DeclaredTensor& part : tensor.parts) {
+    part.packing = tensor.packing;
+    part.stored.layout.bands = tensor.stored.layout.bands;
+    ASSIGN_OR_RETURN(std::vector<Readable> one,
+                     ResolveTensors({&part, 1}, max_tensor_bytes, {fallback.dtype}));
+    parts.push_back(std::move(one[0]));
+  }
+  return Within(tensor.context, JoinParts(std::move(parts), tensor.join, tensor.map));
+}
+
+// Raw parts with no declared shape are flat, and what they make takes another tensor's shape.
+bool IsShapeless(const DeclaredTensor& tensor) {
+  return tensor.join.kind != JoinRule::Kind::kEach &&
+         std::ranges::none_of(tensor.parts, [](const DeclaredTensor& part) {
+           return part.stored.shape || part.stored.encode || part.declared->has_shape();
+         });
+}
+
 }  // namespace
 
+// NOLINTNEXTLINE(misc-no-recursion)
 StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors,
                                                int64_t max_tensor_bytes, const Fallback& fallback) {
   std::vector<Dims> known;
   std::vector<Dims> yielding;
+  std::vector<Readable> resolved(tensors.size());
   for (DeclaredTensor& tensor : tensors) {
+    if (!tensor.parts.empty()) {
+      Readable& joined = resolved[&tensor - tensors.data()];
+      ASSIGN_OR_RETURN(joined, ResolveParts(tensor, max_tensor_bytes, fallback));
+      const Dims& shape = joined.operand.shape;
+      (IsShapeless(tensor) ? yielding : known)
+          .emplace_back(shape.begin() + (tensor.join.kind == JoinRule::Kind::kEach ? 1 : 0),
+                        shape.end());
+      continue;
+    }
     RETURN_IF_ERROR(Within(tensor.context, SettleDtype(tensor, fallback)));
     const std::optional<Dims> stated = StatedShape(tensor);
     if (tensor.declared->has_shape()) {
@@ -231,19 +264,24 @@ StatusOr<std::vector<Readable>> ResolveTensors(std::span<DeclaredTensor> tensors
   if (fallback.shape != nullptr) known.push_back(*fallback.shape);
   // Packed data may end in spare bits; a wider tensor tells.
   for (const DeclaredTensor& tensor : tensors) {
+    if (!tensor.parts.empty()) continue;
     const Dtype& dtype = *tensor.stored.dtype;
     if (!tensor.stored.shape && dtype.bits >= 8 &&
         tensor.stored.data->size() / dtype.bytes() < kMaxElements) {
       known.push_back({tensor.stored.data->size() / dtype.bytes()});
     }
   }
-  std::vector<Readable> resolved;
-  resolved.reserve(tensors.size());
-  for (DeclaredTensor& tensor : tensors) {
-    ASSIGN_OR_RETURN(resolved.emplace_back(),
-                     Within(tensor.context, Resolve(tensor, known, max_tensor_bytes)));
-    tensor.described.set_dtype(std::string(resolved.back().operand.dtype->name));
-    SetDims(resolved.back().operand.shape, *tensor.described.mutable_shape());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    DeclaredTensor& tensor = tensors[i];
+    Operand& operand = resolved[i].operand;
+    if (tensor.parts.empty()) {
+      ASSIGN_OR_RETURN(resolved[i],
+                       Within(tensor.context, Resolve(tensor, known, max_tensor_bytes)));
+    } else if (IsShapeless(tensor)) {
+      operand.shape = *std::ranges::find(known, ElementCount(operand.shape), ElementCount);
+    }
+    tensor.described.set_dtype(std::string(operand.nominal()->name));
+    SetDims(operand.shape, *tensor.described.mutable_shape());
   }
   return resolved;
 }

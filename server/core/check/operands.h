@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
+#include "server/core/check/join.h"
 #include "server/core/formats/format.h"
-#include "server/core/standards/standard.h"
 #include "server/core/tensor/packing.h"
 
 namespace precision {
@@ -23,15 +23,14 @@ struct DeclaredTensor {
   Packing packing = {};
   // Once the dtype is settled: the file's own, if each of its integers holds several elements.
   const Dtype* word = nullptr;
+  // For one that is made of several, in place of `stored`. The map comes with their labels.
+  std::vector<DeclaredTensor> parts = {};
+  JoinRule join = {};
+  PartMap map = {};
 };
 
 // In the order of the inputs.
 using DeclaredTensors = std::vector<DeclaredTensor>;
-
-struct Readable {
-  Operand operand;
-  ReaderPtr reader;  // Its errors carry the tensor's context.
-};
 
 // For a tensor that neither states nor declares its own.
 struct Fallback {

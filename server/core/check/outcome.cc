@@ -29,6 +29,7 @@ void AddFinding(const char* rule, v1::Finding::Outcome outcome, std::string note
 
 Outcome Outcome::Of(const Slot& slot, std::unique_ptr<v1::PrecisionResult> result) {
   result->set_output(slot.name);
+  if (IsLayer(*result)) result->set_name(slot.own);
   result->ByteSizeLong();  // Caches it for LimitDetails, on whichever thread did the work.
   Outcome outcome;
   outcome.results.push_back({std::move(result), slot.place});
@@ -83,7 +84,9 @@ Status ResultRoom::Claim(int64_t results) {
 void ResultRoom::LimitDetails(Outcome& outcome, size_t& bytes_so_far) {
   for (const auto& [result, place] : outcome.results) {
     // Only the first divergence keeps its details, and few are in the running.
-    if (IsLayer(*result)) continue;
+    if (IsLayer(*result) && result->verdict() == v1::VERDICT_PASS && IsIsolated(*result))
+      DropDetails(*result);
+    if (IsLayer(*result) && !IsIsolated(*result)) continue;
     if (bytes_so_far <= kMaxDetailedBytes) bytes_so_far += result->GetCachedSize();
     if (bytes_so_far <= kMaxDetailedBytes) continue;
     DropDetails(*result);

@@ -9,6 +9,13 @@
 #include "server/core/formats/folder.h"
 
 namespace precision {
+namespace {
+
+bool Names(const v1::OutputCriteria& entry, std::span<const std::string_view> names) {
+  return std::ranges::any_of(names, std::bind_front(MatchesPattern, std::cref(entry.output())));
+}
+
+}  // namespace
 
 Slots::Slots(const v1::CheckRequest& request)
     : request_(request),
@@ -16,6 +23,8 @@ Slots::Slots(const v1::CheckRequest& request)
       used_criteria_(request.output_criteria_size()) {
   for (int i = 0; i < request.selection().order_size(); ++i)
     listed_.try_emplace(request.selection().order(i), i);
+  for (const v1::OutputCriteria& entry : request.output_criteria())
+    joins_some_ = joins_some_ || !entry.join().empty();
 }
 
 Slot Slots::Listed(Slot slot) {
@@ -50,7 +59,7 @@ Slot Slots::OfMatch(const Slot& outer, const OutputFiles& files, int number, int
   // A lone tensor's name does not matter, but a folder's lone file keeps its own.
   const std::string& lone = entry.open_file ? entry.name : output.actual().key();
   const std::string& key = match.name.empty() && depth == 2 ? lone : match.name;
-  if (depth == 2 && output.name().empty() && request_.outputs_size() == 1) {
+  if (depth == 2 && output.name().empty() && HasLoneOutput(request_)) {
     if (!key.empty()) slot.name = slot.spelt = key;
   } else if (!match.name.empty()) {
     slot.name += "/" + match.name;
@@ -73,14 +82,22 @@ bool Slots::selects() const {
 const v1::Criteria& Slots::CriteriaFor(const Slot& slot) {
   for (int i = 0; i < request_.output_criteria_size(); ++i) {
     const v1::OutputCriteria& entry = request_.output_criteria(i);
-    if (std::ranges::none_of(slot.names(),
-                             std::bind_front(MatchesPattern, std::cref(entry.output()))))
-      continue;
+    if (!Names(entry, slot.names())) continue;
     used_criteria_[i] = true;
-    return entry.criteria();
+    if (entry.has_criteria() || entry.join().empty()) return entry.criteria();
   }
   const v1::Output& output = request_.outputs(slot.output);
   return output.has_criteria() ? output.criteria() : request_.criteria();
+}
+
+const std::string& Slots::JoinFor(int output, std::span<const std::string_view> names) {
+  for (int i = 0; i < request_.output_criteria_size(); ++i) {
+    const v1::OutputCriteria& entry = request_.output_criteria(i);
+    if (entry.join().empty() || !Names(entry, names)) continue;
+    if (!entry.has_criteria()) used_criteria_[i] = true;
+    return entry.join();
+  }
+  return request_.outputs(output).join();
 }
 
 Status Slots::CheckOrder(const std::vector<PlacedResult>& results) const {

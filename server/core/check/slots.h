@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,9 +37,12 @@ class Slots {
   Slot OfMatch(const Slot& outer, const OutputFiles& files, int number, int depth);
 
   bool selects() const;
+  bool joins_some() const { return joins_some_; }
   bool ordered() const { return !listed_.empty(); }
   bool Selected(const Slot& slot) const { return IsSelected(request_.selection(), slot.names()); }
   const v1::Criteria& CriteriaFor(const Slot& slot);
+  // Empty if nothing says how to join a result that goes by these names.
+  const std::string& JoinFor(int output, std::span<const std::string_view> names);
 
   // Once every slot has been made: these fail on a name that is likely to have been misspelt.
   Status CheckOrder(const std::vector<PlacedResult>& results) const;
@@ -50,7 +54,8 @@ class Slots {
 
   const v1::CheckRequest& request_;
   std::map<std::string, int, std::less<>>
-      listed_;  // The place of each name in the request's order.
+      listed_;               // The place of each name in the request's order.
+  bool joins_some_ = false;  // Whether any of the criteria by output has a join.
   std::vector<std::atomic<bool>> used_names_;
   std::vector<std::atomic<bool>> used_criteria_;
 };

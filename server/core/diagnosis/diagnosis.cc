@@ -40,11 +40,25 @@ void FillDecades(const std::vector<Point>& points, ErrorOf error_of,
                  google::protobuf::RepeatedPtrField<v1::Bucket>& buckets) {
   std::map<int, double> decades;
   double tiny = 0;
+  // The few decades that there are, which are quicker to search than a logarithm is to take.
+  struct Known {
+    double least;
+    double* weight;
+  };
+  std::vector<Known> known;
   for (const Point& point : points) {
     const double error = error_of(point);
     if (point.error() == 0) tiny += point.weight;
-    if (error > 0 && std::isfinite(error))
-      decades[static_cast<int>(std::floor(std::log10(error)))] += point.weight;
+    if (!(error > 0 && std::isfinite(error))) continue;
+    double* weight = nullptr;
+    for (const Known& one : known)
+      weight = error >= one.least && error < 10 * one.least ? one.weight : weight;
+    if (weight == nullptr) {
+      const auto decade = static_cast<int>(std::floor(std::log10(error)));
+      weight = &decades[decade];
+      if (known.size() < 8) known.push_back({std::pow(10.0, decade), weight});
+    }
+    *weight += point.weight;
   }
   const int last = decades.empty() ? -1 : decades.rbegin()->first;
   const int first = decades.empty() ? 0 : std::max(decades.begin()->first, last - 11);

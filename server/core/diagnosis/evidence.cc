@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
+#include <span>
 
 #include "server/core/engine/tile.h"
 #include "server/core/tensor/rounding.h"
@@ -10,8 +12,8 @@
 namespace precision {
 namespace {
 
-constexpr size_t kMaxWrong = 512;
-constexpr size_t kMaxFinite = 1024;
+constexpr uint32_t kMaxWrong = 512;
+constexpr uint32_t kMaxFinite = 1024;
 
 std::vector<double> Decode(const Dtype& dtype, std::string bytes, int count) {
   std::vector<double> values(DivideUp(count, 64) * 64);
@@ -23,53 +25,92 @@ std::vector<double> Decode(const Dtype& dtype, std::string bytes, int count) {
   return values;
 }
 
-// Keeps one point of each stretch. Its place varies, so as not to fall into step with a pattern.
-void Thin(std::vector<Point>& points, size_t keep) {
-  if (points.size() <= keep) return;
-  for (size_t i = 0; i < keep; ++i) {
-    const size_t begin = i * points.size() / keep;
-    const size_t length = (i + 1) * points.size() / keep - begin;
-    points[i] = points[begin + (i * 2654435761U >> 7) % length];
+// Elements of the sampled tiles, of which only a few become points.
+class Places {
+ public:
+  explicit Places(size_t most) : places_(std::make_unique_for_overwrite<uint32_t[]>(most + 1)) {}
+
+  template <typename Wanted>
+  void Add(size_t tile, int count, Wanted wanted) {
+    uint32_t* next = places_.get() + count_;
+    for (int offset = 0; offset < count; ++offset) {
+      *next = static_cast<uint32_t>(tile) << kOffsetBits | offset;
+      next += wanted(offset) ? 1 : 0;
+    }
+    count_ = static_cast<uint32_t>(next - places_.get());
   }
-  points.resize(keep);
-}
+
+  // Keeps one of each stretch. Its place varies, so as not to fall into step with a pattern.
+  std::vector<Point> Thin(const std::vector<Evidence::Tile>& tiles, uint32_t most) const {
+    std::vector<Point> points(std::min(count_, most));
+    for (uint32_t i = 0, begin = 0; i < points.size(); ++i) {
+      const uint32_t end = (i + 1) * count_ / static_cast<uint32_t>(points.size());
+      const uint64_t shift = uint64_t{i} * 2654435761U >> 7;
+      const uint32_t place = places_[begin + shift % (end - begin)];
+      Point& point = points[i];
+      point.tile = static_cast<int>(place >> kOffsetBits);
+      point.offset = static_cast<int>(place % (1U << kOffsetBits));
+      point.actual = tiles[point.tile].actual[point.offset];
+      point.golden = tiles[point.tile].golden[point.offset];
+      begin = end;
+    }
+    return points;
+  }
+
+ private:
+  static constexpr int kOffsetBits = 16;
+
+  std::unique_ptr<uint32_t[]> places_;
+  uint32_t count_ = 0;
+};
 
 }  // namespace
-
-double Point::error() const {
-  const double error = std::abs(actual - golden);
-  return std::isnan(error) ? INFINITY : error;
-}
 
 Evidence::Evidence(const ScanPlan& plan, const Dtype& dtype, const ScanResult& scan)
     : plan(plan), dtype(dtype), scan(scan) {
   if (plan.dtypes[kActual]->is_complex() || plan.dtypes[kGolden]->is_complex()) return;
-  // Right elements in tiles with mismatches, and in tiles without.
-  std::array<std::vector<Point>, 2> right;
-  for (const bool clean : {false, true}) {
-    for (const TileSample& sample : clean ? scan.stats.clean_tiles : scan.stats.failing_tiles) {
-      const Tile& tile = tiles.emplace_back(
-          Tile{&sample, Decode(*plan.dtypes[kActual], sample.actual, sample.count),
-               Decode(*plan.dtypes[kGolden], sample.golden, sample.count)});
-      for (int i = 0; i < sample.count; ++i) {
-        if (IsMarked(sample.hidden, i)) continue;
-        const Point point{tile.actual[i], tile.golden[i], static_cast<int>(tiles.size() - 1), i};
-        (IsMarked(sample.mismatches, i) ? wrong : right[clean ? 1 : 0]).push_back(point);
-        if (std::isfinite(point.error())) finite.push_back(point);
-      }
+  size_t sampled = 0;
+  for (const auto* const samples : {&scan.stats.failing_tiles, &scan.stats.clean_tiles}) {
+    for (const TileSample& sample : *samples) {
+      tiles.push_back({&sample, Decode(*plan.dtypes[kActual], sample.actual, sample.count),
+                       Decode(*plan.dtypes[kGolden], sample.golden, sample.count)});
+      sampled += sample.count;
     }
   }
-  Thin(finite, kMaxFinite);
-  const auto count = [&](std::vector<Point>& points, int64_t elements) {
-    Thin(points, kMaxWrong);
-    for (Point point : points) {
-      point.weight = static_cast<double>(elements) / static_cast<double>(points.size());
-      census.push_back(point);
+  Places mismatches(sampled);
+  Places finites(sampled);
+  // Right elements in tiles with mismatches, and in tiles without.
+  std::array<Places, 2> rights = {Places(sampled), Places(sampled)};
+  for (size_t at = 0; at < tiles.size(); ++at) {
+    const Tile& tile = tiles[at];
+    const TileSample& sample = *tile.sample;
+    Places& right = rights[at < scan.stats.failing_tiles.size() ? 0 : 1];
+    const auto is_finite = [a = tile.actual.data(), g = tile.golden.data()](int i) {
+      return std::isfinite(a[i] - g[i]);
+    };
+    if (!AnyMarked(sample.hidden) && !AnyMarked(sample.mismatches)) {
+      right.Add(at, sample.count, [](int) { return true; });
+      finites.Add(at, sample.count, is_finite);
+      continue;
     }
+    const auto shown = [&](int i) { return !IsMarked(sample.hidden, i); };
+    mismatches.Add(at, sample.count,
+                   [&](int i) { return shown(i) && IsMarked(sample.mismatches, i); });
+    right.Add(at, sample.count, [&](int i) { return shown(i) && !IsMarked(sample.mismatches, i); });
+    finites.Add(at, sample.count, [&](int i) { return shown(i) && is_finite(i); });
+  }
+  finite = finites.Thin(tiles, kMaxFinite);
+  const auto count = [&](const Places& places, int64_t elements) {
+    std::vector<Point> points = places.Thin(tiles, kMaxWrong);
+    const size_t first = census.size();
+    census.insert(census.end(), points.begin(), points.end());
+    for (Point& point : std::span(census).subspan(first))
+      point.weight = static_cast<double>(elements) / static_cast<double>(points.size());
+    return points;
   };
-  count(wrong, scan.map.total());
-  count(right[0], scan.stats.failing_tile_elements - scan.map.total());
-  count(right[1], scan.stats.visible(plan) - scan.stats.failing_tile_elements);
+  wrong = count(mismatches, scan.map.total());
+  count(rights[0], scan.stats.failing_tile_elements - scan.map.total());
+  count(rights[1], scan.stats.visible(plan) - scan.stats.failing_tile_elements);
 }
 
 bool Evidence::MayBeTies() const {

@@ -1,6 +1,7 @@
 // What the search for causes has to go on, and its families of causes.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,7 +19,11 @@ struct Point {
   int offset = 0;     // In that tile.
   double weight = 1;  // How many of the tensor's elements it stands for.
 
-  double error() const;  // Infinite if either value is not finite.
+  // Infinite if either value is not finite.
+  double error() const {
+    const double error = std::abs(actual - golden);
+    return std::isnan(error) ? INFINITY : error;
+  }
 };
 
 struct Evidence {

@@ -19,15 +19,19 @@ struct Fit {
 };
 
 // Fits actual = predict(golden, value) to `points`. Medians keep a few strays from spoiling it.
+// No fit leaves more than `most` unexplained.
 template <typename Estimate, typename Predict>
-Fit FitTo(const std::vector<Point>& points, double quantile, Estimate estimate, Predict predict) {
+Fit FitTo(const std::vector<Point>& points, double quantile, double most, Estimate estimate,
+          Predict predict) {
   std::vector<double> estimates;
+  estimates.reserve(points.size());
   for (const Point& point : points) {
     if (const double x = estimate(point); std::isfinite(x)) estimates.push_back(x);
   }
   if (estimates.size() < 10) return {};
   const double value = Median(estimates);
   std::vector<double> shares;
+  shares.reserve(points.size());
   for (const Point& point : points) {
     const double residual = std::abs(point.actual - predict(point.golden, value));
     if (residual == 0 && point.error() == 0) continue;
@@ -36,6 +40,9 @@ Fit FitTo(const std::vector<Point>& points, double quantile, Estimate estimate, 
   if (shares.size() < 10) return {};
   const auto at =
       shares.begin() + static_cast<ptrdiff_t>(quantile * static_cast<double>(shares.size()));
+  if (std::ranges::count_if(shares, [&](double share) { return share <= most; }) <=
+      at - shares.begin())
+    return {};
   std::ranges::nth_element(shares, at);
   return {value, *at};
 }
@@ -44,13 +51,14 @@ Fit FitTo(const std::vector<Point>& points, double quantile, Estimate estimate, 
 // explains those almost exactly, or explains most of the error of all elements.
 template <typename Estimate, typename Predict>
 Fit BestFit(const Evidence& evidence, Estimate estimate, Predict predict) {
-  const Fit on_wrong = FitTo(evidence.wrong, 0.9, estimate, predict);
-  const Fit on_all = FitTo(evidence.finite, 0.75, estimate, predict);
+  const Fit on_all = FitTo(evidence.finite, 0.75, 0.4, estimate, predict);
   const double explains_wrong = Share(evidence.wrong, [&](const Point& p) {
     return std::abs(p.actual - predict(p.golden, on_all.value)) <= p.error() / 2;
   });
-  if (on_all.unexplained <= 0.4 && (evidence.wrong.empty() || explains_wrong >= 0.8)) return on_all;
-  return on_wrong.unexplained <= 0.04 && !evidence.MayBeTies() ? on_wrong : Fit{};
+  if (std::isfinite(on_all.unexplained) && (evidence.wrong.empty() || explains_wrong >= 0.8))
+    return on_all;
+  const Fit on_wrong = FitTo(evidence.wrong, 0.9, 0.04, estimate, predict);
+  return std::isfinite(on_wrong.unexplained) && !evidence.MayBeTies() ? on_wrong : Fit{};
 }
 
 // Whether a NaN or an infinity with these bits, in this place, may have been computed. One spreads

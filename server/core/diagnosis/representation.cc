@@ -158,6 +158,11 @@ MaybeCause Truncated(const Evidence& evidence) {
   const auto cut = [&](const Point& p) {
     return std::abs(p.actual) < std::abs(p.golden) && steps(p) <= 1.25;
   };
+  // Most outputs show at a glance that they are not nearer to zero.
+  const auto nearer = [](const Point& p) { return std::abs(p.actual) < std::abs(p.golden); };
+  if (Share(evidence.finite, nearer) <
+      0.8 * Share(evidence.finite, [](const Point& p) { return p.error() > 0; }))
+    return std::nullopt;
   std::vector<Point> inexact;
   std::ranges::copy_if(evidence.finite, std::back_inserter(inexact),
                        [](const Point& p) { return p.error() > 0; });

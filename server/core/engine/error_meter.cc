@@ -77,7 +77,7 @@ bool ErrorMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch)
   if (tile.indirect(candidate_)) {
     pass(measure_differences_, AsBytes(tile.difference(candidate_)),
          AsBytes(tile.size(candidate_)));
-  } else if (measure_bytes_ != nullptr && tile.plain() && count == tile.count()) {
+  } else if (measure_bytes_ != nullptr && tile.as_stored() && count == tile.count()) {
     pass(measure_bytes_, tile.bytes(OperandOf(candidate_)), tile.bytes(kGolden));
   } else {
     pass(measure_decoded_, AsBytes(tile.value(candidate_)), AsBytes(tile.golden(candidate_)));

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
+#include "server/core/engine/energy.h"
 #include "server/core/engine/meter.h"
+#include "server/core/engine/unit_meter.h"
 
 namespace precision {
 namespace {
@@ -13,24 +14,6 @@ namespace {
 constexpr int kDwarfs = 64;
 // A baseline's row is unsound from this RMSE on, as a share of the golden's root mean square.
 constexpr double kUnsound = 0.25;
-
-struct Energy {
-  Wide squares = 0;
-  Wide reach = 0;
-
-  template <typename T>
-  void Add(const T* values, int count) {
-    constexpr T kInfinity = std::numeric_limits<T>::infinity();
-    const auto spread = kernels::Ops<T>().spread;
-    const kernels::Spread<T> plain = spread(values, count, -kInfinity, kInfinity, 1);
-    const T size = plain.reach();
-    const T scale = size < 0x1p-40 || size > 0x1p40 ? ScaleFor(size) : 1;
-    const T sum =
-        scale == 1 ? plain.squares : spread(values, count, -kInfinity, kInfinity, scale).squares;
-    squares += Wide{sum} / scale / scale;
-    reach = std::max<Wide>(reach, size);
-  }
-};
 
 struct RowEnergy {
   Energy golden;
@@ -98,6 +81,11 @@ class LostRowPass final : public BlockPass<T> {
             .try_emplace(power, LostRows::Rows{0, row.first})
             .first->second.count;
     }
+    if (errors[0].squares > 0 && total_.lists_errors) {
+      const auto share = static_cast<double>(std::sqrt(errors[0].squares / signal));
+      part_.Offer(LevelOf(share), {static_cast<double>(std::sqrt(errors[0].squares / row.count)),
+                                   share, row.first});
+    }
     (unsound ? part_.unsound_count : part_.count) += row.count;
     if (unsound) return;
     part_.golden_squares += golden.squares;
@@ -121,7 +109,13 @@ void MergeRows(LostRows::BySize& all, const LostRows::BySize& next) {
 
 }  // namespace
 
+void LostRows::Offer(int level, const RowError& row) {
+  RowError& kept = errors.try_emplace(level, row).first->second;
+  if (row.rmse > kept.rmse) kept = row;
+}
+
 void LostRows::Merge(const LostRows& next) {
+  for (const auto& [level, row] : next.errors) Offer(level, row);
   MergeRows(lost, next.lost);
   MergeRows(excused, next.excused);
   for (const int i : {0, 1}) error_squares[i] += next.error_squares[i];
@@ -130,8 +124,8 @@ void LostRows::Merge(const LostRows& next) {
   unsound_count += next.unsound_count;
 }
 
-std::shared_ptr<const LostRows> MeasureLostRows(ScanPlan& plan) {
-  return AddMeter<LostRowPass>(plan, LostRows());
+std::shared_ptr<const LostRows> MeasureLostRows(ScanPlan& plan, bool lists_errors) {
+  return AddMeter<LostRowPass>(plan, LostRows{.lists_errors = lists_errors});
 }
 
 }  // namespace precision

@@ -1,6 +1,7 @@
 #include "server/core/engine/row_scales.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -9,12 +10,11 @@ namespace {
 
 constexpr int64_t kShortestRow = 32;
 constexpr int kLongestSegment = 4096;
-// A row's largest magnitudes are a mask's fill if they are this many times all the others,
-constexpr int kDwarfs = 64;
-// or this many for a positive value that is not repeated, which is more often a peak.
+// A positive value that is not repeated is more often a peak than a fill, and so must dwarf the
+// others by more.
 constexpr int kPeakDwarfs = 4096;
-constexpr int kOverGeometricMean = 8;
-constexpr int kLeastShareOfPlain = 256;
+
+using kernels::kDwarfs;
 
 }  // namespace
 
@@ -27,33 +27,59 @@ void CutIntoRows(const Dims& shape, ScanPlan& plan) {
 
 template <typename T>
 RowScales<T>::RowScales(const BlockScan& scan)
-    : least_normal_(std::max(static_cast<T>(scan.plan.judged->least_normal()),
-                             std::numeric_limits<T>::min())) {
-  const Grid& grid = scan.grid;
-  const BlockData& block = scan.block;
+    : scan_(scan),
+      segments_(scan.grid.SegmentsOf(scan.block.number)),
+      least_normal_(std::max(static_cast<T>(scan.plan.judged->least_normal()),
+                             std::numeric_limits<T>::min())),
+      rows_(std::make_unique_for_overwrite<Row[]>(segments_.count)) {
   const Dtype& dtype = *scan.plan.dtypes[kGolden];
-  const Stretch segments = grid.SegmentsOf(block.number);
-  const int64_t together = std::max<int64_t>(kernels::kTileSize / grid.row_length(), 1);
-  alignas(64) T values[2][kLongestSegment + 64];
-  rows_.reserve(segments.count);
-  for (int64_t first = segments.first; first < segments.end(); first += together) {
-    const Stretch batch{first, std::min(together, segments.end() - first)};
-    const Stretch elements = grid.ElementsOf(batch);
-    const uint8_t* const in = block.bytes[kGolden] + (elements.first - block.first) * dtype.bytes();
-    const auto count = static_cast<int>(elements.count);
-    if (dtype.is_complex()) {
-      DecodeComplex(dtype, in, count, values[0], values[1]);
-      ops_.modulus(values[0], values[1], Padded(count), values[0]);
-    } else {
-      DecodeNumbers(dtype, in, count, values[0]);
-    }
-    block.hidden.Fill(elements.first - block.first, count, std::numeric_limits<T>::infinity(),
-                      values[0]);
-    for (int64_t number = batch.first; number < batch.end(); ++number) {
-      const Stretch row = grid.Segment(number);
-      rows_.push_back(Measure(values[0] + (row.first - elements.first), static_cast<int>(row.count),
-                              static_cast<int>(row.end() - block.first)));
-    }
+  if (!dtype.is_complex() && scan.block.hidden.count() == 0)
+    scale_bytes_ = unit_ops_.find_scale_rows(dtype.encoding);
+}
+
+template <typename T>
+void RowScales<T>::Decode(int first, int count, T* values) const {
+  const Dtype& dtype = *scan_.plan.dtypes[kGolden];
+  const uint8_t* const in = scan_.block.bytes[kGolden] + ptrdiff_t{first} * dtype.bytes();
+  if (dtype.is_complex()) {
+    alignas(64) T imaginary[kLongestSegment + 64];
+    DecodeComplex(dtype, in, count, values, imaginary);
+    ops_.modulus(values, imaginary, Padded(count), values);
+  } else {
+    DecodeNumbers(dtype, in, count, values);
+  }
+  scan_.block.hidden.Fill(first, count, std::numeric_limits<T>::infinity(), values);
+  std::fill_n(values + Padded(count), 16, T{0});
+}
+
+template <typename T>
+void RowScales<T>::MeasureNextRows() {
+  const auto length = static_cast<int>(scan_.grid.Segment(segments_.first + measured_rows_).count);
+  const int together = std::clamp(2 * kernels::kTileSize / length, 1, kernels::kRowsAtOnce);
+  const int count = std::min(together, static_cast<int>(segments_.count) - measured_rows_);
+  const int first = measured_end_;
+  Row* const rows = &rows_[measured_rows_];
+  for (int row = 0; row < count; ++row) rows[row].end = measured_end_ += length;
+  measured_rows_ += count;
+  if (measured_rows_ == segments_.count)
+    rows[count - 1].end = measured_end_ = Padded(measured_end_);
+
+  const int elements = count * length;
+  if (scale_bytes_ != nullptr && (length % 16 == 0 || first + elements + 16 <= scan_.block.count)) {
+    const ptrdiff_t skipped = ptrdiff_t{first} * scan_.plan.dtypes[kGolden]->bytes();
+    if (scale_bytes_({scan_.block.bytes[kGolden] + skipped, length, count, least_normal_}, rows) ==
+        0)
+      return;
+    // Unusual rows come in crowds.
+    scale_bytes_ = nullptr;
+  }
+  alignas(64) T values[kLongestSegment + 80];
+  Decode(first, elements, values);
+  for (uint32_t unusual =
+           unit_ops_.scale_rows({AsBytes(values), length, count, least_normal_}, rows);
+       unusual != 0; unusual &= unusual - 1) {
+    const int row = std::countr_zero(unusual);
+    MeasureUnusual(values + row * length, length, rows[row]);
   }
 }
 
@@ -73,37 +99,27 @@ T RowScales<T>::FillFrom(const T* row, int count, const kernels::Spread<T>& all)
 }
 
 template <typename T>
-typename RowScales<T>::Row RowScales<T>::Measure(const T* row, int count, int end) const {
+void RowScales<T>::MeasureUnusual(const T* row, int count, Row& scales) const {
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  kernels::Spread<T> spread = ops_.spread(row, count, -kInfinity, kInfinity, 1);
+  kernels::Spread<T> spread = ops_.spread(row, count, -kInfinity, kInfinity, 0);
   const T fill = FillFrom(row, count, spread);
   if (fill < kInfinity) spread = ops_.spread(row, count, -fill, fill, 1);
   const T size = spread.reach();
-  if (size <= least_normal_) return {end, least_normal_, least_normal_};
+  if (size <= least_normal_) return scales.Set(0, 0, least_normal_);
   T scale = 1;
-  if (size < 0x1p-40 || size > 0x1p40) {
+  if (fill == kInfinity || size < 0x1p-40 || size > 0x1p40) {
     scale = ScaleFor(size);
     spread = ops_.spread(row, count, -fill, fill, scale);
   }
-  const T plain = std::sqrt(spread.squares / spread.count) / scale;
-  const T typical =
-      std::clamp(kOverGeometricMean * spread.geometric_mean, plain / kLeastShareOfPlain, plain);
-  return {end, std::max(plain, least_normal_), std::max(typical, least_normal_)};
+  scales.Set(std::sqrt(spread.squares / spread.count) / scale, spread.geometric_mean,
+             least_normal_);
 }
 
 template <typename T>
 void RowScales<T>::Spread(const Tile<T>& tile, T Row::*scale, T* out) {
+  while (measured_end_ < tile.offset() + tile.padded()) MeasureNextRows();
   while (rows_[first_].end <= tile.offset()) ++first_;
-  has_outliers_ = false;
-  int at = 0;
-  for (size_t row = first_; at < tile.padded(); ++row) {
-    const int end = row + 1 == rows_.size()
-                        ? tile.padded()
-                        : std::min(tile.padded(), rows_[row].end - tile.offset());
-    ops_.fill(rows_[row].*scale, end - at, out + at);
-    has_outliers_ = has_outliers_ || rows_[row].typical < rows_[row].plain;
-    at = end;
-  }
+  has_outliers_ = unit_ops_.spread_scales(&rows_[first_], scale, tile.offset(), tile.padded(), out);
 }
 
 template class RowScales<float>;

@@ -1,9 +1,10 @@
 // The size of the golden's values around each element, which its error is held against.
 #pragma once
 
-#include <vector>
+#include <memory>
 
 #include "server/core/engine/meter.h"
+#include "server/core/kernels/units.h"
 
 namespace precision {
 
@@ -11,32 +12,38 @@ namespace precision {
 // axes before it, and one that is very long is cut.
 void CutIntoRows(const Dims& shape, ScanPlan& plan);
 
-// Of the segments of one block.
+// Of the segments of one block. They are measured as the tiles reach them, so that the golden is
+// fetched from memory once.
 template <typename T>
 class RowScales {
  public:
-  struct Row {
-    int end;  // In the block.
-    T plain;  // The root mean square of the finite values, without a mask's fill.
-    // Less than that where a few values dwarf the rest: at most 8 times their geometric mean.
-    T typical;
-  };
+  using Row = kernels::RowScale<T>;
 
   explicit RowScales(const BlockScan& scan);
 
-  // Writes one of the two for each position of the tile. Tiles come in order.
+  // Writes one of the two for each position of the tile, and may write 16 more. Tiles come in
+  // order.
   void Spread(const Tile<T>& tile, T Row::*scale, T* out);
   // Whether the two differ anywhere in the tile that was spread last.
   bool has_outliers() const { return has_outliers_; }
 
  private:
-  Row Measure(const T* row, int count, int end) const;
+  void MeasureNextRows();
+  // Hidden positions become infinite.
+  void Decode(int first, int count, T* values) const;
+  void MeasureUnusual(const T* row, int count, Row& scales) const;
   T FillFrom(const T* row, int count, const kernels::Spread<T>& all) const;
 
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
+  const kernels::UnitOps<T>& unit_ops_ = kernels::OpsForUnits<T>();
+  const BlockScan& scan_;
+  const Stretch segments_;
   const T least_normal_;
-  std::vector<Row> rows_;
-  size_t first_ = 0;  // Of those that reach the last tile.
+  kernels::ScaleFunction<T> scale_bytes_ = nullptr;
+  std::unique_ptr<Row[]> rows_;
+  int measured_rows_ = 0;
+  int measured_end_ = 0;  // In the block.
+  int first_ = 0;         // Of the rows that reach the last tile.
   bool has_outliers_ = false;
 };
 

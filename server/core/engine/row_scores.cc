@@ -129,7 +129,11 @@ struct RowState : RowScores {
     if (kind != RowScore::kDivergence) return;
     stats.guess_sum += GuessOf(sums);
     stats.guess_max = std::max(stats.guess_max, GuessOf(sums));
-    stats.agreed += sums.g_at_a_top == sums.g_top ? 1 : 0;
+    if (sums.g_at_a_top == sums.g_top) {
+      ++stats.agreed;
+    } else if (std::ssize(stats.disagreeing) < max_samples) {
+      stats.disagreeing.push_back({row, sums.g_top - sums.g_at_a_top});
+    }
     if (sums.strays > stats.strayed.score) stats.strayed = {row, sums.strays};
   }
 
@@ -148,6 +152,9 @@ struct RowState : RowScores {
     all.guess_max = std::max(all.guess_max, next.guess_max);
     if (next.strayed.score > all.strayed.score) all.strayed = next.strayed;
     for (const RowStats::Row& row : next.worst) Offer(row, all);
+    for (const RowStats::Row& row : next.disagreeing) {
+      if (std::ssize(all.disagreeing) < max_samples) all.disagreeing.push_back(row);
+    }
   }
 };
 

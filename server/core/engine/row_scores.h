@@ -28,6 +28,8 @@ struct RowStats {
 
   // The rest is for kDivergence. These are the rows whose top is one of the golden's,
   int64_t agreed = 0;
+  // the first of the others, with how far below the golden's top it has the candidate's choice,
+  std::vector<Row> disagreeing;
   // the scores of a uniform guess,
   double guess_sum = 0;
   double guess_max = 0;

@@ -29,7 +29,7 @@ template <typename T>
 void Tile<T>::Load(int index) {
   offset_ = index * kTileSize;
   count_ = std::min(kTileSize, block_.count - offset_);
-  decoded_ = false;
+  decoded_ = cleaned_ = false;
   has_difference_ = has_size_ = {};
   hidden_ = 0;
   if (count_ == kTileSize && included_[0] == kTileSize && included_[1] == kTileSize &&
@@ -219,6 +219,7 @@ bool Tile<T>::Clean(NonfiniteMasks& masks) {
   const std::array<TileMask, kOperands> nonfinite = {Nonfinite(kActual), Nonfinite(kGolden),
                                                      Nonfinite(kBaseline)};
   if (std::ranges::none_of(nonfinite, AnyMarked)) return false;
+  cleaned_ = true;
   Classify(nonfinite, masks);
   if (plan_.accepts_overflow && AnyMarked(masks.infinite_against_finite)) AcceptOverflow(masks);
   if (plan_.nonfinite == NonfiniteRule::kZero) {

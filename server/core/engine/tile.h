@@ -1,7 +1,9 @@
 // One tile of each tensor, decoded to T and cleared of NaN and infinity.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "server/core/engine/decoding.h"
@@ -45,6 +47,17 @@ inline TileMask Without(TileMask mask, const TileMask& other) {
   return mask;
 }
 
+// How many of the `count` positions from `first` on are marked.
+inline int CountMarked(const TileMask& mask, int first, int count) {
+  int marked = 0;
+  for (int at = first, end = first + count; at < end;) {
+    const int here = std::min(end - at, 64 - at % 64);
+    marked += std::popcount((mask[at / 64] >> (at % 64)) << (64 - here));
+    at += here;
+  }
+  return marked;
+}
+
 // Calls `visit` with each marked position, until it returns false.
 template <typename Visit>
 void ForEachMarked(const TileMask& mask, const Visit& visit) {
@@ -84,7 +97,7 @@ class Tile {
   // 2 if any tensor is complex; part 1 is then the imaginary one.
   int parts() const { return parts_; }
   // Whether bytes() says all that value() and golden() would.
-  bool plain() const { return !decoded_ && hidden_ == 0; }
+  bool as_stored() const { return !cleaned_ && hidden_ == 0; }
   int hidden() const { return hidden_; }
   const T* value(int candidate, int part = 0) const { return Values(OperandOf(candidate), part); }
   const T* golden(int candidate, int part = 0) const { return Values(GoldenSlot(candidate), part); }
@@ -136,6 +149,7 @@ class Tile {
   int count_ = 0;
   int hidden_ = 0;
   std::array<bool, 2> wide_integers_ = {};
+  bool cleaned_ = false;
   mutable bool decoded_ = false;
   mutable std::array<bool, 2> has_difference_ = {};
   mutable std::array<bool, 2> has_size_ = {};

@@ -25,13 +25,20 @@ class UnitPass final : public BlockPass<T> {
     least_mismatch_ = Narrow<T>(limit);
     if (least_mismatch_ <= limit)
       least_mismatch_ = std::nextafter(least_mismatch_, std::numeric_limits<T>::infinity());
+    const ScanPlan& plan = scan.plan;
+    if (options_.atol != 0 || plan.judged->part().grid.tapered) return;
+    for (int candidate = 0; candidate < plan.candidates(); ++candidate) {
+      count_bytes_[candidate] = unit_ops_.find_count_units(
+          plan.dtypes[OperandOf(candidate)]->encoding, plan.dtypes[kGolden]->encoding,
+          plan.dtypes[kGolden] == plan.judged);
+    }
   }
 
   void Add(TileScan<T>& scan) override {
     const Tile<T>& tile = scan.tile;
     SpreadFloors(tile);
     const TileMask excused = options_.excuses ? MeasureBaseline(tile) : TileMask{};
-    const UnitSums sums = Measure(tile, 0, {});
+    const UnitSums sums = Measure(tile, 0);
     Record(tile, 0, sums, options_.excuses ? part_.everywhere : part_.candidates[0]);
     if (largest_ >= least_mismatch_) {
       scan.SetMismatches(scan_, AtLeast(tile, least_mismatch_), [&](int i) { return UnitsAt(i); });
@@ -56,31 +63,40 @@ class UnitPass final : public BlockPass<T> {
   void SpreadFloors(const Tile<T>& tile) {
     scales_.Spread(tile, options_.scale == Scale::kTypical ? &Row::typical : &Row::plain, floors_);
     if (options_.per_noise == 0) return;
-    ops_.raise_floors(scan_.block.floats(v1::ROLE_NOISE, tile.offset()), tile.count(),
-                      Narrow<T>(options_.per_noise), floors_);
+    unit_ops_.raise_floors(scan_.block.floats(v1::ROLE_NOISE, tile.offset()), tile.count(),
+                           Narrow<T>(options_.per_noise), floors_);
   }
 
-  // Leaves each error over its scale in errors_, and the largest of them in largest_.
-  UnitSums Measure(const Tile<T>& tile, int candidate, const TileMask& left_out) {
-    const bool leaves_out = AnyMarked(left_out);
+  // Leaves each error over its scale in errors_.
+  kernels::Units<T> CountUnits(const Tile<T>& tile, int candidate, int part,
+                               const TileMask* left_out) {
+    kernels::UnitsInput<T> input{tile.bytes(OperandOf(candidate)), tile.bytes(kGolden), floors_,
+                                 scan_.plan.judged->part().grid, Narrow<T>(options_.atol)};
+    if (count_bytes_[candidate] != nullptr && left_out == nullptr && tile.parts() == 1 &&
+        tile.as_stored() && tile.count() == tile.padded())
+      return count_bytes_[candidate](input, tile.padded(), errors_);
     alignas(64) T copies[4][kTileSize];
     const auto kept = [&](const T* values, T* copy) {
-      if (!leaves_out) return values;
-      ops_.blank(values, left_out.data(), tile.padded(), 0, copy);
+      if (left_out == nullptr) return values;
+      ops_.blank(values, left_out->data(), tile.padded(), 0, copy);
       return static_cast<const T*>(copy);
     };
+    input.a = AsBytes(kept(tile.value(candidate, part), copies[0]));
+    input.g = AsBytes(kept(tile.golden(candidate, part), copies[1]));
+    if (tile.parts() == 2) {
+      input.size = kept(tile.size(candidate), copies[2]);
+      input.distance = kept(tile.difference(candidate), copies[3]);
+    }
+    return unit_ops_.count_units(input, tile.padded(), errors_);
+  }
+
+  // As CountUnits, and leaves the largest error in largest_.
+  UnitSums Measure(const Tile<T>& tile, int candidate, const TileMask* left_out = nullptr) {
     UnitSums sums;
     sums.count = tile.included(candidate);
-    if (leaves_out) sums.count -= Count(Without(left_out, tile.excluded(candidate)));
+    if (left_out != nullptr) sums.count -= Count(Without(*left_out, tile.excluded(candidate)));
     for (int part = 0; part < tile.parts(); ++part) {
-      kernels::UnitsInput<T> input{kept(tile.value(candidate, part), copies[0]),
-                                   kept(tile.golden(candidate, part), copies[1]), floors_,
-                                   scan_.plan.judged->part().grid, Narrow<T>(options_.atol)};
-      if (tile.parts() == 2) {
-        input.size = kept(tile.size(candidate), copies[2]);
-        input.distance = kept(tile.difference(candidate), copies[3]);
-      }
-      const kernels::Units<T> units = ops_.count_units(input, tile.padded(), errors_);
+      const kernels::Units<T> units = CountUnits(tile, candidate, part, left_out);
       sums.cross += units.cross;
       sums.cross_squares += units.cross_squares;
       sums.weight += units.weight;
@@ -105,11 +121,11 @@ class UnitPass final : public BlockPass<T> {
 
   // Returns the positions at which it has no good bits.
   TileMask MeasureBaseline(const Tile<T>& tile) {
-    UnitSums sums = Measure(tile, 1, {});
+    UnitSums sums = Measure(tile, 1);
     TileMask lost = AtLeast(tile, kernels::kNoGoodBits);
     if (AnyMarked(lost)) {
       for (uint64_t& word : lost) word = std::popcount(word) >= kSpoilsWord ? ~uint64_t{0} : word;
-      sums = Measure(tile, 1, lost);
+      sums = Measure(tile, 1, &lost);
     }
     Record(tile, 1, sums, part_.candidates[1]);
     return lost;
@@ -125,7 +141,7 @@ class UnitPass final : public BlockPass<T> {
         part_.worst_excused = std::max(part_.worst_excused, UnitsAt(i));
         return true;
       });
-      sums = Measure(tile, 0, excused);
+      sums = Measure(tile, 0, &excused);
     }
     Record(tile, 0, sums, part_.candidates[0]);
     const T earned = Narrow<T>(part_.candidates[1].worst.error * options_.unit);
@@ -138,7 +154,7 @@ class UnitPass final : public BlockPass<T> {
       part_.typical_squares += plain.squares;
     } else {
       scales_.Spread(tile, &Row::typical, floors_);
-      part_.typical_squares += Measure(tile, 0, {}).squares;
+      part_.typical_squares += Measure(tile, 0).squares;
     }
     if (largest_ >= least_mismatch_)
       part_.typical_mismatches += Count(AtLeast(tile, least_mismatch_));
@@ -148,11 +164,13 @@ class UnitPass final : public BlockPass<T> {
   const UnitOptions& options_;
   const BlockScan& scan_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
+  const kernels::UnitOps<T>& unit_ops_ = kernels::OpsForUnits<T>();
+  std::array<kernels::UnitsFunction<T>, 2> count_bytes_ = {};
   RowScales<T> scales_;
   UnitStats part_;
   T least_mismatch_;
   T largest_ = 0;
-  alignas(64) T floors_[kTileSize];
+  alignas(64) T floors_[kTileSize + 16];
   alignas(64) T errors_[kTileSize];
 };
 

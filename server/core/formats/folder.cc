@@ -21,6 +21,7 @@ namespace {
 constexpr std::string_view kManifest = "dump.json";
 constexpr std::string_view kIndexKey = "dump_index=";
 constexpr std::string_view kNameKey = "name=";
+constexpr std::string_view kDtypeKey = "computed_as=";
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kEndings[] = {".pt",  ".pth", ".npy", ".npz", ".safetensors", ".bin",
                                          ".raw", ".dat", ".pb",  ".txt", ".csv"};
@@ -167,11 +168,16 @@ std::optional<std::pair<int64_t, Entry>> IndexedEntry(const FolderFile& file) {
   std::optional<int64_t> index;
   std::vector<std::string> pairs;
   std::string alias;
+  const Dtype* computed_as = nullptr;
   for (const absl::string_view part : absl::StrSplit(Absl(Stem(BaseOf(file.name))), "___")) {
     std::string pair(part);
     if (pair.starts_with(kIndexKey)) {
       index = ParseInteger(std::string_view(pair).substr(kIndexKey.size()));
       continue;
+    }
+    if (pair.starts_with(kDtypeKey)) {
+      computed_as = FindDtype(pair.substr(kDtypeKey.size())).value_or(nullptr);
+      if (computed_as != nullptr) continue;
     }
     if (pair.starts_with(kNameKey)) alias = pair.substr(kNameKey.size());
     pairs.push_back(std::move(pair));
@@ -182,6 +188,7 @@ std::optional<std::pair<int64_t, Entry>> IndexedEntry(const FolderFile& file) {
       EntryOf(file, folder + (pairs.size() == 1 && !alias.empty() ? alias : Join(pairs, "___")));
   entry.alias = alias.empty() ? "" : folder + alias;
   entry.payload = "value";
+  if (computed_as != nullptr && computed_as->is_float()) entry.computed_as = computed_as;
   return std::pair(*index, std::move(entry));
 }
 
@@ -203,6 +210,16 @@ bool IsNotes(const FolderFile& file) {
       std::ranges::all_of(head, absl::ascii_isprint) && opened->bytes->size() == std::ssize(head);
   const Wordiness counts = WordinessOf(HeadOfText(*opened->bytes).value_or(printable ? head : ""));
   return counts.in_words > (may_be_tensor ? 2 * counts.in_numbers : counts.in_numbers / 4);
+}
+
+// As SGLang's Pass00000.pt, Pass00001.pt and so on. Other numbers, such as layers' and ranks', need
+// not be times.
+bool IsPass(const FolderFile& file) {
+  const std::string stem = Lowercase(Stem(file.name));
+  std::string_view word = std::string_view(stem).substr(0, stem.find_last_not_of(kDigits) + 1);
+  if (word.size() == stem.size()) return false;
+  if (word.ends_with('_') || word.ends_with('-')) word.remove_suffix(1);
+  return word == "pass" || word == "step";
 }
 
 Listing ListPlain(std::vector<FolderFile> files) {
@@ -235,7 +252,9 @@ Listing ListPlain(std::vector<FolderFile> files) {
       entry.alias = name.substr(0, dot);
   }
   std::ranges::stable_sort(placed, {}, &std::pair<int64_t, Entry>::first);
-  Listing listing{.ordered = indexed == files.size() || numbered == files.size()};
+  const bool passes = !files.empty() && std::ranges::all_of(files, IsPass);
+  Listing listing{.ordered = indexed == files.size() || numbered == files.size() || passes,
+                  .passes = passes};
   for (auto& [index, entry] : placed) listing.entries.push_back(std::move(entry));
   NumberRepeats(listing.entries);
   listing.entries.insert(listing.entries.end(), others.begin(), others.end());

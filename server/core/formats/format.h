@@ -33,6 +33,14 @@ struct StoredTensor {
   Dims lines = {};  // For text: its shape as written, which yields to another tensor's.
 };
 
+struct Entry;
+
+struct EntryPart {
+  std::string label;   // Such as "rank 2" or "step 3".
+  const Entry* entry;  // Null if this part lacks the tensor.
+  int file = 0;        // Which of an input's files has it.
+};
+
 // A tensor is opened only when it is wanted, so one that cannot be read spoils no other.
 struct Entry {
   enum class Kind {
@@ -54,6 +62,8 @@ struct Entry {
   std::string_view payload = {};  // If the file has a tensor of this name, the rest is metadata.
   const Dtype* computed_as = nullptr;  // The float type that its dump names, if it does.
   bool chosen = false;                 // Whether a key picked it.
+  // For one that stands for several, which are to be joined. The rest is then the first one's.
+  std::vector<EntryPart> parts = {};
 };
 using Entries = std::vector<Entry>;
 
@@ -82,6 +92,7 @@ struct Listing {
   const Format* format = nullptr;
   Entries entries = {};  // Their names are distinct and valid UTF-8.
   bool ordered = false;
+  bool passes = false;  // Whether it is a folder whose files differ only in a number.
 };
 
 // Lists the tensors of a file in the format named, or else the one detected. Errors name the

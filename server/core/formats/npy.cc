@@ -30,10 +30,12 @@ constexpr Descr kDescrs[] = {
 
 // The text after `key` and its colon in the header, which is a Python dict literal.
 StatusOr<std::string_view> ValueOf(std::string_view header, std::string_view key) {
-  for (const char quote : {'\'', '"'}) {
-    const size_t at = header.find(fmt::format("{0}{1}{0}", quote, key));
-    if (at == std::string_view::npos) continue;
-    const std::string_view rest = Trim(header.substr(at + key.size() + 2));
+  for (size_t at = header.find(key, 1); at != std::string_view::npos;
+       at = header.find(key, at + 1)) {
+    const char quote = header[at - 1];
+    const std::string_view after = header.substr(at + key.size());
+    if ((quote != '\'' && quote != '"') || !after.starts_with(quote)) continue;
+    const std::string_view rest = Trim(after.substr(1));
     if (rest.starts_with(':')) return Trim(rest.substr(1));
   }
   return Invalid("the header has no '{}'", key);

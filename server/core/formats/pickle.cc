@@ -13,14 +13,23 @@ namespace {
 using Kind = PickleNode::Kind;
 using Nodes = std::vector<PickleNode*>;
 
+// A vector that doubles has room for up to two, and the allocator may still hold the one before.
+constexpr int64_t kItemBytes = 3 * sizeof(void*);
+constexpr int64_t kMemoBytes = 56;
+
 // After an error, reads give zeros and pops give a dummy, so each opcode needs no checks itself.
 class Machine {
  public:
-  Machine(std::string_view bytes, Pickle& pickle) : rest_(bytes), pickle_(pickle) {}
+  Machine(std::string_view bytes, MemoryLoan& loan, Pickle& pickle)
+      : rest_(bytes), loan_(loan), pickle_(pickle) {}
 
   Status Run() {
     while (status_.ok() && pickle_.root == nullptr) {
       Step(static_cast<uint8_t>(Number(1)));
+      if (stack_.size() + marks_.size() > deepest_) {
+        ++deepest_;
+        Spend(kItemBytes);
+      }
       if (pickle_.nodes.size() + stack_.size() + marks_.size() + memo_.size() / 2 >
           kMaxPickleNodes) {
         return OverLimit("the pickle holds more than {} objects", kMaxPickleNodes);
@@ -31,6 +40,8 @@ class Machine {
 
  private:
   void Fail(std::string_view cause) { status_.Update(Invalid("the pickle is damaged: {}", cause)); }
+
+  void Spend(size_t bytes) { status_.Update(loan_.Add(static_cast<int64_t>(bytes))); }
 
   std::string_view Take(uint64_t size) {
     if (size > rest_.size()) Fail("it is cut short");
@@ -45,7 +56,10 @@ class Machine {
     return line;
   }
 
-  PickleNode* Make(PickleNode node) { return &pickle_.nodes.emplace_back(std::move(node)); }
+  PickleNode* Make(PickleNode node) {
+    Spend(sizeof node + node.text.size() + node.items.size() * kItemBytes);
+    return &pickle_.nodes.emplace_back(std::move(node));
+  }
   void Push(PickleNode node) { stack_.push_back(Make(std::move(node))); }
   void PushInteger(uint64_t value) { Push({Kind::kInteger, static_cast<int64_t>(value)}); }
   void PushFloat() {
@@ -99,6 +113,7 @@ class Machine {
       target = target->contents.back();
     }
     if (target->kind != kind) return Fail("it adds items to something that has none");
+    Spend(items.size() * kItemBytes);
     target->items.insert(target->items.end(), items.begin(), items.end());
   }
 
@@ -108,7 +123,10 @@ class Machine {
     stack_.push_back(found->second);
   }
 
-  void Remember(uint64_t index) { memo_[index] = Top(); }
+  void Remember(uint64_t index) {
+    Spend(kMemoBytes);
+    memo_[index] = Top();
+  }
 
   void Step(uint8_t opcode) {
     switch (opcode) {
@@ -163,6 +181,7 @@ class Machine {
       }
       case 'b': {  // BUILD
         PickleNode* const state = Pop(1)[0];
+        Spend(kItemBytes);
         Top()->contents.push_back(state);
         break;
       }
@@ -172,15 +191,19 @@ class Machine {
   }
 
   std::string_view rest_;
+  MemoryLoan& loan_;
   Pickle& pickle_;
   Status status_;
   Nodes stack_;
   std::vector<size_t> marks_;
+  size_t deepest_ = 0;  // Of those two together.
   std::unordered_map<uint64_t, PickleNode*> memo_;
 };
 
 }  // namespace
 
-Status ParsePickle(std::string_view bytes, Pickle& pickle) { return Machine(bytes, pickle).Run(); }
+Status ParsePickle(std::string_view bytes, MemoryLoan& loan, Pickle& pickle) {
+  return Machine(bytes, loan, pickle).Run();
+}
 
 }  // namespace precision

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/core/base/status.h"
+#include "server/core/tensor/memory.h"
 
 namespace precision {
 
@@ -48,7 +49,7 @@ struct Pickle {
   const PickleNode* root = nullptr;
 };
 
-// For protocols 2 to 5.
-Status ParsePickle(std::string_view bytes, Pickle& pickle);
+// For protocols 2 to 5. All that it builds is added to `loan`.
+Status ParsePickle(std::string_view bytes, MemoryLoan& loan, Pickle& pickle);
 
 }  // namespace precision

@@ -108,6 +108,7 @@ std::optional<StoredTensor> ReadNumbers(const PickleNode& node) {
   if (numbers.empty() || floats + count(Kind::kInteger) + count(Kind::kBool) < numbers.size())
     return std::nullopt;
   std::string bytes;
+  bytes.reserve(numbers.size() * sizeof(int64_t));
   for (const PickleNode* const number : numbers) {
     const double real =
         number->kind == Kind::kFloat ? number->real : static_cast<double>(number->integer);

@@ -35,10 +35,11 @@ struct Archive {
     return OpenZipMember(file, member->second, *spool);
   }
 
-  StatusOr<std::string> Read(const std::string& name) const {
+  StatusOr<std::string> Read(const std::string& name, MemoryLoan& loan) const {
     ASSIGN_OR_RETURN(const SourcePtr source, Open(name));
     if (source->size() > kMaxHeaderBytes)
       return OverLimit("{} is over {} bytes", name, kMaxHeaderBytes);
+    RETURN_IF_ERROR(loan.Add(source->size()));
     return source->Fetch(0, source->size());
   }
 
@@ -82,17 +83,19 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
         "this is a TorchScript archive; load it with torch.jit.load and torch.save its "
         "state_dict()");
   }
+  MemoryLoan loan(spool.memory());
   if (archive->members.contains("byteorder")) {
-    ASSIGN_OR_RETURN(const std::string order, archive->Read("byteorder"));
+    ASSIGN_OR_RETURN(const std::string order, archive->Read("byteorder", loan));
     archive->big_endian = order == "big";
   }
-  ASSIGN_OR_RETURN(const std::string bytes, archive->Read(std::string(kPickleName)));
-  // An object of a few bytes takes about a hundred once it is parsed. A claim lasts as long as the
-  // check, so the small files of a folder make none.
-  if (bytes.size() > 4096) RETURN_IF_ERROR(spool.memory().Claim(24 * std::ssize(bytes)));
+  ASSIGN_OR_RETURN(const std::string bytes, archive->Read(std::string(kPickleName), loan));
   Pickle pickle;
-  RETURN_IF_ERROR(ParsePickle(bytes, pickle));
-  return FindObjects(*pickle.root,
+  if (const Status parsed = ParsePickle(bytes, loan, pickle); !parsed.ok()) {
+    return absl::IsResourceExhausted(parsed)
+               ? OverLimit("{}; save long lists of numbers as tensors", Message(parsed))
+               : parsed;
+  }
+  return FindObjects(*pickle.root, loan,
                      [archive](const TorchView& view) { return archive->OpenView(view); });
 }
 

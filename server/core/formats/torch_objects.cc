@@ -112,7 +112,8 @@ struct Place {
 // Finds everything: a tensor that was passed over would go unchecked.
 class Finder {
  public:
-  explicit Finder(const OpenView& open) : open_(std::make_shared<OpenView>(open)) {}
+  Finder(MemoryLoan& loan, const OpenView& open)
+      : loan_(loan), open_(std::make_shared<OpenView>(open)) {}
 
   Status Visit(const PickleNode& node, const Place& place) {
     if (node.kind == Kind::kNone || std::ranges::find(path_, &node) != path_.end())
@@ -127,7 +128,7 @@ class Finder {
     path_.push_back(&node);
     Status status = VisitNew(node, place);
     path_.pop_back();
-    return status;
+    return status.ok() ? lent_ : status;
   }
 
   Entries Finish() { return std::move(found_); }
@@ -144,6 +145,7 @@ class Finder {
         return;
       }
     }
+    lent_.Update(loan_.Add(2 * sizeof(Entry) + place.name.size() + place.positions.size()));
     found_.push_back(
         {.name = place.name, .open = std::move(open), .kind = kind, .positions = place.positions});
   }
@@ -155,6 +157,7 @@ class Finder {
     if (known == values_.end()) {
       std::optional<StatusOr<StoredTensor>> value = read(node);
       if (!value) return false;
+      if (value->ok()) lent_.Update(loan_.Keep((*value)->data->size()));
       known = values_.emplace(&node, *std::move(value)).first;
     }
     Add(
@@ -264,6 +267,8 @@ class Finder {
     return OkStatus();
   }
 
+  MemoryLoan& loan_;
+  Status lent_;
   const std::shared_ptr<const OpenView> open_;
   Entries found_;
   size_t incidentals_ = 0;  // The entries that are not tensors.
@@ -274,8 +279,8 @@ class Finder {
 
 }  // namespace
 
-StatusOr<Entries> FindObjects(const PickleNode& root, const OpenView& open) {
-  Finder finder(open);
+StatusOr<Entries> FindObjects(const PickleNode& root, MemoryLoan& loan, const OpenView& open) {
+  Finder finder(loan, open);
   RETURN_IF_ERROR(finder.Visit(root, {}));
   return finder.Finish();
 }

@@ -19,7 +19,7 @@ struct TorchView {
 };
 
 // Entries in the order they were saved. They keep a copy of `open`, and outlive the pickle.
-StatusOr<Entries> FindObjects(const PickleNode& root,
+StatusOr<Entries> FindObjects(const PickleNode& root, MemoryLoan& loan,
                               const std::function<StatusOr<StoredTensor>(const TorchView&)>& open);
 
 }  // namespace precision

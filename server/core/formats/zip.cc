@@ -27,6 +27,7 @@ constexpr int kDeflated = 8;
 // Deflate cannot compress further than this.
 constexpr int64_t kMaxInflation = 1032;
 constexpr int64_t kInflateStep = 256 << 10;
+constexpr int64_t kInputStep = 64 << 10;
 
 // Values too large for int64_t come out negative, which every range check refuses.
 int64_t Field(std::string_view bytes, size_t offset, size_t size) {
@@ -95,8 +96,8 @@ class Inflater {
     stream_.avail_out = bytes.size();
     while (stream_.avail_out > 0) {
       if (stream_.avail_in == 0) {
-        ASSIGN_OR_RETURN(
-            input_, deflated_->Fetch(read_, std::min(kInflateStep, deflated_->size() - read_)));
+        ASSIGN_OR_RETURN(input_,
+                         deflated_->Fetch(read_, std::min(kInputStep, deflated_->size() - read_)));
         read_ += std::ssize(input_);
         stream_.next_in = reinterpret_cast<uint8_t*>(input_.data());
         stream_.avail_in = input_.size();
@@ -122,6 +123,16 @@ class Inflater {
   int64_t read_ = 0;
   uint32_t crc_ = 0;
   std::unique_ptr<ReadAhead> ahead_;  // Last, as it uses the others until it is destroyed.
+};
+
+// A member's bytes, with the memory that reading them takes.
+class LentSource final : public ForwardingSource {
+ public:
+  LentSource(SourcePtr source, std::unique_ptr<MemoryLoan> loan)
+      : ForwardingSource(std::move(source)), loan_(std::move(loan)) {}
+
+ private:
+  std::unique_ptr<MemoryLoan> loan_;
 };
 
 }  // namespace
@@ -175,10 +186,14 @@ StatusOr<SourcePtr> OpenZipMember(const SourcePtr& file, const ZipMember& member
   }
   // Members are read in any order, so none may release the bytes before it.
   SourcePtr stored = Slice(Retain(file), offset, member.stored_size);
+  auto loan = std::make_unique<MemoryLoan>(spool.memory());
   if (member.method == kDeflated) {
+    RETURN_IF_ERROR(loan->Add(sizeof(Inflater) + std::min(kInputStep, member.stored_size) +
+                              std::min(kInflateStep, member.size)));
     auto inflater = std::make_shared<Inflater>(std::move(stored), member.crc);
-    return std::make_shared<FedSource>(member.size, spool,
-                                       [inflater](FedSource& out) { return inflater->Pump(out); });
+    const auto pump = [inflater](FedSource& out) { return inflater->Pump(out); };
+    return std::make_shared<LentSource>(std::make_shared<FedSource>(member.size, spool, pump),
+                                        std::move(loan));
   }
   if (member.crc == 0 || member.size > kMaxChecksummedStoredBytes) return stored;
   if (const auto mapped =
@@ -186,12 +201,13 @@ StatusOr<SourcePtr> OpenZipMember(const SourcePtr& file, const ZipMember& member
     if (crc32_gzip_refl(0, mapped.get(), member.size) != member.crc) return BadChecksum();
     return stored;
   }
+  RETURN_IF_ERROR(loan->Add(member.size));
   ASSIGN_OR_RETURN(std::string bytes, stored->Fetch(0, member.size));
   if (crc32_gzip_refl(0, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()) !=
       member.crc) {
     return BadChecksum();
   }
-  return OwnBytes(std::move(bytes));
+  return std::make_shared<LentSource>(OwnBytes(std::move(bytes)), std::move(loan));
 }
 
 }  // namespace precision

@@ -70,6 +70,16 @@ const TileOps<double>& Ops<double>() {
   return *Chosen()->doubles;
 }
 
+template <>
+const UnitOps<float>& OpsForUnits<float>() {
+  return *Chosen()->float_units;
+}
+
+template <>
+const UnitOps<double>& OpsForUnits<double>() {
+  return *Chosen()->double_units;
+}
+
 int CountZerosIfEqual(const uint8_t* a, const uint8_t* g, int bytes) {
   return Chosen()->count_zeros_if_equal(a, g, bytes);
 }

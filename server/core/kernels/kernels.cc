@@ -20,6 +20,7 @@
 #include "server/core/kernels/masks-inl.h"
 #include "server/core/kernels/measure-inl.h"
 #include "server/core/kernels/rows-inl.h"
+#include "server/core/kernels/scales-inl.h"
 #include "server/core/kernels/sums-inl.h"
 #include "server/core/kernels/target.h"
 #include "server/core/kernels/transpose-inl.h"
@@ -57,25 +58,35 @@ constexpr TileOps<T> kOps = {
     .mark_outside_on_grid = MarkOutsideOnGrid<T>,
     .share_of_cap = ShareOfCap<T>,
     .spread = SpreadOf<T>,
-    .count_units = CountUnits<T>,
     .mark_wrong_codes = MarkWrongCodes<T>,
     .place_among_codes = PlaceAmongCodes<T>,
     .rounding_sums = SumRounding<T>,
     .dequantise = Dequantise<T>,
     .repeat = Repeat<T>,
-    .raise_floors = RaiseFloors<T>,
     .raise_peaks = RaisePeaks<T>,
     .row_tops = FindRowTops<T>,
     .softmax_sums = SumSoftmax<T>,
     .logit_spreads = SpreadLogits<T>,
     .row_products = SumRowProducts<T>,
+    .ratio_sums = SumRatios<T>,
     .greatest = Greatest<T>,
     .orient = Orient<T>,
 };
 
-constexpr Target kTarget = {HWY_TARGET,     &kOps<float>,      &kOps<double>,
-                            ZerosIfEqual,   AddBitsToCounters, AddBitCountsToCounters,
-                            TransposeWords, SubtractHalves,    MarkDifferentWords};
+template <typename T>
+constexpr UnitOps<T> kUnitOps = {
+    .scale_rows = ScaleRows<T, kOwnEncoding<T>, true>,
+    .find_scale_rows = FindScaleRows<T>,
+    .spread_scales = SpreadScales<T>,
+    .raise_floors = RaiseFloors<T>,
+    .count_units = CountUnits<T>,
+    .find_count_units = FindCountUnits<T>,
+};
+
+constexpr Target kTarget = {HWY_TARGET,        &kOps<float>,           &kOps<double>,
+                            &kUnitOps<float>,  &kUnitOps<double>,      ZerosIfEqual,
+                            AddBitsToCounters, AddBitCountsToCounters, TransposeWords,
+                            SubtractHalves,    MarkDifferentWords};
 
 }  // namespace precision::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

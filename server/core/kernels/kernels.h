@@ -159,31 +159,8 @@ struct Range {
   T squares = 0;
 };
 
-// The scale s of an element is the larger of |g| and its floor, which is a normal number.
-template <typename T>
-struct UnitsInput {
-  const T* a;
-  const T* g;
-  const T* floor;
-  FloatGrid grid;
-  T atol = 0;  // Taken off each |d|.
-  // If a and g are one part of complex numbers: the moduli of g and of a - g.
-  const T* size = nullptr;
-  const T* distance = nullptr;
-};
-
 // An error of this share of the scale, or more, leaves no good bit.
 inline constexpr double kNoGoodBits = 0.5;
-
-template <typename T>
-struct Units {
-  T largest = 0;  // Of |d| / s.
-  T squares = 0;
-  T cross = 0;             // The sum of (a - round(g)) * g / s^2,
-  T cross_squares = 0;     // and that of its terms' squares.
-  T weight = 0;            // The sum of (g / s)^2.
-  T largest_of_zeros = 0;  // What `largest` would be if a were 0.
-};
 
 // The values that a quantised element can take, and how far from its golden it may aim.
 struct Codes {
@@ -245,6 +222,14 @@ struct RowProducts {
   double ag = 0;
 };
 
+// Of the logarithms d of some ratios. The first two hold only if no |d| is over kMaxLogRatio.
+struct RatioSums {
+  double excess = 0;   // The sum of exp(|d|) - 1.
+  double k3 = 0;       // The sum of exp(d) - 1 - d.
+  double largest = 0;  // Of |d|.
+};
+inline constexpr double kMaxLogRatio = 60;
+
 template <typename T>
 struct TileOps {
   // Converts numbers to T. `table` is for Encoding::kTable. Encodings that a float cannot hold
@@ -304,8 +289,6 @@ struct TileOps {
   // Of the values strictly between two others. Any count is allowed, and x must be readable up to
   // the next multiple of 16.
   Spread<T> (*spread)(const T* x, int count, T above, T below, T scale);
-  // Writes each |d| / s to `errors`.
-  Units<T> (*count_units)(const UnitsInput<T>& input, int count, T* errors);
   // Marks the elements that nothing near their golden rounds to, and writes each |g / scale|.
   void (*mark_wrong_codes)(const CodesInput<T>& input, const Codes& codes, int count,
                            uint64_t* mask, float* sizes);
@@ -321,9 +304,6 @@ struct TileOps {
   void (*dequantise)(const T* codes, const T* zero_points, int count, T* scaled);
   // Writes each of `count` values `width` times. Nothing past them is touched.
   void (*repeat)(const T* values, int width, int count, T* out);
-  // Raises each floor to its noise times `factor`, as far as T reaches. Nothing past them is
-  // touched.
-  void (*raise_floors)(const float* noise, int count, T factor, T* floors);
   // Raises each of `count` peaks to the largest of its `width` values, none of them negative.
   void (*raise_peaks)(const T* x, int width, int count, T* peaks);
   // The greatest values, or the greatest magnitudes.
@@ -332,6 +312,9 @@ struct TileOps {
   LogitSpreads (*logit_spreads)(const T* a, const T* g, int count, const RowTops<T>& tops);
   // Of the finite pairs, each value times its tensor's scale.
   RowProducts (*row_products)(const T* a, const T* g, int count, T a_scale, T g_scale);
+  // Of at most a tile. Adds each |d|, or 1 if that is less, to `columns`, unless they are null.
+  // They must be writable as far as inputs are readable.
+  RatioSums (*ratio_sums)(const T* d, int count, T* columns);
   // Of values that are not NaN; -infinity of none.
   T (*greatest)(const T* x, int count);
   // Turns NaN into infinity, and then multiplies by `sign`. Returns whether there was a NaN. Here

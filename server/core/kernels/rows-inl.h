@@ -145,6 +145,32 @@ RowProducts SumRowProducts(const T* a, const T* g, int count, T a_scale, T g_sca
 }
 
 template <typename T>
+RatioSums SumRatios(const T* logs, int count, T* columns) {
+  const Tag<T> d;
+  const auto one = hn::Set(d, 1);
+  auto excess = hn::Zero(d);
+  auto k3 = hn::Zero(d);
+  auto largest = hn::Zero(d);
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const auto x = hn::IfThenElseZero(hn::FirstN(d, count - i), hn::LoadU(d, logs + i));
+    const auto size = hn::Abs(x);
+    const auto up = hn::Expm1(d, hn::Min(size, hn::Set(d, kMaxLogRatio)));
+    const auto rise =
+        hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Neg(hn::Div(up, hn::Add(up, one))), up);
+    // Near 0 the difference cancels, and the series does not.
+    auto series = hn::MulAdd(x, hn::Set(d, 1.0 / 120), hn::Set(d, 1.0 / 24));
+    series = hn::MulAdd(x, hn::MulAdd(x, series, hn::Set(d, 1.0 / 6)), hn::Set(d, 0.5));
+    k3 = hn::Add(k3, hn::IfThenElse(hn::Lt(size, hn::Set(d, sizeof(T) == 4 ? 0.1 : 0.002)),
+                                    hn::Mul(hn::Mul(x, x), series), hn::Sub(rise, x)));
+    excess = hn::Add(excess, up);
+    largest = hn::Max(largest, size);
+    if (columns != nullptr)
+      hn::StoreU(hn::Add(hn::LoadU(d, columns + i), hn::Min(size, one)), d, columns + i);
+  }
+  return {Sum<T>(excess), Sum<T>(k3), Largest<T>(largest)};
+}
+
+template <typename T>
 T Greatest(const T* x, int count) {
   const Tag<T> d;
   const auto none = hn::Set(d, -std::numeric_limits<T>::infinity());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/core/kernels/kernels.h"
+#include "server/core/kernels/units.h"
 
 namespace precision::kernels {
 
@@ -12,6 +13,8 @@ struct Target {
   int64_t id;  // Highway's, such as HWY_AVX2.
   const TileOps<float>* floats;
   const TileOps<double>* doubles;
+  const UnitOps<float>* float_units;
+  const UnitOps<double>* double_units;
   decltype(&CountZerosIfEqual) count_zeros_if_equal;
   decltype(&AddBits) add_bits;
   decltype(&AddBitCounts) add_bit_counts;

@@ -12,11 +12,12 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <type_traits>
 
 #include "server/core/kernels/decode-inl.h"
 #include "server/core/kernels/grid-inl.h"
-#include "server/core/kernels/kernels.h"
 #include "server/core/kernels/lanes-inl.h"
+#include "server/core/kernels/units.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace precision::kernels::HWY_NAMESPACE {
@@ -70,7 +71,7 @@ void RaiseFloors(const float* noise, int count, T factor, T* floors) {
 }
 
 // kPlain leaves out what only complex numbers, an atol or a tapered grid need.
-template <typename T, bool kPlain>
+template <typename T, Encoding kActual, Encoding kGolden, bool kPlain, bool kOnGrid = false>
 Units<T> CountUnitsAs(const UnitsInput<T>& in, int count, T* errors) {
   const Tag<T> d;
   const UnitsInput<T> at = in;  // Stores to `errors` cannot alias a copy.
@@ -83,11 +84,11 @@ Units<T> CountUnitsAs(const UnitsInput<T>& in, int count, T* errors) {
   auto weight = hn::Zero(d);
   auto of_zeros = hn::Zero(d);
   for (int i = 0; i < count; i += kLanes<T>) {
-    const auto a = hn::LoadU(d, at.a + i);
-    const auto g = hn::LoadU(d, at.g + i);
+    const auto a = Load<T, kActual>(nullptr, at.a, i);
+    const auto g = Load<T, kGolden>(nullptr, at.g, i);
     auto size = complex ? hn::LoadU(d, at.size + i) : hn::Abs(g);
     auto distance = complex ? hn::LoadU(d, at.distance + i) : hn::Abs(hn::Sub(a, g));
-    auto residual = hn::Sub(a, rounder.Round(g));
+    auto residual = hn::Sub(a, kOnGrid ? g : rounder.Round(g));
     const auto scale = hn::Max(size, hn::LoadU(d, at.floor + i));
     if constexpr (!kPlain) {
       const auto less_atol = [&](hn::Vec<Tag<T>> x) HWY_ATTR {
@@ -121,9 +122,30 @@ Units<T> CountUnitsAs(const UnitsInput<T>& in, int count, T* errors) {
 
 template <typename T>
 Units<T> CountUnits(const UnitsInput<T>& in, int count, T* errors) {
+  constexpr Encoding kOwn = kOwnEncoding<T>;
   return in.size == nullptr && in.atol == 0 && !in.grid.tapered
-             ? CountUnitsAs<T, true>(in, count, errors)
-             : CountUnitsAs<T, false>(in, count, errors);
+             ? CountUnitsAs<T, kOwn, kOwn, true>(in, count, errors)
+             : CountUnitsAs<T, kOwn, kOwn, false>(in, count, errors);
+}
+
+template <typename T>
+UnitsFunction<T> FindCountUnits(Encoding actual, Encoding golden, bool on_grid) {
+  using enum Encoding;
+  UnitsFunction<T> found = nullptr;
+  const auto offer = [&]<Encoding kActual, Encoding kGolden>() {
+    if (actual == kActual && golden == kGolden && on_grid == (kActual == kGolden))
+      found = CountUnitsAs<T, kActual, kGolden, true, kActual == kGolden>;
+  };
+  offer.template operator()<kOwnEncoding<T>, kOwnEncoding<T>>();
+  if constexpr (std::is_same_v<T, float>) {
+    offer.template operator()<kFloat16, kFloat16>();
+    offer.template operator()<kFloat16, kFloat32>();
+    offer.template operator()<kBfloat16, kBfloat16>();
+    offer.template operator()<kBfloat16, kFloat32>();
+  } else {
+    offer.template operator()<kFloat32, kFloat64>();
+  }
+  return found;
 }
 
 }  // namespace precision::kernels::HWY_NAMESPACE

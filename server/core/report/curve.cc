@@ -49,6 +49,15 @@ struct Decades {
   int top = 0;
 };
 
+// 1, 2 or 5 times a power of ten, which gives up to eight ticks.
+int64_t TickStep(int count) {
+  for (int64_t power = 1;; power *= 10) {
+    for (const int64_t step : {power, 2 * power, 5 * power}) {
+      if (count <= 8 * step) return step;
+    }
+  }
+}
+
 int FirstDiverging(const v1::Curve& curve) {
   return static_cast<int>(std::ranges::find(curve.states(), v1::Curve::STATE_DIVERGES) -
                           curve.states().begin());
@@ -120,6 +129,12 @@ Html CurveFigure(const v1::Curve& curve) {
         R"(<line class="grid" x1="0" x2="100%" y1="{0:.2f}%" y2="{0:.2f}%"/><text x="-6" y="{0:.2f}%">1e{1}</text>)",
         y(std::pow(10.0, decade)), decade);
   }
+  const auto step = static_cast<int>(TickStep(curve.outputs_size()));
+  for (int number = 1; number <= curve.outputs_size(); number += step - number % step) {
+    marks.Add(
+        R"(<line class="grid" x1="{0:.2f}%" x2="{0:.2f}%" y1="0" y2="100%"/><text class="tick" x="{0:.2f}%" y="100%" dy="12">{1}</text>)",
+        x(number - 1), number);
+  }
   const auto draw = [&](const google::protobuf::RepeatedField<float>& errors, const char* kind) {
     std::string points;
     for (const int i : Peaks(errors, kMaxPoints)) {
@@ -144,12 +159,23 @@ Html CurveFigure(const v1::Curve& curve) {
                             : 2,
         curve.outputs(i), LayerErrorText(curve.errors(i)), StateWord(curve.states(i)));
   }
+  const std::string label =
+      first < curve.outputs_size() ? fmt::format("{}: {}", first + 1, curve.outputs(first)) : "";
+  if (!label.empty()) {
+    // Above the plot, where no line crosses it. It slides with its point, so it stays on the page.
+    marks.Add(R"(<line class="pointer" x1="{0:.2f}%" x2="{0:.2f}%" y1="-10" y2="{1:.2f}%"/>)",
+              x(first), std::isnan(curve.errors(first)) ? 0 : y(curve.errors(first)));
+  }
+  const Html flag =
+      label.empty() ? Html()
+                    : Html(R"(<b class="flag bad" style="--at:{:.2f}%">{}</b>)", x(first), label);
   return Html(
       R"(<figure class="curve"><figcaption>The RMSE over the golden's root mean square, for outputs 1 to {}{}{}</figcaption>)"
-      R"(<svg role="img" aria-label="The error of each output">{}</svg></figure>)",
+      R"({}<svg role="img" aria-label="The error of each output">{}</svg></figure>)",
       curve.outputs_size(),
       curve.baseline_errors().empty() ? "" : ". The dashed line is the baseline's",
-      curve.outputs_size() > kMaxPoints ? ". A point is the largest of its neighbours" : "", marks);
+      curve.outputs_size() > kMaxPoints ? ". A point is the largest of its neighbours" : "", flag,
+      marks);
 }
 
 }  // namespace precision

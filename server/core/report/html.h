@@ -40,6 +40,9 @@ class Html {
     return *this;
   }
 
+  // The same, with places to break its longest words at.
+  Html WithBreaks() const;
+
   // A whole page, with the style sheet inside it.
   std::string Document(std::string_view title) const;
   const std::string& str() const { return text_; }

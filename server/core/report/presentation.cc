@@ -157,7 +157,14 @@ std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series
   if (point.criteria_changed())
     remarks.push_back("criteria changed" +
                       (point.criteria_change().empty() ? "" : ": " + point.criteria_change()));
-  if (point.accepted()) remarks.emplace_back("accepted as the norm");
+  if (point.accepted())
+    remarks.push_back("accepted as the norm" +
+                      (point.accepted_by().empty() ? "" : " by " + point.accepted_by()));
+  if (point.has_tokens()) {
+    remarks.push_back(fmt::format("mean_ratio {:.5g}, sequence_ratio {:.5g}, k3 {}",
+                                  point.tokens().mean_ratio(), point.tokens().sequence_ratio(),
+                                  Brief(point.tokens().k3())));
+  }
   if (point.errors() > 0) remarks.push_back(fmt::format("{} with bad input", point.errors()));
   return remarks;
 }
@@ -168,6 +175,28 @@ std::vector<std::string> Warnings(const v1::PrecisionResult& result) {
     if (finding.blind()) warnings.push_back(finding.rule() + ": " + finding.note());
   }
   return warnings;
+}
+
+std::string WarningNames(const v1::PrecisionResult& result) {
+  std::vector<std::string> names;
+  for (const v1::Finding& finding : result.findings()) {
+    if (finding.blind()) names.push_back(finding.rule());
+  }
+  return names.empty() ? "" : " (warning: " + Join(names) + ")";
+}
+
+bool IsSearchLabel(const v1::Subject& subject, std::string_view name) {
+  return subject.found_by_search() && (name == "finding" || name == "replay");
+}
+
+std::vector<std::string> SearchLines(const v1::Subject& subject) {
+  std::vector<std::string> lines;
+  const auto& labels = subject.labels();
+  if (!subject.found_by_search() || labels.count("finding") == 0) return lines;
+  for (const std::string_view line : Split(labels.at("finding"), '\n')) lines.emplace_back(line);
+  if (labels.count("replay") > 0)
+    lines.push_back(fmt::format("Repeat with replay=\"{}\"", labels.at("replay")));
+  return lines;
 }
 
 std::string LayerErrorText(double error) {
@@ -190,6 +219,17 @@ std::string DivergenceLine(const v1::CheckReport& report) {
     return fmt::format("{} of {} outputs diverge, and none can be named the first",
                        count(v1::Curve::STATE_DIVERGES), curve.outputs_size());
   }
+  if (report.divergence().isolated()) {
+    constexpr size_t kNamed = 8;
+    std::vector<std::string> names;
+    for (int i = 0;
+         i < std::min(curve.states_size(), curve.outputs_size()) && names.size() <= kNamed; ++i) {
+      if (curve.states(i) == v1::Curve::STATE_DIVERGES)
+        names.push_back(names.size() < kNamed ? curve.outputs(i) : "...");
+    }
+    return fmt::format("{} of {} outputs {} broken: {}", count(v1::Curve::STATE_DIVERGES),
+                       curve.outputs_size(), names.size() == 1 ? "is" : "are", Join(names));
+  }
   if (report.has_divergence()) {
     const auto before =
         std::ranges::find(curve.states(), v1::Curve::STATE_DIVERGES) - curve.states().begin();
@@ -202,11 +242,28 @@ std::string DivergenceLine(const v1::CheckReport& report) {
                      count(v1::Curve::STATE_GOOD), LayerErrorText(largest));
 }
 
-std::vector<std::string> DivergenceDetails(const v1::Divergence& divergence) {
+std::vector<std::string> DivergenceDetails(const v1::CheckReport& report) {
+  const v1::Divergence& divergence = report.divergence();
   std::vector<std::string> lines;
   if (!divergence.last_good_output().empty())
     lines.push_back("last good output: " + divergence.last_good_output());
-  if (divergence.has_error() && divergence.has_last_good_error()) {
+  const std::vector<const v1::PrecisionResult*> broken = Divergences(report);
+  const v1::PrecisionResult& first = broken.empty() || divergence.isolated()
+                                         ? v1::PrecisionResult::default_instance()
+                                         : *broken[0];
+  std::vector<std::string> rules;
+  for (const v1::Finding& finding : first.findings()) {
+    if (finding.outcome() == v1::Finding::OUTCOME_VIOLATED) rules.push_back(finding.rule());
+  }
+  const auto is_about_the_error = [](const std::string& rule) {
+    return rule == "growth" || rule == "max_error" || rule == "over_baseline";
+  };
+  if (first.nonfinite_mismatch_count() > 0) {
+    lines.push_back(fmt::format("NaN or infinity appears on one side, in {} of {} elements",
+                                first.nonfinite_mismatch_count(), first.element_count()));
+  } else if (!rules.empty() && std::ranges::none_of(rules, is_about_the_error)) {
+    lines.push_back("it breaks " + Join(rules));
+  } else if (divergence.has_error() && divergence.has_last_good_error()) {
     lines.push_back(fmt::format("the error goes from {} to {} of the golden's root mean square",
                                 LayerErrorText(divergence.last_good_error()),
                                 LayerErrorText(divergence.error())));
@@ -215,11 +272,26 @@ std::vector<std::string> DivergenceDetails(const v1::Divergence& divergence) {
   return lines;
 }
 
-const v1::PrecisionResult* FirstDivergence(const v1::CheckReport& report) {
-  const auto found = std::ranges::find(report.results(), report.divergence().output(),
-                                       &v1::PrecisionResult::output);
-  return found == report.results().end() || report.divergence().output().empty() ? nullptr
-                                                                                 : &*found;
+std::vector<const v1::PrecisionResult*> Divergences(const v1::CheckReport& report) {
+  const v1::Divergence& divergence = report.divergence();
+  std::vector<const v1::PrecisionResult*> found;
+  for (const v1::PrecisionResult& result : report.results()) {
+    if (divergence.isolated()
+            ? result.verdict() == v1::VERDICT_FAIL
+            : !divergence.output().empty() && result.output() == divergence.output())
+      found.push_back(&result);
+  }
+  return found;
+}
+
+std::string JoiningLine(const v1::PrecisionResult& result) {
+  if (!result.has_joining()) return "";
+  const std::string& join = result.joining().join();
+  const int count = result.joining().part_count();
+  return join == "sum"    ? fmt::format("the sum of {} parts", count)
+         : join == "last" ? fmt::format("the last of {} parts", count)
+         : join == "each" ? fmt::format("{} copies, along a new axis 0", count)
+                          : fmt::format("{} parts along axis {}", count, join);
 }
 
 std::vector<std::string> UnpartneredLines(const v1::CheckReport& report, size_t most) {
@@ -257,7 +329,8 @@ std::string PartText(const v1::Finding& finding, const v1::Part& part) {
 
 std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int per_rule) {
   std::vector<ListedElement> listed;
-  const auto add = [&](const std::string& why, const v1::Sample& sample, bool with_error) {
+  const auto add = [&](const std::string& why, const v1::Sample& sample,
+                       const std::string& measure) {
     const auto shown = [](const std::string& value, const std::string& bits) {
       return bits.empty() ? value : fmt::format("{} ({})", value, bits);
     };
@@ -266,18 +339,23 @@ std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int
             ? sample.actual_bits()
             : fmt::format("code {}, scale {}", sample.code().empty() ? "?" : sample.code(),
                           sample.scale());
-    listed.push_back({why, ShapeText(ToDims(sample.coordinates())), shown(sample.actual(), stored),
-                      shown(sample.golden(), sample.golden_bits()), sample.baseline(),
-                      with_error ? Brief(sample.error()) : ""});
+    listed.push_back(
+        {why, ShapeText(ToDims(sample.coordinates())), shown(sample.actual(), stored),
+         shown(sample.golden(), sample.golden_bits()), sample.baseline(),
+         sample.error() > 0 ? std::string(Trim(Brief(sample.error()) + " " + measure)) : ""});
   };
   const v1::ErrorStats& stats = result.actual();
-  if (stats.worst_abs().error() > 0) add("worst absolute", stats.worst_abs(), true);
-  if (stats.worst_rel().error() > 0) add("worst relative", stats.worst_rel(), true);
+  if (stats.worst_abs().error() > 0 && !result.has_tokens())
+    add("worst absolute", stats.worst_abs(), "absolute");
+  if (stats.worst_rel().error() > 0 && !result.has_tokens())
+    add("worst relative", stats.worst_rel(), "relative");
   for (const v1::Finding& finding : result.findings()) {
     if (finding.outcome() != v1::Finding::OUTCOME_VIOLATED) continue;
     for (int i = 0; i < std::min(per_rule, finding.samples_size()); ++i) {
-      add(i == 0 ? "first " + finding.rule() : "", finding.samples(i),
-          finding.samples(i).error() > 0);
+      add(i > 0                                                  ? ""
+          : result.has_tokens() && finding.rule() != "nonfinite" ? "worst tokens"
+                                                                 : "first " + finding.rule(),
+          finding.samples(i), finding.sample_measure());
     }
   }
   return listed;

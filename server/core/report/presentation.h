@@ -25,6 +25,7 @@ std::string SeriesLine(const Series& series) {
                                     series.case_name(), series.device()};
   std::erase(parts, "");
   if (parts.empty() || series.output() != "output") parts.push_back(series.output());
+  std::erase(parts, "");
   return Join(parts, " / ");
 }
 
@@ -65,12 +66,22 @@ std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series
 // "rule: note" for each advisory which says that a wrong output could pass.
 std::vector<std::string> Warnings(const v1::PrecisionResult& result);
 
+// The names of those rules: " (warning: a, b)", or nothing.
+std::string WarningNames(const v1::PrecisionResult& result);
+
+// For a report that check_kernel found: when the kernel fails, and then how to repeat that.
+std::vector<std::string> SearchLines(const v1::Subject& subject);
+// Whether a label is among those lines.
+bool IsSearchLabel(const v1::Subject& subject, std::string_view name);
+
 // "first divergence: NAME", or what else sums up a model's report.
 std::string DivergenceLine(const v1::CheckReport& report);
-// The last good output and the two errors, then the note. Either may be missing.
-std::vector<std::string> DivergenceDetails(const v1::Divergence& divergence);
-// Null if there is none.
-const v1::PrecisionResult* FirstDivergence(const v1::CheckReport& report);
+// The last good output, what diverges, and the note. Any may be missing.
+std::vector<std::string> DivergenceDetails(const v1::CheckReport& report);
+// The first divergence, or every broken layer if they were judged alone.
+std::vector<const v1::PrecisionResult*> Divergences(const v1::CheckReport& report);
+// Such as "4 parts along axis 1"; empty for a result that had no parts.
+std::string JoiningLine(const v1::PrecisionResult& result);
 // A line for each side that has tensors with no partner, which names up to `most`.
 std::vector<std::string> UnpartneredLines(const v1::CheckReport& report, size_t most);
 // "good", "diverges", "downstream" or "not judged".
@@ -87,7 +98,7 @@ struct ListedElement {
   std::string actual;  // With their bits, where only those differ.
   std::string golden;
   std::string baseline;
-  std::string error;  // Empty where it would mean nothing.
+  std::string error;  // With its measure. Empty where it would mean nothing.
 };
 
 // "row [3, 17]: 0.41", with the part's note.

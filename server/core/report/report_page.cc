@@ -36,7 +36,8 @@ Html Outcome(const v1::Finding& finding) {
     case v1::Finding::OUTCOME_VIOLATED:
       return Html(R"(<b class="bad">broken</b>)");
     case v1::Finding::OUTCOME_ADVISORY:
-      return Html(R"(<span class="warn">advisory</span>)");
+      return finding.blind() ? Html(R"(<b class="warn">warning</b>)")
+                             : Html(R"(<span class="warn">advisory</span>)");
     default:
       return Html(R"(<span class="quiet">not applicable</span>)");
   }
@@ -138,10 +139,15 @@ std::string ParamsText(const v1::Criteria& criteria) {
   return Join(parts);
 }
 
+Html SummaryOf(const v1::PrecisionResult& result) {
+  return Html(R"({}<span class="warn">{}</span>)", result.summary(), WarningNames(result));
+}
+
 Html ResultCard(const v1::PrecisionResult& result, bool open, std::string_view id) {
   const v1::Criteria& criteria = result.criteria();
   Html body =
       Facts({{"Tensor", TypeText(result)},
+             {"Joined", JoiningLine(result)},
              {"Hidden by the mask",
               result.hidden_count() > 0 ? std::to_string(result.hidden_count()) : ""},
              {"Standard", criteria.standard()},
@@ -150,6 +156,8 @@ Html ResultCard(const v1::PrecisionResult& result, bool open, std::string_view i
              {"Policy entry", result.policy_entry()},
              {"Tolerance used", ShowsTolerance(result) ? Percent(result.tolerance_used()) : ""},
              {"Parameters", ParamsText(criteria)}});
+  for (const std::string& warning : Warnings(result))
+    body.Add(R"(<p class="warn"><b>Warning:</b> {}</p>)", warning);
   body += Section("Likely causes", Causes(result.diagnosis()));
   body += Section("Rules", RulesTable(result));
   body += Section("Rows and blocks", Parts(result));
@@ -158,7 +166,7 @@ Html ResultCard(const v1::PrecisionResult& result, bool open, std::string_view i
   body += Section("Worst elements", ElementsTable(result));
   body += Section("Inputs", InputsTable(result));
   return Html(R"(<details class="card" id="{}"{}><summary>{} <b>{}</b> {}</summary>{}</details>)",
-              id, open ? " open" : "", Badge(result.verdict()), result.output(), result.summary(),
+              id, open ? " open" : "", Badge(result.verdict()), result.output(), SummaryOf(result),
               body);
 }
 
@@ -173,10 +181,16 @@ Html Header(const v1::CheckReport& report) {
       {"Op parameters", subject.op_params()},
       {"Report", report.report_id()}};
   const std::map<std::string, std::string> labels(subject.labels().begin(), subject.labels().end());
-  facts.insert(facts.end(), labels.begin(), labels.end());
+  std::ranges::copy_if(labels, std::back_inserter(facts),
+                       [&](const auto& label) { return !IsSearchLabel(subject, label.first); });
   const std::string title = SubjectLine(subject);
   Html header("<h1>{} {}</h1>{}", Badge(report.verdict()),
-              title.empty() ? "Precision report" : title, Facts(facts));
+              Html::Text(title.empty() ? "Precision report" : title).WithBreaks(), Facts(facts));
+  if (const std::vector<std::string> lines = SearchLines(subject); !lines.empty()) {
+    Html finding("<h2>{}</h2>", lines[0]);
+    for (size_t i = 1; i < lines.size(); ++i) finding.Add("<p>{}</p>", lines[i]);
+    header.Add(R"(<section class="card">{}</section>)", finding);
+  }
   if (!report.error().empty()) header.Add(R"(<p class="card">Not judged: {}</p>)", report.error());
   for (const std::string& note : report.notes()) header.Add(R"(<p class="warn">{}</p>)", note);
   return header;
@@ -189,21 +203,25 @@ Html IndexOfOutputs(const std::vector<const v1::PrecisionResult*>& results,
                                              "Summary"};
   std::array<HtmlTable, 2> tables = {HtmlTable(headings), HtmlTable(headings)};
   std::array<size_t, 2> counts = {};
+  size_t warned = 0;
   for (size_t i = 0; i < results.size(); ++i) {
     const v1::PrecisionResult& result = *results[i];
     const size_t passed = result.verdict() == v1::VERDICT_PASS ? 1 : 0;
+    warned += Warnings(result).empty() ? 0 : passed;
     if (++counts[passed] > kMaxListedResults) continue;
     tables[passed].AddRow(Badge(result.verdict()),
                           i < kMaxDetailedResults
                               ? Html(R"(<a href="#{}-{}">{}</a>)", anchor, i, result.output())
                               : Html::Text(result.output()),
-                          TypeText(result), Meter(result), result.summary());
+                          TypeText(result), Meter(result), SummaryOf(result));
   }
   Html index("<h2>{} outputs: {} passed, and {} did not</h2>{}", results.size(), counts[1],
              counts[0], tables[0].Finish());
-  if (counts[1] > 0)
-    index.Add("<details{}><summary>{} passes</summary>{}</details>",
-              results.size() <= 20 ? " open" : "", counts[1], tables[1].Finish());
+  if (counts[1] > 0) {
+    index.Add(R"(<details{}><summary>{} passes<span class="warn">{}</span></summary>{}</details>)",
+              results.size() <= 20 ? " open" : "", counts[1],
+              warned > 0 ? fmt::format(", {} with a warning", warned) : "", tables[1].Finish());
+  }
   if (results.size() > kMaxDetailedResults) {
     index.Add(
         "<p><small>Only the worst {} have their details here{}; --json has them all.</small></p>",
@@ -218,14 +236,15 @@ Html IndexOfOutputs(const std::vector<const v1::PrecisionResult*>& results,
 Html ModelSections(const v1::CheckReport& report, std::string_view anchor) {
   const v1::Curve& curve = report.curve();
   Html summary("<h2>{}</h2>", DivergenceLine(report));
-  for (const std::string& line : DivergenceDetails(report.divergence()))
-    summary.Add("<p>{}</p>", line);
+  for (const std::string& line : DivergenceDetails(report)) summary.Add("<p>{}</p>", line);
   summary += CurveFigure(curve);
   for (const std::string& line : UnpartneredLines(report, 200))
     summary.Add(R"(<p class="warn">{}</p>)", line);
   Html sections(R"(<section class="card">{}</section>)", summary);
-  if (const v1::PrecisionResult* const first = FirstDivergence(report))
-    sections += ResultCard(*first, true, anchor);
+  const std::vector<const v1::PrecisionResult*> broken = Divergences(report);
+  for (size_t i = 0; i < std::min(broken.size(), kMaxDetailedResults); ++i)
+    sections += ResultCard(*broken[i], i == 0,
+                           i == 0 ? std::string(anchor) : fmt::format("{}-{}", anchor, i));
 
   std::map<std::string_view, const v1::PrecisionResult*> by_name;
   for (const v1::PrecisionResult& result : report.results()) by_name[result.output()] = &result;

@@ -150,6 +150,7 @@ std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
                         Printable(cause.kind()), Printable(cause.evidence()));
   }
   text += Findings(result, v1::Finding::OUTCOME_ADVISORY, colour);
+  if (result.has_joining()) text += "  joined: " + Printable(JoiningLine(result)) + "\n";
   if (result.hidden_count() > 0)
     text += fmt::format("  mask: {} elements compared, {} hidden\n", result.element_count(),
                         result.hidden_count());
@@ -169,21 +170,28 @@ std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
   return text;
 }
 
+// With its warnings.
 std::string AdvisoryNames(const v1::PrecisionResult& result) {
   std::vector<std::string> names;
   for (const v1::Finding& finding : result.findings()) {
-    if (finding.outcome() == v1::Finding::OUTCOME_ADVISORY) names.push_back(finding.rule());
+    if (finding.outcome() == v1::Finding::OUTCOME_ADVISORY && !finding.blind())
+      names.push_back(finding.rule());
   }
-  return names.empty() ? "" : " (note: " + Join(names) + ")";
+  return WarningNames(result) + (names.empty() ? "" : " (note: " + Join(names) + ")");
 }
 
 std::string ModelLines(const v1::CheckReport& report, bool colour) {
   std::string text = fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour),
                                  Printable(DivergenceLine(report)));
-  for (const std::string& line : DivergenceDetails(report.divergence()))
-    text += "  " + Printable(line) + "\n";
-  if (const v1::PrecisionResult* const first = FirstDivergence(report))
-    text += "\n" + ResultLines(*first, colour);
+  for (const std::string& line : DivergenceDetails(report)) text += "  " + Printable(line) + "\n";
+  const std::vector<const v1::PrecisionResult*> broken = Divergences(report);
+  for (size_t i = 0; i < broken.size(); ++i) {
+    text += i < kDetailedFailures
+                ? "\n" + ResultLines(*broken[i], colour)
+                : fmt::format("{}{} {}: {}\n", i == kDetailedFailures ? "\n" : "",
+                              PaintedVerdict(v1::VERDICT_FAIL, colour),
+                              Printable(broken[i]->output()), Printable(broken[i]->summary()));
+  }
   text += "\n" + CurveLines(report.curve(), colour);
   std::vector<std::string> lines = UnpartneredLines(report, kListedPasses);
   std::set<std::string> noted;
@@ -239,6 +247,7 @@ std::string SeveralResults(const v1::CheckReport& report, bool colour) {
 std::string ReportText(const v1::CheckReport& report, bool colour) {
   const std::string subject = SubjectLine(report.subject());
   std::string text = subject.empty() ? "" : Printable(subject) + "\n";
+  for (const std::string& line : SearchLines(report.subject())) text += Printable(line) + "\n";
   if (report.results().empty()) {
     text +=
         fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour), Printable(report.error()));

@@ -66,7 +66,8 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
     scan.dtypes[operand] = operands[operand].dtype;
   scan.max_samples = max_samples;
   scan.quantisation = operands[kActual].quantisation;
-  scan.judged = scan.dtypes[kActual];
+  scan.judged = operands[kActual].nominal();
+  judgement.dtype_ = scan.quantisation ? scan.quantisation->codes : scan.judged;
   if (!criteria.judge_as().empty()) {
     ASSIGN_OR_RETURN(scan.judged, Within("judge_as", FindDtype(criteria.judge_as())));
   }
@@ -87,9 +88,10 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
                                                              operands[kActual].shape, inputs})));
   judgement.comparable_ = JudgeShapes(operands, judgement.plan_, judgement.rules_);
   if (judgement.plan_.same_dtype) {
-    judgement.rules_.Require("dtype", scan.dtypes[kActual] == scan.dtypes[kGolden])
-        .Explain(fmt::format("the actual is {} and the golden is {}", scan.dtypes[kActual]->name,
-                             scan.dtypes[kGolden]->name));
+    const Dtype* const actual = operands[kActual].nominal();
+    const Dtype* const golden = operands[kGolden].nominal();
+    judgement.rules_.Require("dtype", actual == golden)
+        .Explain(fmt::format("the actual is {} and the golden is {}", actual->name, golden->name));
   }
   if (judgement.judges_elements()) {
     judgement.max_mismatches_ = parameters.Find(kMaxMismatches.name);
@@ -222,9 +224,8 @@ void Judgement::Conclude(const Measured& measured, v1::PrecisionResult& result) 
   }
   if (used) result.set_tolerance_used(*used);
   *result.mutable_criteria() = std::move(criteria_);
-  result.set_dtype(std::string(
-      (plan_.scan.quantisation ? plan_.scan.quantisation->codes : plan_.scan.dtypes[kActual])
-          ->name));
+  result.set_dtype(std::string(dtype_->name));
+  if (plan_.annotate != nullptr) plan_.annotate(result);
   SetDims(shape, *result.mutable_shape());
   SetVerdict(result);
 }
@@ -252,8 +253,12 @@ void SetVerdict(v1::PrecisionResult& result) {
     finding.set_blind(finding.blind() && broken.empty());
   const std::string& standard = result.criteria().standard();
   if (!broken.empty()) {
-    result.set_summary(
-        fmt::format("fails{}{}: {}", standard.empty() ? "" : " ", standard, Join(broken)));
+    const std::string& fault = result.joining().fault();
+    result.set_summary(fmt::format("fails{}{}{}{}: {}", standard.empty() ? "" : " ", standard,
+                                   fault.empty()                ? ""
+                                   : fault.starts_with("from ") ? " "
+                                                                : " in ",
+                                   fault, Join(broken)));
   } else if (standard.empty()) {
     result.set_summary("not compared");
   } else if (result.has_tolerance_used()) {

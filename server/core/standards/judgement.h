@@ -45,6 +45,8 @@ class Judgement {
   }
   // The shape of its scan is the part of the tensors to compare.
   const Plan& plan() const { return plan_; }
+  // For a meter that is not the standard's.
+  ScanPlan& scan_plan() { return plan_.scan; }
 
   // Adds a remark that does not decide the verdict.
   void Advise(std::string_view rule, std::string note) { rules_.Advise(rule, std::move(note)); }
@@ -68,6 +70,7 @@ class Judgement {
   void Judge(const SelectionStats& stats, v1::PrecisionResult& result);
 
   v1::Criteria criteria_;
+  const Dtype* dtype_ = nullptr;  // The actual's, for the result.
   Plan plan_;
   Rules rules_;
   BlindSpots blind_spots_;

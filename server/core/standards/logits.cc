@@ -43,7 +43,8 @@ struct Divergence {
   double guess = 0;
 };
 
-void JudgeAgreement(Number observed, Number limit, Rules& rules) {
+void JudgeAgreement(const RowStats& rows, Number limit, const ScanPlan& plan, Rules& rules) {
+  const Number observed = Divergence(rows).agreement;
   if (!observed) return;
   Rule& rule = rules.Require("top1_agreement", !limit || *observed >= *limit);
   rule.finding.set_observed(*observed);
@@ -51,6 +52,11 @@ void JudgeAgreement(Number observed, Number limit, Rules& rules) {
   rule.finding.set_limit(*limit);
   rule.Explain("at least this share of the rows must have the golden's most likely entry on top");
   if (*limit < 1) rule.used = (1 - *observed) / (1 - *limit);
+  for (const auto& [index, gap] : rows.disagreeing) {
+    if (!rule.violated() || rule.finding.parts_size() == plan.max_samples) break;
+    rule.AddPart(index, RowsOf(plan.shape), gap,
+                 fmt::format("the golden has the actual's choice {} below its own", Brief(gap)));
+  }
 }
 
 // The actual's rows, those that a baseline would excuse included.
@@ -65,6 +71,8 @@ RowStats AllRows(const RowScores& scores) {
   if (rest.strayed.score > all.strayed.score) all.strayed = rest.strayed;
   all.worst.insert(all.worst.end(), rest.worst.begin(), rest.worst.end());
   std::ranges::stable_sort(all.worst, std::greater(), &RowStats::Row::score);
+  all.disagreeing.insert(all.disagreeing.end(), rest.disagreeing.begin(), rest.disagreeing.end());
+  std::ranges::sort(all.disagreeing, {}, &RowStats::Row::index);
   return all;
 }
 
@@ -109,7 +117,7 @@ void Judge(const Limits& given, const std::shared_ptr<const RowScores>& scores,
         listing.finding.parts_size() < plan.max_samples)
       listing.AddPart(index, RowsOf(plan.shape), score);
   }
-  JudgeAgreement(Divergence(everywhere).agreement, given.agreement, rules);
+  JudgeAgreement(everywhere, given.agreement, plan, rules);
   if (plan.candidates() == 2 && !sound && actual.mean) {
     rules.Advise("baseline_unusable",
                  is_garbage

@@ -29,7 +29,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
     rules.Nonfinite(scan, stats);
     Below("mean_rel_error", actual.mean_rel, *mean, rules);
     Below("max_rel_error", actual.max_rel, most, rules);
-    rules.list().back().samples = stats.mismatches.first;
+    rules.list().back().List(stats.mismatches.first, "relative");
     rules.CountMismatches(stats.mismatches.count);
   };
   return OkStatus();

@@ -27,7 +27,7 @@ void JudgeCap(const ScanPlan& plan, const NearestCap& found, Rules& rules) {
   const double cap = CapAt(found.cap, *plan.judged, static_cast<double>(std::abs(value(kGolden))));
   Rule& rule = rules.AtMost("max_abs_error", nearest.found() ? Number(error) : std::nullopt, cap);
   if (rule.Explain("no element may be this far off, however few are").violated())
-    rule.samples = {nearest};
+    rule.List({nearest}, "times the limit");
 }
 
 Status MakePlan(const Setup& setup, Plan& plan) {

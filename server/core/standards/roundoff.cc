@@ -6,9 +6,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "server/core/base/numbers.h"
 #include "server/core/engine/unit_meter.h"
+#include "server/core/standards/golden_advice.h"
 #include "server/core/standards/standard.h"
 
 namespace precision {
@@ -23,6 +25,7 @@ constexpr double kOneRounding = 0.38;
 // One element may have this many times the error of the rest, which tells where they are few.
 constexpr double kLoneError = 8;
 constexpr int64_t kCountForGain = 1024;
+constexpr int64_t kCountForBits = 8;
 constexpr double kRowsToTell = 12;
 constexpr double kStandardErrors = 4;
 constexpr double kOverBaseline = 2;
@@ -121,7 +124,7 @@ class Roundoff {
       std::erase_if(offenders.first, [&](const Element& one) { return one.error <= least; });
       if (offenders.count > 0 && offenders.first.empty()) offenders.first = {sums_.worst};
     }
-    rules_.Mismatches(
+    Rule& rule = rules_.Mismatches(
         offenders, limit > 0 ? Number(actual_.largest.value_or(0) / limit) : std::nullopt,
         offenders.count == 0
             ? ""
@@ -129,6 +132,7 @@ class Roundoff {
                           has_noise_ ? "larger of their noise and their row's rounding error"
                                      : "rounding error of their row"),
         plan_, stats_);
+    rule.List(std::move(offenders.first), "units of rounding");
     return limit;
   }
 
@@ -136,13 +140,8 @@ class Roundoff {
     Rule& rule =
         rules_.AtMost("rms_units", actual_.rms, Raised(own_.RmsOf(sums_.count), baseline_.rms));
     if (!rule.violated()) return;
-    if (sums_.weight == 0) {
-      rule.Explain(
-          fmt::format("the golden is 0, which gives no scale, and the output reaches {}. If that "
-                      "is negligible, set atol",
-                      Brief(stats_.candidates[0].worst_abs.error)));
-      return;
-    }
+    if (std::string advice = AdviseOnGolden(plan_, stats_, sums_, unit_); !advice.empty())
+      return static_cast<void>(rule.Explain(std::move(advice)));
     const double bits = -std::log2(*actual_.rms * unit_ / kOneRounding);
     const int held = BitsOf(*plan_.judged);
     const double whole = std::min(std::round(bits), held - 1.0);
@@ -156,7 +155,8 @@ class Roundoff {
                              even ? "" : ", on average: a few elements have most of the error"));
     // Noise has no slope on the golden, and nor does it make up a NaN.
     const bool leans = std::abs(sums_.cross) > 0.5 * std::sqrt(sums_.squares * sums_.weight);
-    if (even && !leans && !has_noise_ && stats_.nonfinite_mismatches.count == 0)
+    if (even && !leans && sums_.count >= kCountForBits && !has_noise_ &&
+        stats_.nonfinite_mismatches.count == 0)
       rule.advice_for_noise = AdviseOnBits(bits, held);
   }
 

@@ -98,6 +98,12 @@ void Rule::AddPart(int64_t index, const Dims& grid, Number score, std::string no
   part.set_note(std::move(note));
 }
 
+Rule& Rule::List(std::vector<Element> elements, std::string_view measure) {
+  samples = std::move(elements);
+  if (!samples.empty()) finding.set_sample_measure(std::string(measure));
+  return *this;
+}
+
 Rule& Rule::Waive(std::string_view reason) {
   used.reset();
   if (violated()) {
@@ -193,7 +199,9 @@ Rule& Rules::Mismatches(const Offenders& offenders, Number worst, std::string_vi
   const int64_t budget = plan.rule.budget;
   mismatch_count_ = offenders.count;
   Rule& rule = AtMost("mismatches", offenders.count, static_cast<double>(budget));
-  rule.samples = offenders.first;
+  rule.List(offenders.first, plan.rule.kind == Kind::kUlp        ? "ULP"
+                             : plan.rule.kind == Kind::kRelative ? "relative"
+                                                                 : "absolute");
   rule.used = stats.candidates[0].count == 0 ? std::nullopt
               : budget > 0                   ? Mean(offenders.count, budget)
                                              : worst;

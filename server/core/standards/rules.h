@@ -26,6 +26,8 @@ struct Rule {
   bool violated() const { return finding.outcome() == v1::Finding::OUTCOME_VIOLATED; }
   // The note for the case that the rule is broken.
   Rule& Explain(std::string note);
+  // Lists elements whose errors are in `measure`; see Finding.sample_measure.
+  Rule& List(std::vector<Element> elements, std::string_view measure);
   // Names a row or block by its flat `index` among those of a `grid`.
   void AddPart(int64_t index, const Dims& grid, Number score, std::string note = "");
   // Takes the rule out of the verdict; if it is broken, it becomes advisory for this reason.

@@ -22,6 +22,7 @@ namespace precision {
   ROW(QuantizedStandard)         \
   ROW(TopkStandard)              \
   ROW(LogitsStandard)            \
+  ROW(LogprobsStandard)          \
   ROW(LayersStandard)
 
 #define PRECISION_DECLARE(function) Standard function();

@@ -25,6 +25,10 @@ struct Operand {
   Dims shape;
   bool raw = false;  // Whether the dtype is only the caller's word.
   std::optional<Quantisation> quantisation = {};
+  const Dtype* summed = nullptr;  // That of its parts, if it is their sum in a wider one.
+
+  // The dtype that its maker knows it by.
+  const Dtype* nominal() const { return summed != nullptr ? summed : dtype; }
 };
 
 // Which of the inputs an output has.
@@ -61,6 +65,8 @@ struct Plan {
 
   ScanPlan scan;  // Comes with its dtypes filled in.
   std::variant<ElementJudge, DistributionJudge, SelectionJudge> judge;
+  // If it is set, it adds the standard's own figures to a result that has its findings.
+  void (*annotate)(v1::PrecisionResult&) = nullptr;
   Shapes shapes = Shapes::kEqual;
   bool same_dtype = false;
   bool diagnosed = true;  // False if what differs element by element says nothing of the fault.
@@ -95,6 +101,8 @@ std::vector<std::string> OpTypeNames();
 
 // It judges each output as far as it can alone; check/layer_chain.h does the rest.
 inline constexpr std::string_view kLayers = "layers";
+// Its switch, with which that is all.
+inline constexpr std::string_view kIsolated = "isolated";
 
 // Parameters that the planner applies for any standard that lists them.
 inline const Parameter kLegacy = {

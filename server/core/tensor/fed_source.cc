@@ -27,6 +27,19 @@ Status FedSource::Feed(std::string bytes) {
   return OkStatus();
 }
 
+Status FedSource::Feed(std::string_view bytes, std::shared_ptr<const void> owner) {
+  const int64_t size = std::ssize(bytes);
+  if (size < kGatherBytes || received_ + size > size_) return Feed(std::string(bytes));
+  if (spool_.ReserveMemory(size)) {
+    const Lock lock(mutex_);
+    segments_.push_back({received_, received_ + size, {}, size, {std::move(owner), bytes.data()}});
+  } else {
+    RETURN_IF_ERROR(KeepOnDisk(bytes));
+  }
+  received_ += size;
+  return OkStatus();
+}
+
 bool FedSource::KeepInMemory(std::string& bytes) {
   const int64_t size = std::ssize(bytes);
   const Lock lock(mutex_);
@@ -51,7 +64,7 @@ Status FedSource::KeepOnDisk(std::string_view bytes) {
   if (spool_offset_ < 0) spool_offset_ = spool_.Allocate(size_);
   RETURN_IF_ERROR(spool_.Write(spool_offset_ + received_, bytes));
   const Lock lock(mutex_);
-  if (segments_.empty() || !segments_.back().memory.empty() || segments_.back().end != received_) {
+  if (segments_.empty() || segments_.back().reserved > 0 || segments_.back().end != received_) {
     segments_.push_back({received_, received_, {}, 0});
   }
   segments_.back().end += std::ssize(bytes);
@@ -79,7 +92,7 @@ StatusOr<const uint8_t*> FedSource::View(int64_t offset, int64_t size, uint8_t* 
       }
       pieces.push_back(
           {at, std::min(segment->end, offset + size),
-           segment->memory.empty() ? nullptr : segment->memory.data() + (at - segment->begin)});
+           segment->reserved == 0 ? nullptr : segment->data() + (at - segment->begin)});
     }
   }
   if (pieces.size() == 1 && pieces[0].memory != nullptr) {
@@ -102,7 +115,7 @@ void FedSource::Release(int64_t end) {
   while (!segments_.empty()) {
     Segment& first = segments_.front();
     const int64_t stop = std::min(first.end, released_);
-    if (first.memory.empty() && (stop == first.end || stop - first.begin >= kDiscardBytes)) {
+    if (first.reserved == 0 && (stop == first.end || stop - first.begin >= kDiscardBytes)) {
       spool_.Discard(spool_offset_ + first.begin, stop - first.begin);
       first.begin = stop;
     }

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -26,6 +27,8 @@ class FedSource final : public ByteSource {
 
   // Takes the next bytes, without copying them if they are many. For the thread that awaits.
   Status Feed(std::string bytes);
+  // The same for bytes that stay where they are, for as long as the source holds on to `owner`.
+  Status Feed(std::string_view bytes, std::shared_ptr<const void> owner);
   int64_t received() const { return received_; }
 
   int64_t size() const override { return size_; }
@@ -38,8 +41,11 @@ class FedSource final : public ByteSource {
   struct Segment {
     int64_t begin = 0;
     int64_t end = 0;
-    std::string memory;    // Empty for bytes in the spool file.
-    int64_t reserved = 0;  // What the spool was charged for `memory`.
+    std::string memory;
+    int64_t reserved = 0;  // What the spool was charged; 0 for bytes in its file.
+    std::shared_ptr<const char> borrowed = {};  // In place of `memory`.
+
+    const char* data() const { return borrowed != nullptr ? borrowed.get() : memory.data(); }
   };
 
   bool KeepInMemory(std::string& bytes);

@@ -57,13 +57,15 @@ std::span<const InputKind> AllInputs() { return kKinds; }
 
 absl::InlinedVector<int, kInputs> InputsOf(const v1::Output& output) {
   absl::InlinedVector<int, kInputs> inputs = {kActual, kGolden};
+  static const google::protobuf::Reflection* const kReflection = v1::Output::GetReflection();
   for (int input = kGolden + 1; input < kInputs; ++input) {
-    if (v1::Output::GetReflection()->HasField(output, FieldOf(input))) inputs.push_back(input);
+    if (kReflection->HasField(output, FieldOf(input))) inputs.push_back(input);
   }
   return inputs;
 }
 
 const v1::Tensor& TensorOf(const v1::Output& output, int input) {
+  if (input <= kGolden) return input == kActual ? output.actual() : output.golden();
   return static_cast<const v1::Tensor&>(
       v1::Output::GetReflection()->GetMessage(output, FieldOf(input)));
 }

@@ -54,6 +54,10 @@ inline std::string InputName(int input) { return std::string(AllInputs()[input].
 // The actual, the golden, and those of the others that are set.
 absl::InlinedVector<int, kInputs> InputsOf(const v1::Output& output);
 
+inline bool IsGiven(const v1::Tensor& tensor) {
+  return tensor.source_case() != v1::Tensor::SOURCE_NOT_SET && !tensor.has_absent();
+}
+
 const v1::Tensor& TensorOf(const v1::Output& output, int input);
 v1::Tensor& MutableTensorOf(v1::Output& output, int input);
 

@@ -1,6 +1,7 @@
 #include "server/core/tensor/spool.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,9 +21,16 @@ Status SpoolError(const std::string& folder, const Status& status) {
   return Error(StatusCode::kUnavailable, "cannot spool in {}: {}", folder, Message(status));
 }
 
+// Under `ulimit -v`, stacks and libraries need the other half.
+SpoolLimits WithinAddressSpace(SpoolLimits limits) {
+  if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+    limits.max_memory_bytes = std::min<int64_t>(limits.max_memory_bytes, space.rlim_cur / 2);
+  return limits;
+}
+
 }  // namespace
 
-SpoolSpace::SpoolSpace(SpoolLimits limits) : limits_(std::move(limits)) {
+SpoolSpace::SpoolSpace(SpoolLimits limits) : limits_(WithinAddressSpace(std::move(limits))) {
   limits_.max_buffer_bytes = std::min(limits_.max_buffer_bytes, limits_.max_memory_bytes / 8);
   if (limits_.folder.empty()) {
     // /tmp is often held in memory, which is what spooling is meant to spare.

@@ -182,16 +182,24 @@ class ExpectFailuresResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Flaky(_message.Message):
-    __slots__ = ["build", "failures", "runs", "series"]
+    __slots__ = ["build", "build_count", "failed_report_id", "failures", "passed_report_id", "runs", "series", "time"]
+    BUILD_COUNT_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
+    FAILED_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
+    PASSED_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     SERIES_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
     build: str
+    build_count: int
+    failed_report_id: str
     failures: int
+    passed_report_id: str
     runs: int
     series: Series
-    def __init__(self, series: _Optional[_Union[Series, _Mapping]] = ..., build: _Optional[str] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ...) -> None: ...
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, series: _Optional[_Union[Series, _Mapping]] = ..., build: _Optional[str] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., passed_report_id: _Optional[str] = ..., failed_report_id: _Optional[str] = ..., build_count: _Optional[int] = ...) -> None: ...
 
 class GetReportRequest(_message.Message):
     __slots__ = ["report_id"]
@@ -246,22 +254,30 @@ class ListDriftsResponse(_message.Message):
     def __init__(self, drifts: _Optional[_Iterable[_Union[Drift, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ListFlakyRequest(_message.Message):
-    __slots__ = ["filter", "page_size", "page_token"]
+    __slots__ = ["by_case", "filter", "page_size", "page_token", "since", "until"]
+    BY_CASE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    by_case: bool
     filter: SeriesFilter
     page_size: int
     page_token: str
-    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    since: _timestamp_pb2.Timestamp
+    until: _timestamp_pb2.Timestamp
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., by_case: bool = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class ListFlakyResponse(_message.Message):
-    __slots__ = ["flaky", "next_page_token"]
+    __slots__ = ["flaky", "next_page_token", "total_count"]
     FLAKY_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_COUNT_FIELD_NUMBER: _ClassVar[int]
     flaky: _containers.RepeatedCompositeFieldContainer[Flaky]
     next_page_token: str
-    def __init__(self, flaky: _Optional[_Iterable[_Union[Flaky, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    total_count: int
+    def __init__(self, flaky: _Optional[_Iterable[_Union[Flaky, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., total_count: _Optional[int] = ...) -> None: ...
 
 class ListRegressionsRequest(_message.Message):
     __slots__ = ["filter", "page_size", "page_token"]
@@ -342,11 +358,12 @@ class Regression(_message.Message):
     def __init__(self, regression_id: _Optional[str] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., last_good_build: _Optional[str] = ..., first_bad_build: _Optional[str] = ..., series_count: _Optional[int] = ..., median_ratio: _Optional[float] = ..., ops: _Optional[_Iterable[str]] = ..., devices: _Optional[_Iterable[str]] = ..., drifts: _Optional[_Iterable[_Union[Drift, _Mapping]]] = ...) -> None: ...
 
 class ReportFilter(_message.Message):
-    __slots__ = ["branch", "build", "case_name", "device", "op", "project", "request_id", "run_id", "search", "since", "unnamed", "until", "verdicts"]
+    __slots__ = ["branch", "build", "case_name", "device", "exact", "op", "project", "request_id", "run_id", "search", "since", "unnamed", "until", "verdicts"]
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
@@ -360,6 +377,7 @@ class ReportFilter(_message.Message):
     build: str
     case_name: str
     device: str
+    exact: _containers.RepeatedScalarFieldContainer[str]
     op: str
     project: str
     request_id: str
@@ -369,7 +387,7 @@ class ReportFilter(_message.Message):
     unnamed: _containers.RepeatedScalarFieldContainer[str]
     until: _timestamp_pb2.Timestamp
     verdicts: _containers.RepeatedScalarFieldContainer[_precision_pb2.Verdict]
-    def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., run_id: _Optional[str] = ..., request_id: _Optional[str] = ..., verdicts: _Optional[_Iterable[_Union[_precision_pb2.Verdict, str]]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., unnamed: _Optional[_Iterable[str]] = ..., search: bool = ...) -> None: ...
+    def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., run_id: _Optional[str] = ..., request_id: _Optional[str] = ..., verdicts: _Optional[_Iterable[_Union[_precision_pb2.Verdict, str]]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., unnamed: _Optional[_Iterable[str]] = ..., search: bool = ..., exact: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ReportSummary(_message.Message):
     __slots__ = ["create_time", "message", "report_id", "subject", "tolerance_used", "verdict"]
@@ -419,7 +437,8 @@ class Run(_message.Message):
 class Series(_message.Message):
     __slots__ = ["branch", "case_name", "device", "drift", "dtype", "op", "output", "points", "project", "series_id", "shape", "standard"]
     class Point(_message.Message):
-        __slots__ = ["accepted", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "first_seen_time", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tolerance_used"]
+        __slots__ = ["accepted", "accepted_by", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "first_seen_time", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tokens", "tolerance_used"]
+        ACCEPTED_BY_FIELD_NUMBER: _ClassVar[int]
         ACCEPTED_FIELD_NUMBER: _ClassVar[int]
         BUILD_FIELD_NUMBER: _ClassVar[int]
         CRITERIA_CHANGED_FIELD_NUMBER: _ClassVar[int]
@@ -433,8 +452,10 @@ class Series(_message.Message):
         RESCALED_TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
         RMSE_FIELD_NUMBER: _ClassVar[int]
         RUNS_FIELD_NUMBER: _ClassVar[int]
+        TOKENS_FIELD_NUMBER: _ClassVar[int]
         TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
         accepted: bool
+        accepted_by: str
         build: str
         criteria_change: str
         criteria_changed: bool
@@ -447,8 +468,9 @@ class Series(_message.Message):
         rescaled_tolerance_used: float
         rmse: float
         runs: int
+        tokens: _precision_pb2.TokenStats
         tolerance_used: float
-        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ...) -> None: ...
+        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ..., tokens: _Optional[_Union[_precision_pb2.TokenStats, _Mapping]] = ..., accepted_by: _Optional[str] = ...) -> None: ...
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]

@@ -267,20 +267,22 @@ class Diagnosis(_message.Message):
     def __init__(self, bounding_box: _Optional[_Union[Diagnosis.Box, _Mapping]] = ..., causes: _Optional[_Iterable[_Union[Diagnosis.Cause, _Mapping]]] = ..., mismatch_count: _Optional[int] = ..., axes: _Optional[_Iterable[_Union[Diagnosis.Axis, _Mapping]]] = ..., heat_map: _Optional[_Union[Diagnosis.HeatMap, _Mapping]] = ..., sampled_abs_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., sampled_rel_errors: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ...) -> None: ...
 
 class Divergence(_message.Message):
-    __slots__ = ["error", "last_good_error", "last_good_output", "note", "order_unknown", "output"]
+    __slots__ = ["error", "isolated", "last_good_error", "last_good_output", "note", "order_unknown", "output"]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    ISOLATED_FIELD_NUMBER: _ClassVar[int]
     LAST_GOOD_ERROR_FIELD_NUMBER: _ClassVar[int]
     LAST_GOOD_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     ORDER_UNKNOWN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     error: float
+    isolated: bool
     last_good_error: float
     last_good_output: str
     note: str
     order_unknown: bool
     output: str
-    def __init__(self, output: _Optional[str] = ..., last_good_output: _Optional[str] = ..., error: _Optional[float] = ..., last_good_error: _Optional[float] = ..., note: _Optional[str] = ..., order_unknown: bool = ...) -> None: ...
+    def __init__(self, output: _Optional[str] = ..., last_good_output: _Optional[str] = ..., error: _Optional[float] = ..., last_good_error: _Optional[float] = ..., note: _Optional[str] = ..., order_unknown: bool = ..., isolated: bool = ...) -> None: ...
 
 class ErrorDetail(_message.Message):
     __slots__ = ["reason"]
@@ -336,7 +338,7 @@ class ErrorStats(_message.Message):
     def __init__(self, max_abs_error: _Optional[float] = ..., mean_abs_error: _Optional[float] = ..., max_rel_error: _Optional[float] = ..., mean_rel_error: _Optional[float] = ..., rmse: _Optional[float] = ..., error_balance: _Optional[float] = ..., max_ulp_error: _Optional[float] = ..., worst_abs: _Optional[_Union[Sample, _Mapping]] = ..., worst_rel: _Optional[_Union[Sample, _Mapping]] = ..., normal_value_count: _Optional[int] = ..., small_value_count: _Optional[int] = ..., small_value_error_count: _Optional[int] = ..., small_value_ratio: _Optional[float] = ..., small_value_error_ratio: _Optional[float] = ..., worst_small: _Optional[_Union[Sample, _Mapping]] = ..., small_value_errors: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., rel_error_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., ulp_histogram: _Optional[_Iterable[_Union[Bucket, _Mapping]]] = ..., relative_rmse: _Optional[float] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["blind", "guard", "limit", "note", "observed", "outcome", "parts", "passing_atol", "passing_rtol", "rule", "samples"]
+    __slots__ = ["blind", "guard", "limit", "note", "observed", "outcome", "parts", "passing_atol", "passing_rtol", "rule", "sample_measure", "samples"]
     class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BLIND_FIELD_NUMBER: _ClassVar[int]
@@ -355,6 +357,7 @@ class Finding(_message.Message):
     PASSING_RTOL_FIELD_NUMBER: _ClassVar[int]
     RULE_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_MEASURE_FIELD_NUMBER: _ClassVar[int]
     blind: bool
     guard: bool
     limit: float
@@ -365,8 +368,9 @@ class Finding(_message.Message):
     passing_atol: float
     passing_rtol: float
     rule: str
+    sample_measure: str
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
-    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ..., blind: bool = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ...) -> None: ...
+    def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[_Union[Finding.Outcome, str]] = ..., observed: _Optional[float] = ..., limit: _Optional[float] = ..., note: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., guard: bool = ..., passing_atol: _Optional[float] = ..., passing_rtol: _Optional[float] = ..., blind: bool = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., sample_measure: _Optional[str] = ...) -> None: ...
 
 class Folder(_message.Message):
     __slots__ = ["files"]
@@ -401,17 +405,31 @@ class Input(_message.Message):
     shape: Shape
     def __init__(self, role: _Optional[_Union[Role, str]] = ..., origin: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
 
+class Joining(_message.Message):
+    __slots__ = ["fault", "join", "part_count", "wrong_parts"]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    JOIN_FIELD_NUMBER: _ClassVar[int]
+    PART_COUNT_FIELD_NUMBER: _ClassVar[int]
+    WRONG_PARTS_FIELD_NUMBER: _ClassVar[int]
+    fault: str
+    join: str
+    part_count: int
+    wrong_parts: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, join: _Optional[str] = ..., part_count: _Optional[int] = ..., fault: _Optional[str] = ..., wrong_parts: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Output(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "mask", "name", "noise", "scales", "zero_points"]
+    __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "join", "mask", "name", "noise", "part", "scales", "zero_points"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_SCALES_FIELD_NUMBER: _ClassVar[int]
     GOLDEN_ZERO_POINTS_FIELD_NUMBER: _ClassVar[int]
+    JOIN_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
     SCALES_FIELD_NUMBER: _ClassVar[int]
     ZERO_POINTS_FIELD_NUMBER: _ClassVar[int]
     actual: Tensor
@@ -420,20 +438,24 @@ class Output(_message.Message):
     golden: Tensor
     golden_scales: Tensor
     golden_zero_points: Tensor
+    join: str
     mask: Tensor
     name: str
     noise: Tensor
+    part: str
     scales: Tensor
     zero_points: Tensor
-    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., mask: _Optional[_Union[Tensor, _Mapping]] = ..., scales: _Optional[_Union[Tensor, _Mapping]] = ..., zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., golden_scales: _Optional[_Union[Tensor, _Mapping]] = ..., golden_zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., noise: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., actual: _Optional[_Union[Tensor, _Mapping]] = ..., golden: _Optional[_Union[Tensor, _Mapping]] = ..., baseline: _Optional[_Union[Tensor, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., mask: _Optional[_Union[Tensor, _Mapping]] = ..., scales: _Optional[_Union[Tensor, _Mapping]] = ..., zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., golden_scales: _Optional[_Union[Tensor, _Mapping]] = ..., golden_zero_points: _Optional[_Union[Tensor, _Mapping]] = ..., noise: _Optional[_Union[Tensor, _Mapping]] = ..., join: _Optional[str] = ..., part: _Optional[str] = ...) -> None: ...
 
 class OutputCriteria(_message.Message):
-    __slots__ = ["criteria", "output"]
+    __slots__ = ["criteria", "join", "output"]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
+    JOIN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     criteria: Criteria
+    join: str
     output: str
-    def __init__(self, output: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ...) -> None: ...
+    def __init__(self, output: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., join: _Optional[str] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ["coordinates", "note", "score"]
@@ -446,7 +468,7 @@ class Part(_message.Message):
     def __init__(self, coordinates: _Optional[_Iterable[int]] = ..., score: _Optional[float] = ..., note: _Optional[str] = ...) -> None: ...
 
 class PrecisionResult(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "hidden_count", "infinity_mismatch_count", "inputs", "mismatch_count", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tolerance_used", "verdict"]
+    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "hidden_count", "infinity_mismatch_count", "inputs", "joining", "mismatch_count", "name", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tokens", "tolerance_used", "verdict"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
@@ -458,7 +480,9 @@ class PrecisionResult(_message.Message):
     HIDDEN_COUNT_FIELD_NUMBER: _ClassVar[int]
     INFINITY_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    JOINING_FIELD_NUMBER: _ClassVar[int]
     MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     NAN_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     NONFINITE_COUNT_FIELD_NUMBER: _ClassVar[int]
     NONFINITE_MISMATCH_COUNT_FIELD_NUMBER: _ClassVar[int]
@@ -467,6 +491,7 @@ class PrecisionResult(_message.Message):
     POLICY_ENTRY_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     actual: ErrorStats
@@ -480,7 +505,9 @@ class PrecisionResult(_message.Message):
     hidden_count: int
     infinity_mismatch_count: int
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
+    joining: Joining
     mismatch_count: int
+    name: str
     nan_mismatch_count: int
     nonfinite_count: int
     nonfinite_mismatch_count: int
@@ -489,9 +516,10 @@ class PrecisionResult(_message.Message):
     policy_entry: str
     shape: Shape
     summary: str
+    tokens: TokenStats
     tolerance_used: float
     verdict: Verdict
-    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ..., hidden_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ..., hidden_count: _Optional[int] = ..., joining: _Optional[_Union[Joining, _Mapping]] = ..., name: _Optional[str] = ..., tokens: _Optional[_Union[TokenStats, _Mapping]] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ["actual", "actual_bits", "baseline", "code", "coordinates", "error", "golden", "golden_bits", "index", "scale"]
@@ -623,6 +651,16 @@ class Tensor(_message.Message):
     unavailable: str
     values: Values
     def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Union[Values, _Mapping]] = ..., path: _Optional[str] = ..., streamed_bytes: _Optional[int] = ..., unavailable: _Optional[str] = ..., absent: bool = ..., sha256: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[str] = ..., file_id: _Optional[str] = ..., scaling: _Optional[_Union[Scaling, _Mapping]] = ..., folder: _Optional[_Union[Folder, _Mapping]] = ...) -> None: ...
+
+class TokenStats(_message.Message):
+    __slots__ = ["k3", "mean_ratio", "sequence_ratio"]
+    K3_FIELD_NUMBER: _ClassVar[int]
+    MEAN_RATIO_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_RATIO_FIELD_NUMBER: _ClassVar[int]
+    k3: float
+    mean_ratio: float
+    sequence_ratio: float
+    def __init__(self, mean_ratio: _Optional[float] = ..., sequence_ratio: _Optional[float] = ..., k3: _Optional[float] = ...) -> None: ...
 
 class Values(_message.Message):
     __slots__ = ["values"]
