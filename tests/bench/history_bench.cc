@@ -59,7 +59,7 @@ void BenchHistory(const std::string& url) {
     const DatabasePtr database = (url.empty() ? OpenSqlite(folder.path("history.sqlite"), kPatience)
                                               : OpenPostgres(url, kPatience))
                                      .value();
-    if (!Migrate(*database).ok()) throw std::runtime_error("cannot create the tables");
+    if (!Migrate(*database, 0).ok()) throw std::runtime_error("cannot create the tables");
     Fill(*database);
     database->Execute(url.empty() ? "PRAGMA wal_checkpoint(TRUNCATE)" : "VACUUM ANALYZE")
         .IgnoreError();
@@ -75,7 +75,7 @@ void BenchHistory(const std::string& url) {
   for (const std::string& page : std::vector<std::string>{
            "/", "/?days=90", "/?op=op7&device=device1", "/reports", "/reports?verdict=error",
            "/reports?build=build0", "/reports?op=op7&device=device1&case=case3",
-           "/reports?op=absent", "/reports?case=ABSENT", "/runs",
+           "/reports?op=absent", "/reports?case=ABSENT", "/runs", "/runs?op=none", "/flaky",
            "/compare?base=run%3Drun8&head=run%3Drun9",
            "/compare?base=build%3Dbuild8&head=device%3Ddevice1", "/run?id=run9", "/series",
            "/series?id=" + series, "/report?id=" + KeyOf({"9", "9"})}) {

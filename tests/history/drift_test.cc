@@ -79,6 +79,15 @@ TEST(DriftTest, OutliersImprovementsAndSmallRisesAreNoDrift) {
   EXPECT_EQ(FirstAlert(Runs({{10, 0.2}, {30, 0.28}})), 0);
 }
 
+TEST(DriftTest, AnEarlyOutlierIsNotTheStartOfALaterStep) {
+  for (const double outlier : {1.2, 50.0}) {
+    const std::vector<Step> steps =
+        FindSteps(Runs({{1, 0.05}, {1, outlier}, {7, 0.06}, {5, 0.25}}), 1.5, 1e6);
+    ASSERT_EQ(steps.size(), 1);
+    EXPECT_EQ(steps[0].rise.first_bad, 9);
+  }
+}
+
 TEST(DriftTest, StaysOpenUntilItIsFixed) {
   EXPECT_EQ(Find(Runs({{10, 0.2}, {500, 0.6}})).value().first_bad, 10);
   EXPECT_FALSE(Find(Runs({{10, 0.2}, {20, 0.6}, {2, 0.2}})));

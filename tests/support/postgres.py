@@ -13,6 +13,7 @@ from support.programs import CONDA, free_port, run
 class Postgres:
     def __init__(self):
         self._bin = CONDA / "bin" if CONDA else max(Path("/usr/lib/postgresql").glob("*/bin"))
+        self.psql = self._bin / "psql"
         self._folder = Path(tempfile.mkdtemp(prefix="precision-postgres-"))
         self._port = free_port()
         self._databases = 0
@@ -34,7 +35,7 @@ class Postgres:
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
     def sql(self, url, script):
-        return run(self._bin / "psql", "-qAt", "-v", "ON_ERROR_STOP=1", url, input=script).stdout
+        return run(self.psql, "-qAt", "-v", "ON_ERROR_STOP=1", url, input=script).stdout
 
     def new_database(self):
         """Gives its URL."""

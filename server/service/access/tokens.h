@@ -12,20 +12,22 @@ namespace precision {
 
 class Tokens {
  public:
-  // One token a line: its roles (read, submit or read,submit), white space, the token. Lines that
-  // start with # are comments. No error repeats anything from the file.
+  // One token a line: its roles (read, submit or read,submit), the token, and perhaps name=NAME and
+  // patterns of projects. Lines that start with # are comments. No error repeats anything from the
+  // file.
   static StatusOr<Tokens> Parse(std::string_view text);
 
   // UNAUTHENTICATED for an unknown token, and PERMISSION_DENIED if it lacks the role. The time
-  // taken depends neither on which token matches nor on how much of it does.
+  // taken does not tell how much of a token is right. Several lines of one token add up.
   StatusOr<Principal> Check(std::string_view token, Permission needed) const;
 
  private:
   struct Entry {
     std::string digest;
-    bool read = false;
-    bool submit = false;
+    Principal grant;
   };
+  static StatusOr<Entry> ParseLine(std::string_view line);
+
   std::vector<Entry> entries_;
 };
 

@@ -27,6 +27,12 @@ void AddBasics(CLI::App& app, ServerOptions& options) {
       ->type_name("DIR")
       ->delimiter(':')
       ->default_str("");
+  app.add_option("--project-root", options.project_roots,
+                 "The same for the checks of some projects, and the only kind that a token with "
+                 "projects may read")
+      ->type_name("PROJECT=DIR")
+      ->delimiter(':')
+      ->default_str("");
   app.add_option("--threads", options.threads, "Threads that compare; 0 is one per CPU")
       ->check(CLI::Range(0, 4096).description(""));
   app.add_option("--policy", options.policy, "Central criteria, reread on SIGHUP")
@@ -80,8 +86,9 @@ void AddAccess(CLI::App& app, AccessOptions& access) {
   app.add_option("--tls-client-ca", access.tls_client_ca,
                  "Require client certificates from these authorities")
       ->type_name("FILE");
-  app.add_option("--token-file", access.token_file,
-                 "Require a token; each line is 'read,submit TOKEN', with either role or both")
+  app.add_option(
+         "--token-file", access.token_file,
+         "Require a token; each line is 'read,submit TOKEN [PROJECT...]', with either role or both")
       ->type_name("FILE");
   app.add_flag("--insecure", access.insecure, "Listen beyond loopback without TLS and credentials");
 }

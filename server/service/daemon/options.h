@@ -18,6 +18,7 @@ struct ServerOptions {
   ListenerOptions listener;
   std::string http = "127.0.0.1:9464";
   std::vector<std::string> data_roots;
+  std::vector<std::string> project_roots;
   std::string state_dir;
   std::string policy;
   int threads = 0;

@@ -13,6 +13,8 @@
 
 #include "server/core/base/mutex.h"
 #include "server/core/base/process.h"
+#include "server/service/access/project_roots.h"
+#include "server/service/goldens/caller_goldens.h"
 #include "server/service/rpc/check_service.h"
 #include "server/service/rpc/golden_service.h"
 #include "server/service/rpc/history_service.h"
@@ -26,7 +28,7 @@ constexpr const char* kText = "text/plain; charset=utf-8";
 // What the server reads from disk or a database, any of which can keep it from starting.
 struct Stores {
   std::unique_ptr<Access> access;
-  DataRoots roots;
+  ProjectRoots roots;
   std::unique_ptr<Reloadable<Policy>> policy;
   std::unique_ptr<History> history;
   std::unique_ptr<GoldenStore> goldens;
@@ -37,7 +39,7 @@ StatusOr<Stores> OpenStores(const ServerOptions& options, const Log& log) {
   ASSIGN_OR_RETURN(stores.access, Access::Create(options.access));
   RETURN_IF_ERROR(Within("--listen", stores.access->CheckListenAddress(options.listener.address)));
   RETURN_IF_ERROR(Within("--http", stores.access->CheckListenAddress(options.http)));
-  ASSIGN_OR_RETURN(stores.roots, DataRoots::Create(options.data_roots));
+  ASSIGN_OR_RETURN(stores.roots, ProjectRoots::Create(options.data_roots, options.project_roots));
   stores.policy = std::make_unique<Reloadable<Policy>>(
       std::vector<std::string>(options.policy.empty() ? 0 : 1, options.policy),
       [](const auto& files) { return Policy::Parse(files[0]); });
@@ -52,11 +54,16 @@ StatusOr<Stores> OpenStores(const ServerOptions& options, const Log& log) {
   return stores;
 }
 
-Sources SourcesOf(const Stores& stores) {
-  Sources sources{.open_path = std::bind_front(&DataRoots::Open, &stores.roots),
-                  .policy = [&stores] { return stores.policy->get(); }};
-  if (stores.goldens != nullptr)
-    sources.open_stored = std::bind_front(&GoldenStore::Open, stores.goldens.get());
+Sources SourcesOf(const Stores& stores, const Principal& who, const std::string& project) {
+  Sources sources{
+      .open_path = [&](const auto& path) { return stores.roots.Open(who, project, path); },
+      .policy = [&] { return stores.policy->get(); }};
+  if (stores.goldens == nullptr) return sources;
+  sources.open_stored = [&](const std::string& digest) -> StatusOr<OpenedFile> {
+    const CallerGoldens goldens(*stores.goldens, who);
+    RETURN_IF_ERROR(goldens.Share(digest, project));
+    return goldens.Open(digest);
+  };
   return sources;
 }
 
@@ -77,14 +84,16 @@ struct Server::Parts {
   Metrics metrics{options.max_label_sets, options.max_metric_samples};
   ThreadPool pool{options.threads};
   SpoolSpace space{options.spool};
-  Checker checker{pool, space, SourcesOf(stores), options.check};
+  Checker checker{pool, space, {.open_path = {}}, options.check};
   Recorder recorder{stores.history.get(), metrics, log, options.check};
   Gate gate{*stores.access, metrics, log, options.max_checks,
             std::max<int64_t>(
                 options.spool.max_memory_bytes / 4 / options.listener.stream_window_bytes, 1)};
   StreamWatch watch{options.stream};
-  CheckService checks{gate, watch, checker, recorder, CapabilitiesOf(checker, options)};
-  HistoryService history{gate, stores.history.get()};
+  CheckService checks{gate,     watch,
+                      checker,  std::bind_front(SourcesOf, std::cref(stores)),
+                      recorder, CapabilitiesOf(checker, options)};
+  HistoryService history{gate, stores.history.get(), stores.goldens.get()};
   GoldenService goldens{gate, watch, stores.goldens.get()};
   HttpServer http{*stores.access};
   std::string http_address = {};
@@ -118,6 +127,8 @@ struct Server::Parts {
     if (gate.draining()) return {"stopping\n", 503, kText};
     if (stores.history != nullptr && stores.history->misconfigured())
       return {"the database refuses this server; see the log\n", 503, kText};
+    if (stores.history != nullptr && stores.history->awaits_migration())
+      return {"the history waits to be migrated; see the log\n", 503, kText};
     return {"ready\n", 200, kText};
   }
 
@@ -157,10 +168,15 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, co
       v1::PrecisionService::service_full_name(), true);
   parts.http.AddOpen("/healthz", [](const Query& /*query*/) { return Page{"ok\n", 200, kText}; });
   parts.http.AddOpen("/readyz", [&parts](const Query& /*query*/) { return parts.Readiness(); });
-  parts.http.AddForReaders("/metrics", [&parts](const Principal& /*who*/, const Query& /*query*/) {
-    return parts.RenderMetrics();
-  });
-  AddDashboard(parts.stores.history.get(), parts.http);
+  parts.http.AddForReaders("/metrics",
+                           [&parts](const Visitor& visitor, const Query& /*query*/) {
+                             return visitor.who.confined()
+               ? Page{"the metrics name all projects, so they need a token that has all\n", 403, kText}
+               : parts.RenderMetrics();
+                           });
+  AddDashboard({parts.stores.history.get(), parts.stores.goldens.get(), parts.listener.address,
+                parts.stores.access->tls() != nullptr},
+               parts.http);
   ASSIGN_OR_RETURN(parts.http_address, parts.http.Start(options.http));
   return server;
 }

@@ -120,12 +120,52 @@ StatusOr<bool> GoldenStore::Contains(const std::string& digest) const {
 StatusOr<OpenedFile> GoldenStore::Open(const std::string& digest) const {
   ASSIGN_OR_RETURN(const fs::path path, PathOf(digest));
   ASSIGN_OR_RETURN(Descriptor lock, Use(path));
-  if (!lock.valid()) {
-    return WithReason(
-        v1::ErrorDetail::REASON_GOLDEN_EVICTED,
-        Error(StatusCode::kFailedPrecondition, "the golden {} is not stored; upload it", digest));
-  }
+  if (!lock.valid()) return Missing(digest);
   return AdoptFile(std::move(lock));
+}
+
+Status GoldenStore::Missing(const std::string& digest) {
+  return WithReason(
+      v1::ErrorDetail::REASON_GOLDEN_EVICTED,
+      Error(StatusCode::kFailedPrecondition, "the golden {} is not stored; upload it", digest));
+}
+
+bool GoldenStore::Holds(const std::string& digest) const {
+  const StatusOr<fs::path> path = PathOf(digest);
+  return path.ok() && access(path->c_str(), F_OK) == 0;
+}
+
+fs::path GoldenStore::OwnersOf(const fs::path& file) const {
+  return folder_ / "owners" / file.parent_path().filename() / file.filename();
+}
+
+void GoldenStore::ForgetOwners(const fs::path& file) const {
+  std::error_code ignored;
+  fs::remove_all(OwnersOf(file), ignored);
+}
+
+Status GoldenStore::AddOwner(const std::string& digest, const std::string& owner) const {
+  ASSIGN_OR_RETURN(const fs::path path, PathOf(digest));
+  const fs::path record = OwnersOf(path) / Sha256::Of(owner);
+  std::error_code error;
+  if (fs::file_size(record, error) == owner.size()) return OkStatus();
+  fs::create_directories(record.parent_path(), error);
+  if (error) return StoreError(error.value());
+  const Descriptor file(open(record.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
+  return file.valid() && file.WriteAt(0, owner).ok() ? OkStatus() : StoreError(errno);
+}
+
+StatusOr<std::vector<std::string>> GoldenStore::Owners(const std::string& digest) const {
+  ASSIGN_OR_RETURN(const fs::path path, PathOf(digest));
+  std::vector<std::string> owners;
+  std::error_code error;
+  for (fs::directory_iterator record(OwnersOf(path), error), end; !error && record != end;
+       record.increment(error)) {
+    // One that is half written would name another owner.
+    const StatusOr<std::string> owner = ReadWholeFile(record->path());
+    if (owner.ok() && Sha256::Of(*owner) == record->path().filename()) owners.push_back(*owner);
+  }
+  return owners;
 }
 
 Status GoldenStore::Add(const std::string& digest, int64_t size, const NextBytes& next) {
@@ -155,6 +195,8 @@ Status GoldenStore::Publish(const fs::path& upload, const fs::path& path, int64_
   ASSIGN_OR_RETURN(const Descriptor present, Use(path));
   if (present.valid()) return OkStatus();
   RETURN_IF_ERROR(MakeRoom(size));
+  // Earlier releases evict a file and leave its owners.
+  ForgetOwners(path);
   if (mkdir(path.parent_path().c_str(), 0755) == 0) {
     RETURN_IF_ERROR(SyncFolder(folder_ / "sha256"));
   }
@@ -193,8 +235,10 @@ void GoldenStore::Evict(int64_t size) {
   for (; bytes_ + size > max_bytes_ && !by_use_.empty(); by_use_.pop_back()) {
     const auto& [used, path] = by_use_.back();
     struct stat info {};
-    if (stat(path.c_str(), &info) == 0 && UseTime(info) == used && RemoveUnlessLocked(path))
+    if (stat(path.c_str(), &info) == 0 && UseTime(info) == used && RemoveUnlessLocked(path)) {
       bytes_ -= info.st_size;
+      ForgetOwners(path);
+    }
   }
 }
 

@@ -17,7 +17,8 @@ namespace precision {
 
 // A file lives at sha256/<its first two digits>/<its digest>. All state is in the folder, so that
 // replicas can share it: a file's access time is when it was last used, and whoever uses or
-// uploads one holds a lock on it. Safe from any thread.
+// uploads one holds a lock on it. Its owners are files in the folder of the same path below
+// owners/. Safe from any thread.
 class GoldenStore {
  public:
   // Gives the next bytes of an upload, valid until the next call, or none at its end.
@@ -33,7 +34,19 @@ class GoldenStore {
   // RESOURCE_EXHAUSTED if there is no room, even after evicting all that is not in use.
   Status Add(const std::string& digest, int64_t size, const NextBytes& next);
 
+  // Unlike Contains, it is no use.
+  bool Holds(const std::string& digest) const;
+
+  // An owner is any text. It is forgotten when the file is evicted.
+  Status AddOwner(const std::string& digest, const std::string& owner) const;
+  StatusOr<std::vector<std::string>> Owners(const std::string& digest) const;
+
+  // What Open gives for a file that is not there.
+  static Status Missing(const std::string& digest);
+
  private:
+  std::filesystem::path OwnersOf(const std::filesystem::path& file) const;
+  void ForgetOwners(const std::filesystem::path& file) const;
   GoldenStore(std::filesystem::path folder, int64_t max_bytes)
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 

@@ -24,7 +24,6 @@ using enum GrowingLists::Kind;
 // Only a few cases are held at a time, and a few reports.
 constexpr size_t kReportsAtOnce = 256;
 constexpr int64_t kBytesAtOnce = 2 << 20;
-constexpr int kMostOtherBuilds = 50;
 
 struct CaseSides {
   std::string_view key;
@@ -168,13 +167,6 @@ class Comparer {
     if (head != nullptr)
       change.set_head_report_id(head->report_id), NoteBuild(head->build, *out_.mutable_head());
     return change;
-  }
-
-  static void NoteBuild(const std::string& build, v1::Side& side) {
-    if (!side.build().empty() && build != side.build() &&
-        side.other_builds_size() < kMostOtherBuilds &&
-        std::ranges::count(side.other_builds(), build) == 0)
-      side.add_other_builds(build);
   }
 
   void List(GrowingLists::Kind kind, Change change, std::string note, double rank = 0) {

@@ -4,12 +4,20 @@
 #include <string>
 
 #include "absl/strings/str_replace.h"
+#include "precision/v1/history.pb.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/service/history/database.h"
 #include "server/service/history/record.h"
 
 namespace precision {
+
+inline bool Searches(const v1::SeriesFilter& filter, const std::string& /*field*/) {
+  return filter.search();
+}
+inline bool Searches(const v1::ReportFilter& filter, const std::string& field) {
+  return filter.search() && std::ranges::count(filter.exact(), field) == 0;
+}
 
 // A WHERE clause. SQL comes only from the program's literals, and all else goes in as values.
 struct Conditions {
@@ -31,10 +39,12 @@ struct Conditions {
   Conditions& Like(const Database& database, const std::string& column, const std::string& text,
                    bool anywhere) {
     if (Trim(text).empty()) return *this;
+    const bool sqlite = database.dialect() == Database::Dialect::kSqlite;
+    if (sqlite && anywhere && !std::ranges::all_of(text, absl::ascii_isascii))
+      return And("contains_text(" + column + ", ?)", {ColumnText(Trim(text))});
     const std::string plain =
         absl::StrReplaceAll(ColumnText(Trim(text)), {{"!", "!!"}, {"%", "!%"}, {"_", "!_"}});
-    return And(column + (database.dialect() == Database::Dialect::kSqlite ? " LIKE" : " ILIKE") +
-                   " ? ESCAPE '!'",
+    return And(column + (sqlite ? " LIKE" : " ILIKE") + " ? ESCAPE '!'",
                {(anywhere ? "%" : "") + plain + "%"});
   }
 
@@ -51,8 +61,14 @@ struct Conditions {
   template <typename Filter>
   Conditions& Case(const Database& database, const Filter& filter) {
     if (std::ranges::count(filter.unnamed(), "case_name") > 0) And("case_name = ''");
-    return filter.search() ? Like(database, "case_name", filter.case_name(), true)
-                           : Equal("case_name", filter.case_name());
+    return Named(database, filter, "case_name", filter.case_name());
+  }
+
+  // Like or Equal, as the filter says.
+  template <typename Filter>
+  Conditions& Named(const Database& database, const Filter& filter, const std::string& column,
+                    const std::string& text) {
+    return Searches(filter, column) ? Like(database, column, text, true) : Equal(column, text);
   }
 
   // Runs "`head` WHERE ... `order` LIMIT `limit`".

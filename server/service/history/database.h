@@ -53,6 +53,8 @@ class Database {
   Status Execute(const std::string& sql, const Values& values = {}) {
     return Query(sql, values).status();
   }
+  // For a statement that no transaction may hold. The server sets it no time limit.
+  virtual Status ExecuteAlone(const std::string& sql) { return Execute(sql); }
   // Runs "`head` VALUES (...), (...) `tail`" in as few statements as is practical.
   StatusOr<Rows> InsertMany(const std::string& head, std::vector<Values> rows,
                             const std::string& tail = "");

@@ -91,7 +91,8 @@ class Walk {
     bool creep = false;
     for (size_t from = heights.size() - 1; from >= 1; --from) {
       const size_t count = heights.size() - from;
-      sum += std::max(heights[from] - base, -threshold_);
+      // One of the first two builds, which count as good, may be far out too.
+      sum += std::max(std::min(heights[from], heights.back()) - base, -threshold_);
       weighted_sum += sum;
       weights += static_cast<double>(count * count);
       const double step = count < 2 ? -1 : sum * std::abs(sum) / static_cast<double>(count);
@@ -162,6 +163,9 @@ std::vector<Step> FindSteps(std::span<const double> values, double min_ratio, do
     if (!rise || (rise->creep && !steps.empty())) break;
     rise->first_bad += from;
     if (!steps.empty()) steps.back().rise.after = rise->before;
+    // What looked like its level was that of the step after it.
+    if (!steps.empty() && rise->before < steps.back().rise.before * min_ratio * (1 - 1e-8))
+      steps.pop_back();
     steps.push_back({*rise});
   }
   const Logs logs = steps.empty() ? Logs() : LogsOf(values);

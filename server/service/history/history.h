@@ -12,6 +12,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/mutex.h"
 #include "server/service/access/principal.h"
+#include "server/service/history/confined.h"
 #include "server/service/history/journal.h"
 #include "server/service/history/retention.h"
 #include "server/service/history/series.h"
@@ -55,6 +56,9 @@ class History {
   // Whether the database, which was down at the start, has since refused this server.
   bool misconfigured() const { return misconfigured_; }
 
+  // Whether the schema is old, and another's lock keeps it so.
+  bool awaits_migration() const { return awaits_migration_; }
+
   // The history as one caller may use it. It is the only way to a query from outside.
   class Reader {
    public:
@@ -63,7 +67,7 @@ class History {
     auto Read(Function function, const Args&... args) const
         -> std::invoke_result_t<Function, Database&, const Args&...> {
       RETURN_IF_ERROR(Require(Permission::kRead));
-      return history_.Read(function, args...);
+      return Select(function, args...);
     }
     Status RefreshDrifts(const v1::SeriesFilter& filter,
                          absl::Time deadline = absl::InfiniteFuture()) const {
@@ -72,24 +76,30 @@ class History {
     // One runs at a time, and the others wait with no connection or memory. Errors from here on
     // are those of HistoryService.
     StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
+    StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const;
     StatusOr<v1::UndoAcceptResponse> UndoAccept(const v1::UndoAcceptRequest& request) const;
     Status ExpectFailures(const v1::ExpectFailuresRequest& request) const;
-    StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const {
-      RETURN_IF_ERROR(Require(Permission::kSubmit));
-      return history_.AcceptDrifts(request);
-    }
-    Status KeepTensors(const v1::KeptTensors& kept) const {
-      RETURN_IF_ERROR(Require(Permission::kSubmit));
-      return history_.KeepTensors(kept);
-    }
+    Status KeepTensors(const v1::KeptTensors& kept) const;
+    StatusOr<std::string> ProjectOf(const std::string& report_id) const;
+
     double drift_min_ratio() const { return history_.options_.drift_min_ratio; }
+    const Principal& who() const { return who_; }
 
    private:
     friend class History;
-    Reader(History& history, const Principal& who) : history_(history), who_(who) {}
+    Reader(History& history, Principal who) : history_(history), who_(std::move(who)) {}
     Status Require(Permission needed) const {
       return who_.May(needed) ? OkStatus() : absl::PermissionDeniedError("the role is lacking");
     }
+    template <typename Function, typename... Args>
+    auto Select(Function function, const Args&... args) const
+        -> std::invoke_result_t<Function, Database&, const Args&...> {
+      return history_.readers_.Call([&](Database& whole) {
+        ConfinedDatabase database(whole, who_);
+        return function(database, args...);
+      });
+    }
+    Status Write(absl::FunctionRef<Status(Database&)> work) const;
 
     History& history_;
     Principal who_;
@@ -107,14 +117,11 @@ class History {
  private:
   History(HistoryOptions options, const std::string& state_dir, Descriptor lock, const Log& log);
 
-  template <typename Function, typename... Args>
-  std::invoke_result_t<Function, Database&, const Args&...> Read(Function function,
-                                                                 const Args&... args) {
-    return readers_.Call(function, args...);
-  }
-  StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request);
-  Status KeepTensors(const v1::KeptTensors& kept);
+  StatusOr<DatabasePtr> Dial(std::chrono::milliseconds timeout) const;
+  // The same, with the schema up to date.
   StatusOr<DatabasePtr> Connect(std::chrono::milliseconds timeout);
+  Status Prepare(Database& database);
+  void BuildIndexes();
   Status DeleteExpired();
   void Maintain();
 
@@ -124,6 +131,10 @@ class History {
   const Log& log_;
   std::atomic<bool> migrated_ = false;
   std::atomic<bool> misconfigured_ = false;
+  std::atomic<bool> awaits_migration_ = false;
+  Mutex migrating_;
+  absl::Time next_migration_ ABSL_GUARDED_BY(migrating_) = absl::InfinitePast();
+  Status migration_ ABSL_GUARDED_BY(migrating_);
   std::optional<Journal> journal_;
   Writer writer_;
   Connections readers_;
@@ -134,6 +145,7 @@ class History {
   absl::Time next_deletion_ = absl::InfinitePast();
   std::optional<Sweep> sweep_;
   bool failing_ = false;
+  absl::Time next_indexing_ = absl::InfinitePast();
   std::optional<Ticker> ticker_;
 };
 

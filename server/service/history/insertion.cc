@@ -157,8 +157,9 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     if (!order) order = r.build_order;
     for (const Record::Measurement& m : r.measurements) {
       ASSIGN_OR_RETURN(const std::string key, StoredSeriesKey(database, m.series));
-      series.try_emplace(key, Values{key, r.project, r.branch, r.op, r.device, r.case_name,
-                                     m.output, m.shape, m.dtype, m.standard});
+      series.try_emplace(
+          key, Values{key, r.project, r.branch, r.op, r.device, r.case_name, m.output, m.shape,
+                      m.dtype, m.standard, &m - r.measurements.data()});
       Point& point = points[{key, build, m.criteria}];
       point.latest = &r;
       ++point.runs;
@@ -174,9 +175,10 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
   RETURN_IF_ERROR(
       database
           .InsertMany("INSERT INTO series (key, project, branch, op, device, case_name, output, "
-                      "shape, dtype, standard)",
+                      "shape, dtype, standard, place)",
                       RowsOf(series),
-                      "ON CONFLICT (key) DO UPDATE SET revision = series.revision + 1")
+                      "ON CONFLICT (key) DO UPDATE SET revision = series.revision + 1, place = "
+                      "excluded.place")
           .status());
   std::vector<Values> rows;
   rows.reserve(points.size());

@@ -64,19 +64,14 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Bui
     const bool is_error = row.Integer(1) == v1::VERDICT_ERROR;
     if (is_error && !by_build.contains(row.Text(0))) {
       ASSIGN_OR_RETURN(
-          const Rows build,
-          database.Query("SELECT build_order, position, first_seen FROM builds WHERE key = ?",
-                         {KeyOf({series.project(), series.branch(), row.Text(0)})}));
+          const std::vector<KnownBuild> build,
+          ReadBuilds(database, {KeyOf({series.project(), series.branch(), row.Text(0)})}));
       if (build.empty()) continue;
       by_build[row.Text(0)] = points.size();
-      v1::Series::Point& added =
-          points
-              .emplace_back(
-                  BuildPoint{{}, {build[0].Integer(0), build[0].Integer(2), build[0].Integer(1)}})
-              .shown;
+      v1::Series::Point& added = points.emplace_back(BuildPoint{{}, build[0].place}).shown;
       added.set_build(row.Text(0));
       added.set_report_id(row.Text(2));
-      *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].Integer(2));
+      *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].place[1]);
     }
     const auto found = by_build.find(row.Text(0));
     if (found == by_build.end()) continue;
@@ -90,8 +85,8 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Bui
 }
 
 // Unset if the report is gone.
-StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const BuildPoint& point,
-                                                 const v1::Series& series) {
+StatusOr<std::optional<v1::PrecisionResult>> ResultAt(Database& database, const BuildPoint& point,
+                                                      const v1::Series& series) {
   v1::GetReportRequest request;
   request.set_report_id(point.shown.report_id());
   const StatusOr<v1::CheckReport> report = GetReport(database, request);
@@ -100,7 +95,7 @@ StatusOr<std::optional<v1::Criteria>> CriteriaAt(Database& database, const Build
   const auto result = std::ranges::find_if(report->results(), [&](const v1::PrecisionResult& one) {
     return one.output() == series.output() || SpeltWithEnding(one) == series.output();
   });
-  return result != report->results().end() ? std::optional(result->criteria()) : std::nullopt;
+  return result != report->results().end() ? std::optional(*result) : std::nullopt;
 }
 
 // Puts before `own` the points of an earlier standard, as if those were other criteria.
@@ -268,8 +263,7 @@ std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_
   return found;
 }
 
-Status ShowPoints(Database& database, std::vector<BuildPoint> points, int64_t accepted,
-                  v1::Series& series) {
+Status ShowPoints(Database& database, std::vector<BuildPoint> points, v1::Series& series) {
   const Track used = TracksOf(points, 0)[1];
   for (size_t i = 0; i < used.values.size(); ++i) {
     points[std::span(used.points).last(used.values.size())[i] - points.data()]
@@ -277,11 +271,16 @@ Status ShowPoints(Database& database, std::vector<BuildPoint> points, int64_t ac
   }
   int described = 0;
   for (size_t i = points.size(); i-- > 0;) {
-    points[i].shown.set_accepted(points[i].position() == accepted);
+    if (series.standard() == "logprobs") {
+      ASSIGN_OR_RETURN(const auto result, ResultAt(database, points[i], series));
+      if (result && result->has_tokens()) *points[i].shown.mutable_tokens() = result->tokens();
+    }
     if (!points[i].shown.criteria_changed() || ++described > kDescribedChanges) continue;
-    ASSIGN_OR_RETURN(const auto before, CriteriaAt(database, points[i - 1], series));
-    ASSIGN_OR_RETURN(const auto after, CriteriaAt(database, points[i], series));
-    if (before && after) points[i].shown.set_criteria_change(CriteriaChange(*before, *after).text);
+    ASSIGN_OR_RETURN(const auto before, ResultAt(database, points[i - 1], series));
+    ASSIGN_OR_RETURN(const auto after, ResultAt(database, points[i], series));
+    if (before && after)
+      points[i].shown.set_criteria_change(
+          CriteriaChange(before->criteria(), after->criteria()).text);
   }
   RETURN_IF_ERROR(AddFailures(database, series, points));
   for (BuildPoint& point : points) *series.add_points() = std::move(point.shown);

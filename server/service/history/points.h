@@ -82,7 +82,6 @@ std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_
                                    double min_ratio, double count);
 
 // Sets the series' points with all that a reader is shown. It has its identity already.
-Status ShowPoints(Database& database, std::vector<BuildPoint> points, int64_t accepted,
-                  v1::Series& series);
+Status ShowPoints(Database& database, std::vector<BuildPoint> points, v1::Series& series);
 
 }  // namespace precision

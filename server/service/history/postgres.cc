@@ -98,9 +98,9 @@ class Postgres final : public Database {
 
   Status Open(const std::string& url) {
     const std::string seconds = std::to_string(timeout_.count() / 1000 + 1);
-    const std::array<const char*, 5> keys = {"connect_timeout", "application_name",
-                                             "client_encoding", "dbname"};
-    const std::array<const char*, 5> values = {seconds.c_str(), "precisiond", "UTF8", url.c_str()};
+    const std::array<const char*, 6> keys = {"connect_timeout", "application_name",
+                                             "client_encoding", "dbname", "target_session_attrs"};
+    std::array<const char*, 6> values = {seconds.c_str(), "precisiond", "UTF8", url.c_str()};
     // Its own complaint about a malformed URL would repeat the password.
     PQconninfoOption* const parsed = PQconninfoParse(url.c_str(), nullptr);
     if (parsed == nullptr) return Invalid("--database is not a well-formed postgresql:// URL");
@@ -121,7 +121,11 @@ class Postgres final : public Database {
               says) ||
           PQpingParams(keys.data(), values.data(), /*expand_dbname=*/1) != PQPING_OK)
         return Failure();
-      if (!connect()) return Failure(StatusCode::kFailedPrecondition);
+      // In a failover every server may take the role, and none be the primary that the URL asks
+      // for.
+      Status outage = Failure();
+      values[4] = "any";
+      return connect() ? outage : Failure(StatusCode::kFailedPrecondition);
     }
     if (PQsetnonblocking(get(), 1) != 0 || PQenterPipelineMode(get()) != 1) return Failure();
     PQsetNoticeProcessor(
@@ -139,12 +143,19 @@ class Postgres final : public Database {
   Dialect dialect() const override { return Dialect::kPostgres; }
 
   StatusOr<Rows> Query(const std::string& sql, const Values& values) override {
+    return Send(sql, values, PQtransactionStatus(get()) == PQTRANS_IDLE);
+  }
+
+  Status ExecuteAlone(const std::string& sql) override { return Send(sql, {}, false).status(); }
+
+ private:
+  StatusOr<Rows> Send(const std::string& sql, const Values& values, bool with_settings) {
     const Arguments arguments(values);
     const auto count = static_cast<int>(values.size());
     // Sent together, the two are one transaction.
     const std::string limit = std::to_string(timeout_.count());
     const char* const setting = limit.c_str();
-    if ((PQtransactionStatus(get()) == PQTRANS_IDLE &&
+    if ((with_settings &&
          PQsendQueryParams(get(), kSettings, 1, nullptr, &setting, nullptr, nullptr, 0) != 1) ||
         PQsendQueryParams(get(), Numbered(sql).c_str(), count, nullptr, arguments.pointers.data(),
                           arguments.sizes.data(), arguments.binary.data(), 0) != 1 ||
@@ -160,7 +171,6 @@ class Postgres final : public Database {
     return rows;
   }
 
- private:
   PGconn* get() const { return connection_.get(); }
 
   Status Failure(StatusCode code = StatusCode::kUnavailable) const {

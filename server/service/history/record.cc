@@ -16,6 +16,7 @@
 #include "server/core/base/sha256.h"
 #include "server/core/check/report_size.h"
 #include "server/core/formats/folder.h"
+#include "server/core/report/presentation.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
@@ -116,13 +117,18 @@ std::string RetryId(const v1::CheckReport& report) {
 }
 
 std::string Headline(const v1::CheckReport& report) {
+  if (const auto lines = SearchLines(report.subject()); !lines.empty()) return lines[0];
   if (report.results().empty() || !report.error().empty()) return report.error();
+  if (report.divergence().isolated()) return DivergenceLine(report);
   if (!report.divergence().output().empty())
     return "first divergence: " + report.divergence().output();
   const auto worst = std::ranges::max_element(report.results(), {}, [](const auto& result) {
-    return std::pair(result.verdict() == v1::VERDICT_FAIL, result.tolerance_used());
+    return std::tuple(result.verdict(),
+                      !WarningNames(result).empty() && result.verdict() == v1::VERDICT_PASS,
+                      result.tolerance_used());
   });
-  return report.results_size() == 1 ? worst->summary() : worst->output() + " " + worst->summary();
+  return (report.results_size() == 1 ? "" : worst->output() + " ") + worst->summary() +
+         WarningNames(*worst);
 }
 
 Record::Record(const v1::CheckReport& report)

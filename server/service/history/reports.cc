@@ -93,21 +93,20 @@ Status ParseBody(const Row& row, v1::CheckReport& report) {
 
 Conditions TalliesOf(const v1::ReportFilter& filter, int64_t span) {
   const int64_t since = ToMicros(filter.since());
-  return Conditions().And("span = ? AND start >= ?", {span, since - since % span}).Subject(filter);
+  const int64_t until = filter.has_until() ? ToMicros(filter.until()) : INT64_MAX;
+  return Conditions()
+      .And("span = ? AND start >= ? AND start < ?", {span, since - since % span, until})
+      .Subject(filter);
 }
 
 }  // namespace
 
 Conditions Matching(const Database& database, const v1::ReportFilter& filter) {
-  Conditions conditions =
-      filter.run_id().empty() || filter.search() ? Conditions() : OfRun(filter.run_id());
+  Conditions conditions;
+  if (!filter.run_id().empty() && !Searches(filter, "run_id")) conditions.And("run_id <> ''");
   conditions.Subject(filter).Case(database, filter).Equal("request_id", filter.request_id());
-  if (filter.search()) {
-    conditions.Like(database, "run_id", filter.run_id(), true)
-        .Like(database, "build", filter.build(), false);
-  } else {
-    conditions.Equal("build", filter.build());
-  }
+  conditions.Named(database, filter, "run_id", filter.run_id());
+  conditions.Named(database, filter, "build", filter.build());
   if (filter.has_since()) conditions.And("created >= ?", {ToMicros(filter.since())});
   if (filter.has_until()) conditions.And("created < ?", {ToMicros(filter.until())});
   for (const int verdict : {v1::VERDICT_PASS, v1::VERDICT_FAIL, v1::VERDICT_ERROR}) {
@@ -278,30 +277,48 @@ StatusOr<std::vector<v1::Run::Group>> TallyByOpAndDevice(Database& database,
   return groups;
 }
 
-StatusOr<std::vector<RunLine>> RecentRuns(Database& database, const v1::ReportFilter& filter,
-                                          int64_t limit, int64_t offset) {
+StatusOr<RunPage> RecentRuns(Database& database, const v1::ReportFilter& filter, int64_t size,
+                             const std::string& token) {
   v1::ReportFilter whole;
   whole.set_project(filter.project());
   whole.set_branch(filter.branch());
-  for (const std::string& field : filter.unnamed()) {
-    if (field == "project" || field == "branch") whole.add_unnamed(field);
-  }
+  v1::ReportFilter part;
+  part.set_op(filter.op());
+  part.set_device(filter.device());
+  for (const std::string& field : filter.unnamed())
+    (field == "project" || field == "branch" ? whole : part).add_unnamed(field);
   Conditions conditions =
-      Conditions().Subject(whole).Like(database, "run_id", filter.run_id(), true);
-  conditions.And("ended >= ?", {ToMicros(filter.since())});
-  conditions.values.insert(conditions.values.end(), {limit, offset});
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query(
-          "SELECT run_id, project, branch, build, started, passes, failures, errors FROM runs" +
-              conditions.sql + " ORDER BY ended DESC, key LIMIT ? OFFSET ?",
-          conditions.values));
-  std::vector<RunLine> runs;
+      Conditions().Subject(whole).Named(database, filter, "run_id", filter.run_id());
+  if (filter.has_since()) conditions.And("ended >= ?", {ToMicros(filter.since())});
+  if (filter.has_until()) conditions.And("started < ?", {ToMicros(filter.until())});
+  if (part.ByteSizeLong() > 0) {
+    const Conditions checks = Matching(database, part)
+                                  .And(
+                                      "run_id <> '' AND run_id = runs.run_id AND project = "
+                                      "runs.project AND branch = runs.branch");
+    conditions.And("EXISTS (SELECT 1 FROM reports" + checks.sql + ")", checks.values);
+  }
+  // A run's start never changes, so a page that begins at one neither repeats nor misses any.
+  if (!token.empty()) {
+    const std::vector<std::string_view> parts = Split(token, '-');
+    const std::optional<int64_t> started = ParseInteger(parts[0]);
+    if (!started || parts.size() != 2) return Invalid("the page token is malformed");
+    conditions.And("(started, key) <= (?, ?)", {*started, ColumnText(parts[1])});
+  }
+  ASSIGN_OR_RETURN(Rows rows, conditions.Select(database,
+                                                "SELECT run_id, project, branch, build, started, "
+                                                "passes, failures, errors, key FROM runs",
+                                                "ORDER BY started DESC, key DESC", size + 1));
+  RunPage page;
+  if (std::ssize(rows) > size) {
+    page.next_page_token = fmt::format("{}-{}", rows.back().Integer(4), rows.back().Text(8));
+    rows.pop_back();
+  }
   for (const Row& row : rows) {
-    runs.push_back(
+    page.runs.push_back(
         {row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Integer(4), ToTally(row, 5)});
   }
-  return runs;
+  return page;
 }
 
 StatusOr<Suggestions> RecentNames(Database& database) {

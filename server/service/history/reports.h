@@ -37,7 +37,7 @@ struct SummaryPage {
 StatusOr<SummaryPage> ListSummaries(Database& database, const v1::ListReportsRequest& request);
 
 // The rest read tables that are kept summed up, and heed only the filter's project, branch, op,
-// device and `since`.
+// device and times.
 
 void AddTally(const v1::Tally& part, v1::Tally& total);
 
@@ -61,10 +61,14 @@ struct RunLine {
   int64_t started = 0;
   v1::Tally tally;
 };
-// Whole runs that went on after `since`, whatever the filter's op and device; also by its run_id.
-// Those that ended last come first.
-StatusOr<std::vector<RunLine>> RecentRuns(Database& database, const v1::ReportFilter& filter,
-                                          int64_t limit, int64_t offset);
+struct RunPage {
+  std::vector<RunLine> runs;
+  std::string next_page_token;
+};
+// The runs that went on in the filter's time and have a check of its op and device, counted whole;
+// also by its run_id. Those that started last come first.
+StatusOr<RunPage> RecentRuns(Database& database, const v1::ReportFilter& filter, int64_t size,
+                             const std::string& token);
 
 // The projects, branches, ops and devices of recent checks, by the name of the field.
 using Suggestions = std::map<std::string, std::set<std::string>>;

@@ -70,10 +70,15 @@ Status Sweep::DeletePoints(Database& database) {
                          old));
     RETURN_IF_ERROR(database.Execute(
         "DELETE FROM points WHERE series > ? AND series <= ? AND updated < ?", old));
-    return database.Execute(
-        "DELETE FROM series WHERE key > ? AND key <= ? AND NOT EXISTS (SELECT 1 FROM points WHERE "
-        "points.series = series.key)",
-        range);
+    ASSIGN_OR_RETURN(
+        const Rows gone,
+        database.Query(
+            "DELETE FROM series WHERE key > ? AND key <= ? AND NOT EXISTS (SELECT 1 FROM "
+            "points WHERE points.series = series.key) RETURNING key",
+            range));
+    for (const Row& row : gone)
+      RETURN_IF_ERROR(database.Execute("DELETE FROM acceptances WHERE series = ?", row.values));
+    return OkStatus();
   }));
   ASSIGN_OR_RETURN(
       const Rows builds,

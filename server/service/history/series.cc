@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "server/core/base/numbers.h"
-#include "server/service/history/conditions.h"
+#include "server/service/history/acceptances.h"
 #include "server/service/history/drift.h"
 #include "server/service/history/points.h"
 
@@ -24,25 +24,6 @@ constexpr const char* kSelectSeries =
     "accepted, "
     "drift FROM series";
 enum SeriesColumn { kRevision = 10, kAccepted, kDrift };
-
-// For a Series or a Drift.
-template <typename Message>
-void SetIdentity(const Row& row, Message& out) {
-  out.set_series_id(row.Text(0));
-  out.set_project(row.Text(1));
-  out.set_branch(row.Text(2));
-  out.set_op(row.Text(3));
-  out.set_device(row.Text(4));
-  out.set_case_name(row.Text(5));
-  out.set_output(row.Text(6));
-  out.set_shape(row.Text(7));
-  out.set_dtype(row.Text(8));
-  out.set_standard(row.Text(9));
-}
-
-Conditions Matching(const Database& database, const v1::SeriesFilter& filter) {
-  return Conditions().Subject(filter).Case(database, filter).Equal("key", filter.series_id());
-}
 
 std::optional<v1::Drift> DriftOf(const Row& series, const std::vector<BuildPoint>& points,
                                  double min_ratio) {
@@ -113,11 +94,17 @@ StatusOr<v1::Drift> ParseDrift(const Row& row) {
 
 }  // namespace
 
+Conditions Matching(const Database& database, const v1::SeriesFilter& filter) {
+  return Conditions().Subject(filter).Case(database, filter).Equal("key", filter.series_id());
+}
+
 StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
                                             const v1::ListSeriesRequest& request) {
   v1::ListSeriesResponse page;
-  ASSIGN_OR_RETURN(const Rows rows, SelectPage(database, Matching(database, request.filter()),
-                                               "op, device, case_name", request, page));
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      SelectPage(database, Matching(database, request.filter()),
+                 "op, device, case_name, project, branch, place, output", request, page));
   for (const Row& row : rows) {
     v1::Series& series = *page.add_series();
     SetIdentity(row, series);
@@ -143,7 +130,9 @@ StatusOr<v1::Series> GetSeries(Database& database, const v1::GetSeriesRequest& r
   SetIdentity(rows[0], series);
   if (auto drift = DriftOf(rows[0], points, min_ratio))
     *series.mutable_drift() = WithoutEvidence(*std::move(drift));
-  RETURN_IF_ERROR(ShowPoints(database, std::move(points), rows[0].Integer(kAccepted), series));
+  RETURN_IF_ERROR(
+      MarkAcceptances(database, series.series_id(), rows[0].Integer(kAccepted), points));
+  RETURN_IF_ERROR(ShowPoints(database, std::move(points), series));
   return series;
 }
 
@@ -173,34 +162,6 @@ StatusOr<std::vector<v1::Drift>> OpenDrifts(Database& database, const v1::Series
     std::ranges::move(StepsOf(std::move(drift)), std::back_inserter(drifts));
   }
   return drifts;
-}
-
-StatusOr<v1::ListFlakyResponse> ListFlaky(Database& database, const v1::ListFlakyRequest& request) {
-  ASSIGN_OR_RETURN(const int64_t offset, PageOffset(request.page_token()));
-  const int64_t size = PageSize(request.page_size(), kMaxPageSize);
-  Conditions conditions =
-      Matching(database, request.filter()).And("failures > 0 AND failures < runs");
-  conditions.values.insert(conditions.values.end(), {size + 1, offset});
-  // CROSS JOIN makes SQLite start from the few flaky points.
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query(
-          "SELECT key, project, branch, op, device, case_name, output, shape, dtype, standard, "
-          "(SELECT builds.build FROM builds WHERE builds.key = points.build), runs, failures FROM "
-          "points CROSS JOIN series" +
-              conditions.sql +
-              " AND series.key = points.series ORDER BY updated DESC, key LIMIT ? OFFSET ?",
-          conditions.values));
-  v1::ListFlakyResponse page;
-  if (std::ssize(rows) > size) page.set_next_page_token(std::to_string(offset + size));
-  for (const Row& row : std::span(rows).first(std::min<size_t>(rows.size(), size))) {
-    v1::Flaky& flaky = *page.add_flaky();
-    SetIdentity(row, *flaky.mutable_series());
-    flaky.set_build(row.Text(10));
-    flaky.set_runs(row.Integer(11));
-    flaky.set_failures(row.Integer(12));
-  }
-  return page;
 }
 
 StatusOr<std::vector<DriftCount>> CountDrifts(Database& database) {
@@ -257,48 +218,38 @@ Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses) {
   });
 }
 
-Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts, int64_t now) {
-  return database.Transaction([&]() -> Status {
-    for (const v1::Drift& drift : drifts) {
-      // A replica of release 1 leaves no evidence, and then the series is only analysed again.
-      RETURN_IF_ERROR(database.Execute(
-          "UPDATE series SET accepted_before = accepted, accepted_at = ?, accepted = coalesce(?, "
-          "accepted), revision = "
-          "revision + 1 WHERE key = ?",
-          {now, drift.has_evidence() ? Value(drift.evidence().level_start()) : Value(),
-           drift.series_id()}));
-    }
-    return OkStatus();
-  });
-}
-
-StatusOr<int64_t> UndoLatestAccept(Database& database, const v1::SeriesFilter& filter) {
-  Conditions conditions = Matching(database, filter);
-  ASSIGN_OR_RETURN(
-      const Rows latest,
-      database.Query("SELECT max(accepted_at) FROM series" + conditions.sql, conditions.values));
-  if (latest[0].Integer(0) == 0) return 0;
-  conditions.And("accepted_at = ?", {latest[0].Integer(0)});
-  ASSIGN_OR_RETURN(
-      const Rows undone,
-      database.Query(
-          "UPDATE series SET accepted = accepted_before, accepted_at = 0, revision = revision + 1" +
-              conditions.sql + " RETURNING key",
-          conditions.values));
-  return std::ssize(undone);
+Status Reanalyse(Database& database, const std::string& condition) {
+  constexpr int64_t kSeriesAStep = 2000;
+  // Waiting for a row could deadlock, and whoever holds one is raising its revision already.
+  const char* const lock =
+      database.dialect() == Database::Dialect::kPostgres ? " FOR UPDATE SKIP LOCKED" : "";
+  for (std::string after;;) {
+    ASSIGN_OR_RETURN(
+        const Rows last,
+        database.Query("SELECT max(key) FROM (SELECT key FROM series WHERE key > ? AND " +
+                           condition + " ORDER BY key LIMIT ?) AS step",
+                       {after, kSeriesAStep}));
+    if (last[0].Text(0).empty()) return OkStatus();
+    RETURN_IF_ERROR(database.Execute(
+        fmt::format(
+            "UPDATE series SET revision = revision + 1 WHERE key IN (SELECT key FROM series "
+            "WHERE key > ? AND key <= ? AND {}{})",
+            condition, lock),
+        {after, last[0].Text(0)}));
+    after = last[0].Text(0);
+  }
 }
 
 Status AdoptMinRatio(Database& database, double min_ratio) {
-  return database.Transaction([&]() -> Status {
-    ASSIGN_OR_RETURN(
-        const Rows changed,
-        database.Query(
-            "INSERT INTO settings VALUES ('drift_min_ratio', ?) ON CONFLICT (name) DO UPDATE SET "
-            "value = excluded.value WHERE settings.value <> excluded.value RETURNING name",
-            {fmt::format("{}", min_ratio)}));
-    return changed.empty() ? OkStatus()
-                           : database.Execute("UPDATE series SET revision = revision + 1");
-  });
+  const std::string value = fmt::format("{}", min_ratio);
+  ASSIGN_OR_RETURN(const Rows known,
+                   database.Query("SELECT value FROM settings WHERE name = 'drift_min_ratio'"));
+  if (!known.empty() && known[0].Text(0) == value) return OkStatus();
+  RETURN_IF_ERROR(Reanalyse(database, "1 = 1"));
+  return database.Execute(
+      "INSERT INTO settings VALUES ('drift_min_ratio', ?) ON CONFLICT (name) DO UPDATE SET value = "
+      "excluded.value",
+      {value});
 }
 
 }  // namespace precision

@@ -5,14 +5,31 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "precision/v1/history.pb.h"
-#include "server/service/history/database.h"
+#include "server/service/history/conditions.h"
 
 namespace precision {
+
+// Over the table of series.
+Conditions Matching(const Database& database, const v1::SeriesFilter& filter);
+
+// For a Series or a Drift, from a row that starts with the first ten columns of that table.
+template <typename Message>
+void SetIdentity(const Row& row, Message& out) {
+  out.set_series_id(row.Text(0));
+  out.set_project(row.Text(1));
+  out.set_branch(row.Text(2));
+  out.set_op(row.Text(3));
+  out.set_device(row.Text(4));
+  out.set_case_name(row.Text(5));
+  out.set_output(row.Text(6));
+  out.set_shape(row.Text(7));
+  out.set_dtype(row.Text(8));
+  out.set_standard(row.Text(9));
+}
 
 StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
                                             const v1::ListSeriesRequest& request);
@@ -24,8 +41,6 @@ StatusOr<v1::ListDriftsResponse> ListDrifts(Database& database,
 
 // Every step of each series that matches, with its evidence, as of the last SaveAnalyses.
 StatusOr<std::vector<v1::Drift>> OpenDrifts(Database& database, const v1::SeriesFilter& filter);
-
-StatusOr<v1::ListFlakyResponse> ListFlaky(Database& database, const v1::ListFlakyRequest& request);
 
 struct DriftCount {
   std::string project;
@@ -51,11 +66,9 @@ struct KeyRange {
 StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
                                         const KeyRange& range, double min_ratio);
 Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses);
-// Makes the level after each drift, which has its evidence, the norm of its series.
-Status AcceptLevels(Database& database, std::span<const v1::Drift> drifts, int64_t now);
-// Takes back the last of those, in the series that match, and counts them.
-StatusOr<int64_t> UndoLatestAccept(Database& database, const v1::SeriesFilter& filter);
 
+// Has the series that meet an SQL condition analysed again. It holds few locks, and waits for none.
+Status Reanalyse(Database& database, const std::string& condition);
 // Has every series analysed again if `min_ratio` is not the one that they were analysed with.
 Status AdoptMinRatio(Database& database, double min_ratio);
 

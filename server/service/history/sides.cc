@@ -16,6 +16,7 @@ constexpr int64_t kMaxReports = 200'000;
 constexpr int64_t kRecentReports = 100'000;
 constexpr size_t kBuildsOfABase = 20;
 constexpr int64_t kPage = 5000;
+constexpr int kMostOtherBuilds = 50;
 constexpr int kMostExpected = 1000;
 
 // For each project, its builds from the latest back. The project that was checked last is first.
@@ -58,6 +59,7 @@ StatusOr<std::string> WholeBuild(Database& database, const std::string& start) {
   ASSIGN_OR_RETURN(const Rows rows,
                    Conditions()
                        .Like(database, "build", start, false)
+                       .And("EXISTS (SELECT 1 FROM reports WHERE reports.build = builds.build)")
                        .Select(database, "SELECT DISTINCT build FROM builds", "ORDER BY build", 2));
   if (rows.empty() || rows[0].Text(0) == start) return start;
   if (rows.size() > 1)
@@ -98,7 +100,8 @@ class Lister {
     if (!side.branch().empty()) filter.set_branch(side.branch());
     if (!side.device().empty()) filter.set_device(side.device());
     filter.clear_verdicts();
-    filter.clear_search();
+    filter.add_exact("run_id");
+    filter.add_exact("build");
     is_head_ = is_head;
     count_ = 0;
     Builds builds;
@@ -108,6 +111,7 @@ class Lister {
     if (builds.empty()) RETURN_IF_ERROR(Add(filter, 0));
     for (const auto& [project, names] : builds) {
       if (side.build().empty()) side.set_build(names[0]);
+      NoteBuild(names[0], side);
       RETURN_IF_ERROR(AddBuilds(OfProject(filter, project), names));
     }
     return count_ > 0 ? OkStatus()
@@ -142,9 +146,7 @@ class Lister {
   Status Add(const v1::ReportFilter& filter, int32_t age) {
     for (int64_t after = 0;;) {
       Conditions conditions = Matching(database_, filter).And("id > ?", {after});
-      conditions.And(
-          "(verdict = 1 OR NOT EXISTS (SELECT 1 FROM expected WHERE expected.request_id = "
-          "reports.request_id))");
+      conditions.And(kNotExpected);
       ASSIGN_OR_RETURN(
           const Rows rows,
           conditions.Select(database_, "SELECT id, project, op, device, case_name FROM reports",
@@ -182,6 +184,13 @@ class Lister {
 
 }  // namespace
 
+void NoteBuild(const std::string& build, v1::Side& side) {
+  if (!side.build().empty() && build != side.build() &&
+      side.other_builds_size() < kMostOtherBuilds &&
+      std::ranges::count(side.other_builds(), build) == 0)
+    side.add_other_builds(build);
+}
+
 StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
                           v1::Comparison& sides) {
   *sides.mutable_base() = request.base();
@@ -192,15 +201,25 @@ StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
   return std::move(lister.cases);
 }
 
-Status ExpectFailures(Database& database, const v1::ExpectFailuresRequest& request, int64_t now) {
+Status ExpectFailures(Database& database, const v1::ExpectFailuresRequest& request, bool by_report,
+                      int64_t now) {
   if (request.request_ids_size() > kMostExpected)
     return Invalid("there are over {} ids", kMostExpected);
-  std::vector<Values> rows;
+  Values ids;
   for (const std::string& id :
        std::set(request.request_ids().begin(), request.request_ids().end())) {
     if (id.empty()) return Invalid("a request id is empty");
-    rows.push_back({ColumnText(id), now});
+    ids.emplace_back(ColumnText(id));
   }
+  if (by_report) {
+    ASSIGN_OR_RETURN(
+        const Rows own,
+        database.QueryIn("SELECT report_id FROM reports WHERE verdict <> 1 AND request_id", ids));
+    ids.clear();
+    for (const Row& row : own) ids.emplace_back(row.Text(0));
+  }
+  std::vector<Values> rows;
+  for (const Value& id : ids) rows.push_back({id, now});
   return database.InsertMany("INSERT INTO expected", std::move(rows), "ON CONFLICT DO NOTHING")
       .status();
 }

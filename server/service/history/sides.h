@@ -31,6 +31,15 @@ using Cases = std::map<std::string, CaseRefs>;
 StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
                           v1::Comparison& sides);
 
-Status ExpectFailures(Database& database, const v1::ExpectFailuresRequest& request, int64_t now);
+// Adds to a side's other_builds, if it is not the side's own.
+void NoteBuild(const std::string& build, v1::Side& side);
+
+// With `by_report`, it notes the reports that have the ids now, in place of the ids themselves.
+Status ExpectFailures(Database& database, const v1::ExpectFailuresRequest& request, bool by_report,
+                      int64_t now);
+// A condition on the table of reports.
+inline constexpr const char* kNotExpected =
+    "(verdict = 1 OR NOT EXISTS (SELECT 1 FROM expected WHERE expected.request_id IN "
+    "(reports.request_id, reports.report_id)))";
 
 }  // namespace precision

@@ -1,7 +1,10 @@
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/str_replace.h>
+#include <fnmatch.h>
 #include <sqlite3.h>
 
 #include <chrono>
+#include <clocale>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -43,6 +46,21 @@ Value Column(sqlite3_stmt* statement, int column) {
   }
 }
 
+// contains_text(text, part), whatever the case. SQLite's own LIKE knows only that of ASCII.
+void ContainsText(sqlite3_context* context, int /*count*/, sqlite3_value** arguments) {
+  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const auto text = [&](int i) {
+    const auto* const bytes = reinterpret_cast<const char*>(sqlite3_value_text(arguments[i]));
+    return bytes != nullptr ? bytes : "";
+  };
+  const std::string part =
+      absl::StrReplaceAll(text(1), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
+  const locale_t before = uselocale(kUnicode);
+  sqlite3_result_int(context,
+                     fnmatch(("*" + part + "*").c_str(), text(0), FNM_CASEFOLD) == 0 ? 1 : 0);
+  uselocale(before);
+}
+
 class Sqlite final : public Database {
  public:
   Status Open(const std::string& path, std::chrono::milliseconds timeout) {
@@ -53,6 +71,8 @@ class Sqlite final : public Database {
     handle_.reset(opened);
     if (code != SQLITE_OK) return Failure();
     sqlite3_busy_timeout(opened, static_cast<int>(timeout.count()));
+    sqlite3_create_function(opened, "contains_text", 2, SQLITE_UTF8, nullptr, ContainsText, nullptr,
+                            nullptr);
     // A commit has reached the kernel, so it survives the death of the process. A power cut may
     // lose the latest ones, but corrupts nothing.
     for (const char* const pragma :

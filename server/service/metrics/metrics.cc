@@ -40,6 +40,14 @@ const Buckets kToleranceBuckets = {0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4,
 const Buckets kSecondsBuckets = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1,
                                  0.3,  1,    3,    10,   30,   100,  300};
 
+const Buckets kRatioBuckets = {1.0001, 1.001, 1.003, 1.01, 1.02, 1.03, 1.05, 1.1, 1.2, 1.5, 2, 10};
+
+constexpr std::array<std::array<const char*, 2>, 3> kTokenHistograms = {{
+    {"logprobs_mean_ratio", "The mean of exp(|error|) over the tokens of each output."},
+    {"logprobs_sequence_ratio", "The same for the worst sequence of each output."},
+    {"logprobs_k3", "The k3 estimate of the KL divergence of each output."},
+}};
+
 constexpr std::array<std::array<const char*, 2>, 6> kHistograms = {{
     {"tolerance_used_ratio", "How close each output came to failing, where 1 is the limit."},
     {"max_abs_error", "The largest absolute error of each output."},
@@ -72,6 +80,7 @@ Labels With(Labels labels, const char* name, std::string value) {
 struct OutputSeries {
   std::array<Counter*, 2> verdicts = {};
   std::array<Histogram*, kHistograms.size()> histograms = {};
+  std::array<Histogram*, kTokenHistograms.size()> tokens = {};  // Under the standard logprobs.
 };
 
 struct SubjectSeries {
@@ -149,6 +158,11 @@ struct Metrics::State {
       series.histograms[i] =
           &histograms[i]->Add(labels, i == 0 ? kToleranceBuckets : kErrorBuckets);
     }
+    for (size_t i = 0; standard == "logprobs" && i < token_histograms.size(); ++i) {
+      const Buckets& buckets = i < 2 ? kRatioBuckets : kErrorBuckets;
+      if (!token_histograms[i]->Has(labels)) samples += std::ssize(buckets) + 3;
+      series.tokens[i] = &token_histograms[i]->Add(labels, buckets);
+    }
     return series;
   }
 
@@ -162,6 +176,11 @@ struct Metrics::State {
     for (size_t i = 0; i < values.size(); ++i) {
       // One NaN or infinity would spoil a histogram's sum for good, and so could a sum of giants.
       if (values[i] < 1e290) series.histograms[i]->Observe(values[i]);
+    }
+    const std::array figures = {result.tokens().mean_ratio(), result.tokens().sequence_ratio(),
+                                result.tokens().k3()};
+    for (size_t i = 0; result.has_tokens() && i < figures.size(); ++i) {
+      if (figures[i] < 1e290) series.tokens[i]->Observe(figures[i]);
     }
     for (const v1::Finding& finding : result.findings()) {
       if (finding.outcome() != v1::Finding::OUTCOME_VIOLATED) continue;
@@ -195,6 +214,7 @@ struct Metrics::State {
   Gauge& journal = Gauges("journal_bytes", "Reports waiting on disk for the database.").Add({});
   Family<Gauge>& open_drifts = Gauges("open_drifts", "Series whose error has drifted upward.");
   std::array<Family<Histogram>*, kHistograms.size()> histograms = {};
+  std::array<Family<Histogram>*, kTokenHistograms.size()> token_histograms = {};
 
   Mutex mutex;
   int64_t max_label_sets = 0;
@@ -216,6 +236,10 @@ Metrics::Metrics(int64_t max_label_sets, int64_t max_samples) : state_(std::make
   for (size_t i = 0; i < kHistograms.size(); ++i) {
     state_->histograms[i] =
         &state_->Declare(prometheus::BuildHistogram(), kHistograms[i][0], kHistograms[i][1]);
+  }
+  for (size_t i = 0; i < kTokenHistograms.size(); ++i) {
+    state_->token_histograms[i] = &state_->Declare(prometheus::BuildHistogram(),
+                                                   kTokenHistograms[i][0], kTokenHistograms[i][1]);
   }
   state_->Gauges("build_info", "Always 1; the labels describe the server.")
       .Add(

@@ -17,8 +17,10 @@ constexpr auto kCancelLag = std::chrono::milliseconds(20);
 
 }  // namespace
 
-Status CheckService::Run(grpc::ServerContext& context, const v1::CheckRequest& request,
-                         const NextMessage& next, absl::FunctionRef<void(v1::CheckReport&)> reply) {
+Status CheckService::Run(grpc::ServerContext& context, const Principal& who,
+                         const v1::CheckRequest& request, const NextMessage& next,
+                         absl::FunctionRef<void(v1::CheckReport&)> reply) {
+  RETURN_IF_ERROR(who.Require(request.subject().project()));
   const Interrupt interrupt = [&] { return CheckWanted(context); };
   Spool spool(checker_.space(), interrupt);
   bool ended = false;
@@ -27,8 +29,8 @@ Status CheckService::Run(grpc::ServerContext& context, const v1::CheckRequest& r
     ended = !got.value_or(true);
     return got;
   };
-  StatusOr<v1::CheckReport> outcome =
-      checker_.Run(request, next ? watched : next, interrupt, spool);
+  StatusOr<v1::CheckReport> outcome = checker_.With(sources_(who, request.subject().project()))
+                                          .Run(request, next ? watched : next, interrupt, spool);
   if (!outcome.ok()) {
     if (ended) std::this_thread::sleep_for(kCancelLag);
     RETURN_IF_ERROR(CheckWanted(context));
@@ -41,7 +43,7 @@ Status CheckService::Run(grpc::ServerContext& context, const v1::CheckRequest& r
 grpc::Status CheckService::StreamedCheck(
     grpc::ServerContext* context,
     grpc::ServerUnaryStreamer<v1::CheckRequest, v1::CheckReport>* call) {
-  return gate_.ServeInSlot(*context, "Check", [&](const Principal& /*who*/) -> Status {
+  return gate_.ServeInSlot(*context, "Check", [&](const Principal& who) -> Status {
     const auto told = context->client_metadata().find(kRequestBytesKey);
     const int64_t size =
         told == context->client_metadata().end()
@@ -56,7 +58,7 @@ grpc::Status CheckService::StreamedCheck(
     if (!got) return Invalid("the request is missing or malformed");
     claim.ShrinkTo(request.GetCachedSize());
     // Held back, the reply leaves in one write with the status.
-    return Run(*context, request, {}, [&](v1::CheckReport& report) {
+    return Run(*context, who, request, {}, [&](v1::CheckReport& report) {
       call->Write(report, grpc::WriteOptions().set_last_message());
     });
   });
@@ -65,13 +67,13 @@ grpc::Status CheckService::StreamedCheck(
 grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
                                        grpc::ServerReader<v1::CheckStreamRequest>* reader,
                                        v1::CheckReport* report) {
-  return gate_.ServeStream(*context, "CheckStream", [&](const Principal& /*who*/) -> Status {
+  return gate_.ServeStream(*context, "CheckStream", [&](const Principal& who) -> Status {
     StreamWatch::Reads reads(watch_, *context);
     v1::CheckStreamRequest first;
     ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
     if (!got || !first.has_header()) return Invalid("a stream must start with a header");
     return Run(
-        *context, first.header(), [&](auto& message) { return reads.Next(*reader, message); },
+        *context, who, first.header(), [&](auto& message) { return reads.Next(*reader, message); },
         [&](v1::CheckReport& judged) { *report = std::move(judged); });
   });
 }

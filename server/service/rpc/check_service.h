@@ -15,12 +15,16 @@ namespace precision {
 class CheckService final
     : public v1::PrecisionService::WithStreamedUnaryMethod_Check<v1::PrecisionService::Service> {
  public:
+  // What a caller's check of a project may read. The arguments outlive the result.
+  using SourcesFor = std::function<Sources(const Principal& who, const std::string& project)>;
+
   // The references must outlive the service.
-  CheckService(Gate& gate, StreamWatch& watch, const Checker& checker, Recorder& recorder,
-               v1::Capabilities capabilities)
+  CheckService(Gate& gate, StreamWatch& watch, const Checker& checker, SourcesFor sources,
+               Recorder& recorder, v1::Capabilities capabilities)
       : gate_(gate),
         watch_(watch),
         checker_(checker),
+        sources_(std::move(sources)),
         recorder_(recorder),
         capabilities_(std::move(capabilities)),
         max_message_bytes_(capabilities_.limits().at("max_message_bytes")),
@@ -39,12 +43,13 @@ class CheckService final
                                v1::Capabilities* capabilities) override;
 
  private:
-  Status Run(grpc::ServerContext& context, const v1::CheckRequest& request, const NextMessage& next,
-             absl::FunctionRef<void(v1::CheckReport&)> reply);
+  Status Run(grpc::ServerContext& context, const Principal& who, const v1::CheckRequest& request,
+             const NextMessage& next, absl::FunctionRef<void(v1::CheckReport&)> reply);
 
   Gate& gate_;
   StreamWatch& watch_;
   const Checker& checker_;
+  const SourcesFor sources_;
   Recorder& recorder_;
   const v1::Capabilities capabilities_;
   const int64_t max_message_bytes_;

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "server/service/goldens/caller_goldens.h"
+
 namespace precision {
 namespace {
 
@@ -16,11 +18,11 @@ Status NoStore() {
 grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
                                                const v1::FindMissingGoldensRequest* request,
                                                v1::FindMissingGoldensResponse* response) {
-  return gate_.ServeInSlot(*context, "FindMissingGoldens", [&](const Principal& /*who*/) -> Status {
+  return gate_.ServeInSlot(*context, "FindMissingGoldens", [&](const Principal& who) -> Status {
     if (store_ == nullptr) return NoStore();
     for (const std::string& digest : request->digests()) {
       RETURN_IF_ERROR(CheckWanted(*context));
-      ASSIGN_OR_RETURN(const bool present, store_->Contains(digest));
+      ASSIGN_OR_RETURN(const bool present, CallerGoldens(*store_, who).Contains(digest));
       if (!present) response->add_digests(digest);
     }
     return OkStatus();
@@ -31,10 +33,10 @@ grpc::Status GoldenService::DownloadGolden(grpc::ServerContext* context,
                                            const v1::DownloadGoldenRequest* request,
                                            grpc::ServerWriter<v1::DownloadGoldenResponse>* writer) {
   return gate_.Serve(
-      *context, "DownloadGolden", Permission::kRead, [&](const Principal& /*who*/) -> Status {
+      *context, "DownloadGolden", Permission::kRead, [&](const Principal& who) -> Status {
         constexpr int64_t kChunkBytes = 512 << 10;
         if (store_ == nullptr) return NoStore();
-        const StatusOr<OpenedFile> file = store_->Open(request->sha256());
+        const StatusOr<OpenedFile> file = CallerGoldens(*store_, who).Open(request->sha256());
         if (absl::IsFailedPrecondition(file.status()))
           return absl::NotFoundError("the store does not have this file; it may have been evicted");
         RETURN_IF_ERROR(file.status());
@@ -52,23 +54,22 @@ grpc::Status GoldenService::DownloadGolden(grpc::ServerContext* context,
 grpc::Status GoldenService::UploadGolden(grpc::ServerContext* context,
                                          grpc::ServerReader<v1::UploadGoldenRequest>* reader,
                                          v1::UploadGoldenResponse* /*response*/) {
-  return gate_.ServeStream(*context, "UploadGolden", [&](const Principal& /*who*/) -> Status {
+  return gate_.ServeStream(*context, "UploadGolden", [&](const Principal& who) -> Status {
     if (store_ == nullptr) return NoStore();
     StreamWatch::Reads reads(watch_, *context);
     v1::UploadGoldenRequest first;
     ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
     if (!got || !first.has_header()) return Invalid("a stream must start with a header");
     v1::UploadGoldenRequest message;
-    return store_->Add(first.header().sha256(), first.header().size(),
-                       [&]() -> StatusOr<std::string_view> {
-                         do {
-                           ASSIGN_OR_RETURN(const bool more, reads.Next(*reader, message));
-                           if (!more) return "";
-                           if (!message.has_data())
-                             return Invalid("only data may follow the header");
-                         } while (message.data().empty());
-                         return message.data();
-                       });
+    return CallerGoldens(*store_, who)
+        .Add(first.header().sha256(), first.header().size(), [&]() -> StatusOr<std::string_view> {
+          do {
+            ASSIGN_OR_RETURN(const bool more, reads.Next(*reader, message));
+            if (!more) return "";
+            if (!message.has_data()) return Invalid("only data may follow the header");
+          } while (message.data().empty());
+          return message.data();
+        });
   });
 }
 

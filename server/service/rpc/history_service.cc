@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "server/service/goldens/caller_goldens.h"
+#include "server/service/history/flaky.h"
 #include "server/service/history/regressions.h"
 #include "server/service/history/reports.h"
 
@@ -130,6 +132,11 @@ grpc::Status HistoryService::KeepTensors(grpc::ServerContext* context,
                                          const v1::KeptTensors* request,
                                          v1::KeepTensorsResponse* response) {
   const auto keep = [&](const Reader& history) -> StatusOr<v1::KeepTensorsResponse> {
+    ASSIGN_OR_RETURN(const std::string project, history.ProjectOf(request->report_id()));
+    if (goldens_ != nullptr) {
+      for (const std::string& digest : DigestsOf(request->request()))
+        RETURN_IF_ERROR(CallerGoldens(*goldens_, history.who()).Share(digest, project));
+    }
     RETURN_IF_ERROR(history.KeepTensors(*request));
     return v1::KeepTensorsResponse();
   };

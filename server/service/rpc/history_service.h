@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "precision/v1/history.grpc.pb.h"
+#include "server/service/goldens/golden_store.h"
 #include "server/service/history/history.h"
 #include "server/service/rpc/gate.h"
 
@@ -10,8 +11,9 @@ namespace precision {
 
 class HistoryService final : public v1::HistoryService::Service {
  public:
-  // `history` may be null. It and the gate must outlive the service.
-  HistoryService(Gate& gate, History* history) : gate_(gate), history_(history) {}
+  // The pointers may be null. They and the gate must outlive the service.
+  HistoryService(Gate& gate, History* history, GoldenStore* goldens)
+      : gate_(gate), history_(history), goldens_(goldens) {}
 
   grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
                          v1::CheckReport* response) override;
@@ -53,6 +55,7 @@ class HistoryService final : public v1::HistoryService::Service {
 
   Gate& gate_;
   History* const history_;
+  GoldenStore* const goldens_;
 };
 
 }  // namespace precision
