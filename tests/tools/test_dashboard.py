@@ -5,13 +5,17 @@ import hashlib
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from selenium.webdriver.common.by import By
 
 from precision_client import Client, InputError
+from precision_client.kernels import KernelError, check_kernel
 from support.browser import open_browser
 from support.programs import cli, fetch, wait_for
 
+DEVICES = ("NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-80GB", "AMD Instinct MI300X")
+DEVICES += ("Intel(R) Data Center GPU Max 1550", "NVIDIA GeForce RTX 4090", "NVIDIA H200 NVL 141GB")
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&"
 
 
@@ -104,6 +108,10 @@ def farm(serve, store):
                 )
         for number in range(130):
             client.check(2.0, 0.0, op=f"op{number}", project="other", run_id="nightly-1")
+        for device in DEVICES:
+            for actual in (0.0, 1.0):
+                names = {"op": "fused_add_rms_norm", "device": device, "case_name": case(9)}
+                client.check(actual, 0.0, project="inference", build="v2.1-145-gdeadbee", **names)
         client.check(0.0, 0.0)
         with contextlib.suppress(InputError):
             client.check(None, 0.0, run_id="nightly-1")
@@ -118,6 +126,7 @@ def test_every_count_opens_exactly_its_reports(browser, farm):
     for page in (
         "",
         "?project=other",
+        "?since=90m&until=2200-01-01T10:30",
         "runs",
         "run?id=nightly-1",
         "run?id=nightly-1&project=other",
@@ -138,14 +147,192 @@ def test_a_search_takes_parts_in_any_case_and_names_are_suggested(browser, farm)
         ("build", commit(5)[:7].upper(), 3),
         ("run", "LY-11", 3),
         ("case", "%", 0),
+        ("build", "DEADBEE", 12),
+        ("run", "nightly-1", 140),
+        ("run", '"nightly-1"', 134),
     ):
         browser.get(f"http://{farm.http}/reports")
         browser.find_element(By.NAME, field).send_keys(typed)
         assert f"\n{count} reports, newest" in follow(browser, "button", By.TAG_NAME)
     assert (
         browser.find_element(By.CSS_SELECTOR, "#devices option").get_attribute("value")
-        == "Ascend910B"
+        == "AMD Instinct MI300X"
     )
+
+
+def visit(browser, server, page):
+    browser.get(f"http://{server.http}/{page}")
+    return text(browser)
+
+
+def test_a_filter_only_narrows(browser, farm):
+    visit(browser, farm, "run?id=nightly-1")
+    assert "134 reports" in follow(browser, "134", By.LINK_TEXT)
+    browser.find_element(By.NAME, "device").send_keys("Ascend910B")
+    assert "\n3 reports" in follow(browser, "button", By.TAG_NAME)
+
+
+def test_a_search_ignores_case_in_any_alphabet(browser, serve, tmp_path):
+    server = serve("--state-dir", tmp_path / "state")
+    with Client(server.address) as client:
+        for name in ("Größe_ÉTÉ[1]", "Привет", "groesse_ete[1]"):
+            client.check(1, 1, case_name=name)
+    for typed, count in (("GRÖßE_été[", 1), ("пРИВ", 1), ("É*", 0)):
+        assert f"\n{count} report" in visit(browser, server, f"reports?case={typed}")
+
+
+def test_runs_are_paged_once_each_while_checks_arrive(browser, serve, store):
+    server, seen = serve(*store), []
+    with Client(server.address) as client:
+        for number in range(120):
+            client.check(1, 1, run_id=f"r{number}")
+        page = visit(browser, server, "runs")
+        for turn in range(3):
+            seen += re.findall(r"\br\d+\b", page)
+            client.check(1, 1, run_id=f"r{turn}")
+            client.check(1, 1, run_id=f"new{turn}")
+            page = follow(browser, "Next page") if turn < 2 else ""
+    assert sorted(seen) == sorted(f"r{number}" for number in range(120))
+
+
+def test_every_card_obeys_every_filter_or_says_so(browser, farm):
+    assert "nightly-11" in visit(browser, farm, "?device=Ascend910B")
+    assert "nightly" not in visit(browser, farm, f"?device={DEVICES[0]}")
+    page = visit(browser, farm, "?until=2001-01-01")
+    assert all(part in page for part in ("Flaky cases\n0", "whatever the time"))
+    assert "nightly" not in page
+    for name, said in (("Reports", "0 reports"), ("Runs", "None"), ("Flaky", "0 flaky cases")):
+        assert said in follow(browser, name, By.LINK_TEXT)
+    assert "not filtered by time" in follow(browser, "Series", By.LINK_TEXT)
+    assert "not filtered by op" in visit(browser, farm, "run?id=nightly-1&op=x")
+
+
+def test_times_are_those_of_the_cli_and_a_slip_keeps_the_form(chromium, farm):
+    for typed in ("7d", "90m", "2020-12-28T22:00", "2020-12-28 22:00:01.5", "2020-12-28T22:00:00Z"):
+        assert "180 reports" in visit(chromium, farm, f"reports?since={typed}")
+        assert len(farm.reports("--since", typed)) == 180
+    assert "neither a time" in visit(chromium, farm, "reports?since=soon")
+    assert chromium.find_element(By.NAME, "since").get_attribute("value") == "soon"
+    assert "No recent check has the project infrence" in visit(chromium, farm, "?project=infrence")
+    chromium.get_log("browser")
+
+
+def test_flaky_cases_have_a_row_each(browser, serve, store):
+    server = serve(*store)
+    with Client(server.address) as client:
+
+        def check(name, *actuals, **options):
+            for actual in actuals:
+                with contextlib.suppress(InputError):
+                    client.check(actual, np.zeros(2), case_name=name, build="b", **options)
+
+        right, wrong = np.zeros(2), np.ones(2)
+        for number in range(55):
+            check(f"race{number}", right, wrong)
+        check("shape", right, np.zeros(3))
+        check("crash", None, right)
+        check("broken", wrong, None)
+        check("retuned", wrong)
+        check("retuned", wrong, atol=2)
+        check("searched", right)
+        check("searched", np.zeros(3), found_by_search=True)
+        for actual in (right, wrong):
+            client.check([actual] * 30, [right.copy()] * 30, case_name="model", build="b")
+    page = visit(browser, server, "flaky")
+    assert "58 flaky cases" in page
+    assert re.findall(r"\d\d:\d\d (\w+) b", page)[:4] == ["model", "crash", "shape", "race54"]
+    assert len(re.findall("race", follow(browser, "Next page"))) == 8
+    for link, verdict in (("failure", "FAIL"), ("pass", "PASS")):
+        visit(browser, server, "flaky?case=shape")
+        assert f"{verdict} shape" in follow(browser, link, By.LINK_TEXT)
+
+
+def test_a_pinned_comparison_outlasts_the_next_push(browser, serve, store):
+    server = serve(*store)
+    with Client(server.address) as client:
+        for branch, actual in (("main", 0.0), ("pr", 1.0)):
+            client.check(actual, 0.0, branch=branch, build=f"{branch}1")
+        assert "1 newly failing" in visit(
+            browser, server, "compare?base=branch=main&head=branch=pr"
+        )
+        moving, before = browser.current_url, follow(browser, "pinned")
+        client.check(0.0, 0.0, branch="pr", build="pr2")
+        client.check(1.0, 0.0, branch="main", build="main1")
+    browser.refresh()
+    assert text(browser) == before
+    browser.get(moving)
+    assert "build=pr2" in text(browser)
+
+
+def test_a_layer_that_diverges_by_a_nan(browser, server):
+    random = np.random.default_rng(0)
+    golden = {f"layer{n}": random.standard_normal((9, 50)) for n in range(30, 5, -1)}
+    actual = {name: values.astype("f2") for name, values in golden.items()}
+    actual["layer20"][3, 4] = np.nan
+    with Client(server.address) as client:
+        report = client.check(actual, golden, standard="layers", build="b")
+    for said in (str(report), visit(browser, server, f"report?id={report.proto.report_id}")):
+        assert "NaN or infinity appears" in said
+        assert "the error goes from" not in said
+    assert browser.find_element(By.CLASS_NAME, "flag").text == "11: layer20"
+    assert [tick.text for tick in browser.find_elements(By.CLASS_NAME, "tick")][:3] == [
+        "1",
+        "5",
+        "10",
+    ]
+    assert re.findall(r"layer\d+", visit(browser, server, "series")) == list(golden)
+
+
+def test_a_report_names_its_measures_warnings_and_kept_tensors(browser, serve, files):
+    server = serve("--state-dir", "state", "--max-golden-bytes", "1MB")
+    flags = ("--standard", "roundoff", "--keep-failures")
+    page = (
+        "report?id=" + server.json("check", "bad.npy", "golden.npy", *flags, expect=1)["report_id"]
+    )
+    said = visit(browser, server, page)
+    assert all(
+        re.search(rf"\d {one}", said) for one in ("absolute", "relative", "units of rounding")
+    )
+    cli(*re.search(r"kept: precision (.*)", said)[1].split())
+    np.save("other.npy", np.ones(100_000))
+    server.cli("check", "other.npy", "other.npy", "--store-goldens")
+    assert "no longer in the store" in visit(browser, server, page)
+    with Client(server.address) as client:
+        client.check(np.zeros(9), np.full(9, 1e-3), atol=1, op="blind")
+    assert "zeros_would_pass)" in visit(browser, server, "reports?op=blind")
+    assert "Warning: zeros_would_pass" in follow(browser, "blind", By.LINK_TEXT)
+
+
+def test_a_finding_shows_its_condition_and_its_replay(browser, server):
+    def doubled(x):
+        return 2 * x * (np.arange(len(x)) < 64).astype(x.dtype)
+
+    def inputs(draw):
+        return draw.floats("x", (draw.size("n", 1, 200),), np.float32)
+
+    with Client(server.address) as client, pytest.raises(KernelError) as caught:
+        check_kernel(doubled, lambda x: 2 * x, inputs, client=client)
+    assert str(caught.value).count("is wrong when") == 1
+    (report,) = server.reports("--verdict", "fail")
+    assert "doubled is wrong when n is over 64" in visit(browser, server, "reports")
+    shown = server.cli("history", "show", report["report_id"]).stdout
+    for said in (shown, visit(browser, server, f"report?id={report['report_id']}")):
+        assert "when n is over 64" in said
+        assert f'replay="{caught.value.replay}"' in said
+
+
+def test_each_acceptance_keeps_its_mark(browser, serve, store):
+    server = serve(*store)
+    with Client(server.address) as client:
+        for build, error in enumerate([0.01] * 4 + [0.1] * 4 + [0.9] * 4):
+            client.check(error, 0.0, atol=1, build=str(build))
+    (series,) = server.json("history", "series")["series"]
+    for flags, marks in (((), 1), ((), 2), (("--undo",), 1), (("--undo",), 0)):
+        server.cli("drift", "accept", *flags)
+        said = visit(browser, server, f"series?id={series['series_id']}")
+        assert said.count("accepted as the norm") == marks
+    rates = browser.execute_script("return [2499 / 2500, 1, 1 - 1e-9, 1.0004].map(percentage)")
+    assert rates == ["99.96%", "100%", "99.9999999%", "100.04%"]
 
 
 def test_the_chart_is_under_the_latest_criteria_and_no_outlier_flattens_it(browser, farm):
@@ -185,6 +372,7 @@ def test_no_page_runs_off_the_screen(browser, farm, files, width):
         "",
         "reports?op=attention",
         "runs",
+        "flaky",
         "run?id=nightly-3",
         "series",
         f"series?id={regression['drifts'][0]['series_id']}",
@@ -195,9 +383,24 @@ def test_no_page_runs_off_the_screen(browser, farm, files, width):
     )
     overflowing = """return [...document.querySelectorAll('html, .scroll')]
         .some(one => one.scrollWidth > one.clientWidth)"""
+    split_words = """const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+        const range = new Range(), split = [];
+        for (let node; (node = walker.nextNode()); ) {
+            for (const word of node.data.matchAll(/(?<![^\\s/:])\\w{2,24}(?![^\\s/:.[])/g)) {
+                range.setStart(node, word.index);
+                range.setEnd(node, word.index + word[0].length);
+                if (range.getClientRects().length > 1) split.push(word[0]);
+            }
+        }
+        return split"""
     for page in pages:
         browser.get(f"http://{farm.http}/{page}")
         assert not browser.execute_script(overflowing), page
+        assert browser.execute_script(split_words) == [], page
+    browser.get(f"http://{farm.http}/")
+    assert browser.find_element(By.CSS_SELECTOR, "td .badge").location["y"] < 900
+    label = "getComputedStyle(document.querySelector('[data-label=Branch]'), '::before').content"
+    assert ("Branch" in browser.execute_script(f"return {label}")) == (width == 390)
     browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 

@@ -4,6 +4,13 @@
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const brief = (value) => String(Number(value.toPrecision(3)));
 
+// Only 1 reads as 100%.
+function percentage(value) {
+  let digits = 3;
+  while (value !== 1 && digits < 17 && Number((100 * value).toPrecision(digits)) === 100) digits++;
+  return `${Number((100 * value).toPrecision(digits))}%`;
+}
+
 // A dashed line, with its label, just before each marked point.
 function marksPlugin(marks) {
   return {
@@ -36,7 +43,7 @@ function needsLogScale(values) {
 
 function draw(holder) {
   const { title, percent, points, marks } = JSON.parse(holder.querySelector("script").textContent);
-  const format = (value) => (percent ? `${brief(100 * value)}%` : brief(value));
+  const format = percent ? percentage : brief;
   const colours = points.map((point) => colour(point.bad ? "bad" : "accent"));
   const values = points.map((point) => point.value);
   const log = needsLogScale(values);

@@ -19,7 +19,7 @@ Html ReportLink(const std::string& id, const char* text) {
 }
 
 Html Lists(const v1::Comparison& comparison) {
-  Html html("<h1>{} {}</h1>", Badge(comparison.verdict()), ComparisonLine(comparison));
+  Html html;
   for (const ChangeList& list : ChangeLists(comparison)) {
     if (list.count == 0) continue;
     const int shown = std::min(list.changes.size(), kMaxRows);
@@ -38,38 +38,48 @@ Html Lists(const v1::Comparison& comparison) {
   return html;
 }
 
+// A side that took outputs from several builds is held to them by the time alone.
+std::string Pinned(v1::Side side) {
+  if (!side.other_builds().empty()) side.clear_build();
+  return SideText(side);
+}
+
 StatusOr<Html> Compared(const History::Reader& history, const Query& query) {
   v1::CompareRequest request;
   ASSIGN_OR_RETURN(*request.mutable_base(), ParseSide(Param(query, "base")));
   ASSIGN_OR_RETURN(*request.mutable_head(), ParseSide(Param(query, "head")));
-  ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
+  v1::ReportFilter& filter = *request.mutable_filter();
+  ASSIGN_OR_RETURN(filter, ReportFilterOf(query));
+  const int64_t until = std::min(absl::ToUnixMicros(absl::Now()),
+                                 filter.has_until() ? ToMicros(filter.until()) : INT64_MAX);
   ASSIGN_OR_RETURN(const v1::Comparison comparison, history.Compare(request));
-  return Lists(comparison);
+  const Query pinned =
+      With(query, {{"base", Pinned(comparison.base())},
+                   {"head", Pinned(comparison.head())},
+                   {"days", ""},
+                   {"since", filter.has_since() ? AddressTime(ToMicros(filter.since())) : ""},
+                   {"until", AddressTime(until)}});
+  return Html("<h1>{} {}</h1><p>{} <small>Later checks do not change what it shows.</small></p>{}",
+              Badge(comparison.verdict()), ComparisonLine(comparison),
+              Link("compare", pinned, "A link to share, pinned to these builds."),
+              Lists(comparison));
 }
 
 }  // namespace
 
-StatusOr<View> CompareView(const History::Reader& history, const Query& query) {
-  Html sides;
-  for (const auto& [name, example] : {std::pair("base", "branch=main"), {"head", "run=ID"}}) {
-    sides.Add(R"(<label>{}<input class="wide" name="{}" value="{}" placeholder="{}"></label>)",
-              Capitalised(name), name, Param(query, name), example);
-  }
-  ASSIGN_OR_RETURN(Html body, FilterForm(history, query, {}, sides));
+StatusOr<View> CompareView(const Visit& visit, const Query& query) {
   if (Param(query, "base").empty() || Param(query, "head").empty()) {
-    return View{
-        "Compare",
-        body += Card("Compare two sets of reports",
+    return View{"Compare",
+                Card("Compare two sets of reports",
                      Html("<p>Name each side as <code>run=ID</code>, <code>build=REV</code>, "
                           "<code>branch=NAME</code> or <code>device=NAME</code>. A branch or "
                           "device stands for its latest build.</p>"))};
   }
-  // The form stays, so that a slip can be mended.
-  const StatusOr<Html> lists = Compared(history, query);
+  const StatusOr<Html> lists = Compared(visit.history, query);
   if (!IsBadInput(lists.status())) RETURN_IF_ERROR(lists.status());
-  return View{"Compare", body += lists.ok() ? *lists
-                                            : Card("These cannot be compared",
-                                                   Html("<p>{}</p>", Message(lists.status())))};
+  return View{"Compare", lists.ok() ? *lists
+                                    : Card("These cannot be compared",
+                                           Html("<p>{}</p>", Message(lists.status())))};
 }
 
 }  // namespace precision

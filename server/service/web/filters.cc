@@ -1,8 +1,13 @@
 #include "server/service/web/filters.h"
 
+#include <algorithm>
+#include <array>
+#include <set>
+#include <vector>
+
 #include "absl/time/clock.h"
 #include "server/core/base/numbers.h"
-#include "server/core/report/presentation.h"
+#include "server/core/base/times.h"
 #include "server/service/history/reports.h"
 
 namespace precision {
@@ -11,16 +16,45 @@ namespace {
 constexpr int64_t kMaxDays = 3660;
 constexpr int64_t kMaxHourlyDays = 2;
 
-std::string Typed(const Query& query, const std::string& name) {
-  const std::string text = Param(query, name);
-  return Param(query, "exact").empty() ? std::string(Trim(text)) : text;
+constexpr std::array kScope = {"project", "branch", "op", "device"};
+constexpr std::array kSearched = {"case", "build", "run"};
+constexpr std::array kTimes = {"days", "since", "until"};
+constexpr std::array kFilters = {"project", "branch", "op",    "device", "case",   "build",
+                                 "run",     "days",   "since", "until",  "verdict"};
+
+template <typename Names>
+bool Has(const Names& names, std::string_view name) {
+  return std::ranges::any_of(names, [&](std::string_view one) { return one == name; });
+}
+
+bool IsQuoted(std::string_view text) {
+  return text.size() > 2 && text.starts_with('"') && text.ends_with('"');
+}
+
+struct Name {
+  std::string text;
+  bool exact;
+};
+
+Name NameIn(const Query& query, const std::string& filter) {
+  const std::string given = Param(query, filter);
+  if (!Param(query, "exact").empty()) return {given, true};
+  const std::string typed(Trim(given));
+  return IsQuoted(typed) ? Name{typed.substr(1, typed.size() - 2), true} : Name{typed, false};
+}
+
+// What NameIn reads as the same, without exact=1.
+std::string AsTyped(const Query& query, const std::string& filter) {
+  const auto [text, exact] = NameIn(query, filter);
+  const bool plain = !Has(kSearched, filter) && Trim(text) == text && !IsQuoted(text);
+  return exact && !plain && !text.empty() && text != kUnnamed ? '"' + text + '"' : text;
 }
 
 template <typename Filter>
 Filter FilterOf(const Query& query) {
   Filter filter;
   const auto value = [&](const std::string& name, const char* field) {
-    const std::string text = Typed(query, name);
+    const std::string text = NameIn(query, name).text;
     if (text == kUnnamed) filter.add_unnamed(field);
     return text == kUnnamed ? "" : text;
   };
@@ -29,74 +63,155 @@ Filter FilterOf(const Query& query) {
   filter.set_op(value("op", "op"));
   filter.set_device(value("device", "device"));
   filter.set_case_name(value("case", "case_name"));
-  filter.set_search(Param(query, "exact").empty());
   return filter;
 }
 
-Status SetTime(const Query& query, const std::string& name, google::protobuf::Timestamp& out) {
-  absl::Time time;
-  for (const char* const format :
-       {"%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d", absl::RFC3339_full}) {
-    if (!absl::ParseTime(format, Param(query, name), &time, nullptr)) continue;
-    out.set_seconds(absl::ToUnixSeconds(time));
-    return OkStatus();
-  }
-  return Invalid("{} must be a time in UTC, such as 2026-01-31 or 2026-01-31 14:00", name);
+// At a whole hour or day, so that the tallies cover just that time.
+StatusOr<int64_t> StartOfLast(const std::string& days) {
+  const int64_t count = ParseInteger(days).value_or(0);
+  if (count < 1 || count > kMaxDays)
+    return Invalid("days must be a whole number from 1 to {}", kMaxDays);
+  const int64_t span = count <= kMaxHourlyDays ? kHourMicros : kDayMicros;
+  const int64_t now = absl::ToUnixMicros(absl::Now());
+  return now - now % span + span - count * kDayMicros;
+}
+
+bool IsSet(const Query& query, const std::string& filter) {
+  return !Trim(Param(query, filter)).empty();
+}
+
+// `days` is a way to give `since`.
+bool Obeys(std::span<const std::string_view> filters, std::string_view name) {
+  return Has(filters, name == "days" ? "since" : name);
+}
+
+Html DaysChoice(const Query& query) {
+  const std::string days = IsSet(query, "days") ? Param(query, "days") : kDefaultDays;
+  std::vector<std::pair<std::string, std::string>> choices;
+  for (const int64_t count :
+       std::set<int64_t>{1, 2, 7, 14, 30, 90, 365, ParseInteger(days).value_or(1)})
+    choices.emplace_back(std::to_string(count), fmt::format("last {}", count));
+  return Choice("days", days, choices);
+}
+
+Html Field(const std::string& name, const std::string& value, const char* example,
+           const std::set<std::string>& suggestions = {}) {
+  Html options;
+  for (const std::string& suggestion : suggestions)
+    options.Add(R"(<option value="{}">)", suggestion);
+  return Html(
+      R"(<label>{0}<input name="{1}" value="{2}" placeholder="{3}" list="{1}s"></label><datalist id="{1}s">{4}</datalist>)",
+      Capitalised(name), name, value, example, options);
 }
 
 }  // namespace
 
-v1::SeriesFilter SeriesFilterOf(const Query& query) { return FilterOf<v1::SeriesFilter>(query); }
+Query ScopeOf(const Query& query) {
+  Query scope;
+  for (const char* const name : kScope) scope[name] = NameIn(query, name).text;
+  return Exactly(scope);
+}
+
+Query SharedFilters(const Query& query) {
+  Query shared;
+  for (const char* const name : kScope) shared[name] = AsTyped(query, name);
+  for (const char* const name : kTimes) shared[name] = Param(query, name);
+  return shared;
+}
+
+v1::SeriesFilter SeriesFilterOf(const Query& query) {
+  auto filter = FilterOf<v1::SeriesFilter>(query);
+  filter.set_search(!NameIn(query, "case").exact);
+  return filter;
+}
 
 StatusOr<v1::ReportFilter> ReportFilterOf(const Query& query) {
   auto filter = FilterOf<v1::ReportFilter>(query);
-  filter.set_build(Typed(query, "build"));
-  filter.set_run_id(Typed(query, "run"));
+  filter.set_build(NameIn(query, "build").text);
+  filter.set_run_id(NameIn(query, "run").text);
+  filter.set_search(true);
+  for (const auto& [name, field] :
+       {std::pair("case", "case_name"), {"build", "build"}, {"run", "run_id"}}) {
+    if (NameIn(query, name).exact) filter.add_exact(field);
+  }
   const std::string choice = Param(query, "verdict");
   if (choice == "pass") filter.add_verdicts(v1::VERDICT_PASS);
   if (choice == "fail" || choice == "not-passed") filter.add_verdicts(v1::VERDICT_FAIL);
   if (choice == "error" || choice == "not-passed") filter.add_verdicts(v1::VERDICT_ERROR);
   if (!choice.empty() && filter.verdicts().empty())
     return Invalid("verdict must be pass, fail, error or not-passed");
-  if (!Typed(query, "since").empty()) {
-    RETURN_IF_ERROR(SetTime(query, "since", *filter.mutable_since()));
-  } else if (!Param(query, "days").empty()) {
-    ASSIGN_OR_RETURN(const Window window, WindowOf(Param(query, "days")));
-    *filter.mutable_since() = TimeUtil::MicrosecondsToTimestamp(window.since);
+  for (const std::string name : {"since", "until"}) {
+    if (!IsSet(query, name)) continue;
+    ASSIGN_OR_RETURN(const absl::Time time, Within(name, ParseTime(Param(query, name))));
+    constexpr int64_t kLatest = int64_t{TimeUtil::kTimestampMaxSeconds - 86'400} * 1'000'000;
+    *(name == "since" ? filter.mutable_since() : filter.mutable_until()) =
+        TimeUtil::MicrosecondsToTimestamp(
+            std::clamp<int64_t>(absl::ToUnixMicros(time), 0, kLatest));
   }
-  if (!Typed(query, "until").empty())
-    RETURN_IF_ERROR(SetTime(query, "until", *filter.mutable_until()));
+  if (!filter.has_since() && IsSet(query, "days")) {
+    ASSIGN_OR_RETURN(const int64_t start, StartOfLast(Param(query, "days")));
+    *filter.mutable_since() = TimeUtil::MicrosecondsToTimestamp(start);
+  }
   return filter;
 }
 
-StatusOr<Window> WindowOf(const std::string& days) {
-  const int64_t count = ParseInteger(days).value_or(0);
-  if (count < 1 || count > kMaxDays)
-    return Invalid("days must be a whole number from 1 to {}", kMaxDays);
-  const int64_t span = count <= kMaxHourlyDays ? kHourMicros : kDayMicros;
-  const int64_t now = absl::ToUnixMicros(absl::Now());
-  return Window{now - now % span + span - count * kDayMicros, span};
+std::string AddressTime(int64_t micros) {
+  return absl::FormatTime(micros % 60'000'000 == 0 ? "%Y-%m-%d %H:%M" : "%Y-%m-%d %H:%M:%E*S",
+                          absl::FromUnixMicros(micros), absl::UTCTimeZone());
 }
 
-std::string AddressTime(int64_t micros) { return TimeText(micros / 1'000'000).substr(0, 16); }
+Query Heeded(Query query, std::span<const std::string_view> filters) {
+  for (const char* const name : kFilters) {
+    if (!Obeys(filters, name)) query.erase(name);
+  }
+  return query;
+}
+
+Html UnheededNote(const Query& query, std::span<const std::string_view> filters) {
+  std::vector<std::string> names;
+  for (const char* const name : kFilters) {
+    const std::string word = Has(kTimes, name) ? "time" : name;
+    if (IsSet(query, name) && !Obeys(filters, name) && !Has(names, word)) names.push_back(word);
+  }
+  return names.empty()
+             ? Html()
+             : Html(R"(<p class="warn">This page is not filtered by {}.</p>)", Join(names, " or "));
+}
 
 StatusOr<Html> FilterForm(const History::Reader& history, const Query& query,
-                          const std::vector<std::string>& more, const Html& extra) {
+                          std::span<const std::string_view> filters) {
   ASSIGN_OR_RETURN(Suggestions suggestions, history.Read(RecentNames));
+  const bool by_days = Has(filters, "days") && !IsSet(query, "since") && !IsSet(query, "until");
   Html fields;
-  for (const std::string name : {"project", "branch", "op", "device"}) {
-    Html options;
-    for (const std::string& suggestion : suggestions[name])
-      options.Add(R"(<option value="{}">)", suggestion);
-    fields.Add(
-        R"(<label>{0}<input name="{1}" value="{2}" placeholder="any" list="{1}s"></label><datalist id="{1}s">{3}</datalist>)",
-        Capitalised(name), name, Param(query, name), options);
+  for (const std::string_view filter : filters) {
+    const std::string name(filter);
+    std::string value = Param(query, name);
+    if (name == "verdict") {
+      fields += Choice(name, value,
+                       {{"", "any"},
+                        {"pass", "pass"},
+                        {"fail", "fail"},
+                        {"error", "error"},
+                        {"not-passed", "not passed"}});
+    } else if (name == "days") {
+      if (by_days) fields += DaysChoice(query);
+    } else if (Has(kTimes, name)) {
+      if (const auto start = StartOfLast(Param(query, "days"));
+          name == "since" && !IsSet(query, name) && start.ok())
+        value = AddressTime(*start);
+      if (!by_days) fields += Field(name, value, name == "since" ? "7d, or a date" : "now");
+    } else if (Has(kFilters, name)) {
+      fields += Field(name, AsTyped(query, name), "any", suggestions[name]);
+    } else {
+      fields += Field(name, value, name == "base" ? "branch=main" : "run=ID");
+    }
   }
-  for (const std::string& name : more) {
-    fields.Add(R"(<label>{}<input name="{}" value="{}" placeholder="any"></label>)",
-               Capitalised(name), name, Param(query, name));
+  // So that the next page still has the times.
+  for (const char* const name : kTimes) {
+    if (IsSet(query, name) && !Obeys(filters, name))
+      fields.Add(R"(<input type="hidden" name="{}" value="{}">)", name, Param(query, name));
   }
-  return Html("<form>{}{}<button>Filter</button></form>", fields, extra);
+  return Html("<form>{}<button>Filter</button></form>", fields);
 }
 
 }  // namespace precision

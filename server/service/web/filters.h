@@ -2,9 +2,9 @@
 
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "server/service/history/history.h"
 #include "server/service/web/layout.h"
@@ -17,25 +17,38 @@ inline std::string OrUnnamed(const std::string& name) {
   return name.empty() ? std::string(kUnnamed) : name;
 }
 
-// Links say exact=1. Without it, a value is a search: spaces around it do not count, and a case,
-// run or build may be given in part.
+// Links say exact=1, and their names are taken as they are. So is a name in double quotes. Any
+// other is a search: spaces around it do not count, and a case, run or build may be given in part.
 inline Query Exactly(const Query& query) { return With(query, {{"exact", "1"}}); }
+// The address's project, branch, op and device, for a link that says exact=1.
+Query ScopeOf(const Query& query);
+// Those and its times, for a link that does not.
+Query SharedFilters(const Query& query);
+
+// Selects the case of a Subject or a Series.
+template <typename Case>
+Query CaseQuery(const Case& of) {
+  return Exactly({{"project", OrUnnamed(of.project())},
+                  {"branch", OrUnnamed(of.branch())},
+                  {"op", OrUnnamed(of.op())},
+                  {"device", OrUnnamed(of.device())},
+                  {"case", OrUnnamed(of.case_name())}});
+}
 
 v1::SeriesFilter SeriesFilterOf(const Query& query);
-// With the verdict and the time: `since` and `until`, or else `days`.
+// With the verdict and the times: `until`, and `since` or else `days`.
 StatusOr<v1::ReportFilter> ReportFilterOf(const Query& query);
 
-// The start of the last `days`, at a whole hour or day so that the tallies cover just that time.
-struct Window {
-  int64_t since;
-  int64_t span;
-};
-StatusOr<Window> WindowOf(const std::string& days);
-// As `since` and `until` take it.
+inline constexpr const char* kDefaultDays = "14";
+// As `since` and `until` take it, to the minute or, if need be, the microsecond.
 std::string AddressTime(int64_t micros);
 
-// Fields for project, branch, op and device, with recent names suggested, then `more` and `extra`.
+// The address without the filters that a page does not obey, and a line that names those.
+Query Heeded(Query query, std::span<const std::string_view> filters);
+Html UnheededNote(const Query& query, std::span<const std::string_view> filters);
+
+// A field for each filter, with recent names suggested. Sent as it is, it selects the same.
 StatusOr<Html> FilterForm(const History::Reader& history, const Query& query,
-                          const std::vector<std::string>& more, const Html& extra = {});
+                          std::span<const std::string_view> filters);
 
 }  // namespace precision

@@ -47,9 +47,24 @@ std::unique_ptr<httplib::Server> MakeServer(const Access& access) {
   });
 }
 
+// The library cuts a value at its second "=", which base=branch=main has.
+Query QueryOf(const httplib::Request& request) {
+  const size_t start = request.target.find('?');
+  const std::string text = start == std::string::npos ? "" : request.target.substr(start + 1);
+  std::string escaped;
+  bool in_value = false;
+  for (const char c : text) {
+    escaped += c == '=' && in_value ? "%3D" : std::string(1, c);
+    in_value = c != '&' && (in_value || c == '=');
+  }
+  httplib::Params params;
+  httplib::detail::parse_query_text(escaped, params);
+  return {params.begin(), params.end()};
+}
+
 void Respond(const HttpServer::Handler& handler, const httplib::Request& request,
              httplib::Response& response) {
-  Page page = handler({request.params.begin(), request.params.end()});
+  Page page = handler(QueryOf(request));
   response.status = page.status;
   response.body = std::move(page.body);
   response.set_header("Content-Type", page.content_type);
@@ -105,7 +120,10 @@ void HttpServer::AddForReaders(const std::string& path, ReaderHandler handler) {
     const bool certified = ssl != nullptr && SSL_get0_peer_certificate(ssl) != nullptr;
     const StatusOr<Principal> who =
         access_.Authorize(request.get_header_value("Authorization"), certified, Permission::kRead);
-    if (who.ok()) return Respond(std::bind_front(std::cref(handler), *who), request, response);
+    if (who.ok()) {
+      const Visitor visitor{*who, request.get_header_value("Host")};
+      return Respond(std::bind_front(std::cref(handler), visitor), request, response);
+    }
     // Basic makes a browser ask for the token, as the password.
     // It asks again only after a 401, so a token that lacks the role gets that too.
     const bool browser = request.get_header_value("Authorization").starts_with("Basic ");

@@ -23,10 +23,15 @@ struct Page {
   std::string content_type = "text/html; charset=utf-8";
 };
 
+struct Visitor {
+  Principal who;
+  std::string host;  // The Host header: the name by which it reached this server.
+};
+
 class HttpServer {
  public:
   using Handler = std::function<Page(const Query&)>;
-  using ReaderHandler = std::function<Page(const Principal&, const Query&)>;
+  using ReaderHandler = std::function<Page(const Visitor&, const Query&)>;
 
   // `access` must outlive the server.
   explicit HttpServer(const Access& access);

@@ -22,8 +22,6 @@ namespace {
 constexpr size_t kMaxOps = 200;
 constexpr size_t kMaxDevices = 12;
 
-const std::vector<std::string> kCommonFilters = {"project", "branch", "op", "device"};
-
 std::string PercentEncoded(std::string_view text) {
   std::string out;
   for (const unsigned char c : text) {
@@ -45,12 +43,11 @@ void Note(std::vector<std::string>& names, const std::string& name, size_t most,
 }  // namespace
 
 Page Frame(const View& view, const Query& query, int status) {
-  Query kept;
-  for (const std::string& name : kCommonFilters) kept[name] = Param(query, name);
-  Html page("<nav><div><b>precision</b>{}{}{}{}{}</div></nav><main>{}</main>",
+  const Query kept = SharedFilters(query);
+  Html page("<nav><div><b>precision</b>{}{}{}{}{}{}</div></nav><main>{}</main>",
             Link("", kept, "Overview"), Link("reports", kept, "Reports"),
-            Link("runs", kept, "Runs"), Link("series", kept, "Series"),
-            Link("compare", kept, "Compare"), view.body);
+            Link("runs", kept, "Runs"), Link("flaky", kept, "Flaky"),
+            Link("series", kept, "Series"), Link("compare", kept, "Compare"), view.body);
   if (view.body.str().find("<canvas") != std::string::npos) {
     page.Add(R"(<script src="chart.min.js"></script><script src="charts.js"></script>)");
   }
@@ -88,6 +85,7 @@ std::string Capitalised(std::string name) {
 }
 
 Html BuildName(const std::string& build) {
+  if (build.empty()) return {};
   const std::string name = ShortBuild(build);
   return Html(R"(<span class="{}" title="{}">{}</span>)", name.size() <= 16 ? "word" : "", build,
               name);
@@ -158,7 +156,9 @@ Html RunsTable(const std::vector<RunLine>& runs) {
         BuildName(run.build), count("", Total(run.tally)), count("fail", run.tally.failures()),
         count("error", run.tally.errors()));
   }
-  return table.Finish("None. Checks that share a --run-id appear here as one run.");
+  Html html = table.Finish("None. Checks that share a --run-id appear here as one run.");
+  if (!runs.empty()) html.Add("<small>A run is counted whole, whatever the filters.</small>");
+  return html;
 }
 
 Html DriftsTable(std::span<const v1::Drift> drifts) {
@@ -211,7 +211,7 @@ Html OpByDeviceTable(std::span<const v1::Run::Group> groups, const Query& query)
       row.push_back(
           tally == nullptr
               ? Html()
-              : Html(R"(<a class="{}" href="{}">{}</a> <small>of {}</small>)",
+              : Html(R"(<a class="{}" href="{}">{}</a> <small class="below">of {}</small>)",
                      tally->passes() == Total(*tally) ? "good" : "bad",
                      Url("reports", Exactly(With(query, {{"op", OrUnnamed(op)},
                                                          {"device", OrUnnamed(device)}}))),
@@ -234,7 +234,7 @@ Html Chart::Render() const {
   for (const auto& [label, value, detail, link, bad] : points) {
     point_objects.push_back(fmt::format(
         R"({{"label":{},"value":{},"detail":{},"link":{},"bad":{}}})", JsonString(label),
-        value && std::isfinite(*value) ? fmt::format("{:.6g}", *value) : "null", JsonString(detail),
+        value && std::isfinite(*value) ? fmt::format("{}", *value) : "null", JsonString(detail),
         JsonString(link), bad));
   }
   std::vector<std::string> mark_objects;

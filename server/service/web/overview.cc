@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,7 +15,6 @@
 namespace precision {
 namespace {
 
-constexpr int64_t kDefaultDays = 14;
 constexpr int kListed = 10;
 // What a page may spend on series that the background has yet to analyse.
 constexpr absl::Duration kRefreshBudget = absl::Milliseconds(40);
@@ -28,7 +26,9 @@ v1::Tally Sum(const std::vector<Period>& periods) {
 }
 
 // Periods with no checks get a place too, so that the axis is time.
-Html PassRateChart(const std::vector<Period>& periods, int64_t span, const Query& scope) {
+Html PassRateChart(const std::vector<Period>& periods, int64_t span, const v1::ReportFilter& filter,
+                   const Query& scope) {
+  const int64_t until = filter.has_until() ? ToMicros(filter.until()) : INT64_MAX;
   Chart chart{.title = "Pass rate", .percent = true};
   const auto label = [&](int64_t start) {
     const std::string time = TimeText(start / 1'000'000);
@@ -40,9 +40,11 @@ Html PassRateChart(const std::vector<Period>& periods, int64_t span, const Query
     chart.points.push_back(
         {.label = label(start),
          .value = static_cast<double>(tally.passes()) / static_cast<double>(Total(tally)),
-         .detail = fmt::format("of {} checks", Total(tally)),
-         .link = Url("reports", With(scope, {{"since", AddressTime(start)},
-                                             {"until", AddressTime(start + span)}})),
+         .detail = fmt::format("of {} checks; {} did not pass", Total(tally),
+                               Total(tally) - tally.passes()),
+         .link = Url("reports",
+                     With(scope, {{"since", AddressTime(std::max(start, ToMicros(filter.since())))},
+                                  {"until", AddressTime(std::min(start + span, until))}})),
          .bad = tally.passes() < Total(tally)});
     next += span;
   }
@@ -58,13 +60,15 @@ Html Regressions(const std::vector<DriftGroup>& groups, const Query& scope) {
       return BuildLink(regression.project(), regression.branch(), name);
     };
     table.AddRow(
-        Link("regression", With(scope, {{"id", regression.regression_id()}, {"since", ""}}),
+        Link("regression",
+             With(scope, {{"id", regression.regression_id()}, {"since", ""}, {"until", ""}}),
              RegressionLine(regression)),
         build(regression.last_good_build()), build(regression.first_bad_build()),
         Html(R"(<b class="bad">{}</b> in {})", RiseText(drifts[0]),
              Link("series", {{"id", drifts[0].series_id()}}, SeriesLine(drifts[0]))));
   }
   Html html = table.Finish("None. Drift is looked for in checks that name their build.");
+  html.Add("<small>These are open now, whatever the time that is chosen above. </small>");
   if (groups.size() <= kMaxListed) return html;
   return html.Add(
       "<small>These are the widest {} of {}; filter, or run <code>precision drift</code>, to see "
@@ -72,31 +76,47 @@ Html Regressions(const std::vector<DriftGroup>& groups, const Query& scope) {
       kMaxListed, groups.size());
 }
 
-StatusOr<Html> FlakyCases(const History::Reader& history, const v1::SeriesFilter& filter) {
-  v1::ListFlakyRequest request;
-  *request.mutable_filter() = filter;
-  request.set_page_size(kListed);
-  ASSIGN_OR_RETURN(const v1::ListFlakyResponse page, history.Read(ListFlaky, request));
-  if (page.flaky().empty()) return Html();
-  HtmlTable table({"Series", "Build", ">Runs", ">Failures"});
-  for (const v1::Flaky& flaky : page.flaky()) {
-    const v1::Series& series = flaky.series();
-    table.AddRow(Link("series", {{"id", series.series_id()}}, SeriesLine(series)),
-                 BuildLink(series.project(), series.branch(), flaky.build()), flaky.runs(),
-                 flaky.failures());
+// Which of the names in the filter no recent check has.
+StatusOr<Html> NothingMatches(const History::Reader& history, const Query& scope) {
+  ASSIGN_OR_RETURN(Suggestions names, history.Read(RecentNames));
+  Html text;
+  bool filtered = false;
+  for (const char* const field : {"project", "branch", "op", "device"}) {
+    const std::string name = Param(scope, field);
+    filtered = filtered || !name.empty();
+    if (!name.empty() && name != kUnnamed && !names[field].contains(name))
+      text.Add("<p>No recent check has the {} <b>{}</b>. It must match in full.</p>", field, name);
   }
-  Html html = table.Finish();
-  if (!page.next_page_token().empty())
-    html.Add("<small>These are the latest; <code>precision flaky</code> lists them all.</small>");
-  return Card("Flaky: both passed and failed at one build", html);
+  ASSIGN_OR_RETURN(const int64_t any,
+                   history.Read(CountReports, v1::ListReportsRequest(), int64_t{1}));
+  if (filtered || any > 0)
+    return Card("No check matches", text.Add("<p>Widen the filters or the time.</p>"));
+  return Card("No checks here yet",
+              Html("<p>Submit one:</p><p><code>precision check ACTUAL GOLDEN --server HOST:PORT "
+                   "--op matmul --build REV</code></p>"));
 }
 
-Html DaysChoice(int64_t days) {
-  std::vector<std::pair<std::string, std::string>> choices;
-  for (const int64_t count : std::set<int64_t>{1, 2, 7, kDefaultDays, 30, 90, 365, days}) {
-    choices.emplace_back(std::to_string(count), fmt::format("last {}", count));
+// The tallies count whole hours, so the overview and all that it links to do too.
+StatusOr<Query> WholeHours(const Query& query) {
+  const bool timed =
+      !Trim(Param(query, "days") + Param(query, "since") + Param(query, "until")).empty();
+  ASSIGN_OR_RETURN(const v1::ReportFilter asked,
+                   ReportFilterOf(timed ? query : With(query, {{"days", kDefaultDays}})));
+  const auto floor = [](int64_t time) { return AddressTime(time - time % kHourMicros); };
+  return With(
+      ScopeOf(query),
+      {{"since", asked.has_since() ? floor(ToMicros(asked.since())) : ""},
+       {"until", asked.has_until() ? floor(ToMicros(asked.until()) + kHourMicros - 1) : ""}});
+}
+
+std::vector<Period> ByDay(const std::vector<Period>& periods) {
+  std::vector<Period> days;
+  for (const auto& [start, tally] : periods) {
+    if (days.empty() || days.back().start + kDayMicros <= start)
+      days.push_back({start - start % kDayMicros, {}});
+    AddTally(tally, days.back().tally);
   }
-  return Choice("days", std::to_string(days), choices);
+  return days;
 }
 
 StatusOr<Html> Failures(const History::Reader& history, const v1::ReportFilter& filter,
@@ -117,24 +137,20 @@ StatusOr<Html> Failures(const History::Reader& history, const v1::ReportFilter& 
 
 }  // namespace
 
-StatusOr<View> OverviewView(const History::Reader& history, const Query& query) {
-  const std::string days =
-      Param(query, "days").empty() ? std::to_string(kDefaultDays) : Param(query, "days");
-  ASSIGN_OR_RETURN(const Window window, WindowOf(days));
+StatusOr<View> OverviewView(const Visit& visit, const Query& query) {
+  const History::Reader& history = visit.history;
   // What every link from here keeps.
-  Query scope = {{"since", AddressTime(window.since)}};
-  for (const char* const name : {"project", "branch", "op", "device"})
-    scope[name] = Trim(Param(query, name));
+  ASSIGN_OR_RETURN(const Query scope, WholeHours(query));
   ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(scope));
-
-  int64_t span = window.span;
-  ASSIGN_OR_RETURN(std::vector<Period> periods, history.Read(TallyByTime, filter, span));
-  ASSIGN_OR_RETURN(const auto groups, history.Read(TallyByOpAndDevice, filter, span));
+  const bool whole_days =
+      ToMicros(filter.since()) % kDayMicros == 0 && ToMicros(filter.until()) % kDayMicros == 0;
+  const int64_t counted_by = whole_days ? kDayMicros : kHourMicros;
+  ASSIGN_OR_RETURN(std::vector<Period> periods, history.Read(TallyByTime, filter, counted_by));
+  ASSIGN_OR_RETURN(const auto groups, history.Read(TallyByOpAndDevice, filter, counted_by));
   const v1::Tally total = Sum(periods);
-  if (span == kDayMicros && !periods.empty() &&
-      periods.back().start - periods[0].start < 2 * kDayMicros) {
-    span = kHourMicros;
-    ASSIGN_OR_RETURN(periods, history.Read(TallyByTime, filter, span));
+  const bool hourly = !periods.empty() && periods.back().start - periods[0].start < 2 * kDayMicros;
+  if (hourly && whole_days) {
+    ASSIGN_OR_RETURN(periods, history.Read(TallyByTime, filter, kHourMicros));
   }
   const v1::SeriesFilter series = SeriesFilterOf(scope);
   // A database that is full can still be read.
@@ -143,32 +159,35 @@ StatusOr<View> OverviewView(const History::Reader& history, const Query& query) 
                    history.Read(FindRegressions, series));
 
   View view{"Overview", {}};
-  ASSIGN_OR_RETURN(view.body, FilterForm(history, query, {}, DaysChoice(*ParseInteger(days))));
   if (periods.empty() && regressions.empty()) {
-    view.body += Card(
-        "No checks here yet",
-        Html("<p>No report in the last {} days matches. Widen the filters, or submit a "
-             "check:</p><p><code>"
-             "precision check ACTUAL GOLDEN --server HOST:PORT --op matmul --build REV</code></p>",
-             days));
+    ASSIGN_OR_RETURN(view.body, NothingMatches(history, scope));
     return view;
   }
-  ASSIGN_OR_RETURN(const auto runs, history.Read(RecentRuns, filter, int64_t{kListed}, int64_t{0}));
+  ASSIGN_OR_RETURN(const RunPage runs,
+                   history.Read(RecentRuns, filter, int64_t{kListed}, std::string()));
   ASSIGN_OR_RETURN(const Html failures, Failures(history, filter, total, scope));
-  ASSIGN_OR_RETURN(const Html flaky, FlakyCases(history, series));
-  view.body += Totals(total, scope,
-                      Html("<div><dt>Open regressions</dt><dd>{}</dd></div>", regressions.size()));
-  view.body += Card("Open regressions", Regressions(regressions, scope));
-  view.body.Add(R"(<div class="pair">{}{}</div>)",
-                Card(span == kDayMicros ? "Pass rate by day" : "Pass rate by hour (UTC)",
-                     PassRateChart(periods, span, scope)),
-                Card("Pass rate by op and device", OpByDeviceTable(groups, scope)));
-  view.body += Card("Recent failures", failures);
-  view.body += flaky;
+  ASSIGN_OR_RETURN(const v1::ListFlakyResponse flaky, FlakyCases(visit, scope, kListed));
+  view.body.Add("<small>From {} to {}, in UTC.</small>",
+                filter.has_since() ? scope.at("since") : "the first check",
+                filter.has_until() ? scope.at("until") : "now");
   view.body +=
-      Card("Recent runs",
-           RunsTable(runs).Add(
-               "<p>{}</p>", Link("runs", With(scope, {{"op", ""}, {"device", ""}}), "All runs")));
+      Totals(total, scope,
+             Html(R"(<div><dt>Open regressions</dt><dd><a href="#regressions">{}</a></dd></div>)"
+                  "<div><dt>Flaky cases</dt><dd>{}</dd></div>",
+                  regressions.size(), Link("flaky", scope, std::to_string(flaky.total_count()))));
+  view.body += Card("Recent failures", failures);
+  view.body.Add(R"(<div id="regressions">{}</div>)",
+                Card("Open regressions", Regressions(regressions, scope)));
+  if (flaky.total_count() > 0) {
+    view.body += Card("Flaky: both passed and failed at one build",
+                      FlakyTable(flaky).Add("<p>{}</p>", Link("flaky", scope, "All flaky cases")));
+  }
+  view.body += Card(hourly ? "Pass rate by hour (UTC)" : "Pass rate by day",
+                    PassRateChart(hourly ? periods : ByDay(periods),
+                                  hourly ? kHourMicros : kDayMicros, filter, scope));
+  view.body += Card("Pass rate by op and device", OpByDeviceTable(groups, scope));
+  view.body +=
+      Card("Recent runs", RunsTable(runs.runs).Add("<p>{}</p>", Link("runs", scope, "All runs")));
   return view;
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -5,6 +6,7 @@
 #include "server/core/report/figures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
+#include "server/service/goldens/caller_goldens.h"
 #include "server/service/history/reports.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
@@ -36,39 +38,26 @@ StatusOr<std::string> CountText(const History::Reader& history, v1::ListReportsR
 
 }  // namespace
 
-StatusOr<View> ReportsView(const History::Reader& history, const Query& query) {
+StatusOr<View> ReportsView(const Visit& visit, const Query& query) {
+  const History::Reader& history = visit.history;
   v1::ListReportsRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
   request.set_page_token(Param(query, "page"));
   ASSIGN_OR_RETURN(const SummaryPage page, history.Read(ListSummaries, request));
-  const Html verdicts = Choice("verdict", Param(query, "verdict"),
-                               {{"", "any"},
-                                {"pass", "pass"},
-                                {"fail", "fail"},
-                                {"error", "error"},
-                                {"not-passed", "not passed"}});
   Html list = SummariesTable(
       page.summaries, "No report matches. A project, branch, op or device must match in full.");
   list += NextPage("reports", query, page.next_page_token);
   ASSIGN_OR_RETURN(const std::string count, CountText(history, request, page));
-  Query shown = query;
-  if (request.filter().has_since() && Param(query, "since").empty())
-    shown["since"] = AddressTime(ToMicros(request.filter().since()));
-  ASSIGN_OR_RETURN(
-      Html form, FilterForm(history, shown, {"case", "build", "run", "since", "until"}, verdicts));
-  return View{"Reports", form += Card(count + ", newest first", list)};
+  return View{"Reports", Card(count + ", newest first", list)};
 }
 
-StatusOr<View> ReportView(const History::Reader& history, const Query& query) {
+StatusOr<View> ReportView(const Visit& visit, const Query& query) {
+  const History::Reader& history = visit.history;
   v1::GetReportRequest request;
   request.set_report_id(Param(query, "id"));
   ASSIGN_OR_RETURN(const v1::CheckReport report, history.Read(GetReport, request));
   const v1::Subject& subject = report.subject();
-  const Query same_case = Exactly({{"project", OrUnnamed(subject.project())},
-                                   {"branch", OrUnnamed(subject.branch())},
-                                   {"op", OrUnnamed(subject.op())},
-                                   {"device", OrUnnamed(subject.device())},
-                                   {"case", OrUnnamed(subject.case_name())}});
+  const Query same_case = CaseQuery(subject);
   Html links = Link("reports", same_case, "Other reports of this case");
   if (!subject.build().empty())
     links.Add(" &middot; {}", Link("series", same_case, "Its error by build"));
@@ -78,28 +67,28 @@ StatusOr<View> ReportView(const History::Reader& history, const Query& query) {
                                     {"project", same_case.at("project")},
                                     {"branch", same_case.at("branch")}},
                                    "Its run"));
-  if (history.Read(GetKeptTensors, request).ok())
-    links.Add(" &middot; Its tensors were kept: <code>precision fetch {}</code>",
-              report.report_id());
+  if (const auto kept = history.Read(GetKeptTensors, request); kept.ok()) {
+    if (std::ranges::all_of(DigestsOf(kept->request()), visit.is_stored)) {
+      links.Add(" &middot; Its tensors were kept: <code>precision fetch {} {}</code>",
+                report.report_id(), visit.server_flags);
+    } else {
+      links.Add(" &middot; Its tensors are no longer in the store.");
+    }
+  }
   return View{"Report", Html("<p>{}</p>{}", links, ReportArticle(report))};
 }
 
-StatusOr<View> RunsView(const History::Reader& history, const Query& query) {
+StatusOr<View> RunsView(const Visit& visit, const Query& query) {
+  const History::Reader& history = visit.history;
   ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(query));
-  ASSIGN_OR_RETURN(const int64_t offset, PageOffset(Param(query, "page")));
-  ASSIGN_OR_RETURN(std::vector<RunLine> runs,
-                   history.Read(RecentRuns, filter, kRunsAPage + 1, offset));
-  const bool more = std::ssize(runs) > kRunsAPage;
-  if (more) runs.pop_back();
-  Html list = RunsTable(runs);
-  if (!(filter.op() + filter.device()).empty())
-    list.Add("<small>Runs are counted whole, whatever the op and device.</small>");
-  list += NextPage("runs", query, more ? std::to_string(offset + kRunsAPage) : "");
-  ASSIGN_OR_RETURN(Html form, FilterForm(history, query, {"run", "since"}));
-  return View{"Runs", form += Card("Runs, latest first", list)};
+  ASSIGN_OR_RETURN(const RunPage page,
+                   history.Read(RecentRuns, filter, kRunsAPage, Param(query, "page")));
+  return View{"Runs", Card("Runs, latest first",
+                           RunsTable(page.runs) += NextPage("runs", query, page.next_page_token))};
 }
 
-StatusOr<View> RunView(const History::Reader& history, const Query& query) {
+StatusOr<View> RunView(const Visit& visit, const Query& query) {
+  const History::Reader& history = visit.history;
   v1::GetRunRequest request;
   request.set_run_id(Param(query, "id"));
   const Query of_run = Exactly({{"run", request.run_id()},

@@ -45,7 +45,8 @@ Html MetricChart(const v1::Series& series, std::string_view metric) {
     };
     if (point.criteria_changed() && used)
       mark(point.criteria_change().empty() ? "criteria changed" : point.criteria_change(), "warn");
-    if (point.accepted()) mark("accepted", "good");
+    if (point.accepted())
+      mark(point.accepted_by().empty() ? "accepted" : "accepted by " + point.accepted_by(), "good");
     if (series.has_drift() && point.build() == series.drift().first_bad_build())
       mark("first bad build " + ShortBuild(point.build()), "bad");
     if (std::ranges::count(series.drift().later_steps(), point.build(),
@@ -67,7 +68,9 @@ Html MetricChart(const v1::Series& series, std::string_view metric) {
               chart.Render());
 }
 
-Html DriftNotice(const v1::Series& series, const v1::Drift& drift, bool first) {
+// Only the first drift can be accepted, and so has the flags that reach the server.
+Html DriftNotice(const v1::Series& series, const v1::Drift& drift, const std::string& flags) {
+  const bool first = !flags.empty();
   const auto build = [&](const std::string& name) {
     const auto point = std::ranges::find(series.points(), name, &v1::Series::Point::build);
     return point == series.points().end()
@@ -80,8 +83,8 @@ Html DriftNotice(const v1::Series& series, const v1::Drift& drift, bool first) {
       LevelText(drift, drift.before()), LevelText(drift, drift.after()),
       build(drift.last_good_build()), build(drift.first_bad_build()),
       first ? Html("<br><small>If this is intended: <code>precision drift accept --series "
-                   "{}</code></small>",
-                   drift.series_id())
+                   "{} {}</code></small>",
+                   drift.series_id(), flags)
             : Html());
 }
 
@@ -107,28 +110,9 @@ Html BuildsTable(const v1::Series& series) {
       kListedBuilds, series.points_size(), series.series_id());
 }
 
-StatusOr<View> OneSeries(const History::Reader& history, const std::string& id) {
-  v1::GetSeriesRequest request;
-  request.set_series_id(id);
-  ASSIGN_OR_RETURN(const v1::Series series,
-                   history.Read(GetSeries, request, history.drift_min_ratio()));
-  Html body("<h1>{}</h1>{}", SeriesLine(series),
-            Facts({{"Output", series.output()},
-                   {"Tensor", series.dtype() + " " + series.shape()},
-                   {"Standard", series.standard()}}));
-  if (series.has_drift()) body += DriftNotice(series, series.drift(), true);
-  for (const v1::Drift& later : series.drift().later_steps())
-    body += DriftNotice(series, later, false);
-  body.Add(
-      R"(<div class="pair">{}{}{}</div>)", MetricChart(series, "tolerance_used"),
-      MetricChart(series, "rmse"),
-      series.drift().metric() == "max_abs_error" ? MetricChart(series, "max_abs_error") : Html());
-  body += Card("Latest builds", BuildsTable(series));
-  return View{SeriesLine(series), body};
-}
-
 // The command accepts just the series that are shown.
-Html HowToAccept(const v1::Regression& regression, const v1::SeriesFilter& filter) {
+Html HowToAccept(const v1::Regression& regression, const v1::SeriesFilter& filter,
+                 const std::string& flags) {
   const bool hides_unnamed = std::ranges::any_of(filter.unnamed(), [](const std::string& field) {
     return field != "project" && field != "branch";
   });
@@ -139,15 +123,35 @@ Html HowToAccept(const v1::Regression& regression, const v1::SeriesFilter& filte
   for (const auto& [flag, value] : {std::pair("op", filter.op()), {"device", filter.device()}}) {
     if (!value.empty()) command += fmt::format(" --{}={}", flag, ShellWord(value));
   }
-  return Html("If this is intended: <code>{}</code>", command);
+  return Html("If this is intended: <code>{} {}</code>", command, flags);
 }
 
 }  // namespace
 
-StatusOr<View> RegressionView(const History::Reader& history, const Query& query) {
+StatusOr<View> OneSeriesView(const Visit& visit, const Query& query) {
+  v1::GetSeriesRequest request;
+  request.set_series_id(Param(query, "id"));
+  ASSIGN_OR_RETURN(const v1::Series series,
+                   visit.history.Read(GetSeries, request, visit.history.drift_min_ratio()));
+  Html body("<h1>{}</h1>{}", Html::Text(SeriesLine(series)).WithBreaks(),
+            Facts({{"Output", series.output()},
+                   {"Tensor", series.dtype() + " " + series.shape()},
+                   {"Standard", series.standard()}}));
+  if (series.has_drift()) body += DriftNotice(series, series.drift(), visit.server_flags);
+  for (const v1::Drift& later : series.drift().later_steps())
+    body += DriftNotice(series, later, "");
+  body.Add(
+      R"(<div class="pair">{}{}{}</div>)", MetricChart(series, "tolerance_used"),
+      MetricChart(series, "rmse"),
+      series.drift().metric() == "max_abs_error" ? MetricChart(series, "max_abs_error") : Html());
+  body += Card("Latest builds", BuildsTable(series));
+  return View{SeriesLine(series), body};
+}
+
+StatusOr<View> RegressionView(const Visit& visit, const Query& query) {
   constexpr size_t kDriftsAPage = 200;
   ASSIGN_OR_RETURN(const std::vector<DriftGroup> groups,
-                   history.Read(FindRegressions, SeriesFilterOf(query)));
+                   visit.history.Read(FindRegressions, SeriesFilterOf(query)));
   const auto group = std::ranges::find(groups, Param(query, "id"), [](const DriftGroup& one) {
     return one.regression.regression_id();
   });
@@ -168,7 +172,7 @@ StatusOr<View> RegressionView(const History::Reader& history, const Query& query
                     {"project", OrUnnamed(regression.project())},
                     {"branch", OrUnnamed(regression.branch())}}),
            "Compare them"),
-      HowToAccept(regression, SeriesFilterOf(query)));
+      HowToAccept(regression, SeriesFilterOf(query), visit.server_flags));
   ASSIGN_OR_RETURN(const int64_t offset, PageOffset(Param(query, "page")));
   const auto rest =
       std::span(group->drifts).subspan(std::min<size_t>(offset, group->drifts.size()));
@@ -178,12 +182,11 @@ StatusOr<View> RegressionView(const History::Reader& history, const Query& query
   return View{"Regression", body += Card("Its series, largest rise first", list)};
 }
 
-StatusOr<View> SeriesView(const History::Reader& history, const Query& query) {
-  if (!Param(query, "id").empty()) return OneSeries(history, Param(query, "id"));
+StatusOr<View> SeriesView(const Visit& visit, const Query& query) {
   v1::ListSeriesRequest request;
   *request.mutable_filter() = SeriesFilterOf(query);
   request.set_page_token(Param(query, "page"));
-  ASSIGN_OR_RETURN(const v1::ListSeriesResponse page, history.Read(ListSeries, request));
+  ASSIGN_OR_RETURN(const v1::ListSeriesResponse page, visit.history.Read(ListSeries, request));
   HtmlTable table({"Series", "Tensor", "Standard", "Drift"});
   for (const v1::Series& series : page.series()) {
     const v1::Drift& drift = series.drift();
@@ -196,8 +199,7 @@ StatusOr<View> SeriesView(const History::Reader& history, const Query& query) {
   Html list =
       table.Finish("No series matches. A series starts with the first check that names its build.");
   list += NextPage("series", query, page.next_page_token());
-  ASSIGN_OR_RETURN(Html form, FilterForm(history, query, {"case"}));
-  return View{"Series", form += Card("Series", list)};
+  return View{"Series", Card("Series", list)};
 }
 
 }  // namespace precision
