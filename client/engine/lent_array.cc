@@ -1,13 +1,40 @@
 #include "client/engine/lent_array.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "server/core/tensor/fed_source.h"
+
 namespace precision {
 namespace {
+
+class FragileMemory final : public ByteSource {
+ public:
+  explicit FragileMemory(std::string_view bytes) : bytes_(bytes) {}
+
+  int64_t size() const override { return std::ssize(bytes_); }
+
+  StatusOr<const uint8_t*> View(int64_t offset, int64_t size, uint8_t* scratch) const override {
+    const iovec from{const_cast<char*>(bytes_.data()) + offset, static_cast<size_t>(size)};
+    const iovec to{scratch, from.iov_len};
+    const ssize_t copied = process_vm_readv(process_, &to, 1, &from, 1, 0);
+    if (copied == size) return scratch;
+    // A sandbox may forbid the call.
+    if (copied < 0 && errno != EFAULT) return static_cast<const uint8_t*>(from.iov_base);
+    return absl::AbortedError("its memory was freed, or the file that it maps was cut short");
+  }
+
+ private:
+  const std::string_view bytes_;
+  const pid_t process_ = getpid();
+};
 
 class ArraySource final : public ByteSource {
  public:
@@ -44,17 +71,27 @@ class ArraySource final : public ByteSource {
 
 }  // namespace
 
-SourcePtr OpenLent(const LentArray& array, MemoryPool& bands) {
+SourcePtr OpenLent(const LentArray& array, bool fragile, MemoryPool& bands) {
   const DLTensor& tensor = array.tensor;
   const Dims shape(tensor.shape, tensor.shape + tensor.ndim);
   const Layout layout{.strides = {tensor.strides, tensor.strides + tensor.ndim}, .bands = &bands};
   // Any dtype of the width moves the same bytes.
   const Dtype& dtype = *std::ranges::find(AllDtypes(), int{tensor.dtype.bits}, &Dtype::bits);
-  const SourcePtr memory = BorrowBytes({static_cast<const char*>(tensor.data) + tensor.byte_offset,
-                                        static_cast<size_t>(StoredBytes(dtype, shape, layout))});
+  const std::string_view bytes(static_cast<const char*>(tensor.data) + tensor.byte_offset,
+                               StoredBytes(dtype, shape, layout));
+  SourcePtr memory = fragile ? std::make_shared<FragileMemory>(bytes) : BorrowBytes(bytes);
   return std::make_shared<ArraySource>(std::string_view(array.head, array.head_size),
-                                       MakeReader(memory, dtype, shape, layout), dtype.bits / 8,
-                                       ElementCount(shape));
+                                       MakeReader(std::move(memory), dtype, shape, layout),
+                                       dtype.bits / 8, ElementCount(shape));
+}
+
+SourcePtr OpenInPieces(int64_t size, std::function<StatusOr<Piece>()> next, Spool& spool) {
+  return std::make_shared<FedSource>(size, spool, [next = std::move(next)](FedSource& source) {
+    ASSIGN_OR_RETURN(const Piece piece, next());
+    const auto clear = [](int32_t* held) { __atomic_store_n(held, 0, __ATOMIC_RELEASE); };
+    return source.Feed({piece.data, static_cast<size_t>(piece.size)},
+                       std::shared_ptr<int32_t>(piece.held, clear));
+  });
 }
 
 }  // namespace precision

@@ -18,31 +18,77 @@ namespace {
 
 struct Engine {
   ThreadPool pool{0};
-  SpoolSpace space{SpoolLimits()};
+  // Room for several of a device's large pieces.
+  SpoolSpace space{{.max_buffer_bytes = 256 << 20, .max_check_buffer_bytes = 128 << 20}};
 };
 
-StatusOr<std::string> Check(Engine& engine, std::string_view bytes,
-                            std::span<const LentArray> arrays, const int32_t& cancelled) {
-  v1::CheckRequest request;
-  if (!request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-    return Invalid("the request is malformed");
-  const auto place = [](const LentArray& one) { return std::pair(one.output, one.input); };
-  Sources sources{.open_lent = [&](int output, int input) -> StatusOr<SourcePtr> {
-    const auto found = std::ranges::lower_bound(arrays, std::pair(output, input), {}, place);
-    if (found == arrays.end() || place(*found) != std::pair(output, input))
-      return Invalid("its memory was not lent");
-    return OpenLent(*found, engine.space.budget().bands);
-  }};
-  const Interrupt interrupt = [&cancelled] {
-    return __atomic_load_n(&cancelled, __ATOMIC_RELAXED) != 0 ? absl::CancelledError("interrupted")
-                                                              : OkStatus();
-  };
-  ASSIGN_OR_RETURN(
-      v1::CheckReport report,
-      Checker(engine.pool, engine.space, std::move(sources), {}).Run(request, {}, interrupt));
+// precision_engine.Call has the same in Python.
+struct Call {
+  const char* request;  // A CheckRequest.
+  int64_t request_size;
+  const LentArray* arrays;  // Sorted by output and input.
+  int64_t count;
+  // Gives the next piece of one of the arrays, or returns false. Called from any thread.
+  bool (*next_piece)(int64_t array, Piece* piece);
+  int32_t fragile;
+  int32_t cancelled;  // Another thread may set it.
+
+  // The rest is the answer: a CheckReport, and enough of it for a caller who will not read it.
+  char* reply;
+  int64_t reply_size;
+  int32_t verdict;
+  int32_t has_warnings;
+  double tolerance_used;  // Negative if it has none.
+};
+
+std::string Serialized(v1::CheckReport& report, bool with_text) {
   FitReport(report);
-  if (request.want_text()) AttachText(ReportText(report), report);
+  if (with_text) AttachText(ReportText(report), report);
   return report.SerializeAsString();
+}
+
+void SumUp(const v1::CheckReport& report, Call& call) {
+  call.verdict = report.verdict();
+  call.tolerance_used = -1;
+  for (const v1::PrecisionResult& result : report.results()) {
+    if (result.has_tolerance_used())
+      call.tolerance_used = std::max(call.tolerance_used, result.tolerance_used());
+    call.has_warnings |= std::ranges::any_of(result.findings(), &v1::Finding::blind) ? 1 : 0;
+  }
+}
+
+StatusOr<SourcePtr> Open(const Call& call, int output, int input, Engine& engine, Spool& spool) {
+  const std::span arrays(call.arrays, call.count);
+  const auto place = [](const LentArray& one) { return std::pair(one.output, one.input); };
+  const auto found = std::ranges::lower_bound(arrays, std::pair(output, input), {}, place);
+  if (found == arrays.end() || place(*found) != std::pair(output, input))
+    return Invalid("its memory was not lent");
+  if (found->tensor.device.device_type == kDLCPU)
+    return OpenLent(*found, call.fragile != 0, engine.space.budget().bands);
+  const auto next = [&call, array = found - arrays.begin()]() -> StatusOr<Piece> {
+    if (Piece piece{}; call.next_piece(array, &piece)) return piece;
+    return absl::CancelledError("the caller could not give its bytes");
+  };
+  return OpenInPieces(static_cast<int64_t>(found->tensor.byte_offset), next, spool);
+}
+
+StatusOr<std::string> Check(Engine& engine, Call& call) {
+  v1::CheckRequest request;
+  if (!request.ParseFromArray(call.request, static_cast<int>(call.request_size)))
+    return Invalid("the request is malformed");
+  const Interrupt interrupt = [&call] {
+    return __atomic_load_n(&call.cancelled, __ATOMIC_RELAXED) != 0
+               ? absl::CancelledError("interrupted")
+               : OkStatus();
+  };
+  Spool spool(engine.space, interrupt);
+  Sources sources{
+      .open_lent = [&](int output, int input) { return Open(call, output, input, engine, spool); }};
+  ASSIGN_OR_RETURN(v1::CheckReport report,
+                   Checker(engine.pool, engine.space, std::move(sources), {})
+                       .Run(request, {}, interrupt, spool));
+  SumUp(report, call);
+  return Serialized(report, request.want_text());
 }
 
 // Gives the status code, and the message or the error's text in memory from malloc.
@@ -67,14 +113,18 @@ extern "C" {
 // An engine lasts as long as its process, and a forked child needs its own.
 void* precision_engine_create() { return new Engine; }
 
-// `request` is a CheckRequest, and the reply a CheckReport. `arrays` are sorted by output and
-// input. Another thread may set `*cancelled`.
-int precision_engine_check(void* engine, const char* request, int64_t request_size,
-                           const LentArray* arrays, int64_t count, const int32_t* cancelled,
-                           char** reply, int64_t* size) {
-  return Answer(reply, size, [&] {
-    return Check(*static_cast<Engine*>(engine), {request, static_cast<size_t>(request_size)},
-                 {arrays, static_cast<size_t>(count)}, *cancelled);
+int precision_engine_run(void* engine, Call* call) {
+  return Answer(&call->reply, &call->reply_size,
+                [&] { return Check(*static_cast<Engine*>(engine), *call); });
+}
+
+// Gives the same CheckReport with its text.
+int precision_engine_add_text(const char* bytes, int64_t count, char** reply, int64_t* size) {
+  return Answer(reply, size, [&]() -> StatusOr<std::string> {
+    v1::CheckReport report;
+    if (!report.ParseFromArray(bytes, static_cast<int>(count)))
+      return Invalid("the report is malformed");
+    return Serialized(report, true);
   });
 }
 

@@ -164,15 +164,30 @@ def in_process():
     if not torch:
         return
     sys.path.append(str(BIN.parent / "python"))
-    for count, repeats, target in ((128 * MIB, 1, "at least 35"), (4096, 2000, "at least 0.33")):
-        golden = tensor(max(count, MIB), "f4")[:count]
-        pair = [torch.from_numpy(one.astype("f2")) for one in (golden * 1.0001, golden)]
+    client, theirs = Client.local(), torch.testing.assert_close
 
-        def repeated(function, pair=pair, repeats=repeats):
+    def race(name, ours, pair, repeats):
+        def repeated(function):
             return lambda: [function(*pair) for _ in range(repeats)]
 
-        name = f"{repeats} x {count} elements: PyTorch's assert_close, to ours"
-        compare(name, target, repeated(torch.testing.assert_close), repeated(testing.assert_close))
+        compare(
+            f"{repeats} x {name}: PyTorch's assert_close, to ours",
+            "-",
+            repeated(theirs),
+            repeated(ours),
+        )
+
+    def roundoff(*pair):
+        return client.check(*pair, standard="roundoff")
+
+    for power in (4, 12, 16, 20, 24, 27):
+        golden = torch.randn(max(1, 2**power // 256), min(2**power, 256)).bfloat16()
+        pair, repeats = (golden * (1 + 2**-7), golden), max(1, 2 ** (22 - max(power, 12)))
+        race(f"2^{power} elements", testing.assert_close, pair, repeats)
+        race(f"2^{power} elements under roundoff", roundoff, pair, repeats)
+    goldens = {f"w{i}": torch.randn(1024) for i in range(1000)}
+    actuals = {name: one.clone() for name, one in goldens.items()}
+    race("1,000 small tensors", testing.assert_close, (actuals, goldens), 3)
 
 
 def main():

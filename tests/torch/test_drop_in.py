@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from torch.testing._internal.logging_tensor import LoggingTensor
 
 from precision_client.testing import assert_close
 
@@ -111,7 +112,7 @@ def test_the_signature_and_the_message():
             (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
         ]
 
-    assert parameters(assert_close) == parameters(torch.testing.assert_close)
+    assert parameters(assert_close)[:-1] == parameters(torch.testing.assert_close)
     golden = torch.randn(64, 100)
     actual = torch.where(torch.arange(100) < 96, golden, 0)
     with pytest.raises(AssertionError, match="likely cause: tail"):
@@ -122,3 +123,97 @@ def test_the_signature_and_the_message():
         assert_close(np.ones(2, "f4"), np.ones(2), msg=str.upper)
     with pytest.raises(ValueError, match="both"):
         assert_close(1, 1, rtol=0)
+
+
+def jagged(values, offsets):
+    return torch.nested.nested_tensor_from_jagged(values, offsets)
+
+
+def unusual_pairs():
+    x, offsets = torch.randn(9, 4), torch.tensor([0, 2, 2, 9])
+    yield from ((jagged(y, offsets), jagged(x, offsets)) for y in (x.clone(), x + 0.01))
+    yield jagged(x, offsets), jagged(x, torch.tensor([0, 3, 3, 9]))
+    yield from ((LoggingTensor(y), LoggingTensor(x)) for y in (x.clone(), -x))
+    yield LoggingTensor(x.T), x.T.clone()
+    twice = torch.sparse_coo_tensor([[2, 0, 2]], [1.0, 5.0, 2.0], (4,))
+    yield from ((twice, other) for other in (twice.clone(), twice.coalesce(), twice * 2))
+    yield torch.eye(3).to_sparse(1), torch.eye(3).to_sparse(2)
+    codes = x.to(torch.float8_e4m3fn)
+    yield from ((codes, other) for other in (codes.clone(), (2 * x).to(codes.dtype)))
+    for numbers in ([n / 7 for n in range(10_500)], list(range(10_500)), [True] * 10_500):
+        yield numbers, list(numbers)
+        yield numbers, [*numbers[:-1], type(numbers[0])(0)]
+    rows = [[n, n / 3] for n in range(5_100)]
+    yield from ((rows, [*rows[:-1], last]) for last in (rows[-1], [5_099, 0.0]))
+    for keys in (("a", "*", "[*]"), ("a", "[*]", "*"), ("*", "a", "[*]"), ("", "?", "[?]")):
+        for wrong in range(3):
+            golden = {key: x.to(dtype) for key, dtype in zip(keys, UNLIKE, strict=False)}
+            yield golden | {keys[wrong]: golden[keys[wrong]] * 1.005}, golden
+
+
+UNLIKE = (torch.float64, torch.bfloat16, torch.float32)
+
+
+@pytest.mark.parametrize("options", [{}, {"rtol": 0.1, "atol": 0.1}])
+def test_so_are_those_on_unusual_inputs(options):
+    torch.manual_seed(0)
+    for pair in unusual_pairs():
+        theirs = outcome(torch.testing.assert_close, *pair, **options)
+        assert outcome(assert_close, *pair, **options) == theirs, str(pair)[:500]
+
+
+def test_a_dtensor_is_gathered(tmp_path):
+    from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+
+    store = torch.distributed.FileStore(str(tmp_path / "store"), 1)
+    torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+    try:
+        x, mesh = torch.randn(5, 3), init_device_mesh("cpu", (1,))
+        right, wrong = (distribute_tensor(one.clone(), mesh, [Shard(0)]) for one in (x, -x))
+        assert_close(right, x)
+        assert outcome(assert_close, wrong, right) is AssertionError
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+class Foreign:
+    """An array of a library that speaks only DLPack."""
+
+    def __init__(self, tensor):
+        self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+
+def test_any_dlpack_object_has_its_dtypes_tolerance():
+    x = torch.randn(30, 7).bfloat16()
+    assert_close(Foreign(x.T * 1.008), Foreign(x.T))
+    assert_close(Foreign(x.clone()), x)
+    for other in (x.float(), x * 1.1, x[1:]):
+        assert outcome(assert_close, Foreign(x), Foreign(other)) is AssertionError
+
+
+def test_it_takes_a_standard_and_our_other_keywords():
+    golden = torch.randn(40, 130) * 1e-7
+    assert_close(torch.zeros_like(golden), golden)
+    assert outcome(assert_close, torch.zeros_like(golden), golden, standard="roundoff")
+    narrow = {"standard": "roundoff", "check_dtype": False}
+    assert_close(golden.bfloat16(), golden, **narrow)
+    assert_close(golden.bfloat16(), golden.numpy(), **narrow)
+    assert_close([golden + 1e-9, 3], [golden, 3], standard="roundoff", atol=2e-9)
+    spoilt = golden.index_fill(0, torch.tensor([7]), torch.nan)
+    assert_close(spoilt, golden, mask=~spoilt.isnan(), op="scale")
+    assert outcome(assert_close, spoilt, golden, op="scale") is AssertionError
+
+
+def test_only_its_own_switch_changes_its_standard(monkeypatch):
+    golden = torch.randn(40, 130) * 1e-7
+    zeros, near, loose = torch.zeros_like(golden), golden * (1 + 2**-22), {"rtol": 0.1, "atol": 0.1}
+    monkeypatch.setenv("PRECISION_STANDARD", "roundoff")
+    assert_close(zeros, golden)
+    monkeypatch.setenv("PRECISION_DROP_IN_STANDARD", "roundoff")
+    assert outcome(assert_close, zeros, golden) is AssertionError
+    assert_close(zeros, golden, **loose)
+    monkeypatch.setenv("PRECISION_DROP_IN_IGNORE_TOLERANCES", "1")
+    assert outcome(assert_close, zeros, golden, **loose) is AssertionError
+    assert_close(zeros, golden, standard="torch", **loose)
+    assert_close(near, golden)
+    assert outcome(assert_close, near, golden, rtol=0, atol=0) is AssertionError

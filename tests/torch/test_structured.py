@@ -1,6 +1,5 @@
-"""Narrow dtypes against ml_dtypes and ONNX, the recorder, and the manual's examples."""
+"""Narrow dtypes against ml_dtypes and ONNX, and the manual's examples."""
 
-import copy
 import re
 
 import ml_dtypes
@@ -9,11 +8,9 @@ import onnx
 import pytest
 import torch
 from onnx.reference import ReferenceEvaluator
-from torch import nn
 
-from precision_client import InputError, record
 from support.checks import result_of
-from support.programs import ROOT, cli
+from support.programs import cli
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -69,34 +66,6 @@ def test_values_are_those_of_dequantize_linear(client, name, axis, size):
     client.assert_close(codes, golden, standard="ulp", max_ulp=0, **scaling)
 
 
-class Twice(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.shared, self.act, self.rnn = nn.Linear(16, 16), nn.ReLU(inplace=True), nn.GRU(16, 16)
-
-    def forward(self, x):
-        return {"y": self.rnn(self.shared(self.act(self.shared(x))))[0]}
-
-
-def test_a_recording_has_repeats_tuples_and_gradients_in_order(client):
-    torch.manual_seed(1)
-    reference, x = Twice(), torch.randn(5, 16)
-    port = copy.deepcopy(reference)
-    port.act.register_forward_hook(lambda _module, _inputs, y: y.detach() + (y - y.detach()) * 2)
-    for name, model in (("reference", reference), ("port", port)):
-        with record(model, name, gradients=True):
-            model(x)["y"].square().sum().backward()
-        model(x)["y"].sum().backward()
-    report = client.check("port", "reference", standard="layers")
-    names = [result.output for result in report.results]
-    assert names[:6] == ["shared", "act", "shared#2", "rnn", "rnn[1]", "output[y]"]
-    assert {"rnn.weight_ih_l0.grad", "shared#2.grad"} <= set(names)
-    assert len(names) == len(set(names))
-    assert report.divergence.output == "shared.grad"
-    with pytest.raises(InputError, match="not empty"), record(port, "port"):
-        pass
-
-
 def test_sglangs_metadata_is_not_compared(client, tmp_path):
     for side, start in (("port", 0), ("reference", 7)):
         (tmp_path / side).mkdir()
@@ -107,12 +76,3 @@ def test_sglangs_metadata_is_not_compared(client, tmp_path):
             torch.save({"value": value, "meta": {"dump_index": index}}, tmp_path / side / name)
     report = client.assert_close("port", "reference", standard="layers")
     assert [result.element_count for result in report.results] == [3, 1, 0, 2, 1]
-
-
-@pytest.mark.parametrize("page", ["structured.md", "models.md", "kernels.md"])
-def test_the_manuals_examples_run(server, monkeypatch, page):
-    monkeypatch.setenv("PRECISION_SERVER", server.address)
-    torch.manual_seed(1)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-    exec("\n".join(blocks), {})
-    assert len(server.reports()) >= len(blocks)

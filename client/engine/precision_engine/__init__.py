@@ -11,8 +11,30 @@ from typing import Any
 
 _library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libprecision_engine.so"))
 _pointer, _count = ctypes.c_void_p, ctypes.c_int64
+
+
+class Call(ctypes.Structure):
+    """As in client/engine/module.cc."""
+
+    _fields_ = (
+        ("request", ctypes.c_char_p),
+        ("request_size", _count),
+        ("arrays", ctypes.c_char_p),
+        ("count", _count),
+        ("next_piece", _pointer),
+        ("fragile", ctypes.c_int32),
+        ("cancelled", ctypes.c_int32),
+        ("reply", _pointer),
+        ("reply_size", _count),
+        ("verdict", ctypes.c_int32),
+        ("has_warnings", ctypes.c_int32),
+        ("tolerance_used", ctypes.c_double),
+    )
+
+
 _library.precision_engine_create.restype = _pointer
-_library.precision_engine_check.argtypes = (_pointer, *(_pointer, _count) * 2, *(_pointer,) * 3)
+_library.precision_engine_run.argtypes = (_pointer, ctypes.POINTER(Call))
+_library.precision_engine_add_text.argtypes = (_pointer, _count, _pointer, _pointer)
 _library.precision_engine_capabilities.argtypes = (_pointer,) * 3
 _library.precision_engine_free.argtypes = (_pointer,)
 _library.precision_engine_free.restype = None
@@ -21,29 +43,32 @@ _library.precision_engine_free.restype = None
 _engines: dict[int, int] = {}
 
 
-def _call(function: Any, *arguments: object) -> tuple[int, bytes]:
+def _engine() -> int:
     process = os.getpid()
-    engine = _engines.get(process) or _engines.setdefault(
-        process, _library.precision_engine_create()
-    )
-    reply, size = _pointer(), _count()
-    code = function(engine, *arguments, ctypes.byref(reply), ctypes.byref(size))
+    return _engines.get(process) or _engines.setdefault(process, _library.precision_engine_create())
+
+
+def _taken(reply: int | None, size: int) -> bytes:
     try:
-        return code, ctypes.string_at(reply, size.value)
+        return ctypes.string_at(reply or 0, size)
     finally:
         _library.precision_engine_free(reply)
 
 
-def check_lent(request: bytes, arrays: ctypes.Array[Any], interruptible: bool) -> tuple[int, bytes]:
+def _ask(function: Any, *arguments: object) -> tuple[int, bytes]:
+    reply, size = _pointer(), _count()
+    code = function(*arguments, ctypes.byref(reply), ctypes.byref(size))
+    return code, _taken(reply.value, size.value)
+
+
+def run(call: Call, interruptible: bool) -> tuple[int, bytes]:
     """Gives a gRPC status code, and a CheckReport or the error's text. It releases the GIL.
 
-    `arrays` are as client/engine/lent_array.h describes. Their memory is no longer read once this
-    returns or raises. Only an `interruptible` check, which costs a thread, heeds Ctrl-C at once.
+    The arrays are no longer read once this returns or raises. Only an `interruptible` check, which
+    costs a thread, heeds Ctrl-C at once.
     """
-    cancelled = ctypes.c_int32()
-    arguments = (request, len(request), arrays, len(arrays), ctypes.byref(cancelled))
     if not interruptible:
-        return _call(_library.precision_engine_check, *arguments)
+        return _library.precision_engine_run(_engine(), call), _taken(call.reply, call.reply_size)
 
     outcome = [(13, b"the engine's thread failed")]
     # An interrupted Thread.join takes its thread for ended, so this waits on events.
@@ -52,8 +77,8 @@ def check_lent(request: bytes, arrays: ctypes.Array[Any], interruptible: bool) -
     def work() -> None:
         started.set()
         try:
-            if not cancelled.value:
-                outcome[0] = _call(_library.precision_engine_check, *arguments)
+            if not call.cancelled:
+                outcome[0] = run(call, False)
         finally:
             ended.set()
 
@@ -62,10 +87,20 @@ def check_lent(request: bytes, arrays: ctypes.Array[Any], interruptible: bool) -
         while not ended.wait(0.1):
             pass
     finally:
-        cancelled.value = 1
+        call.cancelled = 1
         if started.is_set():
             ended.wait()
     return outcome[0]
+
+
+def add_text(report: bytes) -> tuple[int, bytes]:
+    """As `run`, with the same CheckReport and its text."""
+    return _ask(_library.precision_engine_add_text, report, len(report))
+
+
+def check_lent(request: bytes, arrays: ctypes.Array[Any], interruptible: bool) -> tuple[int, bytes]:
+    """`run` for earlier clients, whose arrays are all on the CPU."""
+    return run(Call(request, len(request), bytes(arrays), len(arrays)), interruptible)
 
 
 def check(request: bytes, arrays: Sequence[int], interruptible: bool) -> tuple[int, bytes]:
@@ -84,5 +119,5 @@ def check(request: bytes, arrays: Sequence[int], interruptible: bool) -> tuple[i
 
 
 def capabilities() -> tuple[int, bytes]:
-    """As `check_lent`, with Capabilities."""
-    return _call(_library.precision_engine_capabilities)
+    """As `run`, with Capabilities."""
+    return _ask(_library.precision_engine_capabilities, _engine())

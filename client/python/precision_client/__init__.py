@@ -3,7 +3,7 @@
 from .client import Client, assert_close
 from .devices import ascend_family
 from .errors import InputError, MismatchError, PrecisionError, PrecisionWarning, ServiceError
-from .recorder import record
+from .recorder import Recording, record
 from .report import Report
 from .unittest_mixin import OperatorTestMixin
 
@@ -16,6 +16,7 @@ __all__ = [
     "OperatorTestMixin",
     "PrecisionError",
     "PrecisionWarning",
+    "Recording",
     "Report",
     "ServiceError",
     "ascend_family",

@@ -5,10 +5,12 @@ NumPy and PyTorch are never imported: whoever holds one of their arrays has done
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import itertools
 import math
+import mmap
 import operator
 import struct
 import sys
@@ -22,7 +24,7 @@ from .errors import InputError
 PIECE_BYTES = 1 << 20
 
 _NUMBERS = (bool, int, float, complex)
-_ORDER = "<" if sys.byteorder == "little" else ">"
+BYTE_ORDER = "<" if sys.byteorder == "little" else ">"
 _KINDS = {"float": "f", "int": "i", "uint": "u", "complex": "c"}
 _STRUCT_KINDS = {"float": "efd", "int": "bhilqn", "uint": "BHILQN", "bool": "?"}
 
@@ -31,8 +33,10 @@ class Place(NamedTuple):
     """Where the elements lie in this process's memory, for as long as `owner` lives."""
 
     address: int
-    strides: Sequence[int]  # In elements, and not negative.
+    strides: tuple[int, ...]  # In elements, and not negative.
     owner: object
+    # Whether the memory can vanish all the same, as that of a mapped file can.
+    fragile: bool = False
 
 
 @dataclass
@@ -40,23 +44,25 @@ class Array:
     dtype: str
     item_bytes: int
     shape: Sequence[int]
-    # Row-major. Each piece is valid until the next is asked for.
+    # Row-major. Each piece is valid for as long as it is referred to.
     pieces: Callable[[], Iterator[memoryview]]
     # Equal for two views of the same elements; empty if that is unknown.
     identity: str = ""
-    byte_order: str = _ORDER
+    byte_order: str = BYTE_ORDER
     place: Place | None = None
+    # Raises if what was read at `place` cannot be trusted.
+    verify: Callable[[], None] | None = None
 
     @property
     def size(self) -> int:
         return math.prod(self.shape) * self.item_bytes
 
     def npy_header(self) -> bytes:
-        return _npy_header(self.dtype, self.item_bytes, self.byte_order, tuple(self.shape))
+        return npy_header(self.dtype, self.item_bytes, self.byte_order, tuple(self.shape))
 
 
 @functools.lru_cache(256)
-def _npy_header(dtype: str, item_bytes: int, byte_order: str, shape: tuple[int, ...]) -> bytes:
+def npy_header(dtype: str, item_bytes: int, byte_order: str, shape: tuple[int, ...]) -> bytes:
     kind = "b" if dtype == "bool" else _KINDS.get(dtype.removesuffix(str(8 * item_bytes)), "V")
     kind = "V" if dtype == "complex32" else kind
     fields = {"descr": f"{byte_order}{kind}{item_bytes}", "fortran_order": False, "shape": shape}
@@ -64,16 +70,17 @@ def _npy_header(dtype: str, item_bytes: int, byte_order: str, shape: tuple[int, 
     return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text
 
 
-def as_array(value: object) -> Array | None:
-    """None for what is no array, number or typed buffer."""
+def from_any(value: object) -> Array | None:
+    """For all but PyTorch's tensors. None for what is no array, number or typed buffer."""
     if isinstance(value, Array):
         return value
-    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
-    if torch and isinstance(value, torch.Tensor):
-        return _from_torch(torch, value)
+    numpy = sys.modules.get("numpy")
     on_device = hasattr(value, "__dlpack_device__") and not _is_on_cpu(numpy, value)
     if numpy and hasattr(value, "__array__") and not on_device:
-        return _from_numpy(numpy, numpy.asarray(value))
+        # NumPy makes one object of an array whose dtype it lacks, or refuses it.
+        lends = hasattr(value, "__dlpack__") and not isinstance(value, numpy.ndarray)
+        with contextlib.suppress(*(TypeError, InputError) if lends else ()):
+            return _from_numpy(numpy, numpy.asarray(value))
     if hasattr(value, "__dlpack__"):
         return _from_dlpack(value)
     if isinstance(value, _NUMBERS):
@@ -127,76 +134,71 @@ def cut(view: memoryview) -> Iterator[memoryview]:
         yield flat[begin : begin + PIECE_BYTES]
 
 
-def _slabs(array: Any, item_bytes: int) -> Iterator[Any]:
-    """Cuts along the leading axes into views of at most PIECE_BYTES, in row-major order."""
+def slabs(array: Any, item_bytes: int, most: int = PIECE_BYTES) -> Iterator[Any]:
+    """Cuts along the leading axes into views of at most `most` bytes, in row-major order."""
     row_bytes = math.prod(array.shape[1:]) * item_bytes
-    if row_bytes > PIECE_BYTES:
+    if row_bytes > most:
         for row in range(array.shape[0]):
-            yield from _slabs(array[row], item_bytes)
+            yield from slabs(array[row], item_bytes, most)
     elif row_bytes > 0:
-        step = PIECE_BYTES // row_bytes
+        step = most // row_bytes
         for row in range(0, array.shape[0], step):
             yield array[row : row + step]
+
+
+def view_at(address: int, size: int, owner: object) -> memoryview:
+    """Of memory that lasts as long as `owner`, which the view keeps alive."""
+    memory: Any = (ctypes.c_char * size).from_address(address)
+    memory.owner = owner
+    return memoryview(memory).cast("B")
+
+
+def mapping_of(array: Any) -> mmap.mmap | None:
+    """What holds the elements of a NumPy array, if that is a mapped file."""
+    while array is not None and not isinstance(array, mmap.mmap):
+        array = array.obj if isinstance(array, memoryview) else getattr(array, "base", None)
+    return array
+
+
+def _require_whole(array: Any, mapping: mmap.mmap | None) -> None:
+    """To read a page that the file has lost would kill the process."""
+    while array is not None and not hasattr(array, "filename"):
+        array = getattr(array, "base", None)
+    if mapping is None or array is None or array.offset is None:
+        return
+    end = array.offset - array.offset % mmap.ALLOCATIONGRANULARITY + len(mapping)
+    if (size := mapping.size()) < end:
+        raise InputError(
+            f"the file that it maps was cut short, to {size} bytes of {end}", "ABORTED"
+        )
 
 
 def _from_numpy(numpy: Any, array: Any) -> Array:
     dtype = array.dtype
     if dtype.hasobject or dtype.names or dtype.kind in "SUTMm":
         raise InputError(f"an array of {dtype} holds no numbers")
+    mapping = mapping_of(array)
+    verify = functools.partial(_require_whole, array, mapping)
+    verify()
 
     def pieces() -> Iterator[memoryview]:
-        for slab in _slabs(
-            array.reshape(-1) if array.flags.c_contiguous else array, dtype.itemsize
-        ):
+        for slab in slabs(array.reshape(-1) if array.flags.c_contiguous else array, dtype.itemsize):
+            verify()
             yield memoryview(numpy.ascontiguousarray(slab).reshape(-1).view(numpy.uint8))
 
-    address, width, name = array.ctypes.data, dtype.itemsize, _numpy_name(dtype)
-    order = dtype.byteorder if dtype.byteorder in "<>" else _ORDER
+    address, width, name = array.ctypes.data, dtype.itemsize, numpy_name(dtype)
+    order = dtype.byteorder if dtype.byteorder in "<>" else BYTE_ORDER
     place = None
     if width in (1, 2, 4, 8, 16) and all(step >= 0 and step % width == 0 for step in array.strides):
-        place = Place(address, [step // width for step in array.strides], array)
+        strides = tuple(step // width for step in array.strides)
+        place = Place(address, strides, array, mapping is not None)
     identity = f"{address}:{name}{order}:{array.shape}:{array.strides}"
-    return Array(name, width, array.shape, pieces, identity, order, place)
+    return Array(name, width, array.shape, pieces, identity, order, place, verify)
 
 
 @functools.lru_cache(64)
-def _numpy_name(dtype: Any) -> str:
+def numpy_name(dtype: Any) -> str:
     return str(dtype.name)
-
-
-def _from_torch(torch: Any, tensor: Any) -> Array:
-    if tensor.is_meta:
-        raise InputError("a meta tensor has no elements to send")
-    if tensor.is_nested:
-        raise InputError("a nested tensor has no one shape; pass its unbind()")
-    if hasattr(tensor, "full_tensor"):
-        raise InputError("a DTensor is spread over ranks; pass its full_tensor() or to_local()")
-    if tensor.is_quantized:
-        raise InputError("a quantized tensor is ambiguous; pass its int_repr() or dequantize()")
-    if tensor.requires_grad:
-        tensor = tensor.detach()
-    if tensor.layout != torch.strided:
-        tensor = tensor.to_dense()
-    dtype, width = str(tensor.dtype).removeprefix("torch."), tensor.element_size()
-
-    def pieces() -> Iterator[memoryview]:
-        for slab in _slabs(tensor.reshape(-1) if tensor.is_contiguous() else tensor, width):
-            here = slab.resolve_conj().resolve_neg().contiguous().cpu()
-            if not here.data_ptr():
-                raise InputError(f"a {type(tensor).__name__} with no storage cannot be sent")
-            memory = ctypes.c_char * (here.numel() * width)
-            yield memoryview(memory.from_address(here.data_ptr())).cast("B")
-
-    if dtype == "float4_e2m1fn_x2":
-        shape = (*tensor.shape[:-1], 2 * (tensor.shape[-1] if tensor.dim() else 1))
-        tensor = tensor.view(torch.uint8)
-        return Array("float4_e2m1fn", 1, shape, lambda: map(_unpack_nibbles, pieces()))
-    address, shape, strides = tensor.data_ptr(), tuple(tensor.shape), tensor.stride()
-    lazy = tensor.is_conj(), tensor.is_neg()
-    plain = address and tensor.is_cpu and not any(lazy)
-    identity = f"{address}:{'' if plain else (tensor.device, lazy)}:{dtype}:{shape}:{strides}"
-    place = Place(address, strides, tensor) if plain else None
-    return Array(dtype, width, shape, pieces, identity, _ORDER, place)
 
 
 def _from_dlpack(value: object) -> Array:
@@ -204,7 +206,7 @@ def _from_dlpack(value: object) -> Array:
     dtype, width, shape = tensor.dtype(), tensor.bits // 8, tuple(tensor.shape[: tensor.ndim])
     packed = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides = tensor.strides[: tensor.ndim] if tensor.strides else packed
-    place = Place((tensor.data or 0) + tensor.byte_offset, strides, capsule)
+    place = Place((tensor.data or 0) + tensor.byte_offset, tuple(strides), capsule)
     # The axes from here on lie in one run of memory.
     inner = len(shape)
     while inner and (shape[inner - 1] == 1 or strides[inner - 1] == packed[inner - 1]):
@@ -224,14 +226,7 @@ def _from_dlpack(value: object) -> Array:
 
     identity = f"{place.address}:{dtype}:{shape}:{strides}"
     lendable = place.address and all(step >= 0 for step in strides)
-    return Array(dtype, width, shape, pieces, identity, _ORDER, place if lendable else None)
-
-
-def _unpack_nibbles(pairs: memoryview) -> memoryview:
-    packed, spread = pairs.tobytes(), bytearray(2 * len(pairs))
-    spread[0::2] = packed.translate(bytes(code & 15 for code in range(256)))
-    spread[1::2] = packed.translate(bytes(code >> 4 for code in range(256)))
-    return memoryview(spread)
+    return Array(dtype, width, shape, pieces, identity, BYTE_ORDER, place if lendable else None)
 
 
 def _from_buffer(view: memoryview) -> Array:
@@ -240,5 +235,5 @@ def _from_buffer(view: memoryview) -> Array:
     if kind is None:
         raise InputError(f'a buffer of format "{view.format}" holds no plain numbers')
     dtype = kind if kind == "bool" else f"{kind}{8 * view.itemsize}"
-    order = {"<": "<", ">": ">", "!": ">"}.get(view.format[0], _ORDER)
+    order = {"<": "<", ">": ">", "!": ">"}.get(view.format[0], BYTE_ORDER)
     return Array(dtype, view.itemsize, view.shape or (), lambda: cut(view), byte_order=order)

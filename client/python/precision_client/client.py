@@ -9,10 +9,11 @@ from typing import Any, SupportsFloat, SupportsIndex
 
 from . import local
 from .connection import Connection, read_file, read_tls
+from .direct import with_shortcut
 from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
 from .report import Report
 from .request import in_keywords, newest_feature, request_of
-from .submission import Streams, keep_tensors, submit
+from .submission import keep_tensors, submit
 from .v1 import history_pb2 as history
 from .v1 import precision_pb2 as api
 
@@ -51,7 +52,7 @@ class Client:
         address = None if address is _NOWHERE else address or setting("PRECISION_SERVER")
         self._connection: Connection | None = None
         self._timeout = timeout
-        self._server_paths = server_paths or not address
+        self._server_paths = server_paths
         self._store_goldens = store_goldens
         self._keep_failures = keep_failures
         if not address:
@@ -86,6 +87,7 @@ class Client:
         """Whether there is no server, so that nothing is recorded."""
         return self._connection is None
 
+    @with_shortcut
     def check(
         self,
         actual: object,
@@ -146,6 +148,7 @@ class Client:
         noise_dtype: object = None,
         recorded: bool = True,
         found_by_search: bool = False,
+        join: int | str | None = None,
         **params: float,
     ) -> Report:
         """Judges `actual`. A wrong tensor gives a report that has not passed.
@@ -160,24 +163,25 @@ class Client:
         for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
         dequantised values. `noise` is the standard deviation of the error that each element may
         have under roundoff. The server keeps no trace of a check that is not `recorded`.
+
+        With `join`, a list is the parts of one output, such as shards or decoding steps. They are
+        laid end to end along that axis, or added if it is "sum".
         """
         given = locals()
-        deadline = time.monotonic() + self._timeout
-        header, streams = request_of(given, self._server_paths)
         try:
-            return Report(self._judge(header, streams, deadline))
+            if self._connection is not None:
+                return Report(self._ask(self._connection, given))
+            return local.check(*request_of(given, by_path=True))
         except InputError as error:
             error.args = (in_keywords(str(error), given),)
             raise
 
-    def _judge(
-        self, header: api.CheckRequest, streams: Streams, deadline: float
-    ) -> api.CheckReport:
-        if self._connection is None:
-            return local.check(header, streams)
-        report = submit(self._connection, header, streams, self._store_goldens, deadline)
+    def _ask(self, connection: Connection, given: Mapping[str, Any]) -> api.CheckReport:
+        deadline = time.monotonic() + self._timeout
+        header, streams = request_of(given, self._server_paths)
+        report = submit(connection, header, streams, self._store_goldens, deadline)
         if self._keep_failures and report.verdict != api.VERDICT_PASS and not header.unrecorded:
-            keep_tensors(self._connection, header, streams, report, deadline)
+            keep_tensors(connection, header, streams, report, deadline)
         if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
             raise ServiceError("the reply has no verdict", "INTERNAL")
         revision, feature = newest_feature(header)
@@ -221,6 +225,7 @@ class Client:
             self._connection.patience = outages
 
     def capabilities(self) -> api.Capabilities:
+        """The judge's dtypes, formats, standards and limits."""
         if self._connection is None:
             return local.capabilities()
         return self._connection.call(
@@ -231,6 +236,7 @@ class Client:
         )
 
     def close(self) -> None:
+        """Ends the connection, as leaving a `with` block does."""
         if self._connection:
             self._connection.close()
 

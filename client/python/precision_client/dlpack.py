@@ -8,6 +8,7 @@ from typing import Any
 from .errors import InputError
 
 CPU = 1
+OTHER_DEVICE = 12
 # By DLDataTypeCode. The first few take their width after them.
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _NAMES = {

@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable
 from itertools import takewhile
+from types import FrameType
 from typing import Union
 
 from .report import Report
@@ -46,7 +47,7 @@ def file_error(error: OSError, context: str = "") -> PrecisionError:
 
 
 class MismatchError(AssertionError):
-    """The output was judged, and failed."""
+    """An AssertionError: the output was judged, and failed. It has the `report`."""
 
     def __init__(self, report: Report, text: str | None = None) -> None:
         super().__init__(report if text is None else text)
@@ -57,19 +58,23 @@ class PrecisionWarning(UserWarning):
     """The output passed a check that a wrong one could pass too."""
 
 
+def is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__package__")).partition(".")[0] == __package__
+
+
 def warn_if_blind(report: Report) -> None:
     """The warnings point at the nearest caller outside this package."""
     for warning in report.warnings:
         stack = traceback.walk_stack(sys._getframe())
-        inside = takewhile(lambda at: at[0].f_globals.get("__package__") == __package__, stack)
+        inside = takewhile(lambda at: is_ours(at[0]), stack)
         warnings.warn(warning, PrecisionWarning, stacklevel=len(list(inside)) + 1)
 
 
 def require_pass(report: Report, msg: Message = None) -> Report:
     """The report if it passed; else MismatchError, or InputError if an output was not judged."""
     __tracebackhide__ = True
+    if report.passed:
+        return report
     if report.proto.error:
         raise InputError(str(report))
-    if not report.passed:
-        raise MismatchError(report, None if msg is None else worded(str(report), msg))
-    return report
+    raise MismatchError(report, None if msg is None else worded(str(report), msg))

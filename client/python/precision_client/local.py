@@ -6,17 +6,17 @@ import ctypes
 import functools
 import importlib
 import importlib.util
-from collections.abc import Sequence
 from typing import Any
 
-from . import dlpack
 from .errors import InputError, ServiceError
+from .inputs import ROLES
+from .loans import LOAN, Loans
+from .report import Report
 from .submission import Streams
-from .tensors import ArrayPieces
 from .v1 import precision_pb2 as api
 
 # Below this a check is over before anyone could interrupt it.
-_BRIEF_BYTES = 16 << 20
+BRIEF_BYTES = 128 << 20
 # By gRPC's numbers. Any other code is a fault of this machine.
 _BAD_INPUT = {
     3: "INVALID_ARGUMENT",
@@ -37,7 +37,7 @@ def _engine() -> Any:
         engine = importlib.import_module("precision_engine")
     except OSError as error:
         raise ServiceError(f"precision_engine cannot be loaded: {error}", "INTERNAL") from error
-    if not hasattr(engine, "check_lent"):
+    if not hasattr(engine, "add_text"):
         raise ServiceError("precision_engine is too old for this client; upgrade it", "INTERNAL")
     return engine
 
@@ -51,51 +51,64 @@ def _reply(code: int, payload: bytes) -> bytes:
     raise ServiceError(f"on this machine: {message}", "INTERNAL")
 
 
-class _Loan(ctypes.Structure):
-    """LentArray in client/engine/lent_array.h."""
+class _LazyReport(Report):
+    """Most reports are only asked whether they passed, so the rest waits until it is read."""
 
-    _fields_ = (
-        ("output", ctypes.c_int32),
-        ("input", ctypes.c_int32),
-        ("head", ctypes.c_char_p),
-        ("head_size", ctypes.c_int64),
-        ("tensor", dlpack.Tensor),
-    )
+    def __init__(self, reply: bytes, call: Any) -> None:
+        self._reply = reply
+        self._verdict, self._warns, self._used = (
+            call.verdict,
+            call.has_warnings,
+            call.tolerance_used,
+        )
+
+    @functools.cached_property
+    def proto(self) -> api.CheckReport:  # type: ignore[override]
+        return api.CheckReport.FromString(_reply(*_engine().add_text(self._reply)))
+
+    @functools.cached_property
+    def _fields(self) -> api.CheckReport:
+        return api.CheckReport.FromString(self._reply)
+
+    @property
+    def passed(self) -> bool:
+        return bool(self._verdict == api.VERDICT_PASS)
+
+    @property
+    def tolerance_used(self) -> float | None:
+        return None if self._used < 0 else float(self._used)
+
+    @property
+    def warnings(self) -> list[str]:
+        return super().warnings if self._warns else []
 
 
-@functools.lru_cache(256)
-def _extents(values: tuple[int, ...]) -> ctypes.Array[ctypes.c_int64]:
-    return (ctypes.c_int64 * len(values))(*values)
+def run(
+    request: bytes, loans: bytes, fragile: bool, long: bool, next_piece: int | None = None
+) -> Report:
+    engine = _engine()
+    call = engine.Call(request, len(request), loans, len(loans) // LOAN.size, next_piece, fragile)
+    return _LazyReport(_reply(*engine.run(call, long)), call)
 
 
-def _tensor(address: int, item_bytes: int, shape: Sequence[int], strides: Sequence[int]) -> Any:
-    axes = _extents(tuple(shape)), _extents(tuple(strides))
-    return dlpack.Tensor(address, dlpack.CPU, 0, len(shape), 1, 8 * item_bytes, 1, *axes)
-
-
-def check(header: api.CheckRequest, streams: Streams) -> api.CheckReport:
-    loans = (_Loan * len(streams))()
-    copies: list[object] = []
-    size = 0
-    for at, ((index, role), pieces) in enumerate(sorted(streams.items())):
-        if isinstance(pieces, ArrayPieces) and (place := pieces.array.place):
-            array, head = pieces.array, pieces.header
-            tensor = _tensor(place.address, array.item_bytes, array.shape, place.strides)
-            size += array.size
-        else:
-            # It is on a device, or in no form that strides describe.
-            data, head = bytearray(), b""
-            for piece in pieces():
-                data += piece
-            copies.append(view := (ctypes.c_char * len(data)).from_buffer(data))
-            tensor = _tensor(ctypes.addressof(view), 1, [len(data)], [1])
-            size += len(data)
-        loans[at] = _Loan(index, role - 1, head, len(head), tensor)
-    reads_files = len(streams) < 2 * len(header.outputs)
-    outcome = _engine().check_lent(
-        header.SerializeToString(), loans, reads_files or size > _BRIEF_BYTES
-    )
-    return api.CheckReport.FromString(_reply(*outcome))
+def check(header: api.CheckRequest, streams: Streams) -> Report:
+    sizes = {key: getattr(header.outputs[key[0]], ROLES[key[1]]).streamed_bytes for key in streams}
+    loans = Loans(streams, sizes)
+    callback = loans.feeder.callback() if loans.feeder.sources else None
+    address = callback and ctypes.cast(callback, ctypes.c_void_p).value
+    # Ctrl-C must not arrive within the callback, which could not pass it on.
+    long = callback or len(streams) < 2 * len(header.outputs) or sum(sizes.values()) > BRIEF_BYTES
+    header.want_text = False
+    try:
+        report = run(header.SerializeToString(), loans.packed, loans.fragile, bool(long), address)
+    except ServiceError:
+        if loans.feeder.faults:
+            raise loans.feeder.faults[0] from None
+        raise
+    for array in loans.arrays:
+        if array.verify:
+            array.verify()
+    return report
 
 
 def capabilities() -> api.Capabilities:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import SupportsIndex
 
-from .arrays import Array, as_array, cut
+from .arrays import Array, cut
 from .errors import InputError
+from .parts import Parts
+from .torch_arrays import as_array
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,14 @@ class Lengths:
         return Array("bool", 1, extents, pieces)
 
 
-def mask_for(tensors: Sequence[object], given: object, shape: Sequence[int] | None) -> object:
+def mask_for(
+    tensors: Sequence[object], given: object, shape: Sequence[int] | None, join: str
+) -> object:
     """The mask of one output, or None. `shape` is the one that was declared."""
     ma = sys.modules.get("numpy.ma")
+    parts = (part for one in tensors if isinstance(one, Parts) for part in one.members)
+    if ma and any(map(ma.is_masked, parts)):
+        raise InputError("masked arrays cannot be joined; pass their data and a mask")
     if ma and any(ma.is_masked(one) for one in tensors):
         if given is not None:
             raise InputError("pass masked arrays, or a mask or lengths, and not both")
@@ -57,8 +65,21 @@ def mask_for(tensors: Sequence[object], given: object, shape: Sequence[int] | No
     if not isinstance(given, Lengths):
         return given
     # The golden goes first, as packed elements have a shape of their own.
-    arrays = (as_array(one) for one in tensors[1::-1] if not isinstance(one, (bytes, bytearray)))
-    shape = shape or next((array.shape for array in arrays if array), None)
+    shapes = (_shape_of(one, join) for one in tensors[1::-1])
+    shape = shape or next((known for known in shapes if known is not None), None)
     if shape is None:
         raise InputError("lengths need the shape of a tensor in a file; pass shape")
     return given.mask(shape)
+
+
+def _shape_of(tensor: object, join: str) -> Sequence[int] | None:
+    if not isinstance(tensor, Parts):
+        array = None if isinstance(tensor, (bytes, bytearray)) else as_array(tensor)
+        return array.shape if array else None
+    shapes = [shape for one in tensor.members if (shape := _shape_of(one, join)) is not None]
+    if len(shapes) < len(tensor.members):
+        return None
+    whole = list(shapes[-1])
+    with contextlib.suppress(ValueError, IndexError):  # The join is no axis, or is refused later.
+        whole[int(join)] = sum(shape[int(join)] for shape in shapes)
+    return whole

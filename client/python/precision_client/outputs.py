@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .arrays import from_list
 from .errors import InputError
+from .parts import Joins, as_parts, depth, fields_of, gather_runs
 
 ABSENT = object()
+# What a server takes in one check, unless it is told otherwise.
+MOST_OUTPUTS = 10_000
 
 
 class Output(NamedTuple):
@@ -32,18 +34,29 @@ def _members(others: Mapping[str, object], keys: Sequence[Any]) -> list[dict[str
     return members
 
 
-def _unwrapped(value: Any) -> object:
-    if not hasattr(value, "__dataclass_fields__") or isinstance(value, (Mapping, type)):
-        return value
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+def _count(nested: object) -> int:
+    """Of what the innermost lists hold, if all are as long as the first."""
+    return len(nested) * _count(nested[0]) if isinstance(nested, (list, tuple)) and nested else 1
 
 
-def pair(tensors: Sequence[object], name: str, others: Mapping[str, object]) -> Iterator[Output]:
-    """Matches dicts by key and lists by position. Nested ones get names such as "out.0"."""
+def pair(
+    tensors: Sequence[object], name: str, others: Mapping[str, object], joins: Joins | None = None
+) -> Iterator[Output]:
+    """Matches dicts by key and lists by position. Nested ones get names such as "out.0".
+
+    Under a join, the outermost list is the parts. A side with fewer levels of lists is whole.
+    """
     where = f'output "{name}": ' if name else ""
-    tensors = [_unwrapped(one) for one in tensors]
-    if not isinstance(tensors[0], (list, tuple)):
-        # Against one tensor, a list is its numbers.
+    tensors = [fields_of(one) for one in tensors]
+    depths = [depth(one) for one in tensors] if joins else [0]
+    if joins and max(depths) and (joins.of(name) or not min(depths)):
+        sides: list[Any] = tensors
+        tensors = [as_parts(one) if d == max(depths) else one for one, d in zip(sides, depths)]
+        given: Mapping[str, Any] = others
+        others = {kind: as_parts(one) if depth(one) else one for kind, one in given.items()}
+        joins = None
+    if not isinstance(tensors[0], (list, tuple)) or _count(tensors[0]) > MOST_OUTPUTS:
+        # Against one tensor, a list is its numbers. So it is if each could not be an output.
         tensors = [(isinstance(one, (list, tuple)) and from_list(one)) or one for one in tensors]
     if (
         name
@@ -58,10 +71,12 @@ def pair(tensors: Sequence[object], name: str, others: Mapping[str, object]) -> 
     if any(one is ABSENT for one in tensors[:2]):
         yield Output(name, tensors[:2], {})
     elif len(mappings) == len(tensors):
+        if joins:
+            mappings = [gather_runs(one, prefix, joins) for one in mappings]
         keys = list({**mappings[1], **mappings[0]})
         for key, own in zip(keys, _members(others, keys)):
             values = [one.get(key, ABSENT) for one in mappings]
-            yield from pair(values, f"{prefix}{key}", own)
+            yield from pair(values, f"{prefix}{key}", own, joins)
     elif len(lists) == len(tensors):
         if len({len(one) for one in lists}) > 1:
             counts = zip(("the actual has", "the golden", "the baseline"), map(len, lists))
@@ -70,7 +85,7 @@ def pair(tensors: Sequence[object], name: str, others: Mapping[str, object]) -> 
                 + ", ".join(f"{role} {count}" for role, count in counts)
             )
         for place, own in enumerate(_members(others, range(len(lists[0])))):
-            yield from pair([one[place] for one in lists], f"{prefix}{place}", own)
+            yield from pair([one[place] for one in lists], f"{prefix}{place}", own, joins)
     elif any(one is ABSENT for one in tensors):
         raise InputError(f"{where}the baseline has no tensor of this name")
     elif mappings or lists:

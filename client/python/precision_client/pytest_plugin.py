@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import local, testing
+from . import local
 from .client import Client
 from .devices import device_of
 from .errors import InputError, Message, PrecisionError, ServiceError, require_pass, warn_if_blind
@@ -17,14 +17,22 @@ from .kernels import Coverage
 from .kernels.options import RunningTest, running
 from .report import Report, printable
 from .subject import VARIABLES, default_subject, numbered
+from .testing import audit
+from .testing.switches import VARIABLES as SWITCHES
+from .testing.switches import switches
 
 # What a test's checks leave on it and on its report, which reaches the summary from xdist's workers
 # too. As user_properties they would break JUnit's schema.
 _USED = "precision_tolerance_used"
 _WARNINGS = "precision_warnings"
 _COVERED = "precision_covered"
+_AUDITED = "precision_audited"
 _UNPASSED = "precision_unpassed"  # For each client, the ids of the requests.
 _STDERR = pytest.StashKey[int]()
+_CLIENT = pytest.StashKey[Client]()
+_LATEST = pytest.StashKey[Client]()  # What the fixture precision_client last gave.
+_CHECKS = pytest.StashKey["Precision"]()
+_TEARING_DOWN = pytest.StashKey[bool]()
 _LISTED = 10
 _PATIENCE = 3
 
@@ -90,11 +98,13 @@ class _Summary:
         self._config = config
         self._nearest: dict[str, float] = {}
         self._covered: list[str] = []
+        self._audited: list[audit.Observation] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.passed and hasattr(report, _USED):
             self._nearest[report.nodeid] = getattr(report, _USED)
         self._covered += [f"{report.nodeid}: {line}" for line in getattr(report, _COVERED, ())]
+        self._audited += [audit.Observation(*one) for one in getattr(report, _AUDITED, ())]
         for warning in getattr(report, _WARNINGS, ()):
             for plugin in self._config.pluginmanager.get_plugins():
                 if add := getattr(plugin, "add_global_property", None):
@@ -105,6 +115,10 @@ class _Summary:
             terminalreporter.section("precision: what check_kernel covered")
         for line in sorted(self._covered):
             terminalreporter.line(printable(line))
+        if self._audited:
+            terminalreporter.section("precision: assertions that are too loose")
+        for line in audit.summary(self._audited):
+            terminalreporter.line(line)
         if self._nearest:
             terminalreporter.section("precision: passes nearest their tolerance")
         for test, used in sorted(self._nearest.items(), key=lambda item: -item[1])[:_LISTED]:
@@ -129,6 +143,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="for checks that name none, such as roundoff; default: $PRECISION_STANDARD",
     )
+    group.addoption(
+        "--precision-drop-in-standard",
+        metavar="NAME",
+        help="for each testing.assert_close that states no tolerance; "
+        f"default: ${SWITCHES['standard']}",
+    )
+    group.addoption(
+        "--precision-drop-in-ignore-tolerances",
+        action="store_true",
+        help="and for those that state one, unless they ask for equality",
+    )
+    group.addoption(
+        "--precision-drop-in-audit",
+        action="store_true",
+        help="list each testing.assert_close that is too loose, with a tolerance that would do",
+    )
     group.addoption("--precision-trials", type=int, metavar="N", help="for every check_kernel")
     group.addoption("--precision-seed", type=int, metavar="N", help="for every check_kernel")
     for field, names in VARIABLES.items():
@@ -138,6 +168,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Summary(config))
+    given = {name: config.getoption(f"precision_drop_in_{name}") for name in SWITCHES}
+    before, switches.given = switches.given, {name: str(one) for name, one in given.items() if one}
+    config.add_cleanup(lambda: setattr(switches, "given", before))
     # Nothing is captured now, and what is captured later is lost if a kernel kills the process.
     config.stash[_STDERR] = os.dup(2)
 
@@ -149,28 +182,40 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
     return [line] if local.is_installed() else []
 
 
+def _usual_client(config: pytest.Config) -> Client:
+    if _CLIENT not in config.stash:
+        try:
+            client = config.stash[_CLIENT] = Client(
+                config.getoption("precision_server"),
+                store_goldens=config.getoption("precision_store_goldens"),
+                keep_failures=config.getoption("precision_keep_failures"),
+            )
+        except InputError as error:
+            raise pytest.UsageError(f"--precision-server: {error}") from None
+        client.lose_patience_after(_PATIENCE)
+        config.add_cleanup(client.close)
+    return config.stash[_CLIENT]
+
+
 @pytest.fixture(scope="session")
-def precision_client(pytestconfig: pytest.Config) -> Iterator[Client]:
+def precision_client(pytestconfig: pytest.Config) -> Client:
     """The Client behind `precision`. Override it to set one up in another way."""
-    try:
-        client = Client(
-            pytestconfig.getoption("precision_server"),
-            store_goldens=pytestconfig.getoption("precision_store_goldens"),
-            keep_failures=pytestconfig.getoption("precision_keep_failures"),
-        )
-    except InputError as error:
-        raise pytest.UsageError(f"--precision-server: {error}") from None
-    client.lose_patience_after(_PATIENCE)
-    with client:
-        yield client
+    return _usual_client(pytestconfig)
+
+
+def _checks_for(test: pytest.Item, client: Client) -> Precision:
+    config = test.config
+    given = {field: config.getoption(f"precision_{field}") for field in VARIABLES}
+    subject = default_subject(str(config.rootpath), given)
+    subject["default_standard"] = config.getoption("precision_standard") or ""
+    checks = test.stash[_CHECKS] = Precision(client, subject, test)
+    config.stash[_LATEST] = client
+    return checks
 
 
 @pytest.fixture
 def _precision_checks(precision_client: Client, request: pytest.FixtureRequest) -> Precision:
-    given = {field: request.config.getoption(f"precision_{field}") for field in VARIABLES}
-    subject = default_subject(str(request.config.rootpath), given)
-    subject["default_standard"] = request.config.getoption("precision_standard") or ""
-    return Precision(precision_client, subject, request.node)
+    return _checks_for(request.node, precision_client)
 
 
 @pytest.fixture
@@ -183,28 +228,48 @@ def precision(_precision_checks: Precision) -> Precision:
 def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
     """For assert_close and check_kernel. A suite's own parameter may be named `precision`."""
 
+    def checks() -> Precision:
+        test, config = request.node, request.config
+        if _CHECKS not in test.stash and _TEARING_DOWN in test.stash:
+            # It is too late to ask for a fixture.
+            _checks_for(test, config.stash.get(_LATEST, None) or _usual_client(config))
+        found: Precision = test.stash.get(_CHECKS, None) or request.getfixturevalue(
+            "_precision_checks"
+        )
+        return found
+
     def check(*tensors: object, **options: Any) -> Report:
-        checks: Precision = request.getfixturevalue("_precision_checks")
-        return checks.check(*tensors, **options)
+        # The audit repeats a check, which must neither count as a case nor warn again.
+        judge = checks() if options.get("recorded", True) else checks()._client
+        return judge.check(*tensors, **options)
 
     def on_pass(coverage: Coverage) -> None:
         vars(request.node).setdefault(_COVERED, []).append(str(coverage))
         vars(request.node).setdefault(_WARNINGS, []).extend(coverage.warnings)
 
     test = RunningTest(
-        client=lambda: request.getfixturevalue("precision_client"),
-        subject=lambda: request.getfixturevalue("_precision_checks")._next_subject(),
+        client=lambda: checks()._client,
+        subject=lambda: checks()._next_subject(),
         trials=request.config.getoption("precision_trials"),
         seed=request.config.getoption("precision_seed"),
         on_pass=on_pass,
         unpassed=lambda client: vars(request.node).setdefault(_UNPASSED, {}).setdefault(client, []),
         stderr=request.config.stash[_STDERR],
     )
-    testing.under_test.append(check)
+    switches.under_test.append(check)
     running.append(test)
     yield
     running.remove(test)
-    testing.under_test.remove(check)
+    switches.under_test.remove(check)
+    # The test may be run again.
+    for key in (_CHECKS, _TEARING_DOWN):
+        if key in request.node.stash:
+            del request.node.stash[key]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item: pytest.Item) -> None:
+    item.stash[_TEARING_DOWN] = True
 
 
 # Outermost, so that it sees what xfail has made of the outcome.
@@ -216,12 +281,17 @@ def pytest_runtest_makereport(
     for name in (_USED, _WARNINGS, _COVERED):
         if name in vars(item):
             setattr(report, name, vars(item).pop(name))
-    if call.when == "call" and (report.passed or hasattr(report, "wasxfail")):
+    if audit.observations:
+        setattr(report, _AUDITED, [tuple(one) for one in audit.observations])
+        audit.observations.clear()
+    if call.excinfo and call.excinfo.errisinstance(ServiceError):
+        # An outage is not the failure that xfail expects.
+        vars(report).pop("wasxfail", None)
+        # Only outside the call is a test an error rather than a failure, in JUnit too.
+        report.when, report.outcome = "setup" if call.when == "call" else call.when, "failed"
+        report.longrepr = f"no answer, which says nothing about the kernel: {call.excinfo.value}"
+    elif call.when == "call" and (report.passed or hasattr(report, "wasxfail")):
         for client, request_ids in vars(item).pop(_UNPASSED, {}).items():
             # A server may be too old for this, or keep no history. Its gate is then the stricter.
             with contextlib.suppress(PrecisionError):
                 client.expect_failures(request_ids)
-    if call.when == "call" and call.excinfo and call.excinfo.errisinstance(ServiceError):
-        # Only outside the call is a test an error rather than a failure, in JUnit too.
-        report.when, report.outcome = "setup", "failed"
-        report.longrepr = f"no answer, which says nothing about the kernel: {call.excinfo.value}"

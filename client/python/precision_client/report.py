@@ -20,19 +20,28 @@ def printable(text: str) -> str:
 
 
 class Report:
-    """A CheckReport. It is true only if it passed, and prints as `precision check` does."""
+    """A CheckReport. It is true only if it passed, and prints as `precision check` does.
+
+    `proto` is the whole message.
+    """
 
     def __init__(self, proto: api.CheckReport) -> None:
         self.proto = proto
 
     @property
+    def _fields(self) -> api.CheckReport:
+        """The message, perhaps without its text."""
+        return self.proto
+
+    @property
     def passed(self) -> bool:
+        """Whether every output passed."""
         return self.proto.verdict == api.VERDICT_PASS
 
     @property
     def results(self) -> Sequence[api.PrecisionResult]:
         """One for each output."""
-        return list(self.proto.results)
+        return list(self._fields.results)
 
     @property
     def tolerance_used(self) -> float | None:
@@ -43,15 +52,15 @@ class Report:
     @property
     def divergence(self) -> api.Divergence | None:
         """Under the standard layers, where the model first leaves the golden."""
-        return self.proto.divergence if self.proto.HasField("divergence") else None
+        return self._fields.divergence if self._fields.HasField("divergence") else None
 
     @property
     def warnings(self) -> list[str]:
         """The advisories which say that a wrong output could have passed, and a lost report."""
-        lost = self.proto.storage == api.CheckReport.STORAGE_NOT_STORED
+        lost = self._fields.storage == api.CheckReport.STORAGE_NOT_STORED
         return ["the server's history has lost this report"] * lost + [
             printable(f"{result.output}: {finding.rule}: {finding.note}")
-            for result in self.proto.results
+            for result in self._fields.results
             for finding in result.findings
             # Release 1 marks none as blind, and has this one.
             if finding.blind or (finding.rule == "zeros_would_pass" and self.passed)
@@ -59,7 +68,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """What `precision check --json` prints."""
-        fields = json_format.MessageToDict(self.proto, preserving_proto_field_name=True)
+        fields = json_format.MessageToDict(self._fields, preserving_proto_field_name=True)
         fields.pop("text", None)
         return fields
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .errors import InputError
+from .tensors import valid_text
 
 # For each field, the first of these variables that is set.
 VARIABLES = {
@@ -32,6 +34,7 @@ VARIABLES = {
     "run_id": ("PRECISION_RUN_ID", "PYTEST_XDIST_TESTRUNUID"),
 }
 
+_LONGEST_NAME = 1024  # In bytes.
 _RUN_ID = uuid.uuid4().hex
 
 
@@ -77,8 +80,15 @@ def _of_pull_request() -> dict[str, str]:
 
 
 def numbered(case_name: str, count: int) -> str:
-    """Each check of a test is a case of its own, so that each has its own series."""
-    return case_name if count == 1 else f"{case_name}#{count}"
+    """Each check of a test is a case of its own, so that each has its own series.
+
+    A name that a server would refuse keeps its start, and gets a digest for the rest.
+    """
+    name = valid_text(case_name if count == 1 else f"{case_name}#{count}").encode()
+    if len(name) > _LONGEST_NAME:
+        ending = f"...{hashlib.sha256(name).hexdigest()[:16]}".encode()
+        name = name[: _LONGEST_NAME - len(ending)] + ending
+    return name.decode(errors="ignore")
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from .tensors import Declaration, Pieces, describe
 from .v1 import goldens_pb2 as store
 from .v1 import history_pb2 as history
 from .v1 import precision_pb2 as api
+from .wire import field_start
 
 # By the position of the output, and the role.
 Streams = Mapping[tuple[int, api.Role], Pieces]
@@ -25,6 +26,8 @@ _INLINE_BYTES = 1 << 20
 # How often goldens that were evicted before their check are uploaded, before they go with it.
 _STORE_ROUNDS = 3
 _UPLOADS_AT_ONCE = 8
+# Each may be an open file.
+_PARTS_AT_ONCE = 64
 
 
 def submit(
@@ -59,7 +62,7 @@ def keep_tensors(
     if not failed:
         return
     # A model's outputs are all needed to place its divergence.
-    every = len(header.outputs) == 1 or report.HasField("curve")
+    every = len({output.name for output in header.outputs}) == 1 or report.HasField("curve")
     kept = history.KeptTensors(report_id=report.report_id, request=header)
     del kept.request.outputs[:]
     try:
@@ -110,42 +113,46 @@ def _send(
 
     def messages() -> Iterator[bytes]:
         yield api.CheckStreamRequest(header=header).SerializeToString()
+        together: list[list[int]] = []
         for index, output in enumerate(header.outputs):
-            yield from _side_by_side(index, output, streams)
+            before = header.outputs[index - 1]
+            continues = index and output.part and before.part and output.name == before.name
+            if not continues or len(together[-1]) == _PARTS_AT_ONCE:
+                together.append([])
+            together[-1].append(index)
+        for indices in together:
+            yield from _side_by_side(header, indices, streams)
 
     return connection.stream("PrecisionService/CheckStream", messages, api.CheckReport, deadline)
 
 
-def _side_by_side(index: int, output: api.Output, streams: Streams) -> Iterator[bytes]:
+def _side_by_side(
+    header: api.CheckRequest, outputs: list[int], streams: Streams
+) -> Iterator[bytes]:
     """Always advances the tensor that is furthest behind, so that the server holds none."""
-    tensors = {role: getattr(output, name) for role, name in ROLES.items()}
-    sizes = {role: one.streamed_bytes for role, one in tensors.items() if one.streamed_bytes}
-    pieces = {role: streams[index, role]() for role in sizes}
+    sizes = {
+        (index, role): size
+        for index in outputs
+        for role, field in ROLES.items()
+        if (size := getattr(header.outputs[index], field).streamed_bytes)
+    }
+    pieces = {key: streams[key]() for key in sizes}
     sent = dict.fromkeys(sizes, 0)
     # A mask or scales may be needed whole before anything can be compared.
     small = max(sizes.values(), default=0) // 8
-    early = {role for role, size in sizes.items() if role > api.ROLE_BASELINE and size <= small}
+    early = {key for key, size in sizes.items() if key[1] > api.ROLE_BASELINE and size <= small}
     while pieces:
-        role = min(pieces, key=lambda one: -1 if one in early else sent[one] / sizes[one])
-        piece = next(pieces[role], None)
+        key = min(pieces, key=lambda one: -1 if one in early else sent[one] / sizes[one])
+        piece = next(pieces[key], None)
         if piece is None:
-            del pieces[role]
+            del pieces[key]
             continue
         # Framed by hand, as building the message would copy the piece twice more.
-        chunk = api.Chunk(output=index, role=role, offset=sent[role]).SerializeToString()
-        chunk += _field_start(api.Chunk.DATA_FIELD_NUMBER, len(piece))
-        start = _field_start(api.CheckStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + len(piece))
+        chunk = api.Chunk(output=key[0], role=key[1], offset=sent[key]).SerializeToString()
+        chunk += field_start(api.Chunk.DATA_FIELD_NUMBER, len(piece))
+        start = field_start(api.CheckStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + len(piece))
         yield b"".join((start, chunk, piece))
-        sent[role] += len(piece)
-
-
-def _field_start(number: int, size: int) -> bytes:
-    """The tag and length of a length-delimited field whose number is below 16."""
-    start = bytearray([number << 3 | 2])
-    while size >= 0x80:
-        start.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes(start) + bytes([size])
+        sent[key] += len(piece)
 
 
 def _cannot_store(error: PrecisionError) -> bool:
@@ -215,7 +222,7 @@ def _upload(
         header = store.UploadGoldenRequest.Header(sha256=digest, size=size)
         yield store.UploadGoldenRequest(header=header).SerializeToString()
         for piece in pieces():
-            yield _field_start(store.UploadGoldenRequest.DATA_FIELD_NUMBER, len(piece)) + piece
+            yield field_start(store.UploadGoldenRequest.DATA_FIELD_NUMBER, len(piece)) + piece
 
     try:
         connection.stream(

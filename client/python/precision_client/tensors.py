@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .arrays import PIECE_BYTES, Array, as_array, cut
+from .arrays import PIECE_BYTES, Array, cut
 from .errors import InputError, file_error
 from .folders import list_files
+from .torch_arrays import as_array
 from .v1 import precision_pb2 as api
 
-# Gives a tensor's bytes afresh. Each piece is valid until the next is asked for.
+# Gives a tensor's bytes afresh. Each piece is valid for as long as it is referred to.
 Pieces = Callable[[], Iterator["bytes | memoryview"]]
 
 
@@ -28,7 +29,8 @@ class ArrayPieces:
 
     def __call__(self) -> Iterator[bytes | memoryview]:
         yield self.header
-        yield from self.array.pieces()
+        for piece in self.array.pieces():
+            yield from cut(piece)
 
 
 class Declaration(NamedTuple):

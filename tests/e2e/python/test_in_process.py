@@ -2,6 +2,7 @@
 
 import dataclasses
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import precision_client
-from precision_client import Client, InputError, MismatchError, ServiceError
+from precision_client import Client, InputError, MismatchError, Report, ServiceError, direct
 from support.programs import free_port, run
 
 pytestmark = pytest.mark.usefixtures("engine", "files")
@@ -199,3 +200,79 @@ def test_subjects_are_stable_and_ordered_by_git(suite, server, monkeypatch, vari
         "test_ops.py::test_fixture",
     }
     assert {(one["branch"], one["build_order"]) for one in subjects} == {("fix/a", "1700000000")}
+
+
+def test_one_array_on_both_sides_is_not_called_a_file(judge):
+    (warning,) = judge.check(GOLDEN, GOLDEN, standard="roundoff").warnings
+    assert "the same memory" in warning
+
+
+def test_a_list_too_long_to_be_outputs_is_one(judge):
+    numbers = [[n, n / 3] for n in range(6000)]
+    assert judge.check(numbers, [list(row) for row in numbers])
+    assert judge.check(numbers, [*numbers[:-1], [0, 0]]).results[0].mismatch_count == 2
+
+
+def test_what_cannot_be_lent_is_not_copied_whole():
+    golden = np.broadcast_to(np.arange(5000.0), (20_000, 5000))
+    tracemalloc.start()
+    precision_client.assert_close(
+        golden[::-1, ::-1], np.broadcast_to(golden[0, ::-1].copy(), golden.shape)
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < golden.nbytes / 6
+
+
+def test_a_mapped_file_that_was_cut_short_is_bad_input(judge):
+    np.save("mapped.npy", GOLDEN)
+    mapped = np.load("mapped.npy", mmap_mode="r")
+    assert judge.check(mapped[3:], GOLDEN[3:])
+    os.truncate("mapped.npy", 100_000)
+    for view in (mapped, np.asarray(mapped)[::-1]):
+        with pytest.raises(InputError, match="cut short"):
+            judge.check(view, GOLDEN)
+
+
+def fields(report):
+    whole = report.to_dict()
+    for name in ("report_id", "request_id", "create_time", "elapsed_seconds"):
+        assert whole.pop(name)
+    return whole, str(report), report.passed, report.warnings, report.tolerance_used
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_shortcut_gives_the_report_of_the_long_way(seed, monkeypatch):
+    random, taken, warned = np.random.default_rng(seed), 0, set()
+    shortcut = direct._check
+
+    def counted(*arguments):
+        nonlocal taken
+        report = shortcut(*arguments)
+        taken += report is not None
+        return report
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    for _ in range(200):
+        view = VIEWS[pick("whole", "transposed", "sliced", "one number", "empty")]
+        golden = GOLDEN[:5, :7] * pick(0, 1, 1e5, 1e9) + pick(0, 0, 3, np.nan)
+        actual = (golden * pick(0, 1, 1.002)).astype(pick("f4", "f8", "c8"))
+        pair = view(actual), view(golden)
+        pair = pick(
+            pair, [[one, 2 * one[...]] for one in pair], [{1: one, "é": one} for one in pair]
+        )
+        options = pick({}, {"standard": "roundoff"}, {"atol": 1}, {"atol": 1.0, "equal_nan": True})
+        options |= pick(
+            {}, {"op": "add", "labels": {"a": 1}}, {"max_samples": 0}, {"check_dtype": True}
+        )
+        monkeypatch.setenv("PRECISION_STANDARD", pick("", "allclose"))
+        monkeypatch.setattr(direct, "_check", counted)
+        quick = Client().check(*pair, **options)
+        monkeypatch.setattr(direct, "_check", lambda *_: None)
+        full = Report(Client().check(*pair, **options).proto)
+        assert fields(quick) == fields(full)
+        warned.add((full.passed, bool(full.warnings)))
+    assert taken > 150
+    assert warned >= {(True, True), (True, False), (False, False)}

@@ -12,11 +12,9 @@ from ..client import Client
 from ..devices import device_of
 from ..errors import InputError
 from ..report import Report
-from ..request import SUBJECT
+from ..request import SUBJECT_KEYWORDS
 from .calls import Outputs
 from .options import Options, RunningTest
-
-_OF_SUBJECT = (*SUBJECT, "op_params", "labels", "build_order")
 
 
 class Judged(NamedTuple):
@@ -30,9 +28,11 @@ class Judge(contextlib.ExitStack):
     def __init__(self, options: Options, test: RunningTest | None) -> None:
         super().__init__()
         self.criteria = {
-            key: one for key, one in options.keywords.items() if key not in _OF_SUBJECT
+            key: one for key, one in options.keywords.items() if key not in SUBJECT_KEYWORDS
         }
-        self._subject = {key: one for key, one in options.keywords.items() if key in _OF_SUBJECT}
+        self._subject = {
+            key: one for key, one in options.keywords.items() if key in SUBJECT_KEYWORDS
+        }
         self._server = options.client or (test.client() if test else self.enter_context(Client()))
         # A hundred trials need not cross the network.
         self._engine = Client.local() if local.is_installed() else self._server
@@ -52,11 +52,17 @@ class Judge(contextlib.ExitStack):
         report = self._engine.check(actual, golden, recorded=False, **keywords)
         return Judged(report, actual, golden, keywords)
 
-    def record(self, judged: Judged, found_by_search: bool = False) -> Judged:
-        """The server's verdict, in which its policy has a say."""
+    def _subject_of(self, finding: Mapping[str, str] | None) -> dict[str, Any]:
+        if finding is None:
+            return dict(self._subject)
+        labels = {**(self._subject.get("labels") or {}), **finding}
+        return {**self._subject, "labels": labels, "found_by_search": True}
+
+    def record(self, judged: Judged, finding: Mapping[str, str] | None = None) -> Judged:
+        """The server's verdict, in which its policy has a say. `finding` has its labels."""
         if self._server.in_process:
             return judged
-        subject = {**self._subject, "found_by_search": found_by_search}
+        subject = self._subject_of(finding)
         subject["device"] = subject.get("device") or device_of(judged.actual)
         self._subject["device"] = subject["device"]
         report = self._server.check(judged.actual, judged.golden, **judged.keywords, **subject)
@@ -64,9 +70,11 @@ class Judge(contextlib.ExitStack):
             self._unpassed.append(report.proto.request_id)
         return judged._replace(report=report)
 
-    def record_error(self, why: str) -> None:
+    def record_error(self, why: str, finding: Mapping[str, str]) -> None:
         """For a kernel that gave no output."""
         if not self._server.in_process:
             self._unpassed.append(request_id := os.urandom(16).hex())
             with contextlib.suppress(InputError):
-                self._server.check(InputError(why), 0, request_id=request_id, **self._subject)
+                self._server.check(
+                    InputError(why), 0, request_id=request_id, **self._subject_of(finding)
+                )

@@ -130,7 +130,7 @@ def input_of(trial: Trial) -> str:
     return "; ".join(filter(None, (", ".join(parts), ", ".join(tensors))))
 
 
-def message(
+def finding_of(
     name: str,
     found: Found,
     plain: Trial | None,
@@ -138,7 +138,10 @@ def message(
     flaky: bool,
     note: str,
 ) -> str:
-    """`plain` is the failing trial nearest the ordinary one, or None if there was no shrinking."""
+    """When it fails, and on which input.
+
+    `plain` is the failing trial nearest the ordinary one, or None if there was no shrinking.
+    """
     trial, failure = found
     subject = f"{name} {_what(failure, flaky)}"
     ordinary = _ordinary(plain, [one.axis.name for one in conditions]) if plain else ""
@@ -154,10 +157,14 @@ def message(
         note,
         f"The {'smallest failing input that was found' if ordinary or conditions else 'input'}: "
         f"{input_of(trial)}.",
-        f'Repeat with replay="{trial.recipe.text()}"',
     ]
+    return "\n".join(filter(None, lines))
+
+
+def message(finding: str, found: Found) -> str:
+    trial, failure = found
     if failure.error is not None:
         detail = "".join(traceback.format_exception_only(type(failure.error), failure.error))
     else:
         detail = str(failure.judged.report) if failure.judged else ""
-    return "\n".join(filter(None, lines)) + f"\n\n{detail.rstrip()}"
+    return f'{finding}\nRepeat with replay="{trial.recipe.text()}"\n\n{detail.rstrip()}'

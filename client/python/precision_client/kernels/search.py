@@ -13,7 +13,7 @@ from .bench import Bench
 from .findings import Coverage, KernelError
 from .golden import FAULT_OF_LIBRARY
 from .judge import Judge
-from .message import input_of, message
+from .message import finding_of, input_of, message
 from .options import Options, running
 from .planner import Planner
 from .recipe import LAYOUT, Recipe
@@ -191,13 +191,16 @@ class _Search:
                 conditions = shrinker.conditions
                 note = "The time limit ended the shrinking." * shrinker.out_of_time
             failure = failure if flaky else trial.classified(failure)
+        found = Found(trial, failure)
+        finding = finding_of(self._options.name, found, plain, conditions, flaky, note)
         if not by_policy and not self._options.replay:
+            labels = {"finding": finding, "replay": trial.recipe.text()}
             if failure.judged is not None:
-                failure = failure._replace(judged=self._judge.record(failure.judged, True))
+                failure = failure._replace(judged=self._judge.record(failure.judged, labels))
             else:
-                self._judge.record_error(f"{self._options.name} raised {failure.error!r}")
+                self._judge.record_error(f"{self._options.name} raised {failure.error!r}", labels)
         error = KernelError(
-            message(self._options.name, Found(trial, failure), plain, conditions, flaky, note),
+            message(finding, found),
             "unrepeatable" if flaky else failure.kind,
             [one.axis.name for one in conditions],
             trial.recipe.text(),

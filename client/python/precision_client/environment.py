@@ -1,0 +1,13 @@
+"""Environment variables that every check reads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+# os.environ raises and catches two exceptions for a variable that is not set.
+_SET: Mapping[bytes, bytes] | None = getattr(getattr(os, "environb", None), "_data", None)
+
+
+def variable(name: str) -> str | None:
+    return None if _SET is not None and name.encode() not in _SET else os.environ.get(name)

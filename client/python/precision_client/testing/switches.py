@@ -1,0 +1,35 @@
+"""What a whole test suite can ask of the drop-in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..environment import variable
+from ..report import Report
+
+VARIABLES = {
+    "standard": "PRECISION_DROP_IN_STANDARD",
+    "ignore_tolerances": "PRECISION_DROP_IN_IGNORE_TOLERANCES",
+    "audit": "PRECISION_DROP_IN_AUDIT",
+}
+
+
+@dataclass
+class Switches:
+    # The pytest plugin puts its options here, and they go before the variables.
+    given: dict[str, str] = field(default_factory=dict)
+    # While a test runs, the plugin keeps here what checks under that test's name.
+    under_test: list[Callable[..., Report]] = field(default_factory=list)
+
+    def text(self, name: str) -> str:
+        return self.given.get(name) or (variable(VARIABLES[name]) or "").strip()
+
+    def any(self) -> bool:
+        return any(self.given.values()) or any(map(variable, VARIABLES.values()))
+
+    def is_on(self, name: str) -> bool:
+        return self.text(name).lower() not in ("", "0", "false")
+
+
+switches = Switches()
