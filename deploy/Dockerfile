@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t precision:0.3.0 .
 FROM debian:12-slim AS build
 COPY . /src
-RUN /src/run package
+RUN /src/run package-deb
 
 FROM debian:12-slim
 COPY --from=build /src/build/precision_*.deb /tmp/

@@ -13,7 +13,7 @@ test_packages=(
   "${demo_packages[@]}" python3-pytest python3-pytest-xdist postgresql
   prometheus haproxy openssl git procps pgbouncer
 )
-package_packages=(dpkg-dev file patchelf python3)
+package_packages=(dpkg-dev file)
 test_all_packages=(
   "${package_packages[@]}" chromium chromium-driver python3-selenium systemd golang-go
   golang-github-golang-protobuf-1-5-dev golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
@@ -24,7 +24,8 @@ arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 
 # In place of the first three lists, with PRECISION_DEPS=conda. It has no HAProxy or PgBouncer.
 conda_packages=(
-  gcc=14 gxx=14 cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
+  gcc=14 gxx=14 "sysroot_linux-$([[ $HOSTTYPE == aarch64 ]] && echo aarch64 || echo 64)=2.28"
+  patchelf pip setuptools cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
   cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock benchmark isa-l nodejs
   dlpack python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql prometheus git
 )
@@ -33,7 +34,7 @@ conda_packages=(
 lint_tools=(python=3.12 buf ruff mypy types-protobuf numpy pytest)
 test_all_tools=(
   python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pytest-xdist pip setuptools
-  grpcurl nodejs kubernetes-helm docker-compose
+  transformers auditwheel grpcurl nodejs kubernetes-helm docker-compose
 )
 triton_tools=(python=3.12 pytorch-cpu triton numpy grpcio protobuf pytest)
 

@@ -21,6 +21,7 @@ print(client.check(golden.bfloat16(), golden).passed, client.check(golden.T, gol
 USE_THE_ENGINE = """
 import ctypes, sys
 ctypes.CDLL(sys.argv[2], ctypes.RTLD_GLOBAL)
+ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
 import grpc, torch, precision_engine
 from precision_client import Client
 from precision_client.testing import assert_close
@@ -80,9 +81,7 @@ def test_the_python_client_installs(way, server, tmp_path):
     pip, offline = ("python", "-m", "pip"), ("--no-index", "--no-deps", "--no-build-isolation")
     source = f"git+{ROOT.as_uri()}#subdirectory=client/python"
     if way == "wheel":
-        copy = shutil.copytree(ROOT / "client/python", tmp_path / "copy")
-        run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, copy)
-        (source,) = tmp_path.glob("precision_client-*-py3-none-any.whl")
+        (source,) = BUILD.glob("precision_client-*-py3-none-any.whl")
     site = tmp_path / "site"
     run(*pip, "install", *offline, "--target", site, source)
     there = {"cwd": tmp_path, "env": {"PYTHONPATH": site}}
@@ -101,4 +100,11 @@ def test_the_python_client_installs(way, server, tmp_path):
     assert all(name.startswith("precision_engine_") for name in exported)
     needed = re.findall(r"=> (\S+)", run("ldd", library).stdout)
     outside = {Path(path).name.split(".")[0] for path in needed if not path.startswith(str(site))}
-    assert outside <= {"libc", "libm", "libgcc_s", "libstdc++"}
+    assert outside <= {"libc", "libm", "libgcc_s", "libpthread", "libdl", "librt"}
+
+
+def test_the_engines_wheel_needs_no_more_than_its_tag_says():
+    (engine,) = BUILD.glob("precision_engine-*-manylinux_2_28_*.whl")
+    said = " ".join(run("auditwheel", "show", engine).stdout.split())
+    (minor,) = re.findall(r'consistent with the following platform tag: "manylinux_2_(\d+)_', said)
+    assert int(minor) <= 28
