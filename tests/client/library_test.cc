@@ -73,7 +73,7 @@ TEST(ClientTest, AnOutageIsNotBadInput) {
   what.AddOutput("", TensorRef::Of(values), TensorRef::Of(values));
   const Status status =
       Client::Create({.address = server.address(), .retries = 1}).value()->Check(what).status();
-  EXPECT_THAT(status, Fails(StatusCode::kUnavailable, server.address()));
+  EXPECT_THAT(status, IsTurnedAway(server.address()));
   EXPECT_FALSE(IsBadInput(status));
 }
 

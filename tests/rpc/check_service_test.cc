@@ -1,5 +1,6 @@
 // Each documented answer of PrecisionService, over a real socket.
 
+#include "server/service/rpc/gate.h"
 #include "tests/support/matchers.h"
 #include "tests/support/streams.h"
 #include "tests/support/test_server.h"
@@ -140,10 +141,31 @@ TEST_F(CheckServiceTest, ASilentStreamIsEnded) {
   EXPECT_THAT(FromGrpc(stream->Finish()), Fails(StatusCode::kCancelled, "idle_seconds"));
 }
 
-TEST(StoppingTest, NewChecksAreUnavailable) {
+TEST(StoppingTest, NewChecksAreTurnedAway) {
   const TestServer server;
+  EXPECT_THAT(Caller(server.address()).Check({}), IsInvalid(""));
   server.server().Drain();
-  EXPECT_THAT(Caller(server.address()).Check({}), Fails(StatusCode::kUnavailable, ""));
+  EXPECT_THAT(Caller(server.address()).Check({}), IsTurnedAway(""));
+}
+
+// Over a socket, such a call arrives only in the moment before gRPC stops listening.
+TEST(StoppingTest, ACallThatStillReachesTheGateIsUnavailable) {
+  const Log log(false, Log::Level::kError);
+  const auto access = Access::Create({}).value();
+  Metrics metrics(10);
+  Gate gate(*access, metrics, log, 1, 1);
+  int served = 0;
+  const auto call = [&] {
+    grpc::ServerContext context;
+    return FromGrpc(gate.ServeInSlot(context, "Check", [&](const Principal& /*who*/) {
+      ++served;
+      return OkStatus();
+    }));
+  };
+  EXPECT_THAT(call(), IsOk());
+  gate.Drain();
+  EXPECT_THAT(call(), Fails(StatusCode::kUnavailable, "stopping"));
+  EXPECT_EQ(served, 1);
 }
 
 TEST(LargeReportTest, FitsTheDefaultMessageLimitAndKeepsItsVerdict) {

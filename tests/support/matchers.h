@@ -34,4 +34,9 @@ MATCHER_P2(Fails, code, text, "") {
 
 inline auto IsInvalid(const std::string& text) { return Fails(StatusCode::kInvalidArgument, text); }
 
+// The answer of a server that is stopping. gRPC cancels a call that arrives just as it shuts down.
+inline auto IsTurnedAway(const std::string& text) {
+  return testing::AnyOf(Fails(StatusCode::kUnavailable, text), Fails(StatusCode::kCancelled, text));
+}
+
 }  // namespace precision::test
