@@ -91,7 +91,9 @@ def test_hundreds_of_archives(serve, files, save, by_path):
     save("g", x=values)
     save("a", x=values + (np.arange(len(values)) == 7))
     server = serve("--data-root", files, "--max-memory-bytes", "128MiB")
-    with Client(server.address, server_paths=by_path) as client, ThreadPoolExecutor(256) as pool:
+    # The budget admits 64 streams, so the others retry for as long as this machine needs.
+    client = Client(server.address, server_paths=by_path, retries=100)
+    with client, ThreadPoolExecutor(256) as pool:
         reports = list(pool.map(lambda _: client.check(Path("a.npz"), Path("g.npz")), range(256)))
     assert {report.results[0].mismatch_count for report in reports} == {1}
     print(f"peak memory: {server.memory('VmHWM') // MIB} MiB")
