@@ -92,6 +92,13 @@ void AttachDetail(const grpc::ClientContext& context, Status& status) {
   }
 }
 
+// A call that meets a server's shutdown is cancelled. One whose server dies behind a proxy ends
+// without a status, which gRPC reports as UNKNOWN or INTERNAL.
+bool IsTransient(const Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsUnknown(status) ||
+         absl::IsInternal(status);
+}
+
 }  // namespace
 
 StatusOr<std::unique_ptr<Client::Connection>> Client::Connection::Open(
@@ -125,9 +132,7 @@ Status Client::Connection::Retry(Deadline deadline,
     if (status.ok() || IsBadInput(status)) return status;
     const auto until = std::chrono::system_clock::now() +
                        std::chrono::ceil<std::chrono::milliseconds>(Jittered(pause));
-    // A call that meets a server's shutdown is cancelled.
-    if (!absl::IsUnavailable(status) && !absl::IsCancelled(status))
-      return Within(options.address, status);
+    if (!IsTransient(status)) return Within(options.address, status);
     if (retries >= options.retries || until > deadline) {
       return Error(
           status.code(), "{}: {}{}", options.address, Message(status),

@@ -30,8 +30,8 @@ class Client::Connection {
 
   Deadline NewDeadline() const { return std::chrono::system_clock::now() + options.timeout; }
 
-  // Calls `attempt` with a new context until it gives anything but UNAVAILABLE or CANCELLED, or
-  // the retries or the time are used up. An outage's message names the server.
+  // Calls `attempt` with a new context while the server is busy, absent or lost, until the
+  // retries or the time are used up. An outage's message names the server.
   Status Retry(Deadline deadline, absl::FunctionRef<Status(grpc::ClientContext&)> attempt) const;
 
   template <typename Stub, typename Request, typename Response>

@@ -24,7 +24,7 @@ struct ClientOptions {
 
   // For one call with all its retries.
   std::chrono::milliseconds timeout = std::chrono::minutes(30);
-  // How often UNAVAILABLE is retried. The pauses double from about 0.1 s up to 5 s.
+  // How often an outage is retried. The pauses double from about 0.1 s up to 5 s.
   int retries = 6;
 
   // Send the paths of files, for the server to read, instead of their bytes.

@@ -2,10 +2,12 @@
 
 import socket
 
+import numpy as np
 import pytest
 
 from precision_client import Client
 from support.calls import Load, Stream, channel_to
+from support.cut_reply import ENDINGS, cutting_first_reply
 from support.programs import CONDA, background, cli, free_port, wait_for
 
 HAPROXY = """
@@ -52,6 +54,19 @@ def test_behind_haproxy_one_dies_and_each_check_is_stored_once(replicas, tmp_pat
     assert load.outages == 0
     stored = [(report["request_id"], report["report_id"]) for report in replicas[1].reports()]
     assert sorted(stored) == sorted((key, one.report_id) for key, one in load.acknowledged.items())
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("language", ["C++", "Python"])
+def test_a_reply_that_a_proxy_ends_without_a_status_is_retried(serve, files, ending, language):
+    server = serve("--state-dir", files / "state")
+    with cutting_first_reply(server.address, ending) as address:
+        if language == "C++":
+            cli("check", "good.npy", "golden.npy", "--server", address)
+        else:
+            with Client(address) as client:
+                assert client.check(np.load("good.npy"), np.load("golden.npy"))
+    assert len(server.reports()) == 1
 
 
 def test_clients_spread_over_addresses_and_goldens_are_shared(replicas, files):

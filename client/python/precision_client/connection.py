@@ -23,8 +23,9 @@ Reply = TypeVar("Reply", bound=Message)
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5.0
 _BAD_INPUT = {"INVALID_ARGUMENT", "NOT_FOUND", "PERMISSION_DENIED", "ABORTED", "RESOURCE_EXHAUSTED"}
-# A call that meets a server's shutdown is cancelled.
-_RETRIED = {"UNAVAILABLE", "CANCELLED"}
+# A call that meets a server's shutdown is cancelled. One whose server dies behind a proxy ends
+# without a status, which gRPC reports as UNKNOWN or INTERNAL.
+_RETRIED = {"UNAVAILABLE", "CANCELLED", "UNKNOWN", "INTERNAL"}
 
 # Apart from the module's generator, which the caller's tests may have seeded.
 _jitter = random.SystemRandom()
