@@ -7,14 +7,20 @@ import threading
 import time
 
 
+def _as_received(source):
+    while data := source.recv(1 << 20):
+        yield data
+
+
 class Proxy:
     """Delays each direction by `delay` seconds. `cut(data)` may end a connection just after the
-    client's `data` has been passed on, so that its answer is lost."""
+    client's `data` has been passed on, so that its answer is lost. `replies(socket)` yields what
+    the client gets of the server's bytes."""
 
-    def __init__(self, port, delay=0.0, cut=lambda data: False):
+    def __init__(self, port, delay=0.0, cut=lambda data: False, replies=_as_received):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
-        self._start(self._accept, port, delay, cut)
+        self._start(self._accept, port, delay, cut, replies)
 
     def _start(self, work, *arguments):
         def quietly():
@@ -23,18 +29,21 @@ class Proxy:
 
         threading.Thread(target=quietly, daemon=True).start()
 
-    def _accept(self, port, delay, cut):
+    def _accept(self, port, delay, cut, replies):
         while True:
             near, far = self._listener.accept()[0], socket.create_connection(("127.0.0.1", port))
-            for source, sink, ends in ((near, far, cut), (far, near, lambda data: False)):
+            for source, sink, pieces, ends in (
+                (near, far, _as_received, cut),
+                (far, near, replies, lambda data: False),
+            ):
                 sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 line = queue.SimpleQueue()
-                self._start(self._read, source, line, delay, ends)
+                self._start(self._read, source, pieces, line, delay, ends)
                 self._start(self._write, sink, line)
 
-    def _read(self, source, line, delay, ends):
+    def _read(self, source, pieces, line, delay, ends):
         try:
-            while data := source.recv(1 << 20):
+            for data in pieces(source):
                 if ends(data):
                     source.shutdown(socket.SHUT_RDWR)
                 line.put((time.monotonic() + delay, data))
