@@ -10,8 +10,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/FastStart.cmake)
 
 # precision::client and precision::local are public; the others are what they are made of.
-set(PRECISION_CLIENT_LIBRARIES client local check report formats standards diagnosis engine tensor
-    kernels base services messages)
+set(PRECISION_CLIENT_LIBRARIES client local check operands report formats standards diagnosis engine
+    tensor kernels base services messages)
 
 add_subdirectory(proto)
 add_subdirectory(server)

@@ -18,17 +18,21 @@ server_folder(core/formats precision_tensor PkgConfig::isal ${json} absl::flat_h
 server_folder(core/engine precision_tensor Threads::Threads)
 server_folder(core/standards precision_engine)
 server_folder(core/diagnosis precision_engine)
-server_folder(core/check precision_formats precision_standards precision_diagnosis)
+server_folder(core/operands precision_formats precision_standards)
+server_folder(core/check precision_operands precision_diagnosis)
 server_folder(core/report precision_standards)
 precision_embed(precision_report kStyleSheet ${CMAKE_CURRENT_SOURCE_DIR}/core/report/style.css)
 
 # What surrounds a check.
 server_folder(service/runtime precision_base spdlog::spdlog)
 server_folder(service/access precision_runtime precision_tensor OpenSSL::SSL)
-server_folder(service/history precision_access precision_check precision_report ${sqlite}
-              PostgreSQL::PostgreSQL)
+server_folder(service/database precision_access ${sqlite} PostgreSQL::PostgreSQL)
+server_folder(service/records precision_database precision_check precision_report)
+server_folder(service/drift precision_records)
+server_folder(service/comparison precision_drift)
+server_folder(service/history precision_comparison)
 server_folder(service/goldens precision_access)
-server_folder(service/metrics precision_tensor prometheus-cpp::core)
+server_folder(service/metrics precision_standards prometheus-cpp::core)
 server_folder(service/web precision_goldens precision_history precision_report httplib::httplib)
 # Before glibc 2.34, the name lookup that newer releases of httplib use is in a library of its own.
 target_link_libraries(precision_web PRIVATE anl)
@@ -48,7 +52,8 @@ if(PRECISION_SANITIZE)
 endif()
 
 precision_precompile(precision_tensor precision_formats precision_engine precision_standards
-  precision_diagnosis precision_check precision_report precision_goldens precision_metrics)
-precision_precompile(precision_history precision_access precision_web
+  precision_diagnosis precision_operands precision_check precision_report precision_goldens precision_metrics)
+precision_precompile(precision_access precision_database precision_records precision_drift
+  precision_comparison precision_history precision_web
   HEADERS <precision/v1/history.pb.h>)
 precision_precompile(precision_rpc HEADERS <grpcpp/grpcpp.h> <precision/v1/history.grpc.pb.h>)

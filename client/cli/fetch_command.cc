@@ -15,7 +15,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
-#include "server/core/check/naming.h"
+#include "server/core/operands/naming.h"
 #include "server/core/tensor/inputs.h"
 
 namespace precision {

@@ -9,8 +9,8 @@
 
 #include "client/cpp/folder_files.h"
 #include "server/core/base/text.h"
-#include "server/core/check/matching.h"
 #include "server/core/formats/folder.h"
+#include "server/core/operands/matching.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/inputs.h"
 

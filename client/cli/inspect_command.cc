@@ -5,7 +5,7 @@
 #include "client/cli/commands.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
-#include "server/core/check/inspection.h"
+#include "server/core/operands/inspection.h"
 #include "server/core/report/terminal.h"
 
 namespace precision {

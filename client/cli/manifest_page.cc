@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "server/core/base/escape.h"
-#include "server/core/report/figures.h"
+#include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
 

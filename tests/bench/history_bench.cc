@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "server/service/history/insertion.h"
 #include "server/service/history/schema.h"
+#include "server/service/records/insertion.h"
 #include "tests/bench/comparison.h"
 #include "tests/support/tensors.h"
 #include "tests/support/test_server.h"

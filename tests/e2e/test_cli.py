@@ -189,7 +189,7 @@ def test_an_include_against_the_layers_is_rejected():
     for folder, header in (
         ("server/core/engine", '"server/core/check/checker.h"'),
         ("server/core/check", "<grpcpp/grpcpp.h>"),
-        ("client/cpp", '"server/service/rpc/gate.h"'),
+        ("client/cpp", '"server/service/rpc/admission.h"'),
     ):
         Path(folder, "stray.h").write_text(f"#include {header}\n")
         assert f"{folder}/stray.h" in run(ROOT / "scripts/check-layers", ".", expect=1).stdout

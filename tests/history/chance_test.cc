@@ -1,11 +1,11 @@
 // The gate's and drift's statistics, on the errors of simulated outputs.
 
-#include "server/service/history/chance.h"
+#include "server/service/drift/chance.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "server/service/history/drift.h"
+#include "server/service/drift/drift.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 

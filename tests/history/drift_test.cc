@@ -1,4 +1,4 @@
-#include "server/service/history/drift.h"
+#include "server/service/drift/drift.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // Each documented answer of PrecisionService, over a real socket.
 
-#include "server/service/rpc/gate.h"
+#include "server/service/rpc/admission.h"
 #include "tests/support/matchers.h"
 #include "tests/support/streams.h"
 #include "tests/support/test_server.h"
@@ -153,17 +153,17 @@ TEST(StoppingTest, ACallThatStillReachesTheGateIsUnavailable) {
   const Log log(false, Log::Level::kError);
   const auto access = Access::Create({}).value();
   Metrics metrics(10);
-  Gate gate(*access, metrics, log, 1, 1);
+  Admission admission(*access, metrics, log, 1, 1);
   int served = 0;
   const auto call = [&] {
     grpc::ServerContext context;
-    return FromGrpc(gate.ServeInSlot(context, "Check", [&](const Principal& /*who*/) {
+    return FromGrpc(admission.ServeInSlot(context, "Check", [&](const Principal& /*who*/) {
       ++served;
       return OkStatus();
     }));
   };
   EXPECT_THAT(call(), IsOk());
-  gate.Drain();
+  admission.Drain();
   EXPECT_THAT(call(), Fails(StatusCode::kUnavailable, "stopping"));
   EXPECT_EQ(served, 1);
 }

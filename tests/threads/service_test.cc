@@ -10,9 +10,9 @@
 #include "server/core/base/sha256.h"
 #include "server/core/check/checker.h"
 #include "server/service/goldens/golden_store.h"
-#include "server/service/history/history.h"
-#include "server/service/history/reports.h"
+#include "server/service/history/caller_history.h"
 #include "server/service/metrics/metrics.h"
+#include "server/service/records/reports.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 
@@ -57,7 +57,10 @@ TEST(ServiceThreadsTest, ChecksUploadsQueriesAndScrapesGoTogether) {
   threads.clear();
   v1::ListReportsRequest all;
   all.set_page_size(kThreads * kRounds + 1);
-  EXPECT_EQ(history->For(Principal::Unrestricted()).Read(ListReports, all).value().reports_size(),
+  EXPECT_EQ(CallerHistory(*history, Principal::Unrestricted())
+                .Read(ListReports, all)
+                .value()
+                .reports_size(),
             kThreads * kRounds);
 }
 

@@ -10,9 +10,9 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/float_environment.h"
 #include "server/core/check/comparison.h"
-#include "server/core/check/naming.h"
 #include "server/core/check/outcome.h"
 #include "server/core/check/report_size.h"
+#include "server/core/operands/naming.h"
 
 namespace precision {
 namespace {

@@ -9,8 +9,8 @@
 #include "precision/v1/precision.pb.h"
 #include "server/core/check/limits.h"
 #include "server/core/check/policy.h"
-#include "server/core/check/stream_intake.h"
 #include "server/core/engine/scan.h"
+#include "server/core/operands/stream_intake.h"
 #include "server/core/tensor/file_source.h"
 
 namespace precision {

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "server/core/check/operands.h"
 #include "server/core/check/policy.h"
 #include "server/core/engine/scan.h"
+#include "server/core/operands/operands.h"
 
 namespace precision {
 

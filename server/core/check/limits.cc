@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "server/core/check/join.h"
-#include "server/core/check/naming.h"
-#include "server/core/check/scale_layout.h"
 #include "server/core/check/text_fields.h"
+#include "server/core/operands/join.h"
+#include "server/core/operands/naming.h"
+#include "server/core/operands/scale_layout.h"
 #include "server/core/standards/judgement.h"
 #include "server/core/tensor/inputs.h"
 #include "server/core/tensor/shape_message.h"

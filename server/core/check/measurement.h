@@ -1,7 +1,7 @@
 // Runs the scan that a plan selects.
 #pragma once
 
-#include "server/core/check/resolution.h"
+#include "server/core/operands/resolution.h"
 #include "server/core/standards/judgement.h"
 
 namespace precision {

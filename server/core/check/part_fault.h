@@ -1,8 +1,8 @@
 // Which parts of a joined output are to blame for its failure.
 #pragma once
 
-#include "server/core/check/join.h"
 #include "server/core/engine/part_meter.h"
+#include "server/core/operands/join.h"
 
 namespace precision {
 

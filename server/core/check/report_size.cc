@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/core/base/escape.h"
+#include "server/core/standards/judgement.h"
 
 namespace precision {
 namespace {
@@ -48,21 +49,6 @@ void KeepCurve(v1::CheckReport& report, size_t excess) {
 }
 
 }  // namespace
-
-void DropDetails(v1::PrecisionResult& result) {
-  // Clearing a field would keep its memory.
-  const auto free = [](auto* field) { std::remove_pointer_t<decltype(field)>().Swap(field); };
-  for (v1::Finding& finding : *result.mutable_findings()) {
-    free(finding.mutable_samples());
-    free(finding.mutable_parts());
-  }
-  if (result.has_actual()) free(result.mutable_actual()->mutable_small_value_errors());
-  if (result.has_baseline()) free(result.mutable_baseline()->mutable_small_value_errors());
-  if (result.has_diagnosis()) {
-    result.mutable_diagnosis()->clear_heat_map();
-    free(result.mutable_diagnosis()->mutable_axes());
-  }
-}
 
 void AttachText(std::string text, v1::CheckReport& report) {
   constexpr size_t kMaxTextBytes = 512 << 10;

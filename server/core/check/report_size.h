@@ -14,9 +14,6 @@ inline constexpr size_t kMaxReportBytes = (4 << 20) - (16 << 10);
 // Of an error. A status travels percent-encoded in a header, and clients refuse one over 8 KiB.
 inline constexpr size_t kMaxErrorBytes = 2000;
 
-// Drops the samples, heat map and per-axis counts.
-void DropDetails(v1::PrecisionResult& result);
-
 // Drops what matters least, from passes first, until the report fits, and notes what went.
 void FitReport(v1::CheckReport& report, size_t max_bytes = kMaxReportBytes);
 

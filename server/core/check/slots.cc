@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "server/core/base/text.h"
-#include "server/core/check/naming.h"
 #include "server/core/formats/folder.h"
+#include "server/core/operands/naming.h"
 
 namespace precision {
 namespace {

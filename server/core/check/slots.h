@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "server/core/check/layer_chain.h"
-#include "server/core/check/output_files.h"
+#include "server/core/operands/output_files.h"
+#include "server/core/standards/layer_chain.h"
 
 namespace precision {
 

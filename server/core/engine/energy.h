@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "server/core/engine/decoding.h"
 #include "server/core/engine/stats.h"
+#include "server/core/tensor/decoding.h"
 
 namespace precision {
 

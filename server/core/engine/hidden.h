@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "server/core/engine/decoding.h"
 #include "server/core/engine/scan.h"
 #include "server/core/engine/stats.h"
+#include "server/core/tensor/decoding.h"
 
 namespace precision {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "server/core/engine/energy.h"
-#include "server/core/engine/joined_readers.h"
+#include "server/core/tensor/joined_readers.h"
 
 namespace precision {
 

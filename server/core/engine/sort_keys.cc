@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "server/core/engine/decoding.h"
+#include "server/core/tensor/decoding.h"
 
 namespace precision {
 namespace {

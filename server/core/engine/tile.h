@@ -6,9 +6,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "server/core/engine/decoding.h"
 #include "server/core/engine/hidden.h"
 #include "server/core/engine/stats.h"
+#include "server/core/tensor/decoding.h"
 
 namespace precision {
 

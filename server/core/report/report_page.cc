@@ -11,7 +11,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/report/curve.h"
-#include "server/core/report/figures.h"
+#include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"

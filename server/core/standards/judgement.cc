@@ -269,4 +269,19 @@ void SetVerdict(v1::PrecisionResult& result) {
   }
 }
 
+void DropDetails(v1::PrecisionResult& result) {
+  // Clearing a field would keep its memory.
+  const auto free = [](auto* field) { std::remove_pointer_t<decltype(field)>().Swap(field); };
+  for (v1::Finding& finding : *result.mutable_findings()) {
+    free(finding.mutable_samples());
+    free(finding.mutable_parts());
+  }
+  if (result.has_actual()) free(result.mutable_actual()->mutable_small_value_errors());
+  if (result.has_baseline()) free(result.mutable_baseline()->mutable_small_value_errors());
+  if (result.has_diagnosis()) {
+    result.mutable_diagnosis()->clear_heat_map();
+    free(result.mutable_diagnosis()->mutable_axes());
+  }
+}
+
 }  // namespace precision

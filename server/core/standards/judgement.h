@@ -83,4 +83,7 @@ class Judgement {
 // Sets the verdict and the summary from the findings.
 void SetVerdict(v1::PrecisionResult& result);
 
+// Drops the samples, heat map and per-axis counts.
+void DropDetails(v1::PrecisionResult& result);
+
 }  // namespace precision

@@ -184,7 +184,7 @@ class Roundoff {
     // Or as much as the baseline errs by, where the work is ill-conditioned.
     if (heeds_baseline_) most *= std::max(baseline_.rms.value_or(0) / kOneRounding, 1.0);
     if (has_noise_) most *= std::sqrt(count / sums_.weight);
-    // Enough rows show whether they do.
+    // With many rows, the scatter of their gains shows how much error each row really shares.
     const auto tiles = static_cast<double>(sums_.tiles);
     if (std::min(rows, tiles) < kRowsToTell) return most;
     const double scatter =

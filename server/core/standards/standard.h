@@ -99,7 +99,7 @@ Effect EffectOf(std::string_view standard, std::string_view parameter);
 // In the order of their numbers.
 std::vector<std::string> OpTypeNames();
 
-// It judges each output as far as it can alone; check/layer_chain.h does the rest.
+// It judges each output as far as it can alone; layer_chain.h does the rest.
 inline constexpr std::string_view kLayers = "layers";
 // Its switch, with which that is all.
 inline constexpr std::string_view kIsolated = "isolated";

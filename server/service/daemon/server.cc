@@ -86,15 +86,16 @@ struct Server::Parts {
   SpoolSpace space{options.spool};
   Checker checker{pool, space, {.open_path = {}}, options.check};
   Recorder recorder{stores.history.get(), metrics, log, options.check};
-  Gate gate{*stores.access, metrics, log, options.max_checks,
-            std::max<int64_t>(
-                options.spool.max_memory_bytes / 4 / options.listener.stream_window_bytes, 1)};
+  Admission admission{
+      *stores.access, metrics, log, options.max_checks,
+      std::max<int64_t>(options.spool.max_memory_bytes / 4 / options.listener.stream_window_bytes,
+                        1)};
   StreamWatch watch{options.stream};
-  CheckService checks{gate,     watch,
-                      checker,  std::bind_front(SourcesOf, std::cref(stores)),
-                      recorder, CapabilitiesOf(checker, options)};
-  HistoryService history{gate, stores.history.get(), stores.goldens.get()};
-  GoldenService goldens{gate, watch, stores.goldens.get()};
+  CheckService checks{admission, watch,
+                      checker,   std::bind_front(SourcesOf, std::cref(stores)),
+                      recorder,  CapabilitiesOf(checker, options)};
+  HistoryService history{admission, stores.history.get(), stores.goldens.get()};
+  GoldenService goldens{admission, watch, stores.goldens.get()};
   HttpServer http{*stores.access};
   std::string http_address = {};
   Listener listener = {};
@@ -103,7 +104,7 @@ struct Server::Parts {
   Status access_status ABSL_GUARDED_BY(reload_mutex) = {};
   Ticker access_watcher{absl::Seconds(1), [this] { ReloadAccess(false); }};
   Ticker trimmer{absl::Seconds(2), [this] {
-                   if (gate.active() == 0) TrimAllocator();
+                   if (admission.active() == 0) TrimAllocator();
                  }};
 
   void ReloadAccess(bool asked) {
@@ -124,7 +125,7 @@ struct Server::Parts {
   }
 
   Page Readiness() const {
-    if (gate.draining()) return {"stopping\n", 503, kText};
+    if (admission.draining()) return {"stopping\n", 503, kText};
     if (stores.history != nullptr && stores.history->misconfigured())
       return {"the database refuses this server; see the log\n", 503, kText};
     if (stores.history != nullptr && stores.history->awaits_migration())
@@ -133,7 +134,7 @@ struct Server::Parts {
   }
 
   Page RenderMetrics() {
-    Levels levels{gate.active(), space.memory_in_use(), space.disk_in_use()};
+    Levels levels{admission.active(), space.memory_in_use(), space.disk_in_use()};
     levels.claimed_bytes = space.budget().in_use() + checks.claimed();
     if (stores.history != nullptr) {
       levels.journal_bytes = stores.history->journal_bytes();
@@ -161,7 +162,7 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, co
   ASSIGN_OR_RETURN(Stores stores, OpenStores(options, log));
   std::unique_ptr<Parts> owned(new Parts{options, log, std::move(stores)});
   Parts& parts = *owned;
-  ASSIGN_OR_RETURN(parts.listener, Listen(options.listener, *parts.stores.access, parts.gate,
+  ASSIGN_OR_RETURN(parts.listener, Listen(options.listener, *parts.stores.access, parts.admission,
                                           {&parts.checks, &parts.history, &parts.goldens}));
   std::unique_ptr<Server> server(new Server(std::move(owned)));
   parts.listener.server->GetHealthCheckService()->SetServingStatus(
@@ -192,13 +193,13 @@ void Server::Reload() {
 }
 
 void Server::Drain() {
-  parts_->gate.Drain();
+  parts_->admission.Drain();
   parts_->listener.server->GetHealthCheckService()->SetServingStatus(false);
   parts_->StartShutdown();
   const absl::Time deadline = absl::Now() + absl::Seconds(parts_->options.grace_seconds);
-  while (parts_->gate.active() > 0 && absl::Now() < deadline)
+  while (parts_->admission.active() > 0 && absl::Now() < deadline)
     absl::SleepFor(absl::Milliseconds(10));
-  if (const int64_t left = parts_->gate.active(); left > 0) {
+  if (const int64_t left = parts_->admission.active(); left > 0) {
     parts_->log.Warn("the grace period is over", {{"running_checks", static_cast<double>(left)}});
   }
 }

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "server/core/base/mutex.h"
-#include "server/service/history/insertion.h"
 #include "server/service/history/schema.h"
+#include "server/service/records/insertion.h"
 
 namespace precision {
 namespace {
@@ -22,7 +22,7 @@ constexpr int kReaders = 4;
 constexpr auto kReadTimeout = std::chrono::seconds(30);
 // A migration that meets a lock leaves the other replicas alone for this long.
 constexpr absl::Duration kMigrationPause = absl::Milliseconds(500);
-// After this, the server starts without it, as it does without a database.
+// After waiting this long for a migration, the server starts as it does with the database down.
 constexpr absl::Duration kMigrationPatience = absl::Seconds(10);
 // PostgreSQL goes on building an index after its client has left.
 constexpr auto kIndexPatience = std::chrono::seconds(2);

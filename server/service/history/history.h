@@ -11,12 +11,10 @@
 
 #include "server/core/base/descriptor.h"
 #include "server/core/base/mutex.h"
-#include "server/service/access/principal.h"
-#include "server/service/history/confined.h"
-#include "server/service/history/journal.h"
-#include "server/service/history/retention.h"
-#include "server/service/history/series.h"
-#include "server/service/history/writer.h"
+#include "server/service/drift/series.h"
+#include "server/service/records/journal.h"
+#include "server/service/records/retention.h"
+#include "server/service/records/writer.h"
 #include "server/service/runtime/log.h"
 #include "server/service/runtime/ticker.h"
 
@@ -30,7 +28,7 @@ struct HistoryOptions {
   int64_t max_journal_bytes = int64_t{1} << 30;
 };
 
-// Safe from any thread.
+// Queries go through a CallerHistory. Safe from any thread.
 class History {
  public:
   // An SQLite file belongs to one process, and a second gets an error. A PostgreSQL server that
@@ -59,53 +57,6 @@ class History {
   // Whether the schema is old, and another's lock keeps it so.
   bool awaits_migration() const { return awaits_migration_; }
 
-  // The history as one caller may use it. It is the only way to a query from outside.
-  class Reader {
-   public:
-    // Calls one of the functions in reports.h or series.h with a connection.
-    template <typename Function, typename... Args>
-    auto Read(Function function, const Args&... args) const
-        -> std::invoke_result_t<Function, Database&, const Args&...> {
-      RETURN_IF_ERROR(Require(Permission::kRead));
-      return Select(function, args...);
-    }
-    Status RefreshDrifts(const v1::SeriesFilter& filter,
-                         absl::Time deadline = absl::InfiniteFuture()) const {
-      return history_.RefreshDrifts(filter, deadline);
-    }
-    // One runs at a time, and the others wait with no connection or memory. Errors from here on
-    // are those of HistoryService.
-    StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
-    StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const;
-    StatusOr<v1::UndoAcceptResponse> UndoAccept(const v1::UndoAcceptRequest& request) const;
-    Status ExpectFailures(const v1::ExpectFailuresRequest& request) const;
-    Status KeepTensors(const v1::KeptTensors& kept) const;
-    StatusOr<std::string> ProjectOf(const std::string& report_id) const;
-
-    double drift_min_ratio() const { return history_.options_.drift_min_ratio; }
-    const Principal& who() const { return who_; }
-
-   private:
-    friend class History;
-    Reader(History& history, Principal who) : history_(history), who_(std::move(who)) {}
-    Status Require(Permission needed) const {
-      return who_.May(needed) ? OkStatus() : absl::PermissionDeniedError("the role is lacking");
-    }
-    template <typename Function, typename... Args>
-    auto Select(Function function, const Args&... args) const
-        -> std::invoke_result_t<Function, Database&, const Args&...> {
-      return history_.readers_.Call([&](Database& whole) {
-        ConfinedDatabase database(whole, who_);
-        return function(database, args...);
-      });
-    }
-    Status Write(absl::FunctionRef<Status(Database&)> work) const;
-
-    History& history_;
-    Principal who_;
-  };
-  Reader For(const Principal& who) { return {*this, who}; }
-
   // Brings the drifts of the matching series up to date with all that was stored before the call.
   // With a deadline, it stops there and leaves the rest for later.
   Status RefreshDrifts(const v1::SeriesFilter& filter,
@@ -115,6 +66,8 @@ class History {
   std::vector<DriftCount> drift_counts() const;
 
  private:
+  friend class CallerHistory;
+
   History(HistoryOptions options, const std::string& state_dir, Descriptor lock, const Log& log);
 
   StatusOr<DatabasePtr> Dial(std::chrono::milliseconds timeout) const;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "server/core/base/text.h"
-#include "server/service/history/series.h"
+#include "server/service/drift/series.h"
 
 namespace precision {
 namespace {

@@ -1,7 +1,7 @@
 // The history's tables, and the way from each released version to the present one.
 #pragma once
 
-#include "server/service/history/database.h"
+#include "server/service/database/database.h"
 
 namespace precision {
 

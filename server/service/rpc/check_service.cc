@@ -43,7 +43,7 @@ Status CheckService::Run(grpc::ServerContext& context, const Principal& who,
 grpc::Status CheckService::StreamedCheck(
     grpc::ServerContext* context,
     grpc::ServerUnaryStreamer<v1::CheckRequest, v1::CheckReport>* call) {
-  return gate_.ServeInSlot(*context, "Check", [&](const Principal& who) -> Status {
+  return admission_.ServeInSlot(*context, "Check", [&](const Principal& who) -> Status {
     const auto told = context->client_metadata().find(kRequestBytesKey);
     const int64_t size =
         told == context->client_metadata().end()
@@ -67,7 +67,7 @@ grpc::Status CheckService::StreamedCheck(
 grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
                                        grpc::ServerReader<v1::CheckStreamRequest>* reader,
                                        v1::CheckReport* report) {
-  return gate_.ServeStream(*context, "CheckStream", [&](const Principal& who) -> Status {
+  return admission_.ServeStream(*context, "CheckStream", [&](const Principal& who) -> Status {
     StreamWatch::Reads reads(watch_, *context);
     v1::CheckStreamRequest first;
     ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
@@ -81,10 +81,11 @@ grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
 grpc::Status CheckService::GetCapabilities(grpc::ServerContext* context,
                                            const v1::GetCapabilitiesRequest* /*request*/,
                                            v1::Capabilities* capabilities) {
-  return gate_.Serve(*context, "GetCapabilities", Permission::kAny, [&](const Principal& /*who*/) {
-    *capabilities = capabilities_;
-    return OkStatus();
-  });
+  return admission_.Serve(*context, "GetCapabilities", Permission::kAny,
+                          [&](const Principal& /*who*/) {
+                            *capabilities = capabilities_;
+                            return OkStatus();
+                          });
 }
 
 }  // namespace precision

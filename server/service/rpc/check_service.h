@@ -5,7 +5,7 @@
 #include "absl/functional/function_ref.h"
 #include "precision/v1/precision.grpc.pb.h"
 #include "server/core/check/checker.h"
-#include "server/service/rpc/gate.h"
+#include "server/service/rpc/admission.h"
 #include "server/service/rpc/recorder.h"
 #include "server/service/rpc/stream_watch.h"
 
@@ -19,9 +19,9 @@ class CheckService final
   using SourcesFor = std::function<Sources(const Principal& who, const std::string& project)>;
 
   // The references must outlive the service.
-  CheckService(Gate& gate, StreamWatch& watch, const Checker& checker, SourcesFor sources,
+  CheckService(Admission& admission, StreamWatch& watch, const Checker& checker, SourcesFor sources,
                Recorder& recorder, v1::Capabilities capabilities)
-      : gate_(gate),
+      : admission_(admission),
         watch_(watch),
         checker_(checker),
         sources_(std::move(sources)),
@@ -46,7 +46,7 @@ class CheckService final
   Status Run(grpc::ServerContext& context, const Principal& who, const v1::CheckRequest& request,
              const NextMessage& next, absl::FunctionRef<void(v1::CheckReport&)> reply);
 
-  Gate& gate_;
+  Admission& admission_;
   StreamWatch& watch_;
   const Checker& checker_;
   const SourcesFor sources_;

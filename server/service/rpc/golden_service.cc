@@ -18,21 +18,22 @@ Status NoStore() {
 grpc::Status GoldenService::FindMissingGoldens(grpc::ServerContext* context,
                                                const v1::FindMissingGoldensRequest* request,
                                                v1::FindMissingGoldensResponse* response) {
-  return gate_.ServeInSlot(*context, "FindMissingGoldens", [&](const Principal& who) -> Status {
-    if (store_ == nullptr) return NoStore();
-    for (const std::string& digest : request->digests()) {
-      RETURN_IF_ERROR(CheckWanted(*context));
-      ASSIGN_OR_RETURN(const bool present, CallerGoldens(*store_, who).Contains(digest));
-      if (!present) response->add_digests(digest);
-    }
-    return OkStatus();
-  });
+  return admission_.ServeInSlot(
+      *context, "FindMissingGoldens", [&](const Principal& who) -> Status {
+        if (store_ == nullptr) return NoStore();
+        for (const std::string& digest : request->digests()) {
+          RETURN_IF_ERROR(CheckWanted(*context));
+          ASSIGN_OR_RETURN(const bool present, CallerGoldens(*store_, who).Contains(digest));
+          if (!present) response->add_digests(digest);
+        }
+        return OkStatus();
+      });
 }
 
 grpc::Status GoldenService::DownloadGolden(grpc::ServerContext* context,
                                            const v1::DownloadGoldenRequest* request,
                                            grpc::ServerWriter<v1::DownloadGoldenResponse>* writer) {
-  return gate_.Serve(
+  return admission_.Serve(
       *context, "DownloadGolden", Permission::kRead, [&](const Principal& who) -> Status {
         constexpr int64_t kChunkBytes = 512 << 10;
         if (store_ == nullptr) return NoStore();
@@ -54,7 +55,7 @@ grpc::Status GoldenService::DownloadGolden(grpc::ServerContext* context,
 grpc::Status GoldenService::UploadGolden(grpc::ServerContext* context,
                                          grpc::ServerReader<v1::UploadGoldenRequest>* reader,
                                          v1::UploadGoldenResponse* /*response*/) {
-  return gate_.ServeStream(*context, "UploadGolden", [&](const Principal& who) -> Status {
+  return admission_.ServeStream(*context, "UploadGolden", [&](const Principal& who) -> Status {
     if (store_ == nullptr) return NoStore();
     StreamWatch::Reads reads(watch_, *context);
     v1::UploadGoldenRequest first;

@@ -2,7 +2,7 @@
 
 #include "precision/v1/goldens.grpc.pb.h"
 #include "server/service/goldens/golden_store.h"
-#include "server/service/rpc/gate.h"
+#include "server/service/rpc/admission.h"
 #include "server/service/rpc/stream_watch.h"
 
 namespace precision {
@@ -10,8 +10,8 @@ namespace precision {
 class GoldenService final : public v1::GoldenService::Service {
  public:
   // `store` may be null. The pointer and the references must outlive the service.
-  GoldenService(Gate& gate, StreamWatch& watch, GoldenStore* store)
-      : gate_(gate), watch_(watch), store_(store) {}
+  GoldenService(Admission& admission, StreamWatch& watch, GoldenStore* store)
+      : admission_(admission), watch_(watch), store_(store) {}
 
   grpc::Status FindMissingGoldens(grpc::ServerContext* context,
                                   const v1::FindMissingGoldensRequest* request,
@@ -25,7 +25,7 @@ class GoldenService final : public v1::GoldenService::Service {
                               grpc::ServerWriter<v1::DownloadGoldenResponse>* writer) override;
 
  private:
-  Gate& gate_;
+  Admission& admission_;
   StreamWatch& watch_;
   GoldenStore* const store_;
 };

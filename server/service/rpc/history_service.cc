@@ -2,24 +2,22 @@
 
 #include <string_view>
 
+#include "server/service/drift/flaky.h"
+#include "server/service/drift/regressions.h"
 #include "server/service/goldens/caller_goldens.h"
-#include "server/service/history/flaky.h"
-#include "server/service/history/regressions.h"
-#include "server/service/history/reports.h"
+#include "server/service/records/reports.h"
 
 namespace precision {
-
-using Reader = History::Reader;
 
 template <typename Response, typename Answer>
 grpc::Status HistoryService::Serve(grpc::ServerContext* context, std::string_view method,
                                    Response* response, Answer answer, Permission needed) {
-  return gate_.Serve(*context, method, needed, [&](const Principal& who) -> Status {
+  return admission_.Serve(*context, method, needed, [&](const Principal& who) -> Status {
     if (history_ == nullptr) {
       return absl::FailedPreconditionError(
           "this server keeps no history; start it with --state-dir or --database");
     }
-    ASSIGN_OR_RETURN(*response, answer(history_->For(who)));
+    ASSIGN_OR_RETURN(*response, answer(CallerHistory(*history_, who)));
     return OkStatus();
   });
 }
@@ -27,21 +25,22 @@ grpc::Status HistoryService::Serve(grpc::ServerContext* context, std::string_vie
 grpc::Status HistoryService::GetReport(grpc::ServerContext* context,
                                        const v1::GetReportRequest* request,
                                        v1::CheckReport* response) {
-  return Serve(context, "GetReport", response,
-               [&](const Reader& history) { return history.Read(precision::GetReport, *request); });
+  return Serve(context, "GetReport", response, [&](const CallerHistory& history) {
+    return history.Read(precision::GetReport, *request);
+  });
 }
 
 grpc::Status HistoryService::ListReports(grpc::ServerContext* context,
                                          const v1::ListReportsRequest* request,
                                          v1::ListReportsResponse* response) {
-  return Serve(context, "ListReports", response, [&](const Reader& history) {
+  return Serve(context, "ListReports", response, [&](const CallerHistory& history) {
     return history.Read(precision::ListReports, *request);
   });
 }
 
 grpc::Status HistoryService::GetRun(grpc::ServerContext* context, const v1::GetRunRequest* request,
                                     v1::Run* response) {
-  return Serve(context, "GetRun", response, [&](const Reader& history) -> StatusOr<v1::Run> {
+  return Serve(context, "GetRun", response, [&](const CallerHistory& history) -> StatusOr<v1::Run> {
     // A run's failure may be among the reports that wait.
     RETURN_IF_ERROR(history_->CatchUp());
     return history.Read(precision::GetRun, *request);
@@ -52,7 +51,7 @@ grpc::Status HistoryService::ListSeries(grpc::ServerContext* context,
                                         const v1::ListSeriesRequest* request,
                                         v1::ListSeriesResponse* response) {
   return Serve(context, "ListSeries", response,
-               [&](const Reader& history) -> StatusOr<v1::ListSeriesResponse> {
+               [&](const CallerHistory& history) -> StatusOr<v1::ListSeriesResponse> {
                  RETURN_IF_ERROR(history.RefreshDrifts(request->filter()));
                  return history.Read(precision::ListSeries, *request);
                });
@@ -60,7 +59,7 @@ grpc::Status HistoryService::ListSeries(grpc::ServerContext* context,
 
 grpc::Status HistoryService::GetSeries(grpc::ServerContext* context,
                                        const v1::GetSeriesRequest* request, v1::Series* response) {
-  return Serve(context, "GetSeries", response, [&](const Reader& history) {
+  return Serve(context, "GetSeries", response, [&](const CallerHistory& history) {
     return history.Read(precision::GetSeries, *request, history.drift_min_ratio());
   });
 }
@@ -69,7 +68,7 @@ grpc::Status HistoryService::ListDrifts(grpc::ServerContext* context,
                                         const v1::ListDriftsRequest* request,
                                         v1::ListDriftsResponse* response) {
   return Serve(context, "ListDrifts", response,
-               [&](const Reader& history) -> StatusOr<v1::ListDriftsResponse> {
+               [&](const CallerHistory& history) -> StatusOr<v1::ListDriftsResponse> {
                  RETURN_IF_ERROR(history.RefreshDrifts(request->filter()));
                  return history.Read(precision::ListDrifts, *request);
                });
@@ -80,7 +79,8 @@ grpc::Status HistoryService::AcceptDrifts(grpc::ServerContext* context,
                                           v1::AcceptDriftsResponse* response) {
   return Serve(
       context, "AcceptDrifts", response,
-      [&](const Reader& history) { return history.AcceptDrifts(*request); }, Permission::kSubmit);
+      [&](const CallerHistory& history) { return history.AcceptDrifts(*request); },
+      Permission::kSubmit);
 }
 
 grpc::Status HistoryService::UndoAccept(grpc::ServerContext* context,
@@ -88,13 +88,14 @@ grpc::Status HistoryService::UndoAccept(grpc::ServerContext* context,
                                         v1::UndoAcceptResponse* response) {
   return Serve(
       context, "UndoAccept", response,
-      [&](const Reader& history) { return history.UndoAccept(*request); }, Permission::kSubmit);
+      [&](const CallerHistory& history) { return history.UndoAccept(*request); },
+      Permission::kSubmit);
 }
 
 grpc::Status HistoryService::ExpectFailures(grpc::ServerContext* context,
                                             const v1::ExpectFailuresRequest* request,
                                             v1::ExpectFailuresResponse* response) {
-  const auto expect = [&](const Reader& history) -> StatusOr<v1::ExpectFailuresResponse> {
+  const auto expect = [&](const CallerHistory& history) -> StatusOr<v1::ExpectFailuresResponse> {
     RETURN_IF_ERROR(history.ExpectFailures(*request));
     return v1::ExpectFailuresResponse();
   };
@@ -105,7 +106,7 @@ grpc::Status HistoryService::ListRegressions(grpc::ServerContext* context,
                                              const v1::ListRegressionsRequest* request,
                                              v1::ListRegressionsResponse* response) {
   return Serve(context, "ListRegressions", response,
-               [&](const Reader& history) -> StatusOr<v1::ListRegressionsResponse> {
+               [&](const CallerHistory& history) -> StatusOr<v1::ListRegressionsResponse> {
                  RETURN_IF_ERROR(history_->CatchUp());
                  RETURN_IF_ERROR(history.RefreshDrifts({}));
                  return history.Read(precision::ListRegressions, *request);
@@ -115,14 +116,15 @@ grpc::Status HistoryService::ListRegressions(grpc::ServerContext* context,
 grpc::Status HistoryService::ListFlaky(grpc::ServerContext* context,
                                        const v1::ListFlakyRequest* request,
                                        v1::ListFlakyResponse* response) {
-  return Serve(context, "ListFlaky", response,
-               [&](const Reader& history) { return history.Read(precision::ListFlaky, *request); });
+  return Serve(context, "ListFlaky", response, [&](const CallerHistory& history) {
+    return history.Read(precision::ListFlaky, *request);
+  });
 }
 
 grpc::Status HistoryService::Compare(grpc::ServerContext* context,
                                      const v1::CompareRequest* request, v1::Comparison* response) {
   return Serve(context, "Compare", response,
-               [&](const Reader& history) -> StatusOr<v1::Comparison> {
+               [&](const CallerHistory& history) -> StatusOr<v1::Comparison> {
                  RETURN_IF_ERROR(history_->CatchUp());
                  return history.Compare(*request);
                });
@@ -131,7 +133,7 @@ grpc::Status HistoryService::Compare(grpc::ServerContext* context,
 grpc::Status HistoryService::KeepTensors(grpc::ServerContext* context,
                                          const v1::KeptTensors* request,
                                          v1::KeepTensorsResponse* response) {
-  const auto keep = [&](const Reader& history) -> StatusOr<v1::KeepTensorsResponse> {
+  const auto keep = [&](const CallerHistory& history) -> StatusOr<v1::KeepTensorsResponse> {
     ASSIGN_OR_RETURN(const std::string project, history.ProjectOf(request->report_id()));
     if (goldens_ != nullptr) {
       for (const std::string& digest : DigestsOf(request->request()))
@@ -146,7 +148,7 @@ grpc::Status HistoryService::KeepTensors(grpc::ServerContext* context,
 grpc::Status HistoryService::GetKeptTensors(grpc::ServerContext* context,
                                             const v1::GetReportRequest* request,
                                             v1::KeptTensors* response) {
-  return Serve(context, "GetKeptTensors", response, [&](const Reader& history) {
+  return Serve(context, "GetKeptTensors", response, [&](const CallerHistory& history) {
     return history.Read(precision::GetKeptTensors, *request);
   });
 }

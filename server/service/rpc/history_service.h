@@ -4,16 +4,16 @@
 
 #include "precision/v1/history.grpc.pb.h"
 #include "server/service/goldens/golden_store.h"
-#include "server/service/history/history.h"
-#include "server/service/rpc/gate.h"
+#include "server/service/history/caller_history.h"
+#include "server/service/rpc/admission.h"
 
 namespace precision {
 
 class HistoryService final : public v1::HistoryService::Service {
  public:
-  // The pointers may be null. They and the gate must outlive the service.
-  HistoryService(Gate& gate, History* history, GoldenStore* goldens)
-      : gate_(gate), history_(history), goldens_(goldens) {}
+  // The pointers may be null. They and `admission` must outlive the service.
+  HistoryService(Admission& admission, History* history, GoldenStore* goldens)
+      : admission_(admission), history_(history), goldens_(goldens) {}
 
   grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
                          v1::CheckReport* response) override;
@@ -48,12 +48,12 @@ class HistoryService final : public v1::HistoryService::Service {
                               v1::KeptTensors* response) override;
 
  private:
-  // `answer` makes a StatusOr<Response> of the caller's History::Reader, if there is a history.
+  // `answer` makes a StatusOr<Response> from a CallerHistory, if there is a history.
   template <typename Response, typename Answer>
   grpc::Status Serve(grpc::ServerContext* context, std::string_view method, Response* response,
                      Answer answer, Permission needed = Permission::kRead);
 
-  Gate& gate_;
+  Admission& admission_;
   History* const history_;
   GoldenStore* const goldens_;
 };

@@ -42,7 +42,7 @@ void SetTransport(const ListenerOptions& options, grpc::ServerBuilder& builder) 
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.max_message_bytes));
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Without its probe, gRPC holds a whole connection to about one message a round trip. With it,
-  // every stream's window grows to megabytes, so the gate must then admit fewer streams.
+  // every stream's window grows to megabytes, so fewer streams can then be admitted.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, options.far() ? 1 : 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
                              static_cast<int>(options.stream_window_bytes));
@@ -66,8 +66,8 @@ void SetTransport(const ListenerOptions& options, grpc::ServerBuilder& builder) 
 
 }  // namespace
 
-StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access, const Gate& gate,
-                          const std::vector<grpc::Service*>& services) {
+StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access,
+                          const Admission& admission, const std::vector<grpc::Service*>& services) {
   ASSIGN_OR_RETURN(HostPort place, ParseHostPort(options.address));
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -76,7 +76,7 @@ StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access, 
   builder.AddListeningPort(options.address, Credentials(access), &place.port);
   for (grpc::Service* const service : services) builder.RegisterService(service);
   std::vector<std::unique_ptr<experimental::ServerInterceptorFactoryInterface>> interceptors;
-  interceptors.push_back(gate.ReflectionGuard());
+  interceptors.push_back(admission.ReflectionGuard());
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) {

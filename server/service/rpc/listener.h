@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "server/service/rpc/gate.h"
+#include "server/service/rpc/admission.h"
 
 namespace precision {
 
@@ -28,7 +28,7 @@ struct Listener {
 };
 
 // The other arguments must outlive the server.
-StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access, const Gate& gate,
-                          const std::vector<grpc::Service*>& services);
+StatusOr<Listener> Listen(const ListenerOptions& options, const Access& access,
+                          const Admission& admission, const std::vector<grpc::Service*>& services);
 
 }  // namespace precision

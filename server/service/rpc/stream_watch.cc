@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "server/core/base/mutex.h"
-#include "server/service/rpc/gate.h"
+#include "server/service/rpc/admission.h"
 
 namespace precision {
 

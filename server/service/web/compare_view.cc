@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "server/core/report/comparison_text.h"
-#include "server/core/report/figures.h"
+#include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
@@ -44,7 +44,7 @@ std::string Pinned(v1::Side side) {
   return SideText(side);
 }
 
-StatusOr<Html> Compared(const History::Reader& history, const Query& query) {
+StatusOr<Html> Compared(const CallerHistory& history, const Query& query) {
   v1::CompareRequest request;
   ASSIGN_OR_RETURN(*request.mutable_base(), ParseSide(Param(query, "base")));
   ASSIGN_OR_RETURN(*request.mutable_head(), ParseSide(Param(query, "head")));

@@ -69,7 +69,7 @@ Page Show(const Site& site, const Route& listed, const Visitor& visitor, const Q
   const auto is_stored = [&](const std::string& digest) {
     return site.goldens != nullptr && CallerGoldens(*site.goldens, visitor.who).Holds(digest);
   };
-  const Visit visit{site.history->For(visitor.who), is_stored, ServerFlags(site, visitor)};
+  const Visit visit{{*site.history, visitor.who}, is_stored, ServerFlags(site, visitor)};
   const std::vector<std::string_view> filters = Split(route.filters, ' ');
   const StatusOr<Html> form = route.has_form ? FilterForm(visit.history, query, filters) : Html();
   const StatusOr<View> view =

@@ -8,7 +8,7 @@
 #include "absl/time/clock.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/times.h"
-#include "server/service/history/reports.h"
+#include "server/service/records/reports.h"
 
 namespace precision {
 namespace {
@@ -178,7 +178,7 @@ Html UnheededNote(const Query& query, std::span<const std::string_view> filters)
              : Html(R"(<p class="warn">This page is not filtered by {}.</p>)", Join(names, " or "));
 }
 
-StatusOr<Html> FilterForm(const History::Reader& history, const Query& query,
+StatusOr<Html> FilterForm(const CallerHistory& history, const Query& query,
                           std::span<const std::string_view> filters) {
   ASSIGN_OR_RETURN(Suggestions suggestions, history.Read(RecentNames));
   const bool by_days = Has(filters, "days") && !IsSet(query, "since") && !IsSet(query, "until");

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/service/history/history.h"
+#include "server/service/history/caller_history.h"
 #include "server/service/web/layout.h"
 
 namespace precision {
@@ -48,7 +48,7 @@ Query Heeded(Query query, std::span<const std::string_view> filters);
 Html UnheededNote(const Query& query, std::span<const std::string_view> filters);
 
 // A field for each filter, with recent names suggested. Sent as it is, it selects the same.
-StatusOr<Html> FilterForm(const History::Reader& history, const Query& query,
+StatusOr<Html> FilterForm(const CallerHistory& history, const Query& query,
                           std::span<const std::string_view> filters);
 
 }  // namespace precision

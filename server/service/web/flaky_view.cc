@@ -1,7 +1,7 @@
 #include <string>
 
 #include "server/core/report/presentation.h"
-#include "server/service/history/flaky.h"
+#include "server/service/drift/flaky.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 

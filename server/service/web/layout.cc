@@ -12,7 +12,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
-#include "server/core/report/figures.h"
+#include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
 #include "server/service/web/filters.h"
 

@@ -10,7 +10,7 @@
 
 #include "precision/v1/history.pb.h"
 #include "server/core/report/html.h"
-#include "server/service/history/reports.h"
+#include "server/service/records/reports.h"
 #include "server/service/web/http_server.h"
 
 namespace precision {

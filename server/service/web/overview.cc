@@ -7,8 +7,8 @@
 #include "absl/time/clock.h"
 #include "server/core/base/numbers.h"
 #include "server/core/report/presentation.h"
-#include "server/service/history/regressions.h"
-#include "server/service/history/reports.h"
+#include "server/service/drift/regressions.h"
+#include "server/service/records/reports.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 
@@ -77,7 +77,7 @@ Html Regressions(const std::vector<DriftGroup>& groups, const Query& scope) {
 }
 
 // Which of the names in the filter no recent check has.
-StatusOr<Html> NothingMatches(const History::Reader& history, const Query& scope) {
+StatusOr<Html> NothingMatches(const CallerHistory& history, const Query& scope) {
   ASSIGN_OR_RETURN(Suggestions names, history.Read(RecentNames));
   Html text;
   bool filtered = false;
@@ -119,7 +119,7 @@ std::vector<Period> ByDay(const std::vector<Period>& periods) {
   return days;
 }
 
-StatusOr<Html> Failures(const History::Reader& history, const v1::ReportFilter& filter,
+StatusOr<Html> Failures(const CallerHistory& history, const v1::ReportFilter& filter,
                         const v1::Tally& total, const Query& scope) {
   v1::ListReportsRequest request;
   *request.mutable_filter() = filter;
@@ -138,7 +138,7 @@ StatusOr<Html> Failures(const History::Reader& history, const v1::ReportFilter& 
 }  // namespace
 
 StatusOr<View> OverviewView(const Visit& visit, const Query& query) {
-  const History::Reader& history = visit.history;
+  const CallerHistory& history = visit.history;
   // What every link from here keeps.
   ASSIGN_OR_RETURN(const Query scope, WholeHours(query));
   ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(scope));

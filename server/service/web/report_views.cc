@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "server/core/base/numbers.h"
-#include "server/core/report/figures.h"
+#include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
 #include "server/service/goldens/caller_goldens.h"
-#include "server/service/history/reports.h"
+#include "server/service/records/reports.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 
@@ -22,7 +22,7 @@ auto ToVector(const Repeated& repeated) {
 constexpr int64_t kMaxCounted = 100'000;
 constexpr int64_t kRunsAPage = 50;
 
-StatusOr<std::string> CountText(const History::Reader& history, v1::ListReportsRequest request,
+StatusOr<std::string> CountText(const CallerHistory& history, v1::ListReportsRequest request,
                                 const SummaryPage& page) {
   // The first page has searched the newer reports already.
   const bool first = request.page_token().empty();
@@ -39,7 +39,7 @@ StatusOr<std::string> CountText(const History::Reader& history, v1::ListReportsR
 }  // namespace
 
 StatusOr<View> ReportsView(const Visit& visit, const Query& query) {
-  const History::Reader& history = visit.history;
+  const CallerHistory& history = visit.history;
   v1::ListReportsRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
   request.set_page_token(Param(query, "page"));
@@ -52,7 +52,7 @@ StatusOr<View> ReportsView(const Visit& visit, const Query& query) {
 }
 
 StatusOr<View> ReportView(const Visit& visit, const Query& query) {
-  const History::Reader& history = visit.history;
+  const CallerHistory& history = visit.history;
   v1::GetReportRequest request;
   request.set_report_id(Param(query, "id"));
   ASSIGN_OR_RETURN(const v1::CheckReport report, history.Read(GetReport, request));
@@ -79,7 +79,7 @@ StatusOr<View> ReportView(const Visit& visit, const Query& query) {
 }
 
 StatusOr<View> RunsView(const Visit& visit, const Query& query) {
-  const History::Reader& history = visit.history;
+  const CallerHistory& history = visit.history;
   ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(query));
   ASSIGN_OR_RETURN(const RunPage page,
                    history.Read(RecentRuns, filter, kRunsAPage, Param(query, "page")));
@@ -88,7 +88,7 @@ StatusOr<View> RunsView(const Visit& visit, const Query& query) {
 }
 
 StatusOr<View> RunView(const Visit& visit, const Query& query) {
-  const History::Reader& history = visit.history;
+  const CallerHistory& history = visit.history;
   v1::GetRunRequest request;
   request.set_run_id(Param(query, "id"));
   const Query of_run = Exactly({{"run", request.run_id()},

@@ -7,9 +7,9 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
-#include "server/core/report/figures.h"
+#include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
-#include "server/service/history/regressions.h"
+#include "server/service/drift/regressions.h"
 #include "server/service/web/filters.h"
 #include "server/service/web/views.h"
 

@@ -4,14 +4,14 @@
 #include <functional>
 #include <string>
 
-#include "server/service/history/history.h"
+#include "server/service/history/caller_history.h"
 #include "server/service/web/layout.h"
 
 namespace precision {
 
 // What one visitor may see.
 struct Visit {
-  History::Reader history;
+  CallerHistory history;
   std::function<bool(const std::string& digest)> is_stored;
   std::string server_flags;  // Those with which a command reaches this server.
 };

@@ -1,0 +1,66 @@
+// What the reports of one case say of each of its outputs, and which of two sides' belong together.
+
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "precision/v1/precision.pb.h"
+#include "server/service/records/record.h"
+
+namespace precision {
+
+// The worst of all the runs of one output. A check that had bad input, or that a search found,
+// stands as an output with no name.
+struct OutputRuns {
+  std::string name;
+  std::string type;  // Its dtype and shape.
+  std::string spelt_with_ending;
+  int position = 0;  // In its report.
+  bool diverges_first = false;
+  bool failed = false;
+  // These are of the latest failure, or else the latest run.
+  std::string report_id;
+  std::string summary;
+  std::string case_name;
+  std::string device;
+  std::string build;
+  SeriesKeys series;
+  v1::Criteria criteria;
+
+  // The RMSE, the tolerance used and the largest error.
+  std::array<std::optional<double>, 3> figures = {};
+  double roundings = 0;
+  int64_t mismatches = 0;
+  int64_t nonfinite = 0;
+  int64_t elements = 0;  // Those that are not hidden.
+  int64_t hidden = 0;
+  bool is_stale = false;  // It is from before its side's latest build.
+};
+
+class CaseRuns {
+ public:
+  // Reports come oldest first. Outputs of a build that is `stale` only fill gaps.
+  void Add(const v1::CheckReport& report, int number, bool stale);
+  // Whether the head has an output that this base lacks.
+  bool Lacks(const CaseRuns& head) const;
+
+  // The base's and the head's, either of which may be null, in the order in which they ran.
+  using Pair = std::pair<const OutputRuns*, const OutputRuns*>;
+  static std::vector<Pair> Match(const CaseRuns& base, const CaseRuns& head);
+
+ private:
+  // By the name and the type, and then by the number of the check within its test.
+  using Checks = std::map<int, OutputRuns>;
+  const Checks* Find(const OutputRuns& like) const;
+
+  std::map<std::pair<std::string, std::string>, Checks> outputs_;
+  std::map<std::pair<std::string, std::string>, std::string> names_by_spelling_;
+  int last_number_ = 0;
+};
+
+}  // namespace precision

@@ -1,0 +1,290 @@
+#include "server/service/drift/points.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "server/core/report/presentation.h"
+#include "server/service/drift/chance.h"
+#include "server/service/drift/drift.h"
+#include "server/service/records/log_sum.h"
+#include "server/service/records/reports.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kMaxPoints = 2000;
+constexpr int kDescribedChanges = 20;
+
+// The columns from `first` on are a count, a count of zeros and a sum of logarithms.
+std::optional<double> GeometricMean(const Row& row, size_t first) {
+  return LogSum{row.Integer(first), row.Integer(first + 1), row.Real(first + 2).value_or(0)}.Mean();
+}
+
+void Describe(const BuildPoint& point, v1::DriftEvidence::Build& build) {
+  build.set_name(point.shown.build());
+  build.set_order(point.place[0]);
+  build.set_first_seen(point.place[1]);
+  build.set_position(point.position());
+}
+
+v1::Drift DriftOf(const Track& track, const Step& step) {
+  const auto used = std::span(track.points).last(track.values.size());
+  const Rise& rise = step.rise;
+  v1::Drift drift;
+  drift.set_metric(track.metric);
+  drift.set_kind(rise.creep ? "creep" : "step");
+  drift.set_last_good_build(used[rise.first_bad - 1]->shown.build());
+  drift.set_first_bad_build(used[rise.first_bad]->shown.build());
+  drift.set_before(rise.before);
+  drift.set_after(rise.after);
+  drift.set_ratio(rise.before > 0 ? rise.after / rise.before : INFINITY);
+  drift.mutable_evidence()->set_level_start(used[step.level_start]->position());
+  for (const auto& [index, log_likelihood] : step.onsets) {
+    v1::DriftEvidence::Onset& onset = *drift.mutable_evidence()->add_onsets();
+    Describe(*used[index - 1], *onset.mutable_after());
+    Describe(*used[index], *onset.mutable_by());
+    onset.set_log_likelihood(log_likelihood);
+  }
+  return drift;
+}
+
+// A point holds only its latest report, and a check with bad input makes none.
+Status AddFailures(Database& database, const v1::Series& series, std::vector<BuildPoint>& points) {
+  ASSIGN_OR_RETURN(const Rows rows,
+                   database.Query("SELECT build, verdict, report_id FROM reports WHERE verdict <> "
+                                  "1 AND project = ? AND branch = ? AND op = ? AND device = ? AND "
+                                  "case_name = ? AND build <> '' ORDER BY id DESC LIMIT ?",
+                                  {series.project(), series.branch(), series.op(), series.device(),
+                                   series.case_name(), kMaxPoints}));
+  std::map<std::string, size_t> by_build;
+  for (size_t i = 0; i < points.size(); ++i) by_build[points[i].shown.build()] = i;
+  for (const Row& row : rows) {
+    const bool is_error = row.Integer(1) == v1::VERDICT_ERROR;
+    if (is_error && !by_build.contains(row.Text(0))) {
+      ASSIGN_OR_RETURN(
+          const std::vector<KnownBuild> build,
+          ReadBuilds(database, {KeyOf({series.project(), series.branch(), row.Text(0)})}));
+      if (build.empty()) continue;
+      by_build[row.Text(0)] = points.size();
+      v1::Series::Point& added = points.emplace_back(BuildPoint{{}, build[0].place}).shown;
+      added.set_build(row.Text(0));
+      added.set_report_id(row.Text(2));
+      *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].place[1]);
+    }
+    const auto found = by_build.find(row.Text(0));
+    if (found == by_build.end()) continue;
+    v1::Series::Point& point = points[found->second].shown;
+    if (is_error) point.set_errors(point.errors() + 1);
+    if (point.failed_report_id().empty() && is_error == (point.failures() == 0))
+      point.set_failed_report_id(row.Text(2));
+  }
+  std::ranges::stable_sort(points, {}, &BuildPoint::place);
+  return OkStatus();
+}
+
+// Unset if the report is gone.
+StatusOr<std::optional<v1::PrecisionResult>> ResultAt(Database& database, const BuildPoint& point,
+                                                      const v1::Series& series) {
+  v1::GetReportRequest request;
+  request.set_report_id(point.shown.report_id());
+  const StatusOr<v1::CheckReport> report = GetReport(database, request);
+  if (absl::IsNotFound(report.status())) return std::nullopt;
+  RETURN_IF_ERROR(report.status());
+  const auto result = std::ranges::find_if(report->results(), [&](const v1::PrecisionResult& one) {
+    return one.output() == series.output() || SpeltWithEnding(one) == series.output();
+  });
+  return result != report->results().end() ? std::optional(*result) : std::nullopt;
+}
+
+// Puts before `own` the points of an earlier standard, as if those were other criteria.
+void Prepend(const std::string& key, const Points& earlier, Points& own) {
+  Points before;
+  for (const BuildPoint& point : earlier) {
+    if (own.empty() || point.place >= own[0].place) break;
+    before.push_back(point);
+    before.back().criteria += key;
+  }
+  own.insert(own.begin(), before.begin(), before.end());
+}
+
+}  // namespace
+
+StatusOr<std::vector<KnownBuild>> ReadBuilds(Database& database, const Values& keys) {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      database.QueryIn("SELECT key, build, build_order, first_seen, position FROM builds WHERE key",
+                       keys));
+  std::vector<KnownBuild> builds;
+  builds.reserve(rows.size());
+  for (const Row& row : rows)
+    builds.push_back({row.Text(0), row.Text(1), {row.Integer(2), row.Integer(3), row.Integer(4)}});
+  return builds;
+}
+
+Status PointReader::LearnBuilds(const Rows& points) {
+  Values unknown;
+  for (const Row& point : points) {
+    if (builds_.try_emplace(point.Text(1)).second) unknown.emplace_back(point.Text(1));
+  }
+  ASSIGN_OR_RETURN(const std::vector<KnownBuild> found, ReadBuilds(database_, unknown));
+  for (const KnownBuild& build : found) builds_[build.key] = build;
+  return OkStatus();
+}
+
+StatusOr<std::map<std::string, Points>> PointReader::ReadSome(const Values& keys) {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      database_.QueryIn(
+          fmt::format(
+              "SELECT series, build, criteria, runs, failures, updated, rounded, used_count, "
+              "used_zeros, used_logs, rmse_count, rmse_zeros, rmse_logs, max_count, max_zeros, "
+              "max_logs{} FROM points WHERE series",
+              whole_ ? ", report_id" : ""),
+          keys));
+  RETURN_IF_ERROR(LearnBuilds(rows));
+  using Placed = std::pair<const KnownBuild*, const Row*>;
+  absl::flat_hash_map<std::string_view, std::vector<Placed>> by_series;
+  for (const Row& row : rows) {
+    if (const KnownBuild& build = builds_[row.Text(1)]; !build.name.empty())
+      by_series[row.Text(0)].emplace_back(&build, &row);
+  }
+  std::map<std::string, Points> all;
+  for (auto& [key, placed] : by_series) {
+    std::ranges::sort(placed, [](const Placed& a, const Placed& b) {
+      return a.first != b.first ? a.first->place < b.first->place
+                                : a.second->Integer(5) < b.second->Integer(5);
+    });
+    Points& points = all[std::string(key)];
+    points.reserve(std::min<size_t>(placed.size(), kMaxPoints));
+    for (const auto& [build, row] :
+         std::span(placed).last(std::min<size_t>(placed.size(), kMaxPoints))) {
+      if (!points.empty() && points.back().place == build->place) points.pop_back();
+      BuildPoint& point = points.emplace_back();
+      point.place = build->place;
+      point.criteria = row->Text(2);
+      point.rounded = row->Integer(6) == row->Integer(3);
+      v1::Series::Point& shown = point.shown;
+      shown.set_build(build->name);
+      shown.set_runs(row->Integer(3));
+      shown.set_failures(row->Integer(4));
+      if (const auto used = GeometricMean(*row, 7)) shown.set_tolerance_used(*used);
+      if (const auto rmse = GeometricMean(*row, 10)) shown.set_rmse(*rmse);
+      if (const auto largest = GeometricMean(*row, 13)) shown.set_max_abs_error(*largest);
+      if (!whole_) continue;
+      shown.set_report_id(row->Text(16));
+      *shown.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build->place[1]);
+    }
+  }
+  return all;
+}
+
+Status PointReader::Read(std::span<const std::vector<std::string>> lines,
+                         absl::FunctionRef<void(size_t, Points)> take) {
+  constexpr size_t kPointsAtOnce = 8000;
+  for (size_t first = 0, count = 4; first < lines.size();) {
+    const size_t end = std::min(first + count, lines.size());
+    Values keys;
+    for (size_t i = first; i < end; ++i) keys.insert(keys.end(), lines[i].begin(), lines[i].end());
+    ASSIGN_OR_RETURN(auto read, ReadSome(keys));
+    size_t longest = 1;
+    for (; first < end; ++first) {
+      const std::vector<std::string>& line = lines[first];
+      // The points are copied where another line of this batch may lead through the same series.
+      Points points = line.size() > 1 ? read[line[0]] : std::move(read[line[0]]);
+      for (const std::string& key : std::span(line).subspan(1)) Prepend(key, read[key], points);
+      for (size_t i = 1; i < points.size(); ++i)
+        points[i].shown.set_criteria_changed(points[i].criteria != points[i - 1].criteria);
+      longest = std::max(longest, points.size());
+      take(first, std::move(points));
+    }
+    count = std::clamp<size_t>(kPointsAtOnce / longest, 4, std::min<size_t>(2 * count, 64));
+  }
+  return OkStatus();
+}
+
+std::optional<double> UsualFreedom(const Points& points, double count) {
+  std::vector<double> freedoms;
+  for (const BuildPoint& point : points) {
+    if (point.shown.max_abs_error() > 0)
+      freedoms.push_back(FreedomOf(count, point.shown.rmse(), point.shown.max_abs_error()));
+  }
+  return freedoms.empty() ? std::nullopt : std::optional(Median(freedoms, false));
+}
+
+std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t accepted) {
+  std::array<Track, 3> tracks = {{{"rmse"}, {"tolerance_used", 1, 4}, {"max_abs_error", 2}}};
+  const auto start = std::ranges::find(points, accepted, &BuildPoint::position);
+  std::vector<Usage> usages;
+  for (const BuildPoint& point : points) {
+    if (start != points.end() ? &point < &*start : point.position() < accepted) continue;
+    const v1::Series::Point& shown = point.shown;
+    if (shown.has_rmse()) {
+      tracks[0].points.push_back(&point);
+      tracks[0].values.push_back(shown.rmse());
+    }
+    if (shown.has_tolerance_used()) {
+      tracks[1].points.push_back(&point);
+      usages.push_back({point.criteria, shown.tolerance_used(),
+                        shown.has_rmse() ? std::optional(shown.rmse()) : std::nullopt});
+    }
+    if (shown.has_max_abs_error()) {
+      tracks[2].points.push_back(&point);
+      tracks[2].values.push_back(shown.max_abs_error());
+    }
+  }
+  tracks[1].values = UnderLatestCriteria(usages);
+  return tracks;
+}
+
+std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_t accepted,
+                                   double min_ratio, double count) {
+  // An error at the level of one rounding is never a drift.
+  const auto latest = std::span(points).last(std::min<size_t>(points.size(), 3));
+  if (2 * std::ranges::count_if(latest, &BuildPoint::rounded) > std::ssize(latest))
+    return std::nullopt;
+  const double freedom = UsualFreedom(points, count).value_or(std::max(count, 1.0));
+  std::optional<v1::Drift> found;
+  // RMSE first: it is the steadiest, and owes nothing to the criteria.
+  for (const Track& track : TracksOf(points, accepted)) {
+    if (found && track.caution > 1) break;
+    const std::vector<Step> steps =
+        FindSteps(track.values, min_ratio * track.caution, std::min(freedom, track.most_freedom));
+    if (steps.empty()) continue;
+    v1::Drift drift = DriftOf(track, steps[0]);
+    for (const Step& later : std::span(steps).subspan(1))
+      *drift.add_later_steps() = DriftOf(track, later);
+    // If both rose at one build, the tolerance is what people want to hear about.
+    if (!found || (found->first_bad_build() == drift.first_bad_build() &&
+                   found->later_steps_size() <= drift.later_steps_size()))
+      found = std::move(drift);
+  }
+  return found;
+}
+
+Status ShowPoints(Database& database, std::vector<BuildPoint> points, v1::Series& series) {
+  const Track used = TracksOf(points, 0)[1];
+  for (size_t i = 0; i < used.values.size(); ++i) {
+    points[std::span(used.points).last(used.values.size())[i] - points.data()]
+        .shown.set_rescaled_tolerance_used(used.values[i]);
+  }
+  int described = 0;
+  for (size_t i = points.size(); i-- > 0;) {
+    if (series.standard() == "logprobs") {
+      ASSIGN_OR_RETURN(const auto result, ResultAt(database, points[i], series));
+      if (result && result->has_tokens()) *points[i].shown.mutable_tokens() = result->tokens();
+    }
+    if (!points[i].shown.criteria_changed() || ++described > kDescribedChanges) continue;
+    ASSIGN_OR_RETURN(const auto before, ResultAt(database, points[i - 1], series));
+    ASSIGN_OR_RETURN(const auto after, ResultAt(database, points[i], series));
+    if (before && after)
+      points[i].shown.set_criteria_change(
+          CriteriaChange(before->criteria(), after->criteria()).text);
+  }
+  RETURN_IF_ERROR(AddFailures(database, series, points));
+  for (BuildPoint& point : points) *series.add_points() = std::move(point.shown);
+  return OkStatus();
+}
+
+}  // namespace precision

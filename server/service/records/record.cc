@@ -1,0 +1,169 @@
+#include "server/service/records/record.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "server/core/base/escape.h"
+#include "server/core/check/report_size.h"
+#include "server/core/formats/folder.h"
+#include "server/core/report/presentation.h"
+#include "server/core/standards/standard.h"
+#include "server/core/tensor/shape.h"
+#include "server/core/tensor/shape_message.h"
+
+namespace precision {
+namespace {
+
+constexpr size_t kMaxMessageBytes = 500;
+
+// Maps are written in the order of their keys.
+void AppendStably(const google::protobuf::MessageLite& message, std::string& out) {
+  google::protobuf::io::StringOutputStream sink(&out);
+  google::protobuf::io::CodedOutputStream stream(&sink);
+  stream.SetSerializationDeterministic(true);
+  stream.WriteVarint64(message.ByteSizeLong());
+  message.SerializeWithCachedSizes(&stream);
+}
+
+std::string CriteriaKey(const v1::Criteria& criteria) {
+  std::string params;
+  for (const auto& [name, value] :
+       std::map<std::string, double>(criteria.params().begin(), criteria.params().end())) {
+    // A switch that is off says nothing, and a later release may add more of them.
+    if (value != 0 && !EffectOf(criteria.standard(), name).later_guard)
+      params += fmt::format("{}={};", name, value);
+  }
+  return KeyOf({criteria.op_type(), criteria.judge_as(), params}).substr(0, 16);
+}
+
+std::optional<double> Figure(bool present, double value) {
+  return present && !std::isnan(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string FiguresOf(v1::CheckReport report) {
+  report.clear_curve();
+  report.clear_notes();
+  for (v1::PrecisionResult& result : *report.mutable_results()) {
+    result.clear_findings();
+    result.clear_diagnosis();
+    result.clear_baseline();
+    result.mutable_actual()->clear_worst_rel();
+    if (SpeltWithEnding(result) == result.output()) result.clear_inputs();
+  }
+  return report.SerializeAsString();
+}
+
+}  // namespace
+
+int64_t ToMicros(google::protobuf::Timestamp time) {
+  time.set_seconds(std::clamp(time.seconds(), int64_t{TimeUtil::kTimestampMinSeconds},
+                              int64_t{TimeUtil::kTimestampMaxSeconds}));
+  time.set_nanos(std::clamp(time.nanos(), 0, 999'999'999));
+  return TimeUtil::TimestampToMicroseconds(time);
+}
+
+std::string SpeltWithEnding(const v1::PrecisionResult& result) {
+  const auto golden = std::ranges::find(result.inputs(), v1::ROLE_GOLDEN, &v1::Input::role);
+  if (golden == result.inputs().end()) return result.output();
+  return WithEnding(result.output(), golden->origin());
+}
+
+SeriesKeys SeriesKeysOf(const v1::Subject& subject, const v1::PrecisionResult& result) {
+  const auto key = [&](std::string_view output) {
+    return KeyOf({ColumnText(subject.project()), ColumnText(subject.branch()),
+                  ColumnText(subject.op()), ColumnText(subject.device()),
+                  ColumnText(subject.case_name()), ColumnText(output),
+                  ShapeText(ToDims(result.shape())), result.dtype(), result.criteria().standard()});
+  };
+  const std::string spelt = SpeltWithEnding(result);
+  return {key(result.output()), spelt == result.output() ? "" : key(spelt)};
+}
+
+StatusOr<std::string> StoredSeriesKey(Database& database, const SeriesKeys& keys) {
+  if (keys.with_ending.empty()) return keys.own;
+  ASSIGN_OR_RETURN(const Rows known, database.Query("SELECT key FROM series WHERE key IN (?, ?)",
+                                                    {keys.own, keys.with_ending}));
+  return known.size() == 1 ? known[0].Text(0) : keys.own;
+}
+
+double RoundingsOf(const v1::PrecisionResult& result) {
+  // If there are fewer elements than this, each may by chance be nearly a whole step off.
+  constexpr int64_t kMany = 64;
+  const v1::ErrorStats& errors = result.actual();
+  if (errors.has_max_abs_error() && errors.max_abs_error() == 0) return 0;
+  const std::string& judged = result.criteria().judge_as();
+  const Dtype* const dtype = FindDtype(judged.empty() ? result.dtype() : judged).value_or(nullptr);
+  const double golden = std::abs(std::strtod(errors.worst_abs().golden().c_str(), nullptr));
+  if (dtype == nullptr || !dtype->is_float() || !(golden > 0) || !errors.has_mean_rel_error())
+    return INFINITY;
+  // Rounding to nearest has a mean of 0.36 units, and truncation twice that.
+  const double mean = errors.mean_rel_error() / (result.element_count() < kMany ? 2 : 0.5);
+  return std::max(errors.max_abs_error() / golden / 2, mean) / UnitOf(*dtype);
+}
+
+std::string RetryId(const v1::CheckReport& report) {
+  std::string outcome;
+  AppendStably(report.subject(), outcome);
+  for (const v1::PrecisionResult& result : report.results()) AppendStably(result, outcome);
+  return KeyOf({report.request_id(), report.error(), outcome});
+}
+
+std::string Headline(const v1::CheckReport& report) {
+  if (const auto lines = SearchLines(report.subject()); !lines.empty()) return lines[0];
+  if (report.results().empty() || !report.error().empty()) return report.error();
+  if (report.divergence().isolated()) return DivergenceLine(report);
+  if (!report.divergence().output().empty())
+    return "first divergence: " + report.divergence().output();
+  const auto worst = std::ranges::max_element(report.results(), {}, [](const auto& result) {
+    return std::tuple(result.verdict(),
+                      !WarningNames(result).empty() && result.verdict() == v1::VERDICT_PASS,
+                      result.tolerance_used());
+  });
+  return (report.results_size() == 1 ? "" : worst->output() + " ") + worst->summary() +
+         WarningNames(*worst);
+}
+
+Record::Record(const v1::CheckReport& report)
+    : report_id(report.report_id()),
+      created(ToMicros(report.create_time())),
+      verdict(report.verdict()),
+      project(ColumnText(report.subject().project())),
+      branch(ColumnText(report.subject().branch())),
+      op(ColumnText(report.subject().op())),
+      device(ColumnText(report.subject().device())),
+      case_name(ColumnText(report.subject().case_name())),
+      build(ColumnText(report.subject().build())),
+      run_id(ColumnText(report.subject().run_id())),
+      request_id(ColumnText(report.request_id())),
+      message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
+  if (report.ByteSizeLong() > kMaxReportBytes) figures = FiguresOf(report);
+  if (report.subject().has_build_order()) build_order = report.subject().build_order();
+  for (const v1::PrecisionResult& result : report.results()) {
+    const std::optional<double> used = Figure(result.has_tolerance_used(), result.tolerance_used());
+    tolerance_used = std::max(tolerance_used, used);
+    if (build.empty() || report.subject().found_by_search() || result.criteria().standard().empty())
+      continue;
+    Measurement& next = measurements.emplace_back(Measurement{
+        .output = ColumnText(result.output()),
+        .shape = ShapeText(ToDims(result.shape())),
+        .dtype = result.dtype(),
+        .standard = result.criteria().standard(),
+        .criteria = CriteriaKey(result.criteria()),
+        .failed = result.verdict() != v1::VERDICT_PASS,
+        .rounded = RoundingsOf(result) <= 1,
+        .tolerance_used = used,
+        .rmse = Figure(result.actual().has_rmse(), result.actual().rmse()),
+        .max_abs_error =
+            Figure(result.actual().has_max_abs_error(), result.actual().max_abs_error())});
+    next.series = SeriesKeysOf(report.subject(), result);
+  }
+}
+
+}  // namespace precision

@@ -1,0 +1,90 @@
+// A report, taken apart for the history's tables.
+#pragma once
+
+#include <absl/time/clock.h>
+#include <google/protobuf/util/time_util.h>
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "precision/v1/precision.pb.h"
+#include "server/service/database/database.h"
+
+namespace precision {
+
+inline constexpr int64_t kHourMicros = int64_t{3600} * 1'000'000;
+inline constexpr int64_t kDayMicros = 24 * kHourMicros;
+
+using google::protobuf::util::TimeUtil;
+
+// The order of the builds before the first that states one.
+inline constexpr int64_t kNoOrder = -9'000'000'000'000'000'000;
+
+// A caller's time may be any number, so it is clamped to the years that a Timestamp allows.
+int64_t ToMicros(google::protobuf::Timestamp time);
+
+// A folder's "lse.npy" is the output "lse". Releases 1 and 2 mostly stored it with its ending,
+// which this gives. It is the output's own name if that is no file's.
+std::string SpeltWithEnding(const v1::PrecisionResult& result);
+
+struct SeriesKeys {
+  std::string own;
+  std::string with_ending;
+};
+SeriesKeys SeriesKeysOf(const v1::Subject& subject, const v1::PrecisionResult& result);
+// `own`, unless only the other spelling has a series, which then goes on.
+StatusOr<std::string> StoredSeriesKey(Database& database, const SeriesKeys& keys);
+
+// How many roundings to its dtype the result's errors come to. At most 1 is never worse.
+double RoundingsOf(const v1::PrecisionResult& result);
+
+// An id that retries share: it depends on the request id, the subject and the outcome alone.
+std::string RetryId(const v1::CheckReport& report);
+
+// The error, or the summary of the output that fared worst.
+std::string Headline(const v1::CheckReport& report);
+
+struct Record {
+  // One result of a report that has a build.
+  struct Measurement {
+    SeriesKeys series;
+    std::string output;
+    std::string shape;
+    std::string dtype;
+    std::string standard;
+    std::string criteria;  // A hash.
+    bool failed = false;
+    bool rounded = false;  // Its error is at most one rounding.
+    std::optional<double> tolerance_used;
+    std::optional<double> rmse;
+    std::optional<double> max_abs_error;
+  };
+
+  // Takes the figures from a whole report. `body` is left for the caller, who may trim it first.
+  explicit Record(const v1::CheckReport& report);
+
+  std::string report_id;
+  int64_t created;
+  v1::Verdict verdict;
+  // These, to `request_id`, are ColumnText.
+  std::string project;
+  std::string branch;
+  std::string op;
+  std::string device;
+  std::string case_name;
+  std::string build;
+  std::string run_id;
+  std::string request_id;
+  std::string message;
+  std::optional<int64_t> build_order;
+  std::optional<double> tolerance_used;
+  std::vector<Measurement> measurements;
+  std::string body;  // The serialised CheckReport.
+  // If that must drop results: a CheckReport with all of them, and only what the gate reads.
+  std::string figures;
+};
+
+}  // namespace precision

@@ -1,0 +1,110 @@
+#include "server/service/records/retention.h"
+
+#include <vector>
+
+#include "server/service/records/insertion.h"
+
+namespace precision {
+namespace {
+
+constexpr int64_t kReportsAStep = 250;
+constexpr int64_t kSeriesAStep = 20;
+constexpr int64_t kBuildsAStep = 50;
+
+}  // namespace
+
+Status Sweep::Step(Database& database) {
+  return stage_ == Stage::kReports  ? DeleteReports(database)
+         : stage_ == Stage::kPoints ? DeletePoints(database)
+                                    : DeleteBuilds(database);
+}
+
+Status Sweep::DeleteReports(Database& database) {
+  // Ids rise with time, so the oldest reports are the first.
+  ASSIGN_OR_RETURN(const Rows oldest,
+                   database.Query("SELECT count(*), max(id) FROM (SELECT id, created FROM reports "
+                                  "ORDER BY id LIMIT ?) AS oldest WHERE created < ?",
+                                  {kReportsAStep, cutoff_}));
+  if (oldest[0].Integer(0) == 0) {
+    ASSIGN_OR_RETURN(const Rows newest, database.Query("SELECT max(id) FROM reports"));
+    last_report_ = newest[0].Integer(0);
+    stage_ = Stage::kPoints;
+    return database.Execute("DELETE FROM expected WHERE created < ?", {cutoff_});
+  }
+  const Values range = {oldest[0].Integer(1), cutoff_};
+  return database.Transaction([&]() -> Status {
+    for (const char* const table : {"bodies", "kept"}) {
+      RETURN_IF_ERROR(database.Execute(
+          fmt::format(
+              "DELETE FROM {} WHERE id IN (SELECT id FROM reports WHERE id <= ? AND created < ?)",
+              table),
+          range));
+    }
+    ASSIGN_OR_RETURN(const Rows rows,
+                     database.Query("DELETE FROM reports WHERE id <= ? AND created < ? RETURNING "
+                                    "created, verdict, project, branch, op, device, run_id",
+                                    range));
+    std::vector<Deleted> deleted;
+    for (const Row& r : rows)
+      deleted.push_back(
+          {r.Integer(0), r.Integer(1), r.Text(2), r.Text(3), r.Text(4), r.Text(5), r.Text(6)});
+    return Uncount(database, deleted);
+  });
+}
+
+Status Sweep::DeletePoints(Database& database) {
+  ASSIGN_OR_RETURN(const Rows keys,
+                   database.Query("SELECT key FROM series WHERE key > ? ORDER BY key LIMIT ?",
+                                  {after_, kSeriesAStep}));
+  if (keys.empty()) {
+    after_.clear();
+    stage_ = Stage::kBuilds;
+    return OkStatus();
+  }
+  const Values range = {after_, keys.back().Text(0)};
+  const Values old = {after_, keys.back().Text(0), cutoff_};
+  RETURN_IF_ERROR(database.Transaction([&]() -> Status {
+    RETURN_IF_ERROR(
+        database.Execute("UPDATE series SET revision = revision + 1 WHERE key IN (SELECT series "
+                         "FROM points WHERE series > ? AND series <= ? AND updated < ?)",
+                         old));
+    RETURN_IF_ERROR(database.Execute(
+        "DELETE FROM points WHERE series > ? AND series <= ? AND updated < ?", old));
+    ASSIGN_OR_RETURN(
+        const Rows gone,
+        database.Query(
+            "DELETE FROM series WHERE key > ? AND key <= ? AND NOT EXISTS (SELECT 1 FROM "
+            "points WHERE points.series = series.key) RETURNING key",
+            range));
+    for (const Row& row : gone)
+      RETURN_IF_ERROR(database.Execute("DELETE FROM acceptances WHERE series = ?", row.values));
+    return OkStatus();
+  }));
+  ASSIGN_OR_RETURN(
+      const Rows builds,
+      database.Query("SELECT DISTINCT build FROM points WHERE series > ? AND series <= ?", range));
+  for (const Row& build : builds) live_builds_.insert(build.Text(0));
+  after_ = keys.back().Text(0);
+  return OkStatus();
+}
+
+Status Sweep::DeleteBuilds(Database& database) {
+  ASSIGN_OR_RETURN(
+      const Rows builds,
+      database.Query("SELECT key FROM builds WHERE key > ? AND first_seen < ? ORDER BY key LIMIT ?",
+                     {after_, cutoff_, kBuildsAStep}));
+  for (const Row& build : builds) {
+    // A build that was checked again during the sweep has points that the sweep did not see.
+    if (!live_builds_.contains(build.Text(0))) {
+      RETURN_IF_ERROR(
+          database.Execute("DELETE FROM builds WHERE key = ? AND NOT EXISTS (SELECT 1 FROM reports "
+                           "WHERE id > ? AND reports.build = builds.build)",
+                           {build.Text(0), last_report_}));
+    }
+    after_ = build.Text(0);
+  }
+  if (builds.empty()) stage_ = Stage::kDone;
+  return OkStatus();
+}
+
+}  // namespace precision
