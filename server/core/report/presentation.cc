@@ -160,10 +160,12 @@ std::vector<std::string> PointRemarks(const v1::Series& series, const v1::Series
   if (point.accepted())
     remarks.push_back("accepted as the norm" +
                       (point.accepted_by().empty() ? "" : " by " + point.accepted_by()));
-  if (point.has_tokens()) {
-    remarks.push_back(fmt::format("mean_ratio {:.5g}, sequence_ratio {:.5g}, k3 {}",
-                                  point.tokens().mean_ratio(), point.tokens().sequence_ratio(),
-                                  Brief(point.tokens().k3())));
+  for (const Figure& figure : StandardNamed(series.standard()).figures) {
+    const auto found = point.figures().find(std::string(figure.rule));
+    if (found == point.figures().end()) continue;
+    remarks.push_back(
+        fmt::format("{} {}", figure.rule,
+                    figure.is_ratio ? fmt::format("{:.5g}", found->second) : Brief(found->second)));
   }
   if (point.errors() > 0) remarks.push_back(fmt::format("{} with bad input", point.errors()));
   return remarks;
@@ -345,16 +347,17 @@ std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int
          sample.error() > 0 ? std::string(Trim(Brief(sample.error()) + " " + measure)) : ""});
   };
   const v1::ErrorStats& stats = result.actual();
-  if (stats.worst_abs().error() > 0 && !result.has_tokens())
+  const std::string own(StandardNamed(result.criteria().standard()).worst_elements);
+  if (stats.worst_abs().error() > 0 && own.empty())
     add("worst absolute", stats.worst_abs(), "absolute");
-  if (stats.worst_rel().error() > 0 && !result.has_tokens())
+  if (stats.worst_rel().error() > 0 && own.empty())
     add("worst relative", stats.worst_rel(), "relative");
   for (const v1::Finding& finding : result.findings()) {
     if (finding.outcome() != v1::Finding::OUTCOME_VIOLATED) continue;
     for (int i = 0; i < std::min(per_rule, finding.samples_size()); ++i) {
-      add(i > 0                                                  ? ""
-          : result.has_tokens() && finding.rule() != "nonfinite" ? "worst tokens"
-                                                                 : "first " + finding.rule(),
+      add(i > 0                                           ? ""
+          : !own.empty() && finding.rule() != "nonfinite" ? own
+                                                          : "first " + finding.rule(),
           finding.samples(i), finding.sample_measure());
     }
   }

@@ -166,8 +166,11 @@ Status MakePlan(const Setup& setup, Plan& plan) {
 }  // namespace
 
 Standard LogprobsStandard() {
-  return {"logprobs",
+  return {
+      .name = "logprobs",
+      .description =
           "The log-probabilities of sampled tokens, a sequence in each row, are near the golden's.",
+      .parameters =
           {{"mean_ratio", {1.05}, "The most for the mean of exp(|error|)."},
            {"sequence_ratio", {1.2}, "The same for any one sequence."},
            {"k3", {}, "The most for the mean of exp(error) - 1 - error.", false, kOptionalLimit},
@@ -176,7 +179,11 @@ Standard LogprobsStandard() {
             "How far above 0 rounding may take an element."},
            kEqualNan,
            kSameDtype},
-          MakePlan};
+      .plan = MakePlan,
+      .figures = {{"mean_ratio", "The mean of exp(|error|) over the tokens of each output.", true},
+                  {"sequence_ratio", "The same for the worst sequence of each output.", true},
+                  {"k3", "The k3 estimate of the KL divergence of each output."}},
+      .worst_elements = "worst tokens"};
 }
 
 }  // namespace precision

@@ -35,11 +35,21 @@ std::span<const Standard> AllStandards() {
   return *kStandards;
 }
 
+const Standard& StandardNamed(std::string_view name) {
+  static const auto* const kUnknown = new Standard{};
+  const auto found = std::ranges::find(AllStandards(), name, &Standard::name);
+  return found == AllStandards().end() ? *kUnknown : *found;
+}
+
 Effect EffectOf(std::string_view standard, std::string_view parameter) {
-  const auto all = AllStandards();
-  const auto found = std::ranges::find(all, standard, &Standard::name);
-  if (found == all.end() || !found->Takes(parameter)) return {};
-  return std::ranges::find(found->parameters, parameter, &Parameter::name)->effect;
+  const std::vector<Parameter>& known = StandardNamed(standard).parameters;
+  const auto found = std::ranges::find(known, parameter, &Parameter::name);
+  return found == known.end() ? Effect() : found->effect;
+}
+
+std::optional<double> Figure::In(const v1::PrecisionResult& result) const {
+  const auto found = std::ranges::find(result.findings(), rule, &v1::Finding::rule);
+  return found == result.findings().end() ? std::nullopt : std::optional(found->observed());
 }
 
 void PlanRounded(const Setup& setup, bool stated, Plan& plan) {

@@ -65,7 +65,7 @@ struct Plan {
 
   ScanPlan scan;  // Comes with its dtypes filled in.
   std::variant<ElementJudge, DistributionJudge, SelectionJudge> judge;
-  // If it is set, it adds the standard's own figures to a result that has its findings.
+  // If it is set, it fills in the standard's own fields of a result that has its findings.
   void (*annotate)(v1::PrecisionResult&) = nullptr;
   Shapes shapes = Shapes::kEqual;
   bool same_dtype = false;
@@ -78,6 +78,15 @@ struct Plan {
   std::function<bool(const ZeroProbe&, int64_t count)> zeros_meet_other_rules;
 };
 
+// A number of a standard's own that is followed over time. It is what one of its rules observed.
+struct Figure {
+  std::string_view rule;  // Its name too. The metric is called STANDARD_RULE.
+  std::string_view description;
+  bool is_ratio = false;  // Whether a perfect output has 1, and not 0.
+
+  std::optional<double> In(const v1::PrecisionResult& result) const;
+};
+
 struct Standard {
   std::string_view name;
   std::string_view description;
@@ -85,6 +94,9 @@ struct Standard {
   Status (*plan)(const Setup& setup, Plan& plan);
   bool uses_baseline = false;             // Whether a baseline can change its verdict.
   std::vector<v1::Role> own_inputs = {};  // Those that the other standards refuse.
+  std::vector<Figure> figures = {};       // The history and the metrics keep these.
+  // If it ranks the elements itself, the heading of its list, which stands in for the worst errors.
+  std::string_view worst_elements = {};
 
   bool Takes(std::string_view parameter) const {
     return std::ranges::count(parameters, parameter, &Parameter::name) > 0;
@@ -92,6 +104,9 @@ struct Standard {
 };
 
 std::span<const Standard> AllStandards();
+
+// One that declares nothing, if no standard has the name.
+const Standard& StandardNamed(std::string_view name);
 
 // The default for a standard or a parameter that this release does not know.
 Effect EffectOf(std::string_view standard, std::string_view parameter);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "server/core/report/presentation.h"
+#include "server/core/standards/standard.h"
 #include "server/service/drift/chance.h"
 #include "server/service/drift/drift.h"
 #include "server/service/records/log_sum.h"
@@ -96,6 +97,15 @@ StatusOr<std::optional<v1::PrecisionResult>> ResultAt(Database& database, const 
     return one.output() == series.output() || SpeltWithEnding(one) == series.output();
   });
   return result != report->results().end() ? std::optional(*result) : std::nullopt;
+}
+
+void ShowFigures(std::span<const Figure> figures, const v1::PrecisionResult& result,
+                 v1::Series::Point& point) {
+  for (const Figure& figure : figures) {
+    if (const auto value = figure.In(result))
+      (*point.mutable_figures())[std::string(figure.rule)] = *value;
+  }
+  if (result.has_tokens()) *point.mutable_tokens() = result.tokens();
 }
 
 // Puts before `own` the points of an earlier standard, as if those were other criteria.
@@ -269,11 +279,12 @@ Status ShowPoints(Database& database, std::vector<BuildPoint> points, v1::Series
     points[std::span(used.points).last(used.values.size())[i] - points.data()]
         .shown.set_rescaled_tolerance_used(used.values[i]);
   }
+  const std::vector<Figure>& figures = StandardNamed(series.standard()).figures;
   int described = 0;
   for (size_t i = points.size(); i-- > 0;) {
-    if (series.standard() == "logprobs") {
+    if (!figures.empty()) {
       ASSIGN_OR_RETURN(const auto result, ResultAt(database, points[i], series));
-      if (result && result->has_tokens()) *points[i].shown.mutable_tokens() = result->tokens();
+      if (result) ShowFigures(figures, *result, points[i].shown);
     }
     if (!points[i].shown.criteria_changed() || ++described > kDescribedChanges) continue;
     ASSIGN_OR_RETURN(const auto before, ResultAt(database, points[i - 1], series));

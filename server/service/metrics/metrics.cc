@@ -17,6 +17,7 @@
 #include "precision/version.h"
 #include "server/core/base/mutex.h"
 #include "server/core/kernels/kernels.h"
+#include "server/core/standards/standard.h"
 #include "server/core/tensor/dtype.h"
 
 namespace precision {
@@ -41,12 +42,6 @@ const Buckets kSecondsBuckets = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1,
                                  0.3,  1,    3,    10,   30,   100,  300};
 
 const Buckets kRatioBuckets = {1.0001, 1.001, 1.003, 1.01, 1.02, 1.03, 1.05, 1.1, 1.2, 1.5, 2, 10};
-
-constexpr std::array<std::array<const char*, 2>, 3> kTokenHistograms = {{
-    {"logprobs_mean_ratio", "The mean of exp(|error|) over the tokens of each output."},
-    {"logprobs_sequence_ratio", "The same for the worst sequence of each output."},
-    {"logprobs_k3", "The k3 estimate of the KL divergence of each output."},
-}};
 
 constexpr std::array<std::array<const char*, 2>, 6> kHistograms = {{
     {"tolerance_used_ratio", "How close each output came to failing, where 1 is the limit."},
@@ -80,7 +75,7 @@ Labels With(Labels labels, const char* name, std::string value) {
 struct OutputSeries {
   std::array<Counter*, 2> verdicts = {};
   std::array<Histogram*, kHistograms.size()> histograms = {};
-  std::array<Histogram*, kTokenHistograms.size()> tokens = {};  // Under the standard logprobs.
+  std::vector<std::pair<const Figure*, Histogram*>> figures = {};
 };
 
 struct SubjectSeries {
@@ -158,10 +153,11 @@ struct Metrics::State {
       series.histograms[i] =
           &histograms[i]->Add(labels, i == 0 ? kToleranceBuckets : kErrorBuckets);
     }
-    for (size_t i = 0; standard == "logprobs" && i < token_histograms.size(); ++i) {
-      const Buckets& buckets = i < 2 ? kRatioBuckets : kErrorBuckets;
-      if (!token_histograms[i]->Has(labels)) samples += std::ssize(buckets) + 3;
-      series.tokens[i] = &token_histograms[i]->Add(labels, buckets);
+    for (const Figure& figure : StandardNamed(standard).figures) {
+      const Buckets& buckets = figure.is_ratio ? kRatioBuckets : kErrorBuckets;
+      Family<Histogram>& family = *figure_histograms.at(&figure);
+      if (!family.Has(labels)) samples += std::ssize(buckets) + 3;
+      series.figures.emplace_back(&figure, &family.Add(labels, buckets));
     }
     return series;
   }
@@ -177,10 +173,9 @@ struct Metrics::State {
       // One NaN or infinity would spoil a histogram's sum for good, and so could a sum of giants.
       if (values[i] < 1e290) series.histograms[i]->Observe(values[i]);
     }
-    const std::array figures = {result.tokens().mean_ratio(), result.tokens().sequence_ratio(),
-                                result.tokens().k3()};
-    for (size_t i = 0; result.has_tokens() && i < figures.size(); ++i) {
-      if (figures[i] < 1e290) series.tokens[i]->Observe(figures[i]);
+    for (const auto& [figure, histogram] : series.figures) {
+      if (const double value = figure->In(result).value_or(NAN); value < 1e290)
+        histogram->Observe(value);
     }
     for (const v1::Finding& finding : result.findings()) {
       if (finding.outcome() != v1::Finding::OUTCOME_VIOLATED) continue;
@@ -214,7 +209,7 @@ struct Metrics::State {
   Gauge& journal = Gauges("journal_bytes", "Reports waiting on disk for the database.").Add({});
   Family<Gauge>& open_drifts = Gauges("open_drifts", "Series whose error has drifted upward.");
   std::array<Family<Histogram>*, kHistograms.size()> histograms = {};
-  std::array<Family<Histogram>*, kTokenHistograms.size()> token_histograms = {};
+  std::map<const Figure*, Family<Histogram>*> figure_histograms;
 
   Mutex mutex;
   int64_t max_label_sets = 0;
@@ -237,9 +232,12 @@ Metrics::Metrics(int64_t max_label_sets, int64_t max_samples) : state_(std::make
     state_->histograms[i] =
         &state_->Declare(prometheus::BuildHistogram(), kHistograms[i][0], kHistograms[i][1]);
   }
-  for (size_t i = 0; i < kTokenHistograms.size(); ++i) {
-    state_->token_histograms[i] = &state_->Declare(prometheus::BuildHistogram(),
-                                                   kTokenHistograms[i][0], kTokenHistograms[i][1]);
+  for (const Standard& standard : AllStandards()) {
+    for (const Figure& figure : standard.figures) {
+      state_->figure_histograms[&figure] = &state_->Declare(
+          prometheus::BuildHistogram(), fmt::format("{}_{}", standard.name, figure.rule),
+          std::string(figure.description));
+    }
   }
   state_->Gauges("build_info", "Always 1; the labels describe the server.")
       .Add(

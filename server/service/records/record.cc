@@ -43,7 +43,7 @@ std::string CriteriaKey(const v1::Criteria& criteria) {
   return KeyOf({criteria.op_type(), criteria.judge_as(), params}).substr(0, 16);
 }
 
-std::optional<double> Figure(bool present, double value) {
+std::optional<double> IfNumber(bool present, double value) {
   return present && !std::isnan(value) ? std::optional(value) : std::nullopt;
 }
 
@@ -146,7 +146,8 @@ Record::Record(const v1::CheckReport& report)
   if (report.ByteSizeLong() > kMaxReportBytes) figures = FiguresOf(report);
   if (report.subject().has_build_order()) build_order = report.subject().build_order();
   for (const v1::PrecisionResult& result : report.results()) {
-    const std::optional<double> used = Figure(result.has_tolerance_used(), result.tolerance_used());
+    const std::optional<double> used =
+        IfNumber(result.has_tolerance_used(), result.tolerance_used());
     tolerance_used = std::max(tolerance_used, used);
     if (build.empty() || report.subject().found_by_search() || result.criteria().standard().empty())
       continue;
@@ -159,9 +160,9 @@ Record::Record(const v1::CheckReport& report)
         .failed = result.verdict() != v1::VERDICT_PASS,
         .rounded = RoundingsOf(result) <= 1,
         .tolerance_used = used,
-        .rmse = Figure(result.actual().has_rmse(), result.actual().rmse()),
+        .rmse = IfNumber(result.actual().has_rmse(), result.actual().rmse()),
         .max_abs_error =
-            Figure(result.actual().has_max_abs_error(), result.actual().max_abs_error())});
+            IfNumber(result.actual().has_max_abs_error(), result.actual().max_abs_error())});
     next.series = SeriesKeysOf(report.subject(), result);
   }
 }

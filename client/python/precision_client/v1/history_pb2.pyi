@@ -437,7 +437,14 @@ class Run(_message.Message):
 class Series(_message.Message):
     __slots__ = ["branch", "case_name", "device", "drift", "dtype", "op", "output", "points", "project", "series_id", "shape", "standard"]
     class Point(_message.Message):
-        __slots__ = ["accepted", "accepted_by", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "first_seen_time", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tokens", "tolerance_used"]
+        __slots__ = ["accepted", "accepted_by", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "figures", "first_seen_time", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tokens", "tolerance_used"]
+        class FiguresEntry(_message.Message):
+            __slots__ = ["key", "value"]
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: float
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
         ACCEPTED_BY_FIELD_NUMBER: _ClassVar[int]
         ACCEPTED_FIELD_NUMBER: _ClassVar[int]
         BUILD_FIELD_NUMBER: _ClassVar[int]
@@ -446,6 +453,7 @@ class Series(_message.Message):
         ERRORS_FIELD_NUMBER: _ClassVar[int]
         FAILED_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
         FAILURES_FIELD_NUMBER: _ClassVar[int]
+        FIGURES_FIELD_NUMBER: _ClassVar[int]
         FIRST_SEEN_TIME_FIELD_NUMBER: _ClassVar[int]
         MAX_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
         REPORT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -462,6 +470,7 @@ class Series(_message.Message):
         errors: int
         failed_report_id: str
         failures: int
+        figures: _containers.ScalarMap[str, float]
         first_seen_time: _timestamp_pb2.Timestamp
         max_abs_error: float
         report_id: str
@@ -470,7 +479,7 @@ class Series(_message.Message):
         runs: int
         tokens: _precision_pb2.TokenStats
         tolerance_used: float
-        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ..., tokens: _Optional[_Union[_precision_pb2.TokenStats, _Mapping]] = ..., accepted_by: _Optional[str] = ...) -> None: ...
+        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ..., tokens: _Optional[_Union[_precision_pb2.TokenStats, _Mapping]] = ..., accepted_by: _Optional[str] = ..., figures: _Optional[_Mapping[str, float]] = ...) -> None: ...
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
