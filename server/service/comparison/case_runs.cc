@@ -90,34 +90,21 @@ void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
     if (result.verdict() == v1::VERDICT_ERROR || (passed && !result.has_criteria())) continue;
     const auto [entry, added] = outputs_[{result.output(), TypeText(result)}].try_emplace(number);
     OutputRuns& runs = entry->second;
-    if (added)
-      runs = {result.output(), TypeText(result), SpeltWithEnding(result), i}, runs.is_stale = stale;
+    if (added) runs = {result.output(), TypeText(result), i}, runs.is_stale = stale;
     if (stale && !runs.is_stale) continue;
-    if (runs.spelt_with_ending != runs.name)
-      names_by_spelling_[{runs.spelt_with_ending, runs.type}] = runs.name;
     AddRun(report, passed, result.summary(), runs);
     AddFigures(result, runs);
     runs.diverges_first =
         runs.diverges_first || (!passed && result.output() == report.divergence().output());
     runs.criteria = result.criteria();
-    runs.series = SeriesKeysOf(report.subject(), result);
+    runs.series = SeriesKey(report.subject(), result, result.output());
   }
-}
-
-const CaseRuns::Checks* CaseRuns::Find(const OutputRuns& like) const {
-  const auto spelt = names_by_spelling_.find({like.name, like.type});
-  for (const std::string& name : {like.name, like.spelt_with_ending,
-                                  spelt != names_by_spelling_.end() ? spelt->second : like.name}) {
-    if (const auto found = outputs_.find({name, like.type}); found != outputs_.end())
-      return &found->second;
-  }
-  return nullptr;
 }
 
 bool CaseRuns::Lacks(const CaseRuns& head) const {
   return std::ranges::any_of(head.outputs_, [&](const auto& one) {
-    const Checks* const own = Find(one.second.begin()->second);
-    return own == nullptr || own->size() < one.second.size();
+    const auto own = outputs_.find(one.first);
+    return own == outputs_.end() || own->second.size() < one.second.size();
   });
 }
 
@@ -130,10 +117,11 @@ std::vector<CaseRuns::Pair> CaseRuns::Match(const CaseRuns& base, const CaseRuns
     const Runs ours = Listed(checks);
     const size_t first = pairs.size();
     for (const OutputRuns* const one : ours) pairs.emplace_back(nullptr, one);
-    const Checks* const before = base.Find(*ours[0]);
-    if (before == nullptr) continue;
+    const auto found = base.outputs_.find(key);
+    if (found == base.outputs_.end()) continue;
+    const Checks& before = found->second;
     if (renumbered) {
-      const Runs theirs = Listed(*before);
+      const Runs theirs = Listed(before);
       const bool grew = ours.size() >= theirs.size();
       const std::vector<size_t> places = grew ? Align(theirs, ours) : Align(ours, theirs);
       for (size_t i = 0; i < places.size(); ++i)
@@ -141,7 +129,7 @@ std::vector<CaseRuns::Pair> CaseRuns::Match(const CaseRuns& base, const CaseRuns
     } else {
       size_t at = first;
       for (const auto& [number, runs] : checks)
-        pairs[at++].first = before->contains(number) ? &before->at(number) : nullptr;
+        pairs[at++].first = before.contains(number) ? &before.at(number) : nullptr;
     }
     for (const Pair& pair : std::span(pairs).subspan(first)) matched.insert(pair.first);
   }

@@ -19,7 +19,6 @@ namespace precision {
 struct OutputRuns {
   std::string name;
   std::string type;  // Its dtype and shape.
-  std::string spelt_with_ending;
   int position = 0;  // In its report.
   bool diverges_first = false;
   bool failed = false;
@@ -29,7 +28,7 @@ struct OutputRuns {
   std::string case_name;
   std::string device;
   std::string build;
-  SeriesKeys series;
+  std::string series;  // Its key.
   v1::Criteria criteria;
 
   // The RMSE, the tolerance used and the largest error.
@@ -56,10 +55,7 @@ class CaseRuns {
  private:
   // By the name and the type, and then by the number of the check within its test.
   using Checks = std::map<int, OutputRuns>;
-  const Checks* Find(const OutputRuns& like) const;
-
   std::map<std::pair<std::string, std::string>, Checks> outputs_;
-  std::map<std::pair<std::string, std::string>, std::string> names_by_spelling_;
   int last_number_ = 0;
 };
 

@@ -210,11 +210,8 @@ class Comparer {
   // For each output whose error has moved, asks its series whether chance explains that.
   Status SettleDoubts() {
     std::vector<std::vector<std::string>> lines;
-    for (const Doubt& doubt : doubts_) {
-      const SeriesKeys& keys = doubt.base->series;
-      ASSIGN_OR_RETURN(std::string key, StoredSeriesKey(database_, keys));
-      lines.push_back({std::move(key)});
-    }
+    lines.reserve(doubts_.size());
+    for (const Doubt& doubt : doubts_) lines.push_back({doubt.base->series});
     RETURN_IF_ERROR(points_.Read(lines, [&](size_t at, Points points) {
       Doubt& doubt = doubts_[at];
       Move(MovementOf(*doubt.base, *doubt.head, min_ratio_, &points).value_or(Movement()),

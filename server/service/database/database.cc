@@ -91,10 +91,13 @@ StatusOr<Rows> Database::QueryIn(const std::string& head, const Values& keys,
 }
 
 Status Database::Transaction(absl::FunctionRef<Status()> work) {
+  if (in_transaction_) return work();
   // SQLite does not wait for the write lock in the middle of a transaction, only at its start.
   RETURN_IF_ERROR(Execute(dialect() == Dialect::kSqlite ? "BEGIN IMMEDIATE" : "BEGIN"));
-  RETURN_IF_ERROR(work());
-  return Execute("COMMIT");
+  in_transaction_ = true;
+  const Status status = work();
+  in_transaction_ = false;
+  return status.ok() ? Execute("COMMIT") : status;
 }
 
 }  // namespace precision

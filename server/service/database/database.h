@@ -67,8 +67,12 @@ class Database {
   // Runs "`head` IN (...) `tail`" likewise. `before` are the values of `head`.
   StatusOr<Rows> QueryIn(const std::string& head, const Values& keys, const std::string& tail = "",
                          const Values& before = {});
-  // Commits if `work` succeeds, and else leaves the connection fit only to be dropped.
+  // Commits if `work` succeeds, and else leaves the connection fit only to be dropped. Within
+  // another transaction, it is part of that one.
   Status Transaction(absl::FunctionRef<Status()> work);
+
+ private:
+  bool in_transaction_ = false;
 };
 
 using DatabasePtr = std::unique_ptr<Database>;

@@ -88,15 +88,15 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Bui
 // Unset if the report is gone.
 StatusOr<std::optional<v1::PrecisionResult>> ResultAt(Database& database, const BuildPoint& point,
                                                       const v1::Series& series) {
-  v1::GetReportRequest request;
-  request.set_report_id(point.shown.report_id());
-  const StatusOr<v1::CheckReport> report = GetReport(database, request);
-  if (absl::IsNotFound(report.status())) return std::nullopt;
-  RETURN_IF_ERROR(report.status());
-  const auto result = std::ranges::find_if(report->results(), [&](const v1::PrecisionResult& one) {
-    return one.output() == series.output() || SpeltWithEnding(one) == series.output();
-  });
-  return result != report->results().end() ? std::optional(*result) : std::nullopt;
+  ASSIGN_OR_RETURN(const Rows rows, database.Query("SELECT coalesce(figures, report) FROM reports "
+                                                   "JOIN bodies USING (id) WHERE report_id = ?",
+                                                   {point.shown.report_id()}));
+  v1::CheckReport report;
+  if (!rows.empty() && !report.ParseFromString(rows[0].Text(0)))
+    return absl::DataLossError("a stored report is damaged");
+  const auto result =
+      std::ranges::find(report.results(), series.output(), &v1::PrecisionResult::output);
+  return result != report.results().end() ? std::optional(*result) : std::nullopt;
 }
 
 void ShowFigures(std::span<const Figure> figures, const v1::PrecisionResult& result,

@@ -10,6 +10,7 @@
 
 #include "server/core/base/text.h"
 #include "server/service/drift/series.h"
+#include "server/service/history/file_endings.h"
 
 namespace precision {
 namespace {
@@ -81,8 +82,8 @@ CREATE INDEX runs_by_end ON runs (ended);
 CREATE INDEX reports_by_build ON reports (build, id);
 CREATE TABLE kept ($INTEGER_KEY, request $BLOB NOT NULL)
 )",
-    // `figures` has the results that a body dropped to fit. `rounded` counts the runs whose error
-    // was one rounding.
+    // `figures` is an Outline, which is read in place of the body. `rounded` counts the runs whose
+    // error was one rounding.
     R"(
 ALTER TABLE bodies ADD COLUMN figures $BLOB;
 ALTER TABLE points ADD COLUMN rounded BIGINT NOT NULL DEFAULT 0;
@@ -97,7 +98,10 @@ CREATE TABLE acceptances (
   token TEXT NOT NULL, PRIMARY KEY (series, created)) $CLUSTERED;
 CREATE INDEX reports_by_case ON reports
   (substr(build, 1, 100), substr(op, 1, 100), substr(case_name, 1, 300)) WHERE build <> ''
-)"};
+)",
+    // No table changes: see DropFileEndings.
+    ""};
+constexpr int64_t kFirstWithoutEndings = 5;
 
 // A serial column needs a right to its sequence, and an identity only those to its table.
 constexpr const char* kIdentity = R"(DO $$ DECLARE first BIGINT; BEGIN
@@ -144,14 +148,16 @@ std::vector<std::string> StatementsAfter(int64_t version, const Database& databa
          {"$CLUSTERED", sqlite ? "WITHOUT ROWID" : ""},
          {"CREATE TABLE", "CREATE TABLE IF NOT EXISTS"},
          {"ADD COLUMN", sqlite ? "ADD COLUMN" : "ADD COLUMN IF NOT EXISTS"}});
-    for (const std::string_view statement : Split(spelt, ';'))
-      statements.emplace_back(Trim(statement));
+    for (const std::string_view statement : Split(spelt, ';')) {
+      if (!statement.empty()) statements.emplace_back(Trim(statement));
+    }
   }
   if (!sqlite) statements.emplace_back(kIdentity);
   return statements;
 }
 
-Status Conclude(Database& database) {
+Status Conclude(Database& database, int64_t old_version) {
+  if (old_version < kFirstWithoutEndings) RETURN_IF_ERROR(DropFileEndings(database));
   // An older release may have seen drift where this one sees none.
   RETURN_IF_ERROR(Reanalyse(database, "drift_ratio IS NOT NULL"));
   std::vector<Values> versions;
@@ -180,7 +186,7 @@ Status MigrateAtOnce(Database& database) {
     if (version >= std::ssize(kMigrations)) return OkStatus();
     for (const std::string& statement : StatementsAfter(version, database))
       RETURN_IF_ERROR(database.Execute(statement));
-    return Conclude(database);
+    return Conclude(database, version);
   });
 }
 
@@ -193,7 +199,7 @@ Status MigrateInSteps(Database& database, int64_t version) {
       return database.Execute(statement);
     }));
   }
-  return Conclude(database);
+  return Conclude(database, version);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ Status InsertBodies(Database& database, const std::vector<Stored>& stored) {
   rows.reserve(stored.size());
   for (const auto& [record, id] : stored) {
     rows.push_back({id, record.message, std::ssize(record.body), Blob{record.body},
-                    record.figures.empty() ? Value() : Blob{record.figures}});
+                    record.outline.empty() ? Value() : Blob{record.outline}});
   }
   return database.InsertMany("INSERT INTO bodies", std::move(rows)).status();
 }
@@ -156,7 +156,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     auto& order = builds.try_emplace(build, Stored{r, id}, std::nullopt).first->second.second;
     if (!order) order = r.build_order;
     for (const Record::Measurement& m : r.measurements) {
-      ASSIGN_OR_RETURN(const std::string key, StoredSeriesKey(database, m.series));
+      const std::string& key = m.series;
       series.try_emplace(
           key, Values{key, r.project, r.branch, r.op, r.device, r.case_name, m.output, m.shape,
                       m.dtype, m.standard, &m - r.measurements.data()});

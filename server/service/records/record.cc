@@ -12,7 +12,6 @@
 
 #include "server/core/base/escape.h"
 #include "server/core/check/report_size.h"
-#include "server/core/formats/folder.h"
 #include "server/core/report/presentation.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
@@ -47,19 +46,6 @@ std::optional<double> IfNumber(bool present, double value) {
   return present && !std::isnan(value) ? std::optional(value) : std::nullopt;
 }
 
-std::string FiguresOf(v1::CheckReport report) {
-  report.clear_curve();
-  report.clear_notes();
-  for (v1::PrecisionResult& result : *report.mutable_results()) {
-    result.clear_findings();
-    result.clear_diagnosis();
-    result.clear_baseline();
-    result.mutable_actual()->clear_worst_rel();
-    if (SpeltWithEnding(result) == result.output()) result.clear_inputs();
-  }
-  return report.SerializeAsString();
-}
-
 }  // namespace
 
 int64_t ToMicros(google::protobuf::Timestamp time) {
@@ -69,28 +55,25 @@ int64_t ToMicros(google::protobuf::Timestamp time) {
   return TimeUtil::TimestampToMicroseconds(time);
 }
 
-std::string SpeltWithEnding(const v1::PrecisionResult& result) {
-  const auto golden = std::ranges::find(result.inputs(), v1::ROLE_GOLDEN, &v1::Input::role);
-  if (golden == result.inputs().end()) return result.output();
-  return WithEnding(result.output(), golden->origin());
+std::string SeriesKey(const v1::Subject& subject, const v1::PrecisionResult& result,
+                      std::string_view output) {
+  return KeyOf({ColumnText(subject.project()), ColumnText(subject.branch()),
+                ColumnText(subject.op()), ColumnText(subject.device()),
+                ColumnText(subject.case_name()), ColumnText(output),
+                ShapeText(ToDims(result.shape())), result.dtype(), result.criteria().standard()});
 }
 
-SeriesKeys SeriesKeysOf(const v1::Subject& subject, const v1::PrecisionResult& result) {
-  const auto key = [&](std::string_view output) {
-    return KeyOf({ColumnText(subject.project()), ColumnText(subject.branch()),
-                  ColumnText(subject.op()), ColumnText(subject.device()),
-                  ColumnText(subject.case_name()), ColumnText(output),
-                  ShapeText(ToDims(result.shape())), result.dtype(), result.criteria().standard()});
-  };
-  const std::string spelt = SpeltWithEnding(result);
-  return {key(result.output()), spelt == result.output() ? "" : key(spelt)};
-}
-
-StatusOr<std::string> StoredSeriesKey(Database& database, const SeriesKeys& keys) {
-  if (keys.with_ending.empty()) return keys.own;
-  ASSIGN_OR_RETURN(const Rows known, database.Query("SELECT key FROM series WHERE key IN (?, ?)",
-                                                    {keys.own, keys.with_ending}));
-  return known.size() == 1 ? known[0].Text(0) : keys.own;
+std::string Outline(v1::CheckReport report) {
+  report.clear_curve();
+  report.clear_notes();
+  for (v1::PrecisionResult& result : *report.mutable_results()) {
+    if (StandardNamed(result.criteria().standard()).figures.empty()) result.clear_findings();
+    result.clear_diagnosis();
+    result.clear_baseline();
+    result.clear_inputs();
+    result.mutable_actual()->clear_worst_rel();
+  }
+  return report.SerializeAsString();
 }
 
 double RoundingsOf(const v1::PrecisionResult& result) {
@@ -143,7 +126,7 @@ Record::Record(const v1::CheckReport& report)
       run_id(ColumnText(report.subject().run_id())),
       request_id(ColumnText(report.request_id())),
       message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
-  if (report.ByteSizeLong() > kMaxReportBytes) figures = FiguresOf(report);
+  if (report.ByteSizeLong() > kMaxReportBytes) outline = Outline(report);
   if (report.subject().has_build_order()) build_order = report.subject().build_order();
   for (const v1::PrecisionResult& result : report.results()) {
     const std::optional<double> used =
@@ -151,19 +134,18 @@ Record::Record(const v1::CheckReport& report)
     tolerance_used = std::max(tolerance_used, used);
     if (build.empty() || report.subject().found_by_search() || result.criteria().standard().empty())
       continue;
-    Measurement& next = measurements.emplace_back(Measurement{
-        .output = ColumnText(result.output()),
-        .shape = ShapeText(ToDims(result.shape())),
-        .dtype = result.dtype(),
-        .standard = result.criteria().standard(),
-        .criteria = CriteriaKey(result.criteria()),
-        .failed = result.verdict() != v1::VERDICT_PASS,
-        .rounded = RoundingsOf(result) <= 1,
-        .tolerance_used = used,
-        .rmse = IfNumber(result.actual().has_rmse(), result.actual().rmse()),
-        .max_abs_error =
-            IfNumber(result.actual().has_max_abs_error(), result.actual().max_abs_error())});
-    next.series = SeriesKeysOf(report.subject(), result);
+    measurements.push_back({.series = SeriesKey(report.subject(), result, result.output()),
+                            .output = ColumnText(result.output()),
+                            .shape = ShapeText(ToDims(result.shape())),
+                            .dtype = result.dtype(),
+                            .standard = result.criteria().standard(),
+                            .criteria = CriteriaKey(result.criteria()),
+                            .failed = result.verdict() != v1::VERDICT_PASS,
+                            .rounded = RoundingsOf(result) <= 1,
+                            .tolerance_used = used,
+                            .rmse = IfNumber(result.actual().has_rmse(), result.actual().rmse()),
+                            .max_abs_error = IfNumber(result.actual().has_max_abs_error(),
+                                                      result.actual().max_abs_error())});
   }
 }
 

@@ -26,17 +26,12 @@ inline constexpr int64_t kNoOrder = -9'000'000'000'000'000'000;
 // A caller's time may be any number, so it is clamped to the years that a Timestamp allows.
 int64_t ToMicros(google::protobuf::Timestamp time);
 
-// A folder's "lse.npy" is the output "lse". Releases 1 and 2 mostly stored it with its ending,
-// which this gives. It is the output's own name if that is no file's.
-std::string SpeltWithEnding(const v1::PrecisionResult& result);
+// The key of the result's series, had its output that name.
+std::string SeriesKey(const v1::Subject& subject, const v1::PrecisionResult& result,
+                      std::string_view output);
 
-struct SeriesKeys {
-  std::string own;
-  std::string with_ending;
-};
-SeriesKeys SeriesKeysOf(const v1::Subject& subject, const v1::PrecisionResult& result);
-// `own`, unless only the other spelling has a series, which then goes on.
-StatusOr<std::string> StoredSeriesKey(Database& database, const SeriesKeys& keys);
+// The serialised report with only what the gate and the series read of it.
+std::string Outline(v1::CheckReport report);
 
 // How many roundings to its dtype the result's errors come to. At most 1 is never worse.
 double RoundingsOf(const v1::PrecisionResult& result);
@@ -50,7 +45,7 @@ std::string Headline(const v1::CheckReport& report);
 struct Record {
   // One result of a report that has a build.
   struct Measurement {
-    SeriesKeys series;
+    std::string series;  // Its key.
     std::string output;
     std::string shape;
     std::string dtype;
@@ -82,9 +77,8 @@ struct Record {
   std::optional<int64_t> build_order;
   std::optional<double> tolerance_used;
   std::vector<Measurement> measurements;
-  std::string body;  // The serialised CheckReport.
-  // If that must drop results: a CheckReport with all of them, and only what the gate reads.
-  std::string figures;
+  std::string body;     // The serialised CheckReport.
+  std::string outline;  // Of the whole report, if the body must drop results.
 };
 
 }  // namespace precision
