@@ -30,5 +30,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For building against the C++ library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libgrpc++-dev, libprotobuf-dev, protobuf-compiler-grpc, \
 libabsl-dev, libspdlog-dev, libssl-dev, libc-ares-dev, libre2-dev, zlib1g-dev, libisal-dev, \
-pkg-config")
+libicu-dev, pkg-config")
 include(CPack)

@@ -6,7 +6,7 @@ build_packages=(
   libgrpc-dev libgrpc++-dev libabsl-dev libspdlog-dev prometheus-cpp-dev libhwy-dev libcli11-dev
   nlohmann-json3-dev libcpp-httplib-dev libssl-dev libc-ares-dev libre2-dev zlib1g-dev
   libcurl4-openssl-dev libsqlite3-dev libpq-dev libjs-chart.js libgtest-dev libgmock-dev
-  libbenchmark-dev libisal-dev libdlpack-dev
+  libbenchmark-dev libisal-dev libdlpack-dev libicu-dev
 )
 demo_packages=(python3 python3-numpy python3-grpcio python3-protobuf)
 test_packages=(
@@ -27,7 +27,7 @@ conda_packages=(
   gcc=14 gxx=14 "sysroot_linux-$([[ $HOSTTYPE == aarch64 ]] && echo aarch64 || echo 64)=2.28"
   patchelf pip setuptools cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
   cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock benchmark isa-l nodejs
-  dlpack python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql prometheus git
+  dlpack icu python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql prometheus git
 )
 
 # From conda-forge, as Debian lacks them.

@@ -9,7 +9,7 @@ set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # A request in, a report out, with no gRPC, database or socket.
 server_folder(core/base absl::status absl::statusor absl::strings absl::synchronization absl::time
-              fmt::fmt OpenSSL::Crypto $<$<BOOL:${ICONV}>:${ICONV}>)
+              fmt::fmt OpenSSL::Crypto ICU::uc)
 server_folder(core/kernels)
 target_link_libraries(precision_kernels PRIVATE $<BUILD_INTERFACE:hwy::hwy>)
 server_folder(core/tensor precision_base precision_kernels precision_messages)

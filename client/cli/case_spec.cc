@@ -13,6 +13,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/base/text_file.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/tensor/inputs.h"
 

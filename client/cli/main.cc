@@ -16,10 +16,10 @@
 #include "client/cli/completion.h"
 #include "precision/version.h"
 #include "server/core/base/descriptor.h"
-#include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/process.h"
 #include "server/core/base/text.h"
+#include "server/core/base/text_file.h"
 #include "server/core/tensor/mapping.h"
 
 namespace precision {

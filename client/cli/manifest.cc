@@ -10,6 +10,7 @@
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
+#include "server/core/base/text_file.h"
 #include "server/core/tensor/inputs.h"
 
 namespace precision {

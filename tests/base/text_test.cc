@@ -5,6 +5,7 @@
 
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
+#include "server/core/base/text_file.h"
 #include "tests/support/matchers.h"
 #include "tests/support/tensors.h"
 

@@ -3,15 +3,12 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <cstdint>
 
 namespace precision {
 namespace {
-
-constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 
 // The length of the UTF-8 sequence at the start of `text`, or 0 if it is malformed.
 size_t SequenceLength(std::string_view text) {
@@ -93,25 +90,6 @@ std::string JsonString(std::string_view text) {
     }
   };
   return '"' + MapCharacters(text, append) + '"';
-}
-
-std::string DecodeTextFile(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    std::string from(bytes);
-    std::string to(2 * from.size(), '\0');
-    char* in = from.data();
-    char* out = to.data();
-    size_t in_left = from.size();
-    size_t out_left = to.size();
-    if (reinterpret_cast<intptr_t>(converter) != -1) {
-      iconv(converter, &in, &in_left, &out, &out_left);
-      iconv_close(converter);
-    }
-    // What cannot be converted goes to the parser as it is, to be refused there.
-    if (in_left == 0) return to.substr(0, to.size() - out_left);
-  }
-  return std::string(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
 }
 
 std::string Abbreviate(std::string_view text, size_t max_bytes) {

@@ -6,6 +6,9 @@
 
 namespace precision {
 
+// U+FFFD, which stands for bytes that are no character.
+inline constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+
 // Replaces each byte that is not part of a valid UTF-8 sequence with U+FFFD. One such byte in a
 // string field would make a whole protobuf message unreadable.
 std::string ValidUtf8(std::string_view text);
@@ -19,9 +22,6 @@ std::string EscapeMarkup(std::string_view text);
 
 // A JSON string literal that is also safe inside an HTML script element.
 std::string JsonString(std::string_view text);
-
-// The text of a file without the byte-order mark that Windows tools add; UTF-16 becomes UTF-8.
-std::string DecodeTextFile(std::string_view bytes);
 
 // ValidUtf8 of at most `max_bytes` of `text`, followed by "..." if any was cut.
 std::string Abbreviate(std::string_view text, size_t max_bytes);

@@ -11,6 +11,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/base/text_file.h"
 #include "server/core/standards/judgement.h"
 
 namespace precision {
@@ -129,6 +130,9 @@ StatusOr<Policy> Policy::Parse(std::string_view text) {
     const std::string_view what = error.what();
     return Invalid("{}", what.substr(what.find("] ") + 2));
   }
+  // A name that was misread would match nothing, and its entry would lapse in silence.
+  if (json.dump().find(kReplacement) != std::string::npos)
+    return Invalid("it has text in an old encoding; save it as UTF-8");
   RETURN_IF_ERROR(ReadFields(json, {}, {"entries"}));
   if (!json["entries"].is_array()) return Invalid("it needs a list named entries");
   Policy policy;

@@ -4,6 +4,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +17,7 @@
 
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
+#include "server/core/base/text_file.h"
 #include "server/core/tensor/fed_source.h"
 #include "server/core/tensor/rounding.h"
 
@@ -26,11 +28,6 @@ constexpr int64_t kPieceBytes = 64 << 10;
 // %f of the largest double takes 316.
 constexpr size_t kMaxWordBytes = 400;
 constexpr int64_t kLeastLoneLine = 8;
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-
-bool IsUtf16(std::string_view head) {
-  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF");
-}
 
 // Hexadecimal is refused, as it is more often a number's bits than its value.
 std::optional<double> ParseReal(std::string_view word) {
@@ -84,8 +81,12 @@ bool HasDecimalCommas(std::string_view head) {
 // The words of a file, in constant memory.
 class Words {
  public:
-  Words(SourcePtr file, bool decimal_commas)
-      : file_(std::move(file)), decimal_commas_(decimal_commas) {}
+  // `head` is the file's first piece.
+  Words(SourcePtr file, std::string_view head)
+      : file_(std::move(file)),
+        encoding_(head),
+        decimal_commas_(HasDecimalCommas(DecodeTextFile(head))),
+        read_(encoding_.mark_bytes()) {}
 
   // Empty at the end. It is valid until the next call.
   StatusOr<std::string_view> Next() {
@@ -113,13 +114,14 @@ class Words {
 
  private:
   Status Refill() {
-    ASSIGN_OR_RETURN(piece_, file_->Fetch(read_, std::min(kPieceBytes, file_->size() - read_)));
-    const bool marked = read_ == 0 && piece_.starts_with(kUtf8Mark);
-    read_ += std::ssize(piece_);
-    if (marked) piece_.erase(0, kUtf8Mark.size());
-    at_ = 0;
+    ASSIGN_OR_RETURN(const std::string bytes,
+                     file_->Fetch(read_, std::min(kPieceBytes, file_->size() - read_)));
+    // A character that two pieces share is lost, but it could only be part of a remark.
+    piece_ = encoding_.Decode(bytes);
     // Excel's hint at the separator.
-    if (read_ <= kPieceBytes && piece_.starts_with("sep=")) piece_[0] = '#';
+    if (read_ == encoding_.mark_bytes() && piece_.starts_with("sep=")) piece_[0] = '#';
+    read_ += std::ssize(bytes);
+    at_ = 0;
     return OkStatus();
   }
 
@@ -139,9 +141,10 @@ class Words {
   }
 
   SourcePtr file_;
+  TextEncoding encoding_;
   bool decimal_commas_;
   bool quoted_ = false;
-  int64_t read_ = 0;
+  int64_t read_;
   std::string piece_;
   size_t at_ = 0;
   std::string word_;
@@ -237,29 +240,23 @@ std::optional<std::string> HeadOfText(ByteSource& file) {
   };
   // Raw data nearly always shows itself in its first bytes.
   const std::string start = file.Fetch(0, std::min<int64_t>(256, file.size())).value_or("");
-  if (!IsUtf16(start) && has_controls(start)) return std::nullopt;
+  if (has_controls(DecodeTextFile(start))) return std::nullopt;
   std::string text = DecodeTextFile(file.Fetch(0, std::min(kPieceBytes, file.size())).value_or(""));
-  // A remark may be in an old encoding. Each byte that is not valid grows by two.
-  const size_t invalid = (ValidUtf8(text).size() - text.size()) / 2;
+  // A remark may be in an old encoding, so a few bytes need not be valid.
+  const size_t valid = absl::StrReplaceAll(text, {{Absl(kReplacement), ""}}).size();
+  const size_t invalid = (text.size() - valid) / kReplacement.size();
   const auto has = [&](std::string_view any) {
     return text.find_first_of(any) != std::string::npos;
   };
-  if (has_controls(text) || 8 * invalid > text.size() ||
+  if (has_controls(text) || 7 * invalid > valid ||
       !(has("\r\n") || (file.size() >= kLeastLoneLine && has("0123456789") && has(" \t,;."))))
     return std::nullopt;
   return text;
 }
 
 StatusOr<StoredTensor> ReadNumbers(SourcePtr file, Spool& spool) {
-  ASSIGN_OR_RETURN(const std::string mark, file->Fetch(0, std::min<int64_t>(file->size(), 2)));
-  if (IsUtf16(mark)) {
-    if (file->size() > kMaxHeaderBytes)
-      return OverLimit("UTF-16 may have {} bytes at most; save it as UTF-8", kMaxHeaderBytes);
-    ASSIGN_OR_RETURN(const std::string wide, file->Fetch(0, file->size()));
-    file = OwnBytes(DecodeTextFile(wide));
-  }
   ASSIGN_OR_RETURN(const std::string head, file->Fetch(0, std::min(file->size(), kPieceBytes)));
-  const Words words(file, HasDecimalCommas(head));
+  const Words words(std::move(file), head);
   ASSIGN_OR_RETURN(const Dims lines, Measure(words));
   const auto encode = [words, count = ElementCount(lines), &spool](const Dtype& dtype) {
     return std::make_shared<FedSource>(count * dtype.bytes(), spool,
