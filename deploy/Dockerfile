@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t precision:0.3.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t precision:0.4.0 .
 FROM debian:12-slim AS build
 COPY . /src
 RUN /src/run package-deb

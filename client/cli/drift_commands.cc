@@ -86,7 +86,7 @@ Status SeriesCommand(const Client& client, const HistoryQuery& query) {
 StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query) {
   std::vector<std::string> regressions;
   std::string text;
-  const Status grouped = ForEachPage(
+  RETURN_IF_ERROR(ForEachPage(
       client, &Client::ListRegressions, query, [&](const v1::ListRegressionsResponse& page) {
         for (const v1::Regression& regression : page.regressions()) {
           regressions.push_back(query.json ? ToJson(regression) : "");
@@ -97,9 +97,7 @@ StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query) {
                   fmt::format("\n  if that is intended: precision drift accept --regression {}\n",
                               Printable(regression.regression_id()));
         }
-      });
-  // A server of release 1 has only the drifts.
-  if (!absl::IsUnimplemented(grouped)) RETURN_IF_ERROR(grouped);
+      }));
   std::vector<std::string> items;
   TextTable table(
       {"series", "metric", "before", "now", "rise", "kind", "last good", "first bad", "id"});
@@ -156,8 +154,6 @@ Status AcceptDriftCommand(const Client& client, const HistoryQuery& query) {
   v1::AcceptDriftsRequest request;
   *request.mutable_filter() = FilterOf(query);
   request.set_regression_id(ValidUtf8(query.regression));
-  // A server of release 1 would skip the id, and accept every drift.
-  if (!query.regression.empty()) RETURN_IF_ERROR(client.ListRegressions({}).status());
   ASSIGN_OR_RETURN(const v1::AcceptDriftsResponse response, client.AcceptDrifts(request));
   std::string text = fmt::format("The level that was shown is now the norm in {} series.",
                                  response.accepted_count());

@@ -94,7 +94,7 @@ Status Client::DownloadGolden(const std::string& sha256, const std::string& path
           file << message.data();
           hash.Add(message.data());
         }
-        RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+        RETURN_IF_ERROR(StatusOfCall(context, stream->Finish()));
         file.close();
         if (!file) return Invalid("{}: it cannot be written", path);
         return hash.Finish() == sha256 ? OkStatus()
@@ -104,10 +104,13 @@ Status Client::DownloadGolden(const std::string& sha256, const std::string& path
 
 StatusOr<v1::AcceptDriftsResponse> Client::AcceptDrifts(
     const v1::AcceptDriftsRequest& request) const {
+  // An older server is refused before it can change a norm, here and in UndoAccept.
+  RETURN_IF_ERROR(GetCapabilities().status());
   return AskHistory(*connection_, &HistoryStub::AcceptDrifts, request);
 }
 
 StatusOr<v1::UndoAcceptResponse> Client::UndoAccept(const v1::UndoAcceptRequest& request) const {
+  RETURN_IF_ERROR(GetCapabilities().status());
   return AskHistory(*connection_, &HistoryStub::UndoAccept, request);
 }
 

@@ -13,8 +13,10 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "precision/version.h"
 #include "server/core/base/address.h"
 #include "server/core/base/descriptor.h"
+#include "server/core/base/text.h"
 #include "server/core/check/error_detail.h"
 
 namespace precision {
@@ -84,12 +86,16 @@ Seconds Jittered(Seconds pause) {
   return pause * std::uniform_real_distribution(0.5, 1.5)(entropy);
 }
 
-void AttachDetail(const grpc::ClientContext& context, Status& status) {
+std::string Trailer(const grpc::ClientContext& context, const char* key) {
   const auto& trailers = context.GetServerTrailingMetadata();
-  if (const auto found = trailers.find(kErrorDetailKey); found != trailers.end()) {
-    status.SetPayload(kErrorDetailKey,
-                      absl::Cord(absl::string_view(found->second.data(), found->second.size())));
-  }
+  const auto found = trailers.find(key);
+  return found == trailers.end() ? "" : std::string(found->second.data(), found->second.size());
+}
+
+// Any other status may be gRPC's own, and then has no trailers.
+bool IsAnswer(const Status& status) {
+  return status.ok() || absl::IsInvalidArgument(status) || absl::IsNotFound(status) ||
+         absl::IsPermissionDenied(status) || absl::IsUnimplemented(status);
 }
 
 // A call that meets a server's shutdown is cancelled. One whose server dies behind a proxy ends
@@ -100,6 +106,18 @@ bool IsTransient(const Status& status) {
 }
 
 }  // namespace
+
+Status StatusOfCall(const grpc::ClientContext& context, const grpc::Status& status) {
+  // Abseil and gRPC number their status codes alike.
+  Status own(static_cast<StatusCode>(status.error_code()), status.error_message());
+  if (IsAnswer(own) && NaturalLess(Trailer(context, kVersionKey), kVersion)) {
+    return Error(StatusCode::kUnimplemented,
+                 "the server is older than this client, which is {}; upgrade the server first",
+                 kVersion);
+  }
+  if (!own.ok()) own.SetPayload(kErrorDetailKey, absl::Cord(Trailer(context, kErrorDetailKey)));
+  return own;
+}
 
 StatusOr<std::unique_ptr<Client::Connection>> Client::Connection::Open(
     const ClientOptions& options) {
@@ -123,12 +141,8 @@ Status Client::Connection::Retry(Deadline deadline,
     context.set_deadline(deadline);
     if (!options.token.empty()) context.AddMetadata("authorization", "Bearer " + options.token);
     Status status = attempt(context);
-    if (!status.ok()) AttachDetail(context, status);
-    // Release 1 sends no detail, but with no path in the call only the token can be refused.
-    if (ReasonOf(status) == v1::ErrorDetail::REASON_TOKEN_REFUSED ||
-        (absl::IsPermissionDenied(status) && !options.server_paths)) {
+    if (ReasonOf(status) == v1::ErrorDetail::REASON_TOKEN_REFUSED)
       status = absl::UnauthenticatedError(status.message());
-    }
     if (status.ok() || IsBadInput(status)) return status;
     const auto until = std::chrono::system_clock::now() +
                        std::chrono::ceil<std::chrono::milliseconds>(Jittered(pause));

@@ -16,10 +16,10 @@
 
 namespace precision {
 
-// Abseil and gRPC number their status codes alike.
-inline Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<StatusCode>(status.error_code()), status.error_message()};
-}
+// The status of a call that has ended, with its ErrorDetail. UNIMPLEMENTED if the answer came from
+// a server that is older than this client, which would have skipped the fields that it does not
+// know.
+Status StatusOfCall(const grpc::ClientContext& context, const grpc::Status& status);
 
 // Safe from any thread.
 class Client::Connection {
@@ -42,7 +42,7 @@ class Client::Connection {
     Response response;
     RETURN_IF_ERROR(Retry(deadline, [&](auto& context) {
       context.AddMetadata(kRequestBytesKey, std::to_string(request.ByteSizeLong()));
-      return FromGrpc((stub.*method)(&context, request, &response));
+      return StatusOfCall(context, (stub.*method)(&context, request, &response));
     }));
     return response;
   }

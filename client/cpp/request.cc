@@ -99,32 +99,6 @@ v1::CheckRequest Normalised(const Case& what) {
   return request;
 }
 
-std::pair<int, std::string> NewestFeature(const v1::CheckRequest& request) {
-  std::pair<int, std::string> newest;
-  const auto needs = [&](bool used, int revision, std::string_view feature) {
-    if (used && revision > newest.first) newest = {revision, std::string(feature)};
-  };
-  const v1::Selection& selection = request.selection();
-  needs(selection.only_size() + selection.skip_size() + selection.renames_size() > 0, 2,
-        "a selection");
-  needs(request.unrecorded(), 3, "a check that is not recorded");
-  needs(request.output_criteria_size() > 0, 2, "criteria by output");
-  needs(!request.default_standard().empty(), 2, "a default standard");
-  for (const v1::OutputCriteria& entry : request.output_criteria())
-    needs(!entry.join().empty(), 4, "a join");
-  for (const v1::Output& output : request.outputs()) {
-    needs(!output.join().empty() || !output.part().empty(), 4, "a join");
-    for (const int input : InputsOf(output)) {
-      const v1::Tensor& tensor = TensorOf(output, input);
-      needs(true, AllInputs()[input].api_revision, "the input " + InputName(input));
-      needs(tensor.has_scaling(), 2, "scales");
-      needs(tensor.has_folder(), 2, "dumps");
-      needs(!tensor.scaling().packing().empty(), 3, "a packing");
-    }
-  }
-  return newest;
-}
-
 StatusOr<SourcePtr> LentBytes(const Case& what, int output, int input) {
   const std::string_view memory = what.Memory(output, input);
   if (std::ssize(memory) != TensorOf(what.request().outputs(output), input).streamed_bytes()) {

@@ -11,7 +11,6 @@
 
 #include "client/cpp/folder_files.h"
 #include "client/cpp/request.h"
-#include "precision/report.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/random_id.h"
 #include "server/core/base/sha256.h"
@@ -205,12 +204,11 @@ class Submission {
     // The server refuses an upload that a failed read cut short.
     if (stream->Write(message)) Read(output, input, write).IgnoreError();
     stream->WritesDone();
-    return FromGrpc(stream->Finish());
+    return StatusOfCall(context, stream->Finish());
   }
 
   static bool CannotStore(const Status& status) {
-    return IsBadInput(status) || absl::IsFailedPrecondition(status) ||
-           absl::IsUnimplemented(status);
+    return IsBadInput(status) || absl::IsFailedPrecondition(status);
   }
 
   // Fills in stored_, hashing each golden only once however often it is called.
@@ -345,7 +343,8 @@ class Submission {
     if (open) stream->WritesDone();
     if (faults_ > faults) context.TryCancel();
     const grpc::Status status = stream->Finish();
-    return faults_ > faults ? absl::AbortedError("a tensor could not be read") : FromGrpc(status);
+    return faults_ > faults ? absl::AbortedError("a tensor could not be read")
+                            : StatusOfCall(context, status);
   }
 
   // A tensor that fails in the middle of the stream is declared unavailable in another.
@@ -363,27 +362,16 @@ class Submission {
       // A fault of this machine, such as a lack of descriptors, is not the kernel's error.
       if (!fault_.ok() && !IsBadInput(fault_)) return fault_;
       if (doomed() || !streamed)
-        return Heeded(header,
-                      connection_.Call(*connection_.checks, &v1::PrecisionService::Stub::Check,
-                                       header, deadline_));
+        return connection_.Call(*connection_.checks, &v1::PrecisionService::Stub::Check, header,
+                                deadline_);
       const int faults = faults_;
       v1::CheckReport report;
       const Status status = connection_.Retry(
           deadline_, [&](auto& context) { return Stream(context, header, report); });
-      if (faults_ == faults) return status.ok() ? Heeded(header, std::move(report)) : status;
+      if (faults_ > faults) continue;
+      RETURN_IF_ERROR(status);
+      return report;
     }
-  }
-
-  // A server skips the fields that it does not know, and would judge by other criteria in silence.
-  StatusOr<v1::CheckReport> Heeded(const v1::CheckRequest& header,
-                                   StatusOr<v1::CheckReport> report) const {
-    if (!report.ok()) return report;
-    if (const auto [revision, feature] = NewestFeature(header); report->api_revision() < revision) {
-      return Error(StatusCode::kUnimplemented, "{}: this server is too old for {}",
-                   connection_.options.address, feature);
-    }
-    if (header.want_text() && report->api_revision() == 0) report->set_text(ReportText(*report));
-    return report;
   }
 
   const Client::Connection& connection_;

@@ -5,6 +5,6 @@
 namespace precision {
 
 // The build and the packages read their version from this line.
-inline constexpr std::string_view kVersion = "0.3.0";
+inline constexpr std::string_view kVersion = "0.4.0";
 
 }  // namespace precision

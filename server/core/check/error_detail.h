@@ -1,4 +1,4 @@
-// The reason that tells an error from others with its code.
+// The metadata of a call, and the reason in it that tells an error from others with its code.
 #pragma once
 
 #include <absl/strings/cord.h>
@@ -12,6 +12,9 @@ namespace precision {
 
 // In a call of Check, the size of its request. A server assumes the worst of a call without it.
 inline constexpr const char* kRequestBytesKey = "precision-request-bytes";
+
+// The trailer in which every answer names its server's version.
+inline constexpr const char* kVersionKey = "precision-version";
 
 // The name of the trailer, and of the status's payload, that holds an ErrorDetail.
 inline constexpr const char* kErrorDetailKey = "precision-error-bin";

@@ -10,20 +10,22 @@ namespace {
 using enum InputKind::Form;
 
 constexpr std::array<InputKind, kInputs> kKinds = {{
-    {v1::ROLE_ACTUAL, "actual", kOperand, "", "The tensor under test"},
-    {v1::ROLE_GOLDEN, "golden", kOperand, "golden-", "Its reference"},
-    {v1::ROLE_BASELINE, "baseline", kOperand, "baseline-", "The same output from a trusted device"},
-    {v1::ROLE_MASK, "mask", kFlags, "mask-",
-     "Bool or integers that broadcast to the output; 0 hides a position", "bool", 2},
-    {v1::ROLE_SCALES, "scales", kScaling, "scale-", "Of the actual: one for each block", "", 2},
-    {v1::ROLE_ZERO_POINTS, "zero_points", kScaling, "zero-point-",
-     "Of the actual: one for each block, or one for all", "", 2},
-    {v1::ROLE_GOLDEN_SCALES, "golden_scales", kScaling, "golden-scale-",
-     "Of the golden: one for each block", "", 2},
-    {v1::ROLE_GOLDEN_ZERO_POINTS, "golden_zero_points", kScaling, "golden-zero-point-",
-     "Of the golden: one for each block, or one for all", "", 2},
-    {v1::ROLE_NOISE, "noise", kMagnitudes, "noise-",
-     "The standard deviation of the error that each element may have, for roundoff", "float32", 3},
+    {v1::ROLE_ACTUAL, "actual", &v1::Output::has_actual, kOperand, "", "The tensor under test"},
+    {v1::ROLE_GOLDEN, "golden", &v1::Output::has_golden, kOperand, "golden-", "Its reference"},
+    {v1::ROLE_BASELINE, "baseline", &v1::Output::has_baseline, kOperand, "baseline-",
+     "The same output from a trusted device"},
+    {v1::ROLE_MASK, "mask", &v1::Output::has_mask, kFlags, "mask-",
+     "Bool or integers that broadcast to the output; 0 hides a position", "bool"},
+    {v1::ROLE_SCALES, "scales", &v1::Output::has_scales, kScaling, "scale-",
+     "Of the actual: one for each block"},
+    {v1::ROLE_ZERO_POINTS, "zero_points", &v1::Output::has_zero_points, kScaling, "zero-point-",
+     "Of the actual: one for each block, or one for all"},
+    {v1::ROLE_GOLDEN_SCALES, "golden_scales", &v1::Output::has_golden_scales, kScaling,
+     "golden-scale-", "Of the golden: one for each block"},
+    {v1::ROLE_GOLDEN_ZERO_POINTS, "golden_zero_points", &v1::Output::has_golden_zero_points,
+     kScaling, "golden-zero-point-", "Of the golden: one for each block, or one for all"},
+    {v1::ROLE_NOISE, "noise", &v1::Output::has_noise, kMagnitudes, "noise-",
+     "The standard deviation of the error that each element may have, for roundoff", "float32"},
 }};
 
 constexpr bool IsInOrder() {
@@ -57,9 +59,8 @@ std::span<const InputKind> AllInputs() { return kKinds; }
 
 absl::InlinedVector<int, kInputs> InputsOf(const v1::Output& output) {
   absl::InlinedVector<int, kInputs> inputs = {kActual, kGolden};
-  static const google::protobuf::Reflection* const kReflection = v1::Output::GetReflection();
   for (int input = kGolden + 1; input < kInputs; ++input) {
-    if (kReflection->HasField(output, FieldOf(input))) inputs.push_back(input);
+    if ((output.*kKinds[input].is_set)()) inputs.push_back(input);
   }
   return inputs;
 }

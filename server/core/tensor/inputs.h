@@ -34,12 +34,12 @@ struct InputKind {
   v1::Role role;
   // Its field of Output, keyword in Python and key in a manifest; with dashes, its flag.
   std::string_view name;
+  bool (v1::Output::*is_set)() const;
   Form form;
   // Goes before "dtype", "shape" and "key" in the flags that declare it.
   std::string_view prefix;
   std::string_view description;
   std::string_view usual_dtype = {};  // If it neither states nor declares one.
-  int api_revision = 0;               // The first that knows it.
 
   std::string flag() const;
   bool broadcasts() const { return form == Form::kFlags || form == Form::kMagnitudes; }

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/cleanup/cleanup.h"
+#include "precision/version.h"
 #include "server/core/base/escape.h"
 #include "server/core/check/error_detail.h"
 #include "server/core/check/report_size.h"
@@ -85,6 +86,7 @@ grpc::Status Admission::Serve(grpc::ServerContext& context, std::string_view met
         "call ended",
         {{"method", method}, {"code", code}, {"peer", context.peer()}, {"error", Message(status)}});
   }
+  context.AddTrailingMetadata(kVersionKey, std::string(kVersion));
   if (const auto detail = status.GetPayload(kErrorDetailKey))
     context.AddTrailingMetadata(kErrorDetailKey, std::string(*detail));
   // Abseil and gRPC number their status codes alike.
