@@ -99,6 +99,7 @@ def main() -> None:
     files[f"{info}/METADATA"] = (
         f"Metadata-Version: 2.1\nName: precision-engine\nVersion: {version}\n"
         "Summary: Lets precision-client judge tensors with no server\nRequires-Python: >=3.9\n"
+        f"Requires-Dist: precision-client=={version}\n"
     ).encode()
     files[f"{info}/WHEEL"] = (
         f"Wheel-Version: 1.0\nGenerator: precision\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()

@@ -42,6 +42,11 @@ struct Call {
 };
 
 std::string Serialized(v1::CheckReport& report, bool with_text) {
+  // Nearly every report fits, and measuring it first would be a second walk over it.
+  if (!with_text) {
+    if (std::string bytes = report.SerializeAsString(); bytes.size() <= kMaxReportBytes)
+      return bytes;
+  }
   FitReport(report);
   if (with_text) AttachText(ReportText(report), report);
   return report.SerializeAsString();

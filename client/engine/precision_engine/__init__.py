@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
-import struct
 import threading
-from collections.abc import Sequence
 from typing import Any
+
+__version__ = "@PROJECT_VERSION@"
 
 _library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libprecision_engine.so"))
 _pointer, _count = ctypes.c_void_p, ctypes.c_int64
@@ -39,13 +40,9 @@ _library.precision_engine_capabilities.argtypes = (_pointer,) * 3
 _library.precision_engine_free.argtypes = (_pointer,)
 _library.precision_engine_free.restype = None
 
-# By process, as a forked child has none of its parent's threads.
-_engines: dict[int, int] = {}
-
-
-def _engine() -> int:
-    process = os.getpid()
-    return _engines.get(process) or _engines.setdefault(process, _library.precision_engine_create())
+_engine = functools.cache(_library.precision_engine_create)
+# A forked child has none of its parent's threads.
+os.register_at_fork(after_in_child=_engine.cache_clear)
 
 
 def _taken(reply: int | None, size: int) -> bytes:
@@ -96,26 +93,6 @@ def run(call: Call, interruptible: bool) -> tuple[int, bytes]:
 def add_text(report: bytes) -> tuple[int, bytes]:
     """As `run`, with the same CheckReport and its text."""
     return _ask(_library.precision_engine_add_text, report, len(report))
-
-
-def check_lent(request: bytes, arrays: ctypes.Array[Any], interruptible: bool) -> tuple[int, bytes]:
-    """`run` for earlier clients, whose arrays are all on the CPU."""
-    return run(Call(request, len(request), bytes(arrays), len(arrays)), interruptible)
-
-
-def check(request: bytes, arrays: Sequence[int], interruptible: bool) -> tuple[int, bytes]:
-    """`check_lent` for precision_client 0.1.0, which gives each array as a run of integers."""
-    words, loans, at = (_count * len(arrays))(*arrays), [], 0
-    while at < len(words):
-        output, role, head, head_size, data, width, rank = words[at : at + 7]
-        shape = ctypes.addressof(words) + 8 * (at + 7)
-        tensor = (data, 1, 0, rank, 1, 8 * width, 1, shape, shape + 8 * rank, 0)
-        loans.append((output, role, head, head_size, *tensor))
-        at += 7 + 2 * rank
-    layout = struct.Struct("iiPqPiiiBBHPPQ")
-    packed = b"".join(layout.pack(*loan) for loan in sorted(loans))
-    lent = ((ctypes.c_char * layout.size) * len(loans)).from_buffer_copy(packed)
-    return check_lent(request, lent, interruptible)
 
 
 def capabilities() -> tuple[int, bytes]:

@@ -1,13 +1,12 @@
 """Checks accelerator kernels' outputs against goldens on a precision server."""
 
-from .client import Client, assert_close
-from .devices import ascend_family
+from .arrays.devices import ascend_family
 from .errors import InputError, MismatchError, PrecisionError, PrecisionWarning, ServiceError
+from .judges.client import Client, assert_close
 from .recorder import Recording, record
 from .report import Report
-from .unittest_mixin import OperatorTestMixin
-
-__version__ = "0.3.0"
+from .suites.unittest_mixin import OperatorTestMixin
+from .version import __version__ as __version__
 
 __all__ = [
     "Client",

@@ -11,3 +11,8 @@ _SET: Mapping[bytes, bytes] | None = getattr(getattr(os, "environb", None), "_da
 
 def variable(name: str) -> str | None:
     return None if _SET is not None and name.encode() not in _SET else os.environ.get(name)
+
+
+def any_is_set(names: frozenset[bytes]) -> bool:
+    """Or may be: it is only a quick way to rule them all out."""
+    return _SET is None or not _SET.keys().isdisjoint(names)

@@ -9,14 +9,14 @@ from typing import Any
 
 import pytest
 
-from . import local
-from .client import Client
-from .devices import device_of
+from .arrays.devices import device_of
 from .errors import InputError, Message, PrecisionError, ServiceError, require_pass, warn_if_blind
+from .judges import engine
+from .judges.client import Client
 from .kernels import Coverage
 from .kernels.options import RunningTest, running
 from .report import Report, printable
-from .subject import VARIABLES, default_subject, numbered
+from .suites.subject import VARIABLES, default_subject, numbered
 from .testing import audit
 from .testing.switches import VARIABLES as SWITCHES
 from .testing.switches import switches
@@ -179,7 +179,7 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
     if server := config.getoption("precision_server") or os.environ.get("PRECISION_SERVER"):
         return [f"precision: checks go to {server}"]
     line = "precision: no server is named, so checks run in process and nothing is recorded"
-    return [line] if local.is_installed() else []
+    return [line] if engine.is_installed() else []
 
 
 def _usual_client(config: pytest.Config) -> Client:
@@ -292,6 +292,6 @@ def pytest_runtest_makereport(
         report.longrepr = f"no answer, which says nothing about the kernel: {call.excinfo.value}"
     elif call.when == "call" and (report.passed or hasattr(report, "wasxfail")):
         for client, request_ids in vars(item).pop(_UNPASSED, {}).items():
-            # A server may be too old for this, or keep no history. Its gate is then the stricter.
+            # If the server misses this, its gate is only the stricter. It may keep no history.
             with contextlib.suppress(PrecisionError):
                 client.expect_failures(request_ids)

@@ -10,10 +10,6 @@ from google.protobuf import json_format
 from .v1 import precision_pb2 as api
 
 
-def _word(verdict: api.Verdict) -> str:
-    return str(api.Verdict.Name(verdict)).removeprefix("VERDICT_")
-
-
 def printable(text: str) -> str:
     """One harmless line for a terminal."""
     return text if text.isprintable() else repr(text)[1:-1]
@@ -62,8 +58,7 @@ class Report:
             printable(f"{result.output}: {finding.rule}: {finding.note}")
             for result in self._fields.results
             for finding in result.findings
-            # Release 1 marks none as blind, and has this one.
-            if finding.blind or (finding.rule == "zeros_would_pass" and self.passed)
+            if finding.blind
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -76,9 +71,6 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        # A server of release 1 sends no text.
-        return self.proto.text.rstrip("\n") or "\n".join(
-            printable(f"{_word(one.verdict)} {one.output}: {one.summary}") for one in self.results
-        )
+        return self.proto.text.rstrip("\n")
 
     __repr__ = __str__

@@ -15,8 +15,10 @@ std::string Digits(double value, int digits) { return fmt::format("{:.{}g}", val
 
 // With as many digits, from `digits` on, as tell `value` from `other`.
 std::string Distinct(double value, double other, int digits) {
-  while (digits < 17 && Digits(value, digits) == Digits(other, digits)) ++digits;
-  return Digits(value, digits);
+  for (;; ++digits) {
+    std::string text = Digits(value, digits);
+    if (digits >= 17 || text != Digits(other, digits)) return text;
+  }
 }
 
 }  // namespace

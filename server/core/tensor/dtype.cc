@@ -136,6 +136,9 @@ std::span<const Dtype> AllDtypes() {
 }
 
 StatusOr<const Dtype*> FindDtype(std::string_view text) {
+  // Programs send the name itself, for each tensor of each check.
+  if (const auto own = std::ranges::find(AllDtypes(), text, &Dtype::name); own != AllDtypes().end())
+    return &*own;
   const std::string lower = Lowercase(Trim(text));
   std::string_view name = lower;
   for (const std::string_view prefix : {"torch.", "np.", "numpy.", "jnp.", "ml_dtypes.", "acl_"}) {

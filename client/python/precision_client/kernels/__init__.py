@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..client import Client
+from ..judges.client import Client
 from .draw import Draw
 from .findings import Coverage, KernelError
 from .options import Options

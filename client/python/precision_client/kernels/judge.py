@@ -7,12 +7,12 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .. import local
-from ..client import Client
-from ..devices import device_of
+from ..arrays.devices import device_of
 from ..errors import InputError
+from ..judges import engine
+from ..judges.client import Client
 from ..report import Report
-from ..request import SUBJECT_KEYWORDS
+from ..request.settings import SUBJECT_KEYWORDS
 from .calls import Outputs
 from .options import Options, RunningTest
 
@@ -35,7 +35,7 @@ class Judge(contextlib.ExitStack):
         }
         self._server = options.client or (test.client() if test else self.enter_context(Client()))
         # A hundred trials need not cross the network.
-        self._engine = Client.local() if local.is_installed() else self._server
+        self._engine = Client.local() if engine.is_installed() else self._server
         self._unpassed = test.unpassed(self._server) if test else []
         if not self._server.in_process:
             known = test.subject() if test else {"run_id": os.environ.get("PRECISION_RUN_ID", "")}

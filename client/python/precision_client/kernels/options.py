@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..client import Client
+from ..judges.client import Client
 from .findings import Coverage
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, PrecisionWarning
-from ..request import with_renames
+from ..request.builder import with_renames
 from . import taps
 from .dump import Writer, files_by_name
 from .members import map_tensors

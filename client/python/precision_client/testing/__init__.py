@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..client import Client
 from ..environment import variable
 from ..errors import Message, require_pass, warn_if_blind, worded
-from ..outputs import MOST_OUTPUTS
+from ..judges.client import Client
 from ..report import Report
-from ..request import Exactly
-from ..tensors import valid_text
+from ..request.outputs import MOST_OUTPUTS
+from ..request.settings import Exactly
+from ..request.tensors import valid_text
 from . import audit
 from .pairs import EXACT, Differ, Pair, Rules, pairs_of, plain_tolerances
 from .switches import switches

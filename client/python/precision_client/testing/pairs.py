@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import numbers
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..arrays import from_list
-from ..torch_arrays import as_array
+from ..arrays import as_array
+from ..arrays.python_values import from_list
 
 # rtol and atol. Every other dtype must be equal.
 _TOLERANCES = {
@@ -38,7 +39,9 @@ class Rules(NamedTuple):
     tolerates: bool  # Whether a tolerance other than 0 was given.
 
 
-class Pair(NamedTuple):
+@dataclasses.dataclass
+class Pair:
+    __slots__ = ("actual", "expected", "name", "tolerances")
     name: str
     actual: object
     expected: object
@@ -171,12 +174,13 @@ def _dlpack_pair(actual: Any, expected: Any, name: str, rules: Rules) -> Pair:
         _require_equal("devices", actual.__dlpack_device__(), expected.__dlpack_device__(), name)
     one: Any = as_array(actual)
     other: Any = as_array(expected)
-    _require_equal("shapes", tuple(one.shape), tuple(other.shape), name)
-    if rules.check_stride and one.place and other.place:
-        _require_equal("strides", one.place.strides, other.place.strides, name)
+    ours, theirs = one.form, other.form
+    _require_equal("shapes", ours.shape, theirs.shape, name)
+    if rules.check_stride and None not in (ours.strides, theirs.strides):
+        _require_equal("strides", ours.strides, theirs.strides, name)
     if rules.check_dtype:
-        _require_equal("dtypes", one.dtype, other.dtype, name)
-    return Pair(name, one, other, _loosest(one.dtype, other.dtype))
+        _require_equal("dtypes", ours.dtype, theirs.dtype, name)
+    return Pair(name, one, other, _loosest(ours.dtype, theirs.dtype))
 
 
 def _number_pair(actual: Any, expected: Any, name: str, rules: Rules) -> Pair:

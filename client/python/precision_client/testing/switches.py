@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..environment import variable
+from ..environment import any_is_set, variable
 from ..report import Report
 
 VARIABLES = {
@@ -13,6 +13,7 @@ VARIABLES = {
     "ignore_tolerances": "PRECISION_DROP_IN_IGNORE_TOLERANCES",
     "audit": "PRECISION_DROP_IN_AUDIT",
 }
+_NAMES = frozenset(name.encode() for name in VARIABLES.values())
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Switches:
         return self.given.get(name) or (variable(VARIABLES[name]) or "").strip()
 
     def any(self) -> bool:
-        return any(self.given.values()) or any(map(variable, VARIABLES.values()))
+        return any(self.given.values()) or any_is_set(_NAMES)
 
     def is_on(self, name: str) -> bool:
         return self.text(name).lower() not in ("", "0", "false")

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, SupportsFloat, SupportsIndex
+from collections.abc import Sequence
+from typing import Any
 
-from . import local
+from ..errors import InputError, Message, require_pass, warn_if_blind
+from ..report import Report
+from ..request.builder import Request
+from ..request.keywords import check, declared_as, in_keywords
+from ..v1 import history_pb2 as history
+from ..v1 import precision_pb2 as api
+from . import engine, server
 from .connection import Connection, read_file, read_tls
-from .direct import with_shortcut
-from .errors import InputError, Message, ServiceError, require_pass, warn_if_blind
-from .report import Report
-from .request import in_keywords, newest_feature, request_of
-from .submission import keep_tensors, submit
-from .v1 import history_pb2 as history
-from .v1 import precision_pb2 as api
 
 _IDS_AT_ONCE = 1000
 _NOWHERE: Any = object()
@@ -56,7 +55,7 @@ class Client:
         self._store_goldens = store_goldens
         self._keep_failures = keep_failures
         if not address:
-            if local.is_installed():
+            if engine.is_installed():
                 return
             raise InputError(
                 "no server is named; pass its HOST:PORT, set PRECISION_SERVER, or install the "
@@ -75,7 +74,6 @@ class Client:
         )
         credentials = read_tls(*files) if tls or any(files) else None
         self._connection = Connection(address, credentials, token.strip(), retries)
-        self._connection.sends_paths = server_paths
 
     @classmethod
     def local(cls) -> Client:
@@ -87,107 +85,19 @@ class Client:
         """Whether there is no server, so that nothing is recorded."""
         return self._connection is None
 
-    @with_shortcut
-    def check(
-        self,
-        actual: object,
-        golden: object,
-        baseline: object = None,
-        *,
-        standard: str = "",
-        op_type: object = None,
-        judge_as: object = None,
-        max_samples: int | None = None,
-        dtype: object = None,
-        golden_dtype: object = None,
-        baseline_dtype: object = None,
-        shape: Sequence[int] | None = None,
-        golden_shape: Sequence[int] | None = None,
-        format: str = "",
-        key: str = "",
-        project: str = "",
-        op: str = "",
-        device: str = "",
-        case_name: str = "",
-        build: str = "",
-        branch: str = "",
-        run_id: str = "",
-        host: str = "",
-        op_params: object = "",
-        labels: Mapping[str, object] | None = None,
-        request_id: str = "",
-        criteria: Mapping[str, Mapping[str, Any]] | None = None,
-        default_standard: str = "",
-        keep_going: bool = False,
-        check_dtype: bool | None = None,
-        build_order: int | None = None,
-        only: str | Iterable[str] = (),
-        skip: str | Iterable[str] = (),
-        rename: Mapping[str, str] | None = None,
-        order: Iterable[str] = (),
-        mask: object = None,
-        lengths: Iterable[SupportsIndex] | None = None,
-        length_axis: int = 1,
-        scales: object = None,
-        zero_points: object = None,
-        block: Sequence[int] | None = None,
-        scale_dtype: object = None,
-        scale_layout: str = "",
-        global_scale: SupportsFloat | None = None,
-        zero_point_dtype: object = None,
-        golden_scales: object = None,
-        golden_zero_points: object = None,
-        golden_block: Sequence[int] | None = None,
-        golden_scale_dtype: object = None,
-        golden_scale_layout: str = "",
-        golden_global_scale: SupportsFloat | None = None,
-        golden_zero_point_dtype: object = None,
-        packing: str = "",
-        golden_packing: str = "",
-        noise: object = None,
-        noise_dtype: object = None,
-        recorded: bool = True,
-        found_by_search: bool = False,
-        join: int | str | None = None,
-        **params: float,
-    ) -> Report:
-        """Judges `actual`. A wrong tensor gives a report that has not passed.
-
-        A tensor is an array of NumPy, PyTorch or DLPack, a buffer, a file's bytes or a path. Lists,
-        dicts and folders are several outputs. The keywords are the CLI's flags, and `params` are
-        the standard's, such as rtol. `criteria` maps the name of an output, or a pattern, to its
-        own standard and parameters. Raises InputError or ServiceError if there is no verdict; with
-        `keep_going`, only if there is none for any output.
-
-        `mask` broadcasts to the output, and hides the positions where it is 0. `lengths` makes one
-        for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
-        dequantised values. `noise` is the standard deviation of the error that each element may
-        have under roundoff. The server keeps no trace of a check that is not `recorded`.
-
-        With `join`, a list is the parts of one output, such as shards or decoding steps. They are
-        laid end to end along that axis, or added if it is "sum".
-        """
-        given = locals()
+    @declared_as(check)
+    def check(self, actual: Any, golden: Any, baseline: Any = None, **keywords: Any) -> Report:
+        operands = [actual, golden] if baseline is None else [actual, golden, baseline]
         try:
-            if self._connection is not None:
-                return Report(self._ask(self._connection, given))
-            return local.check(*request_of(given, by_path=True))
+            if self._connection is None:
+                return engine.check(Request(operands, keywords, True))
+            deadline = time.monotonic() + self._timeout
+            request = Request(operands, keywords, self._server_paths)
+            how = self._store_goldens, self._keep_failures, deadline
+            return Report(server.check(self._connection, request, *how))
         except InputError as error:
-            error.args = (in_keywords(str(error), given),)
+            error.args = (in_keywords(str(error)),)
             raise
-
-    def _ask(self, connection: Connection, given: Mapping[str, Any]) -> api.CheckReport:
-        deadline = time.monotonic() + self._timeout
-        header, streams = request_of(given, self._server_paths)
-        report = submit(connection, header, streams, self._store_goldens, deadline)
-        if self._keep_failures and report.verdict != api.VERDICT_PASS and not header.unrecorded:
-            keep_tensors(connection, header, streams, report, deadline)
-        if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
-            raise ServiceError("the reply has no verdict", "INTERNAL")
-        revision, feature = newest_feature(header)
-        if report.api_revision < revision:
-            raise ServiceError(f"this server is too old for {feature}", "UNIMPLEMENTED")
-        return report
 
     def assert_close(
         self,
@@ -227,7 +137,7 @@ class Client:
     def capabilities(self) -> api.Capabilities:
         """The judge's dtypes, formats, standards and limits."""
         if self._connection is None:
-            return local.capabilities()
+            return engine.capabilities()
         return self._connection.call(
             "PrecisionService/GetCapabilities",
             api.GetCapabilitiesRequest(),

@@ -13,10 +13,10 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
+from ..errors import InputError, PrecisionError, ServiceError, file_error
+from ..v1 import precision_pb2 as api
 from .channel import CallError, Channel, Target
-from .errors import InputError, PrecisionError, ServiceError, file_error
 from .relay import Relay
-from .v1 import precision_pb2 as api
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -84,7 +84,6 @@ class Connection:
         self._channels: dict[int, Channel | Relay] = {}
         self._opening: dict[int, threading.Lock] = {}
         self._outages = 0
-        self.sends_paths = False
         # After this many calls in a row have used up their retries, the next get none.
         self.patience = float("inf")
 
@@ -142,9 +141,7 @@ class Connection:
 
     def _translate(self, code: str, message: str, detail: bytes) -> PrecisionError:
         reason = api.ErrorDetail.FromString(detail).reason
-        # Release 1 sends no detail, but with no path in the call only the token can be refused.
-        denied = code == "PERMISSION_DENIED" and not self.sends_paths
-        if denied or reason == api.ErrorDetail.REASON_TOKEN_REFUSED:
+        if reason == api.ErrorDetail.REASON_TOKEN_REFUSED:
             code = "UNAUTHENTICATED"
         error = (
             InputError(message, code)

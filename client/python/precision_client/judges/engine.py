@@ -8,15 +8,15 @@ import importlib
 import importlib.util
 from typing import Any
 
-from .errors import InputError, ServiceError
-from .inputs import ROLES
-from .loans import LOAN, Loans
-from .report import Report
-from .submission import Streams
-from .v1 import precision_pb2 as api
+from ..errors import InputError, ServiceError
+from ..report import Report
+from ..request.builder import Request
+from ..v1 import precision_pb2 as api
+from ..version import __version__
+from .loans import Loans
 
 # Below this a check is over before anyone could interrupt it.
-BRIEF_BYTES = 128 << 20
+_BRIEF_BYTES = 128 << 20
 # By gRPC's numbers. Any other code is a fault of this machine.
 _BAD_INPUT = {
     3: "INVALID_ARGUMENT",
@@ -37,8 +37,13 @@ def _engine() -> Any:
         engine = importlib.import_module("precision_engine")
     except OSError as error:
         raise ServiceError(f"precision_engine cannot be loaded: {error}", "INTERNAL") from error
-    if not hasattr(engine, "add_text"):
-        raise ServiceError("precision_engine is too old for this client; upgrade it", "INTERNAL")
+    # pip only warns when it upgrades one wheel without the other.
+    if getattr(engine, "__version__", None) != __version__:
+        raise ServiceError(
+            f"precision_client {__version__} needs precision_engine of the same version; "
+            "install both wheels of one release",
+            "INTERNAL",
+        )
     return engine
 
 
@@ -83,32 +88,23 @@ class _LazyReport(Report):
         return super().warnings if self._warns else []
 
 
-def run(
-    request: bytes, loans: bytes, fragile: bool, long: bool, next_piece: int | None = None
-) -> Report:
-    engine = _engine()
-    call = engine.Call(request, len(request), loans, len(loans) // LOAN.size, next_piece, fragile)
-    return _LazyReport(_reply(*engine.run(call, long)), call)
-
-
-def check(header: api.CheckRequest, streams: Streams) -> Report:
-    sizes = {key: getattr(header.outputs[key[0]], ROLES[key[1]]).streamed_bytes for key in streams}
-    loans = Loans(streams, sizes)
-    callback = loans.feeder.callback() if loans.feeder.sources else None
+def check(request: Request) -> Report:
+    engine, message, count = _engine(), request.message, len(request.streams)
+    loans = Loans(request.streams)
+    callback = loans.feeder and loans.feeder.callback()
     address = callback and ctypes.cast(callback, ctypes.c_void_p).value
-    # Ctrl-C must not arrive within the callback, which could not pass it on.
-    long = callback or len(streams) < 2 * len(header.outputs) or sum(sizes.values()) > BRIEF_BYTES
-    header.want_text = False
+    # Ctrl-C must not arrive within the callback, which could not pass it on. Files have no streams.
+    long = bool(callback) or count < 2 * request.output_count or loans.size > _BRIEF_BYTES
+    call = engine.Call(message, len(message), loans.packed, count, address, loans.fragile)
     try:
-        report = run(header.SerializeToString(), loans.packed, loans.fragile, bool(long), address)
+        reply = _reply(*engine.run(call, long))
     except ServiceError:
-        if loans.feeder.faults:
+        if loans.feeder and loans.feeder.faults:
             raise loans.feeder.faults[0] from None
         raise
-    for array in loans.arrays:
-        if array.verify:
-            array.verify()
-    return report
+    for array in loans.to_verify:
+        array.verify()
+    return _LazyReport(reply, call)
 
 
 def capabilities() -> api.Capabilities:

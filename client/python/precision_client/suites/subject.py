@@ -12,8 +12,8 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import InputError
-from .tensors import valid_text
+from ..errors import InputError
+from ..request.tensors import valid_text
 
 # For each field, the first of these variables that is set.
 VARIABLES = {

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .arrays import slabs, view_at
+from .array import slabs, view_at
 
 # Large enough that the copies run at the speed of the bus.
 STAGE_BYTES = 8 << 20

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Optional
 
-from .arrays import from_list
-from .errors import InputError
+from ..arrays import plain_reader
+from ..arrays.python_values import from_list
+from ..errors import InputError
 from .parts import Joins, as_parts, depth, fields_of, gather_runs
 
 ABSENT = object()
@@ -14,16 +15,15 @@ ABSENT = object()
 MOST_OUTPUTS = 10_000
 
 
-class Output(NamedTuple):
-    name: str
-    # The actual, the golden and perhaps the baseline. Either of the first two may be ABSENT.
-    tensors: Sequence[object]
-    # Its mask, scales and the like, by their keywords.
-    others: Mapping[str, object]
+# Its name; the actual, the golden and perhaps the baseline, of which the first two may be ABSENT;
+# and its mask, scales and the like by their keywords, or None if it is only plain arrays.
+Output = tuple[str, Sequence[object], Optional[Mapping[str, object]]]
 
 
 def _members(others: Mapping[str, object], keys: Sequence[Any]) -> list[dict[str, object]]:
     """A lone mask or set of scales serves every output, and several are matched as those are."""
+    if not others:
+        return [{}] * len(keys)
     members: list[dict[str, object]] = [{} for _ in keys]
     for kind, given in others.items():
         several = dict(enumerate(given)) if isinstance(given, (list, tuple)) else given
@@ -40,12 +40,21 @@ def _count(nested: object) -> int:
 
 
 def pair(
-    tensors: Sequence[object], name: str, others: Mapping[str, object], joins: Joins | None = None
-) -> Iterator[Output]:
+    tensors: Sequence[object], name: str, others: Mapping[str, object], joins: Joins | None
+) -> list[Output]:
     """Matches dicts by key and lists by position. Nested ones get names such as "out.0".
 
     Under a join, the outermost list is the parts. A side with fewer levels of lists is whole.
     """
+    for one in tensors:
+        if not plain_reader(type(one)) or getattr(one, "is_nested", False):
+            return _take_apart(tensors, name, others, joins)
+    return [(name, tensors, others or None)]
+
+
+def _take_apart(
+    tensors: Sequence[object], name: str, others: Mapping[str, object], joins: Joins | None
+) -> list[Output]:
     where = f'output "{name}": ' if name else ""
     tensors = [fields_of(one) for one in tensors]
     depths = [depth(one) for one in tensors] if joins else [0]
@@ -68,15 +77,16 @@ def pair(
     mappings = [one for one in tensors if isinstance(one, Mapping)]
     lists = [one for one in tensors if isinstance(one, (list, tuple))]
     prefix = f"{name}." if name else ""
+    outputs: list[Output] = []
     if any(one is ABSENT for one in tensors[:2]):
-        yield Output(name, tensors[:2], {})
+        outputs.append((name, tensors[:2], {}))
     elif len(mappings) == len(tensors):
         if joins:
             mappings = [gather_runs(one, prefix, joins) for one in mappings]
         keys = list({**mappings[1], **mappings[0]})
-        for key, own in zip(keys, _members(others, keys)):
-            values = [one.get(key, ABSENT) for one in mappings]
-            yield from pair(values, f"{prefix}{key}", own, joins)
+        columns = [[one.get(key, ABSENT) for key in keys] for one in mappings]
+        for key, values, own in zip(keys, zip(*columns), _members(others, keys)):
+            outputs += pair(values, f"{prefix}{key}", own, joins)
     elif len(lists) == len(tensors):
         if len({len(one) for one in lists}) > 1:
             counts = zip(("the actual has", "the golden", "the baseline"), map(len, lists))
@@ -85,11 +95,12 @@ def pair(
                 + ", ".join(f"{role} {count}" for role, count in counts)
             )
         for place, own in enumerate(_members(others, range(len(lists[0])))):
-            yield from pair([one[place] for one in lists], f"{prefix}{place}", own, joins)
+            outputs += pair([one[place] for one in lists], f"{prefix}{place}", own, joins)
     elif any(one is ABSENT for one in tensors):
         raise InputError(f"{where}the baseline has no tensor of this name")
     elif mappings or lists:
         kinds = ", ".join(type(one).__name__ for one in tensors)
         raise InputError(f"{where}pass all lists, all dicts or all single tensors, not {kinds}")
     elif tensors[0] is not None or tensors[1] is not None:  # An optional output that is off.
-        yield Output(name, tensors, others)
+        outputs.append((name, tensors, others))
+    return outputs

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import SupportsIndex
 
-from .arrays import Array, cut
-from .errors import InputError
+from ..arrays import as_array
+from ..arrays.array import Array, cut, form_of
+from ..errors import InputError
 from .parts import Parts
-from .torch_arrays import as_array
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Lengths:
                 yield from cut(memoryview(b"\1" * length + bytes(full - length)))
 
         extents = [extent if at in (0, axis) else 1 for at, extent in enumerate(shape)]
-        return Array("bool", 1, extents, pieces)
+        return Array(form_of("bool", 1, tuple(extents)), pieces)
 
 
 def mask_for(
@@ -75,7 +75,7 @@ def mask_for(
 def _shape_of(tensor: object, join: str) -> Sequence[int] | None:
     if not isinstance(tensor, Parts):
         array = None if isinstance(tensor, (bytes, bytearray)) else as_array(tensor)
-        return array.shape if array else None
+        return array.form.shape if array else None
     shapes = [shape for one in tensor.members if (shape := _shape_of(one, join)) is not None]
     if len(shapes) < len(tensor.members):
         return None

@@ -8,8 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .arrays import Array
-from .errors import InputError
+from ..errors import InputError
 
 _RUN = re.compile(r"(.*)#([2-9]|[1-9][0-9]+)(\.grad)?", re.DOTALL)
 
@@ -37,7 +36,7 @@ def fields_of(value: Any) -> object:
     if getattr(value, "is_nested", False) is True:
         return list(value.unbind())
     is_record = hasattr(value, "__dataclass_fields__")
-    if not is_record or isinstance(value, (Mapping, type, Parts, Array)):
+    if not is_record or isinstance(value, (Mapping, type, Parts)):
         return value
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 

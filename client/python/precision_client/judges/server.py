@@ -8,17 +8,16 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
+from ..arrays.array import Array
+from ..errors import InputError, PrecisionError, ServiceError
+from ..request.builder import Request, Streams
+from ..request.inputs import ROLES
+from ..request.tensors import describe_file
+from ..request.wire import field_start
+from ..v1 import goldens_pb2 as store
+from ..v1 import history_pb2 as history
+from ..v1 import precision_pb2 as api
 from .connection import Connection
-from .errors import InputError, PrecisionError, ServiceError
-from .inputs import ROLES
-from .tensors import Declaration, Pieces, describe
-from .v1 import goldens_pb2 as store
-from .v1 import history_pb2 as history
-from .v1 import precision_pb2 as api
-from .wire import field_start
-
-# By the position of the output, and the role.
-Streams = Mapping[tuple[int, api.Role], Pieces]
 
 # Up to this, the tensors go in one message, which spares gRPC a thread to read the stream.
 _INLINE_BYTES = 1 << 20
@@ -30,7 +29,24 @@ _UPLOADS_AT_ONCE = 8
 _PARTS_AT_ONCE = 64
 
 
-def submit(
+def check(
+    connection: Connection,
+    request: Request,
+    store_goldens: bool,
+    keep_failures: bool,
+    deadline: float,
+) -> api.CheckReport:
+    header = api.CheckRequest.FromString(request.message)
+    header.want_text = True
+    report = _submit(connection, header, request.streams, store_goldens, deadline)
+    if keep_failures and report.verdict != api.VERDICT_PASS and not header.unrecorded:
+        _keep_tensors(connection, header, request.streams, report, deadline)
+    if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
+        raise ServiceError("the reply has no verdict", "INTERNAL")
+    return report
+
+
+def _submit(
     connection: Connection,
     header: api.CheckRequest,
     streams: Streams,
@@ -50,7 +66,7 @@ def submit(
     return _send(connection, header, streams, deadline)
 
 
-def keep_tensors(
+def _keep_tensors(
     connection: Connection,
     header: api.CheckRequest,
     streams: Streams,
@@ -74,26 +90,24 @@ def keep_tensors(
             kept.request.outputs.append(output)
             for role, field in ROLES.items():
                 tensor = getattr(kept.request.outputs[-1], field)
-                pieces = streams.get((index, role))
-                if tensor.path:
-                    read = api.Tensor()
-                    pieces = describe(tensor.path, Declaration(), read, by_path=False)
+                array = streams.get((index, role))
+                if path := tensor.path:
                     tensor.ClearField("folder")
-                    tensor.MergeFrom(read)
-                if pieces:
-                    tensor.sha256 = _store(connection, tensor.streamed_bytes, pieces, deadline)
+                    array = describe_file(path, tensor, by_path=False)
+                if array:
+                    tensor.sha256 = _store(connection, array, deadline)
         connection.call("HistoryService/KeepTensors", kept, history.KeepTensorsResponse, deadline)
     except PrecisionError as error:
         report.notes.append(f"the tensors were not kept: {error}")
         report.text += f"note: {report.notes[-1]}\n" if report.text else ""
 
 
-def _store(connection: Connection, size: int, pieces: Pieces, deadline: float) -> str:
-    digest = _sha256(pieces, deadline)
+def _store(connection: Connection, array: Array, deadline: float) -> str:
+    digest = _sha256(array, deadline)
     asked = store.FindMissingGoldensRequest(digests=[digest])
     reply = store.FindMissingGoldensResponse
     missing = connection.call("GoldenService/FindMissingGoldens", asked, reply, deadline).digests
-    if missing and not _upload(connection, digest, size, pieces, deadline):
+    if missing and not _upload(connection, digest, array, deadline):
         raise InputError("the server's store has no room for them")
     return digest
 
@@ -107,7 +121,7 @@ def _send(
         request.CopyFrom(header)
         for (index, role), tensor in tensors.items():
             if tensor.WhichOneof("source") == "streamed_bytes":
-                data = b"".join(map(bytes, streams[index, role]()))
+                data = b"".join(map(bytes, streams[index, role].file()))
                 getattr(request.outputs[index], ROLES[role]).data = data
         return connection.call("PrecisionService/Check", request, api.CheckReport, deadline)
 
@@ -136,7 +150,7 @@ def _side_by_side(
         for role, field in ROLES.items()
         if (size := getattr(header.outputs[index], field).streamed_bytes)
     }
-    pieces = {key: streams[key]() for key in sizes}
+    pieces = {key: streams[key].file() for key in sizes}
     sent = dict.fromkeys(sizes, 0)
     # A mask or scales may be needed whole before anything can be compared.
     small = max(sizes.values(), default=0) // 8
@@ -156,16 +170,16 @@ def _side_by_side(
 
 
 def _cannot_store(error: PrecisionError) -> bool:
-    return isinstance(error, InputError) or error.code in ("FAILED_PRECONDITION", "UNIMPLEMENTED")
+    return isinstance(error, InputError) or error.code == "FAILED_PRECONDITION"
 
 
 def _digests(streams: Streams, deadline: float) -> dict[str, list[int]]:
     """The outputs that have each golden. The check will report one that cannot be read."""
     users: dict[str, list[int]] = {}
-    for (index, role), pieces in streams.items():
+    for (index, role), array in streams.items():
         if role == api.ROLE_GOLDEN:
             with contextlib.suppress(InputError):
-                users.setdefault(_sha256(pieces, deadline), []).append(index)
+                users.setdefault(_sha256(array, deadline), []).append(index)
     return users
 
 
@@ -192,9 +206,8 @@ def _with_stored_goldens(
     stored.CopyFrom(header)
 
     def is_there(digest: str) -> bool:
-        first = users[digest][0]
-        size, pieces = header.outputs[first].golden.streamed_bytes, streams[first, api.ROLE_GOLDEN]
-        return digest not in missing or _upload(connection, digest, size, pieces, deadline)
+        array = streams[users[digest][0], api.ROLE_GOLDEN]
+        return digest not in missing or _upload(connection, digest, array, deadline)
 
     # Each upload waits a round trip or two, so several go at once.
     with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
@@ -204,24 +217,23 @@ def _with_stored_goldens(
     return stored
 
 
-def _sha256(pieces: Pieces, deadline: float) -> str:
+def _sha256(array: Array, deadline: float) -> str:
     digest = hashlib.sha256()
-    for piece in pieces():
+    for piece in array.file():
         if time.monotonic() > deadline:
             raise ServiceError("the deadline passed while a golden was hashed", "DEADLINE_EXCEEDED")
         digest.update(piece)
     return digest.hexdigest()
 
 
-def _upload(
-    connection: Connection, digest: str, size: int, pieces: Pieces, deadline: float
-) -> bool:
+def _upload(connection: Connection, digest: str, array: Array, deadline: float) -> bool:
     """False if the server cannot store it."""
 
     def messages() -> Iterator[bytes]:
+        size = len(array.form.header) + array.form.size
         header = store.UploadGoldenRequest.Header(sha256=digest, size=size)
         yield store.UploadGoldenRequest(header=header).SerializeToString()
-        for piece in pieces():
+        for piece in array.file():
             yield field_start(store.UploadGoldenRequest.DATA_FIELD_NUMBER, len(piece)) + piece
 
     try:

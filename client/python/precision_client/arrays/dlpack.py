@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
+import math
+import operator
+from collections.abc import Iterator
 from typing import Any
 
-from .errors import InputError
+from ..errors import InputError
+from .array import PIECE_BYTES, Array, cut, form_of, row_major, view_at
 
 CPU = 1
 OTHER_DEVICE = 12
@@ -51,7 +56,7 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
-def export(array: Any) -> tuple[Tensor, object]:
+def _export(array: Any) -> tuple[Tensor, object]:
     """The array on the CPU, and the capsule that keeps it there. A device's is copied."""
     try:
         here = array.__dlpack_device__()[0] == CPU
@@ -59,3 +64,31 @@ def export(array: Any) -> tuple[Tensor, object]:
     except (BufferError, RuntimeError, TypeError) as error:
         raise InputError(f"a {type(array).__name__} cannot lend its memory: {error}") from error
     return Tensor.from_address(_pointer_in(capsule, b"dltensor")), capsule
+
+
+def from_dlpack(value: object) -> Array:
+    tensor, capsule = _export(value)
+    dtype, width, shape = tensor.dtype(), tensor.bits // 8, tuple(tensor.shape[: tensor.ndim])
+    packed, address = row_major(shape), (tensor.data or 0) + tensor.byte_offset
+    strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else packed
+    # The axes from here on lie in one run of memory.
+    inner = len(shape)
+    while inner and (shape[inner - 1] == 1 or strides[inner - 1] == packed[inner - 1]):
+        inner -= 1
+    run = math.prod(shape[inner:]) * width
+
+    def pieces() -> Iterator[memoryview]:
+        piece = bytearray()
+        for index in itertools.product(*map(range, shape[:inner])):
+            start = address + width * sum(map(operator.mul, index, strides))
+            for part in cut(view_at(start, run, capsule)):
+                piece += part
+                if len(piece) >= PIECE_BYTES:
+                    yield memoryview(piece)
+                    piece = bytearray()
+        yield from cut(memoryview(piece))
+
+    lendable = address and all(step >= 0 for step in strides)
+    array = Array(form_of(dtype, width, shape, strides if lendable else None), pieces)
+    array.address = address if lendable else 0
+    return array

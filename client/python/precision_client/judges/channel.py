@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import grpc
+
+from ..version import __version__
 
 _OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
@@ -24,7 +27,8 @@ _OPTIONS = (
     ("grpc.keepalive_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
-
+# Any other status may be gRPC's own, and then has no trailers.
+_ANSWERS = {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "PERMISSION_DENIED", "UNIMPLEMENTED"}
 
 # grpcio takes a channel down on other threads. In 1.51 a fork in that time can hang or abort the
 # parent, and such hangs are reported up to 1.55. Nothing tells when those threads are done, so a
@@ -101,10 +105,20 @@ class Channel:
         time.sleep(max(end - time.monotonic(), 0))
 
 
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", version)]
+
+
 def _reply(send: Any, *arguments: object) -> bytes:
+    """Refuses the answer of an older server, which has skipped the fields that it does not know."""
     try:
-        reply: bytes = send(*arguments)
+        reply, call = send.with_call(*arguments)
     except grpc.RpcError as error:
-        detail = dict(error.trailing_metadata() or ()).get("precision-error-bin", b"")
-        raise CallError(error.code().name, error.details() or "", detail) from None
-    return reply
+        reply, call = None, error
+    code, trailers = call.code().name, dict(call.trailing_metadata() or ())
+    if code in _ANSWERS and _numbers(trailers.get("precision-version", "")) < _numbers(__version__):
+        older = f"the server is older than this client, which is {__version__}"
+        raise CallError("UNIMPLEMENTED", f"{older}; upgrade the server first", b"")
+    if code != "OK":
+        raise CallError(code, call.details() or "", trailers.get("precision-error-bin", b""))
+    return cast(bytes, reply)

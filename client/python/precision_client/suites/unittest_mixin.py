@@ -9,9 +9,9 @@ import unittest
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
-from .client import Client
-from .devices import device_of
-from .report import Report
+from ..arrays.devices import device_of
+from ..judges.client import Client
+from ..report import Report
 from .subject import default_subject, numbered
 
 

@@ -1,0 +1,1 @@
+"""Who gives the verdict: a server, or the engine in this process."""

@@ -1,0 +1,1 @@
+"""From the arguments of a check to a request and the bytes that go with it."""

@@ -1,0 +1,1 @@
+"""What the pytest plugin and the mixin for unittest have in common, and that mixin."""
