@@ -14,7 +14,7 @@ target_link_options(engine_module PRIVATE
 set(package ${PROJECT_BINARY_DIR}/python/precision_engine)
 set_target_properties(engine_module PROPERTIES OUTPUT_NAME precision_engine
   LIBRARY_OUTPUT_DIRECTORY ${package})
-configure_file(engine/precision_engine/__init__.py ${package}/__init__.py COPYONLY)
+configure_file(engine/precision_engine/__init__.py ${package}/__init__.py @ONLY)
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.cc)
 list(FILTER commands EXCLUDE REGEX "main.cc$")
@@ -25,4 +25,4 @@ target_link_libraries(precision PRIVATE precision_cli CLI11::CLI11)
 precision_fast_start(precision cli ${PRECISION_CLIENT_LIBRARIES})
 
 precision_precompile(precision_cli precision_client HEADERS <precision/v1/history.pb.h>)
-target_precompile_headers(precision_local REUSE_FROM precision_tensor)
+precision_reuse_precompiled(precision_tensor precision_local)

@@ -8,7 +8,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/precision TYPE INCLUDE FILES_M
 install(DIRECTORY proto/precision TYPE INCLUDE)
 install(FILES deploy/systemd/precisiond.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 
 list(TRANSFORM PRECISION_CLIENT_LIBRARIES PREPEND precision_ OUTPUT_VARIABLE libraries)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/precision)

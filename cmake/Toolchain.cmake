@@ -18,9 +18,15 @@ include(GNUInstallDirs)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # These settings let builds in other folders share the cache.
+  # These settings let other checkouts share the cache, with precompiled headers and with files that
+  # were generated a moment ago. No flag or definition may hold the path of the checkout.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-      CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+      CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
+  # Clang writes that path into a precompiled header.
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+  endif()
 endif()
 
 # Verdicts depend on IEEE arithmetic: no fused multiply-add, and never -ffast-math.
@@ -55,8 +61,13 @@ endfunction()
 # given too, and the others use that. They must have the same flags.
 function(precision_precompile first)
   cmake_parse_arguments(ARG "" "" "HEADERS" ${ARGN})
-  target_precompile_headers(${first} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h ${ARG_HEADERS})
-  foreach(other IN LISTS ARG_UNPARSED_ARGUMENTS)
+  # In angle brackets it is found among the include folders, and its path is written nowhere.
+  target_precompile_headers(${first} PRIVATE <cmake/precompiled.h> ${ARG_HEADERS})
+  precision_reuse_precompiled(${first} ${ARG_UNPARSED_ARGUMENTS})
+endfunction()
+
+function(precision_reuse_precompiled first)
+  foreach(other IN LISTS ARGN)
     target_precompile_headers(${other} REUSE_FROM ${first})
   endforeach()
 endfunction()

@@ -2,7 +2,7 @@
 # What each of ./run's commands needs, and how it is installed.
 
 build_packages=(
-  cmake g++ ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc libprotobuf-dev
+  ccache cmake g++ ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc libprotobuf-dev
   libgrpc-dev libgrpc++-dev libabsl-dev libspdlog-dev prometheus-cpp-dev libhwy-dev libcli11-dev
   nlohmann-json3-dev libcpp-httplib-dev libssl-dev libc-ares-dev libre2-dev zlib1g-dev
   libcurl4-openssl-dev libsqlite3-dev libpq-dev libjs-chart.js libgtest-dev libgmock-dev
@@ -25,7 +25,7 @@ arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 # In place of the first three lists, with PRECISION_DEPS=conda. It has no HAProxy or PgBouncer.
 conda_packages=(
   gcc=14 gxx=14 "sysroot_linux-$([[ $HOSTTYPE == aarch64 ]] && echo aarch64 || echo 64)=2.28"
-  patchelf pip setuptools cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
+  ccache patchelf pip setuptools cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
   cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock benchmark isa-l nodejs
   dlpack icu python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql prometheus git
 )
@@ -39,6 +39,9 @@ test_all_tools=(
 triton_tools=(python=3.12 pytorch-cpu triton numpy grpcio protobuf pytest)
 
 deps=${PRECISION_DEPS:-$(command -v apt-get >/dev/null && echo debian || echo conda)}
+
+# What is dear to make lies outside the checkout, as ccache's files do, so that every clone has it.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/precision
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -64,18 +67,22 @@ need() {
 
 need_conda() {
   need_tools conda "${conda_packages[@]}"
-  local prefix=$PWD/build-tools/conda
+  local prefix=$cache/conda
   # conda-forge lacks the dashboard's one script.
   [[ -d $prefix/node_modules/chart.js ]] ||
     npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$prefix" chart.js@3.9.1 >&2
-  export CC=$prefix/bin/gcc CXX=$prefix/bin/g++ CMAKE_PREFIX_PATH=$prefix PRECISION_TEST_DEPS=conda
+  export CC=$prefix/bin/gcc CXX=$prefix/bin/g++ CMAKE_PREFIX_PATH=$prefix PRECISION_TEST_CONDA=$prefix
   export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
 }
 
-# need_tools NAME PACKAGE... makes the environment build-tools/NAME, and puts it first on PATH.
+# need_tools NAME PACKAGE... makes the environment $cache/NAME, and puts it first on PATH.
 need_tools() {
-  local prefix=$PWD/build-tools/$1
+  local prefix=$cache/$1 lock
   shift
+  # Another checkout may be installing it.
+  mkdir -p "$cache"
+  exec {lock}>"$prefix.lock"
+  flock "$lock"
   if [[ $(cat "$prefix/wanted" 2>/dev/null) != "$*" ]]; then
     if ! command -v micromamba >/dev/null; then
       echo "This command needs micromamba on PATH, to install from conda-forge: $*" >&2
@@ -86,5 +93,6 @@ need_tools() {
     micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@" >&2
     echo "$*" >"$prefix/wanted"
   fi
+  exec {lock}>&-
   PATH=$prefix/bin:$PATH
 }

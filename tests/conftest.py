@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import os
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from precision_client import Client
 from support.postgres import Postgres
 from support.programs import BUILD, SANITIZED, Server
+from support.team import Team
 
 # Settings for a real server must not reach the tests.
 for name in list(os.environ):
@@ -77,6 +79,34 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         return ("--state-dir", tmp_path / "state")
     return ("--database", request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture
+def team(serve, store):
+    server = serve(*store)
+    with Client(server.address) as client:
+        yield Team(server, client)
+
+
+@pytest.fixture
+def farm(serve, store, tmp_path):
+    """A server to ask, and a function that submits one error to each replica in turn."""
+    replicas = store[0] == "--database"
+    flags = (*store, "--state-dir", tmp_path / "shared") if replicas else store
+    servers = [serve(*flags) for _ in range(1 + replicas)]
+    clients = [Client(server.address) for server in servers]
+    turns = itertools.cycle(clients)
+
+    def submit(error, build, case_name="c", **options):
+        usual = {"op": "matmul", "branch": "main", "atol": 1, "rtol": 0}
+        actual = np.asarray(error, float)
+        return next(turns).check(
+            actual, np.zeros_like(actual), build=build, case_name=case_name, **usual | options
+        )
+
+    yield servers[0], submit
+    for client in clients:
+        client.close()
 
 
 @pytest.fixture(params=["local", "streamed", "--server-paths", "--store-goldens"])

@@ -12,7 +12,7 @@ from support.programs import CONDA, free_port, run
 
 class Postgres:
     def __init__(self):
-        self._bin = CONDA / "bin" if CONDA else max(Path("/usr/lib/postgresql").glob("*/bin"))
+        self._bin = Path(CONDA, "bin") if CONDA else max(Path("/usr/lib/postgresql").glob("*/bin"))
         self.psql = self._bin / "psql"
         self._folder = Path(tempfile.mkdtemp(prefix="precision-postgres-"))
         self._port = free_port()

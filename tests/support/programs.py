@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("PRECISION_TEST_BUILD", "build")
 BIN = BUILD / "bin"
 # The environment that has the tests' programs, where they are not Debian's.
-CONDA = ROOT / "build-tools/conda" if os.environ.get("PRECISION_TEST_DEPS") == "conda" else None
+CONDA = os.environ.get("PRECISION_TEST_CONDA")
 SANITIZED = "PRECISION_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
 
 

@@ -4,7 +4,7 @@ import inspect
 import re
 
 import precision_client
-from precision_client import pytest_plugin
+from precision_client import kernels, pytest_plugin, testing
 from support.programs import BIN, run
 
 
@@ -54,6 +54,8 @@ def python_api():
     """The parameters of each public function and method, and the bases of each class."""
     found = {}
     public = {name: getattr(precision_client, name) for name in precision_client.__all__}
+    for module in (testing, kernels):
+        public |= {f"{module.__name__}.{name}": getattr(module, name) for name in module.__all__}
     for name, value in (public | {"Precision": pytest_plugin.Precision}).items():
         if inspect.isfunction(value):
             found[name] = _parameters(value)

@@ -29,7 +29,7 @@ class Caller {
   StatusOr<v1::CheckReport> Check(const v1::CheckRequest& request) const {
     grpc::ClientContext context;
     v1::CheckReport report;
-    RETURN_IF_ERROR(FromGrpc(stub_->Check(&context, request, &report)));
+    RETURN_IF_ERROR(StatusOfCall(context, stub_->Check(&context, request, &report)));
     return report;
   }
 
@@ -41,7 +41,7 @@ class Caller {
       if (!stream->Write(message)) break;
     }
     stream->WritesDone();
-    RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+    RETURN_IF_ERROR(StatusOfCall(context, stream->Finish()));
     return report;
   }
 

@@ -1,0 +1,49 @@
+"""What each release offered is all still there. Its folder in tests/compat never changes."""
+
+import json
+
+import pytest
+
+from support import surface
+from support.programs import ROOT, cli, free_port
+
+
+@pytest.fixture(params=["release1", "release2", "release3"])
+def release(request):
+    return json.loads((ROOT / "tests/compat" / request.param / "surface.json").read_text())
+
+
+def test_flags_keep_their_names_and_defaults(release):
+    now = surface.flags()
+    for command, flags in release["flags"].items():
+        assert flags.items() <= now[command].items(), command
+
+
+def test_metrics_keep_their_names_types_and_labels(release, server):
+    assert release["metrics"].items() <= surface.metrics(server).items()
+
+
+def test_standards_parameters_dtypes_formats_and_limits_keep_their_names(release, server):
+    now = surface.capabilities(server)
+    for kind, names in release["capabilities"].items():
+        assert set(names) <= set(now[kind]), kind
+
+
+def test_python_takes_the_same_calls(release):
+    api = surface.python_api()
+    for name, before in release["python"].items():
+        now = api[name]
+        assert set(before) <= set(now), name
+        if not name.endswith(" bases"):
+            positional = [one for one in before if one.startswith("positional")]
+            assert now[: len(positional)] == positional, name
+            assert all("=" in added for added in set(now) - set(before)), name
+
+
+@pytest.mark.usefixtures("files")
+def test_exit_statuses():
+    cli("check", "good.npy", "golden.npy", expect=0)
+    cli("check", "bad.npy", "golden.npy", expect=1)
+    cli("check", "gone.npy", "golden.npy", expect=2)
+    down = ("--server", f"127.0.0.1:{free_port()}", "--retries", 0)
+    cli("check", "good.npy", "golden.npy", *down, expect=3)

@@ -1,0 +1,36 @@
+"""Which dtype an entry of a policy is matched by."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.checks import result_of, saved
+from support.programs import cli
+
+pytestmark = pytest.mark.usefixtures("files")
+
+VALUES = np.round(np.random.default_rng(1).standard_normal((6, 4)), 3).astype("f4")
+
+
+def test_no_dtype_steers_a_check_past_an_enforced_entry():
+    lax = {"name": "lax", "dtype": "bfloat16", "criteria": {"standard": "allclose"}}
+    strict = {
+        "name": "strict",
+        "dtype": "float32",
+        "enforce": True,
+        "criteria": {"standard": "ulp"},
+    }
+    Path("policy.json").write_text(json.dumps({"entries": [lax, strict]}))
+    words = (saved(VALUES * 1.01), saved(VALUES), "--policy", "policy.json")
+    assert cli("check", *words, "--judge-as", "bfloat16", expect=None).returncode != 0
+
+
+def test_a_policy_s_dtype_is_that_of_the_codes():
+    entry = {"name": "codes", "dtype": "int8", "criteria": {"standard": "quantized"}}
+    Path("policy.json").write_text(json.dumps({"entries": [entry]}))
+    scale = abs(VALUES).max() / 127
+    flags = ("--global-scale", scale, "--policy", "policy.json")
+    result = result_of(np.rint(VALUES / scale).astype("i1"), VALUES, *flags, expect=0)
+    assert result["criteria"]["standard"] == "quantized"

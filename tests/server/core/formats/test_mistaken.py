@@ -1,0 +1,49 @@
+"""Text is told from raw floats, whichever tool wrote it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.checks import error_of, result_of
+
+pytestmark = pytest.mark.usefixtures("files")
+
+VALUES = np.round(np.random.default_rng(1).standard_normal((6, 4)), 3).astype("f4")
+FLOATS = ("--dtype", "float32")
+
+
+def table(values, cell="{:.3f}", between=",", end="\n"):
+    return "".join(between.join(map(cell.format, row)) + end for row in values)
+
+
+WRITERS = {
+    "semicolons": lambda x: table(x, between=";", end="\r\n"),
+    "decimal commas": lambda x: table(x, between=";").replace(".", ","),
+    "quotes": lambda x: "\ufeff" + table(x, '"{:.3f}"'),
+    "a stated separator": lambda x: "sep=;\n" + table(x, between=";"),
+    "trtexec": lambda x: json.dumps(
+        [{"name": "y", "dimensions": "6x4", "values": x.astype("f8").round(3).ravel().tolist()}]
+    ),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_numbers_as_text_are_read(writer, way):
+    for values, expect in ((VALUES, 0), (VALUES[::-1], 1)):
+        Path("saved").write_text(WRITERS[writer](values))
+        result_of("saved", VALUES, *FLOATS, *way, expect=expect)
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b,c\n1,2,3\n", '{"scores": [1.5, 2.5]}\n\n', "0: 1.5\n1: 2.5\n\n\n"]
+)
+def test_other_text_is_never_taken_for_raw_floats(text):
+    Path("saved").write_text(text)
+    assert "--format" in error_of("saved", "saved", *FLOATS)
+
+
+def test_raw_floats_may_start_like_text():
+    Path("raw").write_bytes(b"3#\x80?" * 8)
+    assert result_of("raw", np.frombuffer(b"3#\x80?" * 8, "f4"), *FLOATS, expect=0)

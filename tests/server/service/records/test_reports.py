@@ -1,0 +1,81 @@
+"""Stored reports, against both databases."""
+
+import pytest
+
+from precision_client import Client
+from support.calls import Load
+from support.programs import wait_for
+
+pytestmark = pytest.mark.usefixtures("files")
+
+
+def test_reports_come_back_whole_after_a_restart(serve, store):
+    server = serve(*store)
+    name = "'); DROP TABLE reports; -- ?%\\ 矩阵"
+    sent = server.json("check", "bad.npy", "golden.npy", "--case", name, expect=1)
+    assert sent["storage"] == "STORAGE_STORED"
+    server.cli("check", "gone.npy", "golden.npy", "--op", "crash", expect=2)
+    server.stop()
+    server = serve(*store)
+    assert server.json("history", "show", sent["report_id"]) == sent
+    assert server.reports("--case", name) == [sent]
+    (error,) = server.reports("--verdict", "error")
+    assert error["subject"]["op"] == "crash"
+    assert "gone.npy" in error["error"]
+    assert "no report" in server.cli("history", "show", "nothing", expect=2).stderr
+
+
+def test_lists_are_filtered_and_paged_and_runs_summed(serve, store):
+    server = serve(*store)
+    with Client(server.address) as client:
+        for i in range(1100):
+            client.check(i / 1000, 0.0, atol=1, op=f"op{i % 2}\0", case_name=str(i), run_id="r")
+    cases = [int(report["subject"]["case_name"]) for report in server.reports()]
+    assert cases == list(range(1099, -1, -1))
+    assert len(server.json("history", "--limit", 3)["reports"]) == 3
+    assert len(server.reports("--verdict", "fail", "--since", "1d")) == 99
+    assert server.reports("--until", "2020-01-01") == []
+    summary = server.json("history", "run", "r")
+    assert summary["tally"] == {"passes": "1001", "failures": "99"}
+    assert summary["nearest"][0]["tolerance_used"] == 1
+    assert "1001 passed, 99 failed" in server.cli("history", "run", "r").stdout
+
+
+def test_a_retry_counts_once_but_another_outcome_is_kept(serve, store):
+    server = serve(*store)
+    first = server.json("check", "good.npy", "golden.npy", "--request-id", "x")
+    server.stop()
+    server = serve(*store)
+    again = server.json("check", "good.npy", "golden.npy", "--request-id", "x")
+    server.cli("check", "bad.npy", "golden.npy", "--request-id", "x", expect=1)
+    assert again["report_id"] == first["report_id"]
+    assert [one["verdict"] for one in server.reports()] == ["VERDICT_FAIL", "VERDICT_PASS"]
+    assert server.metric("checks_total") == 1
+
+
+def test_kill_under_load_loses_no_acknowledged_report(serve, store):
+    server = serve(*store)
+    with Load(server.address, retries=0) as load:
+        wait_for(lambda: len(load.acknowledged) > 200)
+        server.kill()
+    assert set(load.acknowledged) <= {report["request_id"] for report in serve(*store).reports()}
+
+
+def test_verdicts_outlive_a_database_that_hangs_or_goes_away(serve, postgres):
+    def storage():
+        return server.json("check", "bad.npy", "golden.npy", expect=1)["storage"]
+
+    server = serve("--database", postgres.new_database(), "--store-timeout-seconds", 1)
+    assert storage() == "STORAGE_STORED"
+    with postgres.hung():
+        assert storage() == "STORAGE_NOT_STORED"
+    wait_for(lambda: storage() == "STORAGE_STORED")
+    postgres.stop()
+    try:
+        assert "not stored" in server.cli("check", "good.npy", "golden.npy").stdout
+        server.cli("history", "--retries", 0, expect=3)
+        assert server.get("/")[0] == 503
+        assert server.metric("unstored_reports_total") >= 2
+    finally:
+        postgres.start()
+    wait_for(lambda: storage() == "STORAGE_STORED")
