@@ -3,10 +3,6 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <optional>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include "client/cli/folders.h"
 #include "server/core/base/descriptor.h"

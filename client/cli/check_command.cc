@@ -25,7 +25,6 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
 #include "server/core/report/presentation.h"
-#include "server/core/report/report_page.h"
 #include "server/core/report/terminal.h"
 
 namespace precision {

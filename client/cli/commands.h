@@ -1,7 +1,6 @@
 // The commands of `precision`, apart from how their flags are parsed.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -1,7 +1,6 @@
 #include "client/cli/completion.h"
 
 #include "precision/local_judge.h"
-#include "server/core/base/status.h"
 #include "server/core/base/text.h"
 
 namespace precision {

@@ -130,10 +130,10 @@ Status FlakyCommand(const Client& client, const HistoryQuery& query) {
       ForEachPage(client, &Client::ListFlaky, query, [&](const v1::ListFlakyResponse& page) {
         for (const v1::Flaky& flaky : page.flaky()) {
           items.push_back(query.json ? ToJson(flaky) : "");
-          table.AddRow(
-              {SeriesLine(flaky.series()), ShortBuild(flaky.build()), std::to_string(flaky.runs()),
-               std::to_string(flaky.failures()), flaky.series().series_id(),
-               flaky.has_time() ? TimeText(flaky.time().seconds()) : "", flaky.failed_report_id()});
+          table.AddRow({SeriesLine(flaky.series()), ShortBuild(flaky.build()),
+                        std::to_string(flaky.runs()), std::to_string(flaky.failures()),
+                        flaky.series().series_id(), TimeText(flaky.time().seconds()),
+                        flaky.failed_report_id()});
         }
       }));
   Print(query.json      ? JsonList("flaky", items)

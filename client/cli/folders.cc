@@ -1,9 +1,7 @@
 #include "client/cli/folders.h"
 
-#include <algorithm>
 #include <array>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <utility>
 

@@ -1,9 +1,6 @@
 // precision history, and its subcommands for one report and one run.
 
-#include <absl/time/clock.h>
-
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -13,7 +10,6 @@
 #include "precision/report.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
-#include "server/core/base/numbers.h"
 #include "server/core/base/times.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/report/comparison_text.h"

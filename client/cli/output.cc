@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"

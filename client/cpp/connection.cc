@@ -4,8 +4,6 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
-#include <chrono>
-#include <memory>
 #include <random>
 #include <string>
 #include <string_view>
@@ -17,7 +15,6 @@
 #include "server/core/base/address.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/text.h"
-#include "server/core/check/error_detail.h"
 
 namespace precision {
 namespace {

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "client/engine/lent_array.h"

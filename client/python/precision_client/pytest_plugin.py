@@ -126,44 +126,26 @@ class _Summary:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("precision")
-    group.addoption("--precision-server", metavar="HOST:PORT", help="default: $PRECISION_SERVER")
-    group.addoption(
-        "--precision-store-goldens",
-        action="store_true",
-        help="upload a golden only if the server lacks it",
-    )
-    group.addoption(
-        "--precision-keep-failures",
-        action="store_true",
-        help="leave the tensors of a failed check on the server, for precision fetch",
-    )
-    group.addoption(
-        "--precision-standard",
-        metavar="NAME",
-        help="for checks that name none, such as roundoff; default: $PRECISION_STANDARD",
-    )
-    group.addoption(
-        "--precision-drop-in-standard",
-        metavar="NAME",
-        help="for each testing.assert_close that states no tolerance; "
-        f"default: ${SWITCHES['standard']}",
-    )
-    group.addoption(
-        "--precision-drop-in-ignore-tolerances",
-        action="store_true",
-        help="and for those that state one, unless they ask for equality",
-    )
-    group.addoption(
-        "--precision-drop-in-audit",
-        action="store_true",
-        help="list each testing.assert_close that is too loose, with a tolerance that would do",
-    )
-    group.addoption("--precision-trials", type=int, metavar="N", help="for every check_kernel")
-    group.addoption("--precision-seed", type=int, metavar="N", help="for every check_kernel")
+    def add(name: str, metavar: str | None, text: str, **how: Any) -> None:
+        how |= {"metavar": metavar} if metavar else {"action": "store_true"}
+        parser.getgroup("precision").addoption(f"--precision-{name}", help=text, **how)
+
+    add("server", "HOST:PORT", "default: $PRECISION_SERVER")
+    add("store-goldens", None, "upload a golden only if the server lacks it")
+    kept = "leave the tensors of a failed check on the server, for precision fetch"
+    add("keep-failures", None, kept)
+    unnamed = "for checks that name none, such as roundoff; default: $PRECISION_STANDARD"
+    add("standard", "NAME", unnamed)
+    unstated = "for each testing.assert_close that states no tolerance"
+    add("drop-in-standard", "NAME", f"{unstated}; default: ${SWITCHES['standard']}")
+    stated = "and for those that state one, unless they ask for equality"
+    add("drop-in-ignore-tolerances", None, stated)
+    loose = "list each testing.assert_close that is too loose, with a tolerance that would do"
+    add("drop-in-audit", None, loose)
+    add("trials", "N", "for every check_kernel", type=int)
+    add("seed", "N", "for every check_kernel", type=int)
     for field, names in VARIABLES.items():
-        flag = "--precision-" + field.replace("_", "-")
-        group.addoption(flag, metavar="TEXT", help=f"default: ${names[0]}")
+        add(field.replace("_", "-"), "TEXT", f"default: ${names[0]}")
 
 
 def pytest_configure(config: pytest.Config) -> None:

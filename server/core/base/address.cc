@@ -3,8 +3,6 @@
 #include <arpa/inet.h>
 
 #include <optional>
-#include <string>
-#include <string_view>
 
 #include "server/core/base/numbers.h"
 

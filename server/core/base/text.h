@@ -12,9 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-
 namespace precision {
 
 inline absl::string_view Absl(std::string_view text) { return {text.data(), text.size()}; }

@@ -3,7 +3,6 @@
 #include <array>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "server/core/check/measurement.h"
 #include "server/core/check/part_fault.h"

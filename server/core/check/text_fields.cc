@@ -1,9 +1,5 @@
 #include "server/core/check/text_fields.h"
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 namespace precision {
 namespace {
 

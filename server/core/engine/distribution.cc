@@ -3,7 +3,6 @@
 #include <absl/functional/function_ref.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cstring>

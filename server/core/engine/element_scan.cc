@@ -1,6 +1,5 @@
 #include "server/core/engine/element_scan.h"
 
-#include <algorithm>
 #include <span>
 #include <utility>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 
 #include "server/core/engine/mismatch_map.h"
 #include "server/core/engine/scan.h"

@@ -1,10 +1,8 @@
 #include "server/core/engine/hidden.h"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>
-#include <span>
 #include <string>
 #include <utility>
 

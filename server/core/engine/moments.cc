@@ -1,9 +1,7 @@
 #include "server/core/engine/moments.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 
 #include "server/core/engine/meter.h"
 

@@ -7,7 +7,6 @@
 #include <span>
 #include <utility>
 
-#include "server/core/base/numbers.h"
 #include "server/core/engine/grid.h"
 #include "server/core/engine/hidden.h"
 

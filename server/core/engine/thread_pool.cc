@@ -3,13 +3,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstring>
 #include <fstream>
 #include <latch>
 #include <memory>
 #include <utility>
-
-#include "server/core/base/mutex.h"
 
 namespace precision {
 namespace {

@@ -1,6 +1,5 @@
 #include "server/core/engine/tile.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <type_traits>

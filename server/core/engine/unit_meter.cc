@@ -1,7 +1,6 @@
 #include "server/core/engine/unit_meter.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 

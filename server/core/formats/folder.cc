@@ -1,9 +1,7 @@
 #include "server/core/formats/folder.h"
 
 #include <algorithm>
-#include <functional>
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"

@@ -1,6 +1,5 @@
 #include "server/core/formats/pickle.h"
 
-#include <algorithm>
 #include <bit>
 #include <unordered_map>
 #include <utility>

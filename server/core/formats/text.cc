@@ -10,8 +10,6 @@
 #include <array>
 #include <cstring>
 #include <memory>
-#include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 

@@ -1,14 +1,9 @@
 #include "server/core/operands/matching.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
-#include <span>
-#include <string>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_replace.h"
 #include "server/core/base/text.h"

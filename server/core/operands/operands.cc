@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <span>
-#include <string_view>
 #include <utility>
 
 #include "server/core/tensor/block_map.h"

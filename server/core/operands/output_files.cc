@@ -5,7 +5,6 @@
 #include <numeric>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "server/core/base/float_environment.h"
 #include "server/core/base/text.h"

@@ -1,7 +1,6 @@
 #include "server/core/operands/part_entries.h"
 
 #include <algorithm>
-#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>

@@ -1,6 +1,5 @@
 #include "server/core/operands/stream_intake.h"
 
-#include <string>
 #include <utility>
 
 #include "server/core/operands/naming.h"

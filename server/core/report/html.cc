@@ -3,9 +3,6 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <utility>
-
-#include "server/core/base/escape.h"
 
 namespace precision {
 

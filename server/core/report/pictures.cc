@@ -1,9 +1,7 @@
 #include "server/core/report/pictures.h"
 
 #include <algorithm>
-#include <cmath>
 #include <string>
-#include <string_view>
 
 #include "server/core/base/numbers.h"
 #include "server/core/report/presentation.h"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "server/core/base/escape.h"
 #include "server/core/report/presentation.h"

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "server/core/base/numbers.h"

@@ -1,7 +1,6 @@
 // Rows as the distributions that softmax makes of them.
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <string_view>
 

@@ -1,7 +1,6 @@
 // The log-probabilities of sampled tokens, as an inference engine is held against a trainer.
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <string>
 

@@ -1,9 +1,7 @@
 #include "server/core/standards/rules.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
-#include <vector>
 
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"

@@ -1,7 +1,5 @@
 #include "server/core/standards/standard.h"
 
-#include <algorithm>
-
 namespace precision {
 
 // The table. Each row is a function that the standard's own file defines.

@@ -1,7 +1,6 @@
 #include "server/core/tensor/byte_source.h"
 
 #include <cstring>
-#include <utility>
 
 namespace precision {
 namespace {

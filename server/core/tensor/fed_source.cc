@@ -4,10 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <string_view>
-#include <utility>
-
-#include "server/core/base/mutex.h"
 
 namespace precision {
 namespace {

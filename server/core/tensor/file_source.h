@@ -1,7 +1,6 @@
 // Regular files as byte sources, and the rule for which of them a server may open.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 

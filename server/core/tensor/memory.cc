@@ -1,7 +1,6 @@
 #include "server/core/tensor/memory.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace precision {
 namespace {

@@ -7,10 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <functional>
 #include <utility>
-
-#include "server/core/base/mutex.h"
 
 namespace precision {
 namespace {

@@ -3,10 +3,6 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <memory>
-#include <string>
-#include <vector>
-
 namespace precision {
 namespace {
 

@@ -7,7 +7,6 @@
 #include <chrono>
 #include <functional>
 #include <future>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -94,8 +93,9 @@ struct Server::Parts {
   CheckService checks{admission, watch,
                       checker,   std::bind_front(SourcesOf, std::cref(stores)),
                       recorder,  CapabilitiesOf(checker, options)};
-  HistoryService history{admission, stores.history.get(), stores.goldens.get()};
-  GoldenService goldens{admission, watch, stores.goldens.get()};
+  std::unique_ptr<grpc::Service> history =
+      NewHistoryService(admission, stores.history.get(), stores.goldens.get());
+  std::unique_ptr<grpc::Service> goldens = NewGoldenService(admission, watch, stores.goldens.get());
   HttpServer http{*stores.access};
   std::string http_address = {};
   Listener listener = {};
@@ -162,8 +162,9 @@ StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, co
   ASSIGN_OR_RETURN(Stores stores, OpenStores(options, log));
   std::unique_ptr<Parts> owned(new Parts{options, log, std::move(stores)});
   Parts& parts = *owned;
-  ASSIGN_OR_RETURN(parts.listener, Listen(options.listener, *parts.stores.access, parts.admission,
-                                          {&parts.checks, &parts.history, &parts.goldens}));
+  ASSIGN_OR_RETURN(parts.listener,
+                   Listen(options.listener, *parts.stores.access, parts.admission,
+                          {&parts.checks, parts.history.get(), parts.goldens.get()}));
   std::unique_ptr<Server> server(new Server(std::move(owned)));
   parts.listener.server->GetHealthCheckService()->SetServingStatus(
       v1::PrecisionService::service_full_name(), true);

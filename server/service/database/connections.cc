@@ -2,11 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include <chrono>
-#include <utility>
-
-#include "server/core/base/mutex.h"
-
 namespace precision {
 
 Status Connections::Run(absl::FunctionRef<Status(Database&)> work) {

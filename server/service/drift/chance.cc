@@ -2,8 +2,6 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include <algorithm>
-
 namespace precision {
 namespace {
 

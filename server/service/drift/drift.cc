@@ -1,10 +1,8 @@
 #include "server/service/drift/drift.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <string_view>
-#include <utility>
 
 #include "server/service/drift/chance.h"
 

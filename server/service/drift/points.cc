@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <span>
 
 #include "server/core/report/presentation.h"
 #include "server/core/standards/standard.h"
 #include "server/service/drift/chance.h"
 #include "server/service/drift/drift.h"
 #include "server/service/records/log_sum.h"
-#include "server/service/records/reports.h"
+#include "server/service/records/record.h"
 
 namespace precision {
 namespace {

@@ -1,16 +1,10 @@
 #include "server/service/drift/series.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <optional>
-#include <span>
-#include <string>
 #include <utility>
 
 #include "server/core/base/numbers.h"
 #include "server/service/drift/acceptances.h"
-#include "server/service/drift/drift.h"
 #include "server/service/drift/points.h"
 
 namespace precision {

@@ -8,13 +8,9 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
-#include "server/core/base/mutex.h"
 #include "server/core/base/random_id.h"
 #include "server/core/base/sha256.h"
 #include "server/core/check/error_detail.h"

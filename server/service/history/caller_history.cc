@@ -6,9 +6,7 @@
 #include <map>
 #include <set>
 #include <span>
-#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "server/core/report/presentation.h"

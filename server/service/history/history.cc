@@ -5,15 +5,10 @@
 #include <sys/file.h>
 
 #include <algorithm>
-#include <chrono>
 #include <future>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include "server/core/base/mutex.h"
 #include "server/service/history/schema.h"
-#include "server/service/records/insertion.h"
 
 namespace precision {
 namespace {

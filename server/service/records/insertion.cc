@@ -1,10 +1,8 @@
 #include "server/service/records/insertion.h"
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 

@@ -5,9 +5,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "server/core/base/descriptor.h"
 #include "server/core/base/random_id.h"

@@ -4,11 +4,8 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <map>
-#include <string_view>
-#include <utility>
 
 #include "server/core/base/escape.h"
 #include "server/core/check/report_size.h"

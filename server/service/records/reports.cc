@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 
 #include "server/core/base/numbers.h"
-#include "server/service/database/conditions.h"
 
 namespace precision {
 namespace {

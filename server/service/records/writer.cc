@@ -1,11 +1,8 @@
 #include "server/service/records/writer.h"
 
-#include <chrono>
 #include <span>
 #include <utility>
-#include <vector>
 
-#include "server/core/base/mutex.h"
 #include "server/service/records/insertion.h"
 
 namespace precision {

@@ -6,9 +6,7 @@
 
 #include <chrono>
 #include <string>
-#include <string_view>
 
-#include "absl/cleanup/cleanup.h"
 #include "precision/version.h"
 #include "server/core/base/escape.h"
 #include "server/core/check/error_detail.h"

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
-#include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "server/core/base/numbers.h"
 #include "server/core/check/error_detail.h"
 

@@ -1,13 +1,9 @@
 #include "server/service/rpc/recorder.h"
 
 #include <optional>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "precision/report.h"
 #include "server/core/base/escape.h"
-#include "server/core/base/mutex.h"
 #include "server/core/check/checker.h"
 #include "server/core/check/report_size.h"
 #include "server/core/check/text_fields.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "server/core/base/mutex.h"
 #include "server/service/rpc/admission.h"
 
 namespace precision {

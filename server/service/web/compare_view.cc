@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <string>
-#include <utility>
 
 #include "server/core/report/comparison_text.h"
 #include "server/core/report/pictures.h"

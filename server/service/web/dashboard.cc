@@ -1,7 +1,6 @@
 #include "server/service/web/dashboard.h"
 
 #include <functional>
-#include <string>
 #include <string_view>
 #include <vector>
 

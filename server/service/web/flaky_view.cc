@@ -1,4 +1,3 @@
-#include <string>
 
 #include "server/core/report/presentation.h"
 #include "server/service/drift/flaky.h"

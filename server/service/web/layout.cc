@@ -5,9 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
-#include <string_view>
-#include <utility>
 
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"

@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "server/core/base/numbers.h"
 #include "server/core/report/presentation.h"
 #include "server/service/drift/regressions.h"
 #include "server/service/records/reports.h"

@@ -2,9 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/base/numbers.h"
 #include "server/core/report/pictures.h"
-#include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
 #include "server/service/goldens/caller_goldens.h"
 #include "server/service/records/reports.h"

@@ -65,7 +65,7 @@ class TorchArray(Array):
 
     resizable = True
     _tensor: Any = None  # Unless the elements lie in order.
-    _staged = None
+    _staged: Any = None
 
     def __init__(self, given: Any) -> None:
         torch, tensor, apart = sys.modules["torch"], given, None

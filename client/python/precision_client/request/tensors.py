@@ -64,42 +64,37 @@ def describe(value: Any, told: Declaration, by_path: bool) -> tuple[bytes, Array
 
     A value that cannot be read is marked unavailable, so that the server counts the error.
     """
+    stored = None
     try:
         if reader := plain_reader(type(value)):
             array: Array | None = reader(value)
         elif isinstance(value, InputError):  # Why there is no tensor.
             raise value
         elif isinstance(value, (str, os.PathLike)) or _is_plain_bytes(value):
-            return _describe_stored(value, told, by_path)
+            stored = api.Tensor(format=told.format, key=told.key)
+            array = describe_file(value, stored, by_path)
+            return told.message + stored.SerializeToString(), array
         else:
             array = as_array(value)
         if array is None:
             raise InputError(f"a {type(value).__name__} is not an array, a buffer or a path")
         return _message_of(array.form, told.message), array
     except InputError as error:
-        return told.message + unavailable(error), None
+        # A file keeps its origin, which the judge's error names.
+        return told.message + unavailable(error, stored), None
 
 
-def _describe_stored(value: Any, told: Declaration, by_path: bool) -> tuple[bytes, Array | None]:
-    tensor, source = api.Tensor(format=told.format, key=told.key), None
-    try:
-        source = describe_file(value, tensor, by_path)
-    except InputError as error:
-        tensor.unavailable = valid_text(str(error))  # It keeps its origin, which the error names.
-    return told.message + tensor.SerializeToString(), source
-
-
-def unavailable(error: InputError) -> bytes:
-    return api.Tensor(unavailable=valid_text(str(error))).SerializeToString()
+def unavailable(error: InputError, tensor: api.Tensor | None = None) -> bytes:
+    tensor = tensor or api.Tensor()
+    tensor.unavailable = valid_text(str(error))
+    return tensor.SerializeToString()
 
 
 @functools.lru_cache(1024)
 def _message_of(form: Form, told: bytes) -> bytes:
     """Of two values for a field the later holds, so a dtype that was told wins."""
-    size = len(form.header) + form.size
-    return (
-        api.Tensor(dtype=form.dtype, format="npy", streamed_bytes=size).SerializeToString() + told
-    )
+    own = api.Tensor(dtype=form.dtype, format="npy", streamed_bytes=len(form.header) + form.size)
+    return own.SerializeToString() + told
 
 
 def _is_plain_bytes(value: object) -> bool:
@@ -142,10 +137,8 @@ def _describe_folder(path: str, tensor: api.Tensor, by_path: bool) -> Array | No
         except InputError as error:
             raise InputError(f"{name}: {error}", error.code) from error
         tensor.folder.files.add(name=os.fsencode(name), size=member.streamed_bytes)
-    tensor.streamed_bytes = sum(file.size for file in tensor.folder.files)
-    return file_of(
-        tensor.streamed_bytes, lambda: (piece for one in members if one for piece in one.pieces())
-    )
+    size = tensor.streamed_bytes = sum(file.size for file in tensor.folder.files)
+    return file_of(size, lambda: (piece for one in members if one for piece in one.pieces()))
 
 
 def _describe_regular(path: str, tensor: api.Tensor, by_path: bool) -> Array | None:
