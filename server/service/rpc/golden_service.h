@@ -1,5 +1,7 @@
 #pragma once
 
+#include <grpcpp/impl/service_type.h>
+
 #include <memory>
 
 #include "server/service/goldens/golden_store.h"

@@ -18,8 +18,8 @@ using enum Permission;
 
 template <typename Response>
 Status Answer(StatusOr<Response> answer, Response* response) {
-  if (answer.ok()) *response = *std::move(answer);
-  return answer.status();
+  ASSIGN_OR_RETURN(*response, std::move(answer));
+  return OkStatus();
 }
 
 class HistoryService final : public v1::HistoryService::Service {
