@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "server/core/base/text.h"
 #include "server/core/check/measurement.h"
 #include "server/core/check/part_fault.h"
 #include "server/core/diagnosis/diagnosis.h"
@@ -58,6 +59,12 @@ StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands
     criteria.set_judge_as(std::string(comparison.computed_as->name));
   InputSet inputs;
   for (const DeclaredTensor& tensor : comparison.tensors) inputs.set(tensor.input);
+  // Noise serves the standard that the request named, and a policy may enforce another.
+  if (!comparison.criteria.standard().empty() && !result.policy_entry().empty() &&
+      std::ranges::count(StandardNamed(Lowercase(Trim(criteria.standard()))).own_inputs,
+                         v1::ROLE_NOISE) == 0 &&
+      criteria.standard() != comparison.criteria.standard())
+    inputs.reset(InputOf(v1::ROLE_NOISE));
   const int max_samples =
       request.has_max_samples() ? static_cast<int>(request.max_samples()) : kDefaultSamples;
   return Within(result.policy_entry().empty()

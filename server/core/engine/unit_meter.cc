@@ -11,6 +11,7 @@ namespace {
 
 using kernels::kTileSize;
 using Scale = UnitOptions::Scale;
+using Baseline = UnitOptions::Baseline;
 
 // Where this many of 64 neighbours have no good bits, the others are only right by luck.
 constexpr int kSpoilsWord = 16;
@@ -35,14 +36,25 @@ class UnitPass final : public BlockPass<T> {
 
   void Add(TileScan<T>& scan) override {
     const Tile<T>& tile = scan.tile;
-    SpreadFloors(tile);
-    const TileMask excused = options_.excuses ? MeasureBaseline(tile) : TileMask{};
+    const bool has_noise = options_.per_noise > 0;
+    if (has_noise) {
+      scales_.Spread(tile, &Row::plain, floors_);
+      part_.bare_squares += Measure(tile, 0).squares;
+    }
+    scales_.Spread(tile, options_.scale == Scale::kTypical ? &Row::typical : &Row::plain, floors_);
+    // Good bits are those of the golden, so they are counted before the noise raises its scale.
+    const bool testifies = options_.baseline == Baseline::kWitnesses && HasGoodBits(tile);
+    if (has_noise) RaiseToNoise(tile);
+    if (testifies) Record(tile, 1, Measure(tile, 1), part_.candidates[1]);
+    const TileMask excused =
+        options_.baseline == Baseline::kExcuses ? MeasureBaseline(tile) : TileMask{};
+    const bool has_baseline = options_.baseline != Baseline::kNone;
     const UnitSums sums = Measure(tile, 0);
-    Record(tile, 0, sums, options_.excuses ? part_.everywhere : part_.candidates[0]);
+    Record(tile, 0, sums, has_baseline ? part_.everywhere : part_.candidates[0]);
     if (largest_ >= least_mismatch_) {
       scan.SetMismatches(scan_, AtLeast(tile, least_mismatch_), [&](int i) { return UnitsAt(i); });
     }
-    if (options_.excuses) Excuse(scan, excused, sums);
+    if (has_baseline) Excuse(scan, excused, sums);
     if (options_.scale == Scale::kBoth) AddSecondOpinion(tile, sums);
   }
 
@@ -59,11 +71,17 @@ class UnitPass final : public BlockPass<T> {
     return mask;
   }
 
-  void SpreadFloors(const Tile<T>& tile) {
-    scales_.Spread(tile, options_.scale == Scale::kTypical ? &Row::typical : &Row::plain, floors_);
-    if (options_.per_noise == 0) return;
+  void RaiseToNoise(const Tile<T>& tile) {
     unit_ops_.raise_floors(scan_.block.floats(v1::ROLE_NOISE, tile.offset()), tile.count(),
                            Narrow<T>(options_.per_noise), floors_);
+    const T least = Narrow<T>(options_.least_scale);
+    for (int i = 0; i < tile.padded(); ++i) floors_[i] = std::max(floors_[i], least);
+  }
+
+  // Of the baseline. A row that has lost one element, as to an overflow, has often lost its small
+  // ones too, and that does not show beside the large. So a whole tile goes at once.
+  bool HasGoodBits(const Tile<T>& tile) {
+    return Measure(tile, 1).count >= tile.included(0) && largest_ < kernels::kNoGoodBits;
   }
 
   // Leaves each error over its scale in errors_.
@@ -194,6 +212,7 @@ void UnitStats::Merge(const UnitStats& next) {
   excused_mismatches += next.excused_mismatches;
   worst_excused = std::max(worst_excused, next.worst_excused);
   for (const auto& [level, count] : next.levels) levels[level] += count;
+  bare_squares += next.bare_squares;
   typical_squares += next.typical_squares;
   typical_mismatches += next.typical_mismatches;
 }

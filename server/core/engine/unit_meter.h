@@ -21,10 +21,15 @@ struct UnitOptions {
   double limit = 0;  // An element that is off by more units is a mismatch.
   double atol = 0;   // Taken off each error first.
   Scale scale = Scale::kPlain;
-  // Whether the actual is excused where the baseline has no good bits.
-  bool excuses = false;
+  // What a baseline says where it has no good bits.
+  enum class Baseline {
+    kNone,
+    kExcuses,    // The actual is not judged there.
+    kWitnesses,  // Nothing: it raises no limit, and the actual is judged.
+  } baseline = Baseline::kNone;
   // If it is not 0, no scale is less than the input `noise` times this.
   double per_noise = 0;
+  double least_scale = 0;  // With noise, no scale is less than this either.
 };
 
 // Errors over the local scale: see kernels::Units.
@@ -60,6 +65,8 @@ struct UnitStats {
   // With a baseline, which may raise the limit: the other mismatches by LevelOf their units. Those
   // that are no worse than an error of the baseline may be left out.
   std::map<int, int64_t> levels = {};
+  // With noise: the actual's squares as they would be without it, which tell its good bits.
+  double bare_squares = 0;
   // The second opinion.
   double typical_squares = 0;
   int64_t typical_mismatches = 0;

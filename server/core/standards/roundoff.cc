@@ -33,6 +33,10 @@ constexpr double kMostError = 0.9;
 constexpr double kMostNarrowError = 0.45;
 constexpr double kMostNarrowRms = 0.25;
 
+// Devices flush float32's subnormals, in steps whose results may later be scaled up. No witness
+// shows that, so with noise an error of this size is always one unit.
+constexpr double kFlushed = 0x1p-110;
+
 struct NarrowStep {
   int bits;
   std::string_view name;
@@ -48,6 +52,12 @@ struct Limits {
   double largest;
   double rms;
   Number gain;
+  // For each in turn, how many times the baseline's score it is at least.
+  double largest_over_baseline = kOverBaseline;
+  double rms_over_baseline = kOverBaseline;
+  double gain_over_baseline = kOverBaseline;
+  // The units by which every element may be off in the same direction.
+  double shared = 0;
 
   double RmsOf(int64_t count) const {
     const double room =
@@ -86,7 +96,7 @@ class Roundoff {
     const double largest = JudgeElements();
     JudgeRms();
     if (own_.gain) JudgeGain();
-    if (units_.options.excuses && !heeds_baseline_ && actual_.rms) {
+    if (has_baseline_ && !heeds_baseline_ && actual_.rms) {
       rules_.Advise(
           "baseline_unusable",
           is_garbage_ ? "the output has no good bits, which no baseline excuses"
@@ -99,14 +109,15 @@ class Roundoff {
   }
 
  private:
-  double Raised(double limit, Number score) const {
-    return heeds_baseline_ && score ? std::max(limit, kOverBaseline * std::abs(*score)) : limit;
+  double Raised(double limit, double factor, Number score) const {
+    return heeds_baseline_ && score ? std::max(limit, factor * std::abs(*score)) : limit;
   }
 
   // Returns the limit.
   double JudgeElements() {
-    double limit =
-        std::max(own_.largest, std::min(Raised(0, baseline_.largest), kMostError / unit_));
+    double limit = std::max(
+        own_.largest,
+        std::min(Raised(0, own_.largest_over_baseline, baseline_.largest), kMostError / unit_));
     Offenders offenders = stats_.mismatches;
     if (limit > own_.largest) {
       limit = TopOfLevel(LevelOf(limit));
@@ -136,11 +147,14 @@ class Roundoff {
 
   void JudgeRms() {
     Rule& rule =
-        rules_.AtMost("rms_units", actual_.rms, Raised(own_.RmsOf(sums_.count), baseline_.rms));
+        rules_.AtMost("rms_units", actual_.rms,
+                      Raised(own_.RmsOf(sums_.count), own_.rms_over_baseline, baseline_.rms));
     if (!rule.violated()) return;
     if (std::string advice = AdviseOnGolden(plan_, stats_, sums_, unit_); !advice.empty())
       return static_cast<void>(rule.Explain(std::move(advice)));
-    const double bits = -std::log2(*actual_.rms * unit_ / kOneRounding);
+    const double squares = has_noise_ ? units_.bare_squares : sums_.squares;
+    const double bits =
+        -std::log2(std::sqrt(squares / static_cast<double>(sums_.count)) / kOneRounding);
     const int held = BitsOf(*plan_.judged);
     const double whole = std::min(std::round(bits), held - 1.0);
     // A narrower step errs a little everywhere, and a fault a lot in some places.
@@ -192,10 +206,14 @@ class Roundoff {
   }
 
   void JudgeGain() {
+    // A unit that the noise has raised is this many times the golden's own.
+    const double noisy =
+        sums_.weight > 0 ? std::sqrt(static_cast<double>(sums_.count) / sums_.weight) : 1;
+    const double limit =
+        Raised(std::max(*own_.gain, own_.shared * noisy), own_.gain_over_baseline, baseline_.gain);
     Rule& rule =
         rules_.AtMost("gain_units", actual_.gain ? Number(std::abs(*actual_.gain)) : std::nullopt,
-                      Raised(*own_.gain, baseline_.gain) +
-                          kStandardErrors * std::hypot(actual_.gain_error, SharedError()));
+                      limit + kStandardErrors * std::hypot(actual_.gain_error, SharedError()));
     if (!rule.violated()) return;
     rule.Explain(fmt::format(
         "the output is {} too {} on average, which rounding to nearest does not cause",
@@ -247,13 +265,14 @@ class Roundoff {
   Rules& rules_;
   const double unit_ = units_.options.unit;
   const bool has_noise_ = units_.options.per_noise > 0;
+  const bool has_baseline_ = units_.options.baseline != UnitOptions::Baseline::kNone;
   const bool is_garbage_ =
       units_.everywhere.squares > kNoGoodBits* kNoGoodBits* units_.everywhere.weight;
   // Where it has no good bits in most places, the rest is luck.
-  const bool heeds_baseline_ = units_.options.excuses && !is_garbage_ &&
-                               2 * units_.candidates[1].count > units_.everywhere.count;
+  const bool heeds_baseline_ =
+      has_baseline_ && !is_garbage_ && 2 * units_.candidates[1].count > units_.everywhere.count;
   const UnitSums& sums_ =
-      units_.options.excuses && !heeds_baseline_ ? units_.everywhere : units_.candidates[0];
+      has_baseline_ && !heeds_baseline_ ? units_.everywhere : units_.candidates[0];
   const Scores actual_{sums_, unit_};
   const Scores baseline_{units_.candidates[1], unit_};
 };
@@ -271,18 +290,35 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   const double unit = std::exp2(-bits);
   const double room = held >= 24 ? std::max(1.0, kOwnAccumulation * std::exp2(bits - held)) : 1;
   const bool narrow = setup.dtype.bits <= 8;
-  const auto limit = [&](std::string_view name, double most) {
-    return parameters.Get(name, std::min(room * *parameters.Preset(name), most / unit));
+  const bool has_baseline = scan.candidates() == 2;
+  const bool has_noise = setup.inputs[InputOf(v1::ROLE_NOISE)];
+  const bool witnessed = has_baseline && has_noise;
+  const bool unusual = parameters.Given("unusual") && parameters.Switch("unusual") && !narrow;
+  const double unusual_room = unusual ? parameters.Get("unusual_room") : 1;
+  // No witness raises a limit that was stated. The others are then left out of the result's
+  // criteria, as they would count as stated if those were sent back.
+  const auto limit = [&](std::string_view name, double more, double most, double& over_baseline) {
+    const double usual = std::min(more * room * *parameters.Preset(name), most / unit);
+    if (witnessed && parameters.Given(name)) over_baseline = 0;
+    return witnessed && !parameters.Given(name) ? usual : parameters.Get(name, usual);
   };
-  Limits own{limit("max_units", narrow ? kMostNarrowError : kMostError),
-             limit("rms_units", narrow ? kMostNarrowRms : kNoGoodBits),
-             limit("gain_units", INFINITY)};
+  Limits own{};
+  own.largest = limit("max_units", unusual_room, narrow ? kMostNarrowError : kMostError,
+                      own.largest_over_baseline);
+  own.rms = limit("rms_units", unusual_room, narrow ? kMostNarrowRms : kNoGoodBits,
+                  own.rms_over_baseline);
+  if (unusual && !parameters.Given("gain_units")) {
+    // Values that are nearly equal all round the same way, so their errors do not average out.
+    own.shared = *parameters.Preset("rms_units");
+    own.gain = room * *parameters.Preset("gain_units");
+  } else {
+    own.gain = limit("gain_units", 1, INFINITY, own.gain_over_baseline);
+  }
   // A row shares the error of its normaliser, which in its own precision can be hundreds of units.
   if (room > 1 && own.gain == room * *parameters.Preset("gain_units")) own.gain.reset();
 
   using enum UnitOptions::Scale;
-  const bool has_baseline = scan.candidates() == 2;
-  const bool has_noise = setup.inputs[InputOf(v1::ROLE_NOISE)];
+  using enum UnitOptions::Baseline;
   const double atol = parameters.Get("atol");
   const auto units = MeasureUnits(scan, setup.shape,
                                   {.unit = unit,
@@ -291,8 +327,11 @@ Status MakePlan(const Setup& setup, Plan& plan) {
                                    .scale = bits > 11                   ? kPlain
                                             : has_baseline || has_noise ? kTypical
                                                                         : kBoth,
-                                   .excuses = has_baseline,
-                                   .per_noise = has_noise ? 1 / (room * unit) : 0});
+                                   .baseline = witnessed      ? kWitnesses
+                                               : has_baseline ? kExcuses
+                                                              : kNone,
+                                   .per_noise = has_noise ? 1 / (room * unit) : 0,
+                                   .least_scale = held <= 24 ? kFlushed / (room * unit) : 0});
   scan.accepts_overflow = true;
   scan.probe_zeros = false;
   scan.fails_as_a_whole = true;
@@ -323,6 +362,11 @@ Standard RoundoffStandard() {
         false,
         {.lower_loosens = true, .unset = Effect::Unset::kStrict}},
        {"atol", {0}, "Taken off each error first, for a golden that is zero or has few decimals."},
+       {"unusual", {0}, "The inputs were hard ones, such as large or equal values.", true},
+       {"unusual_room",
+        {4},
+        "With unusual: max_units and rms_units are this many times as large, unless they are "
+        "given."},
        kEqualNan,
        kMaxMismatches,
        kMaxMismatchRatio,
