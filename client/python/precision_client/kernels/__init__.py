@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..judges.client import Client
-from .draw import Draw
-from .findings import Coverage, KernelError
+from .drawing.draw import Draw
+from .findings.outcomes import Coverage, InconclusiveError, KernelError
 from .options import Options
 
-__all__ = ["Coverage", "Draw", "KernelError", "check_kernel"]
+__all__ = ["Coverage", "Draw", "InconclusiveError", "KernelError", "check_kernel"]
 
 
 def check_kernel(
@@ -36,14 +36,15 @@ def check_kernel(
 
     `inputs` makes the arguments from a Draw, or is a tuple of them. A fault of the kernel raises
     KernelError, with the smallest input that was found and what it depends on. A mistake in
-    `inputs` or `reference` raises InputError.
+    `inputs` or `reference` raises InputError. So does a search that an output of zeros would have
+    passed too: that one is an InconclusiveError.
 
     `gradients` also judges those of all the float inputs, or of the ones that it names. The kernel
     may write the inputs in `in_place`. With `deterministic`, two runs must have the same bits, and
     with `batch`, a row's bits must not depend on the other rows along axis 0 of those inputs.
-    `time_limit` is in seconds, for the search and again for shrinking. `replay` runs the one trial
-    that a finding names. `options` are the standard's parameters and the subject, as for
-    Client.check.
+    `time_limit` is in seconds, for the search after its first dozen trials, and again for
+    shrinking. `replay` runs the one trial that a finding names. `options` are the standard's
+    parameters and the subject, as for Client.check.
     """
     __tracebackhide__ = True
     from .search import search

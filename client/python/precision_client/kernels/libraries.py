@@ -26,12 +26,30 @@ class FloatForm(NamedTuple):
     def unit(self) -> float:
         return 2.0**-self.bits
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether it has 8 bits or fewer in all. Kernels only store such floats."""
+        return self.bits <= 4
+
     def inwards(self, bound: float, direction: int) -> float:
         """The first value of the dtype at `bound` or after it, in `direction`."""
         if math.isinf(bound):
             return bound
         step = 2.0 ** (math.frexp(max(abs(bound), self.least))[1] - self.bits)
         return direction * math.ceil(direction * bound / step) * step
+
+
+class Place(NamedTuple):
+    """Where a tensor lies in some bytes."""
+
+    shape: Sequence[int]
+    strides: Sequence[int]  # In elements.
+    first: int = 0  # Its first element, counted from `start`.
+    start: int = 0  # The byte at which its storage seems to begin.
+
+
+def _number(word: bytes) -> int:
+    return int.from_bytes(word, sys.byteorder, signed=True)
 
 
 def _form(info: Any, is_complex: bool) -> FloatForm:
@@ -57,22 +75,25 @@ class NumPy:
     def copied(self, x: Tensor) -> Tensor:
         return x.copy()
 
+    on_host = copied
+
     def strides(self, x: Tensor) -> Sequence[int]:
         return [step // x.itemsize for step in x.strides]
 
     def address(self, x: Tensor) -> int:
         return int(x.__array_interface__["data"][0])
 
-    def filled_bytes(self, count: int, byte: int, like: Tensor) -> Tensor:
-        spare = np.full(count + 64, byte, np.uint8)
-        return spare[-self.address(spare) % 64 :][:count]
+    def filled_bytes(self, count: int, word: bytes, like: Tensor) -> Tensor:
+        """`word` has 1, 2, 4 or 8 bytes, and is repeated."""
+        spare = np.empty(count + 64, np.uint8)
+        memory = spare[-self.address(spare) % 64 :][:count]
+        memory.view(f"i{len(word)}")[:] = _number(word)
+        return memory
 
-    def view(
-        self, memory: Tensor, dtype: Any, shape: Sequence[int], strides: Sequence[int], first: int
-    ) -> Tensor:
-        """`strides` and `first` count elements."""
+    def view(self, memory: Tensor, dtype: Any, place: Place) -> Tensor:
         size = np.dtype(dtype).itemsize
-        return np.ndarray(shape, dtype, memory, first * size, [step * size for step in strides])
+        steps = [step * size for step in place.strides]
+        return np.ndarray(place.shape, dtype, memory, place.start + place.first * size, steps)
 
     def same_bits(self, x: Tensor, y: Tensor) -> bool:
         return (x.shape, x.dtype) == (y.shape, y.dtype) and x.tobytes() == y.tobytes()
@@ -112,11 +133,16 @@ class PyTorch:
         """On the CPU, unless its device is known to have float64."""
         form, torch = self.float_form(x.dtype), self.torch
         wide = x.dtype if form is None else torch.complex128 if form.is_complex else torch.float64
-        x = x if x.is_cpu or x.is_cuda else x.cpu()
-        return x.to(wide, copy=copy, memory_format=torch.contiguous_format)
+        # torch_npu can make is_cuda true, and turns a cast to float64 into one to float32.
+        there = x if x.device.type in ("cpu", "cuda") else x.cpu()
+        return alike(there.to(wide, copy=copy, memory_format=torch.contiguous_format), x)
+
+    def on_host(self, x: Tensor) -> Tensor:
+        """A copy, as a kernel may use its buffer again."""
+        return x.detach().to_dense().to("cpu", copy=True)
 
     def copied(self, x: Tensor) -> Tensor:
-        return x.clone(memory_format=self.torch.contiguous_format)
+        return alike(x.clone(memory_format=self.torch.contiguous_format), x)
 
     def strides(self, x: Tensor) -> Sequence[int]:
         return tuple(x.stride())
@@ -124,15 +150,22 @@ class PyTorch:
     def address(self, x: Tensor) -> int:
         return int(x.data_ptr())
 
-    def filled_bytes(self, count: int, byte: int, like: Tensor) -> Tensor:
-        return self.torch.full((count,), byte, dtype=self.torch.uint8, device=like.device)
+    def filled_bytes(self, count: int, word: bytes, like: Tensor) -> Tensor:
+        torch = self.torch
+        words = torch.empty(
+            count // len(word),
+            dtype=getattr(torch, f"int{8 * len(word)}"),
+            device=like.device,
+            pin_memory=like.is_cpu and like.is_pinned(),
+        )
+        return words.fill_(_number(word)).view(torch.uint8)
 
-    def view(
-        self, memory: Tensor, dtype: Any, shape: Sequence[int], strides: Sequence[int], first: int
-    ) -> Tensor:
+    def view(self, memory: Tensor, dtype: Any, place: Place) -> Tensor:
+        storage = memory.untyped_storage()
         # Autograd must not take it for a view, which it treats differently when it is written.
         tensor = self.torch.empty(0, dtype=dtype, device=memory.device)
-        return tensor.set_(memory.untyped_storage(), first, shape, strides)
+        own = storage[place.start :] if place.start else storage
+        return tensor.set_(own, place.first, place.shape, place.strides)
 
     def same_bits(self, x: Tensor, y: Tensor) -> bool:
         if (x.shape, x.dtype) != (y.shape, y.dtype):
@@ -180,6 +213,13 @@ def of_dtype(dtype: Any) -> NumPy | PyTorch:
     return NUMPY
 
 
+def alike(copy: Tensor, x: Tensor) -> Tensor:
+    """With the attributes that were set on `x`, by which some kernels know a weight's layout."""
+    if attributes := getattr(x, "__dict__", None):
+        getattr(copy, "__dict__", {}).update(attributes)
+    return copy
+
+
 def form_of(x: Tensor) -> FloatForm | None:
     return of_tensor(x).float_form(x.dtype)
 
@@ -190,6 +230,14 @@ def to_numpy(x: Tensor) -> Any:
 
 def copied(x: Tensor) -> Tensor:
     return of_tensor(x).copied(x)
+
+
+def on_host(x: Tensor) -> Tensor:
+    return of_tensor(x).on_host(x)
+
+
+def zeros_like(x: Tensor) -> Tensor:
+    return np.zeros_like(x) if isinstance(x, np.ndarray) else x.new_zeros(x.shape)
 
 
 def same_bits(x: Tensor, y: Tensor) -> bool:
@@ -204,6 +252,14 @@ def item_bytes(x: Tensor) -> int:
     return int(x.itemsize if isinstance(x, np.ndarray) else x.element_size())
 
 
+def dtype_name(x: Tensor) -> str:
+    return str(x.dtype).removeprefix("torch.")
+
+
+def described(x: Tensor) -> str:
+    return f"{dtype_name(x)} {list(x.shape)}"
+
+
 def laid_out(x: Tensor, layout: str) -> Tensor:
     """The values of a contiguous tensor, in another layout."""
     library = of_tensor(x)
@@ -216,7 +272,7 @@ def laid_out(x: Tensor, layout: str) -> Tensor:
         # Each row still starts as aligned as it was.
         extents[-1] += 16
     strides = [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
-    memory = library.filled_bytes((math.prod(extents) + 1) * item_bytes(x), 0, x)
-    placed = library.view(memory, x.dtype, x.shape, strides, int(layout == "offset"))
+    memory = library.filled_bytes((math.prod(extents) + 1) * item_bytes(x), b"\0", x)
+    placed = library.view(memory, x.dtype, Place(x.shape, strides, int(layout == "offset")))
     placed[...] = x
     return placed

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..judges.client import Client
-from .findings import Coverage
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class RunningTest(NamedTuple):
     subject: Callable[[], Mapping[str, Any]]  # Of its next case.
     trials: int | None
     seed: int | None
-    on_pass: Callable[[Coverage], None]
+    on_pass: Callable[[Any], None]  # It gets the Coverage.
     unpassed: Callable[[Client], list[str]]  # The ids of its checks that did not pass.
     stderr: int  # A descriptor that is not captured.
 

@@ -12,7 +12,7 @@ import pytest
 
 from precision_client import InputError, PrecisionWarning
 from precision_client.kernels import KernelError, check_kernel
-from precision_client.kernels.draw import FAMILIES, LAYOUTS
+from precision_client.kernels.drawing.draw import FAMILIES, LAYOUTS
 from support.programs import ROOT, run
 
 pytestmark = pytest.mark.usefixtures("engine")

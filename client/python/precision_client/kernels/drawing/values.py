@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from . import libraries
+from ...errors import InputError
+from .. import libraries
 from .recipe import family_of, variant_of
 
 Array = Any

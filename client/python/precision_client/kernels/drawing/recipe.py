@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
-from ..errors import InputError
+from ...errors import InputError
 
 SIZE, CHOICE, VALUES, LAYOUT = "size", "choice", "values", "layout"
 _SEED = "@seed"

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from ..errors import InputError
+from ...errors import InputError
 from .recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
 
 T = TypeVar("T")
@@ -128,7 +128,7 @@ class Draw:
         return str(self._pick(Axis(f"{name}.values", VALUES, kept or families[:1])))
 
     def _tensor(self, name: str, numbers: Any, dtype: Any, layouts: Sequence[str] | None) -> Any:
-        from . import libraries
+        from .. import libraries
 
         layouts = (layouts,) if isinstance(layouts, str) else layouts or LAYOUTS
         if unknown := [one for one in layouts if one not in LAYOUTS]:

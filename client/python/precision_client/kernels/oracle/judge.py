@@ -7,14 +7,14 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..arrays.devices import device_of
-from ..errors import InputError
-from ..judges import engine
-from ..judges.client import Client
-from ..report import Report
-from ..request.settings import SUBJECT_KEYWORDS
-from .calls import Outputs
-from .options import Options, RunningTest
+from ...arrays.devices import device_of
+from ...errors import InputError
+from ...judges import engine
+from ...judges.client import Client
+from ...report import Report
+from ...request.settings import SUBJECT_KEYWORDS
+from ..options import Options, RunningTest
+from ..runners.runner import Outputs
 
 
 class Judged(NamedTuple):
@@ -42,8 +42,16 @@ class Judge(contextlib.ExitStack):
             name = "" if options.name == "the kernel" else options.name
             self._subject = {"op": name, **known, **self._subject}
 
-    def check(self, actual: Outputs, golden: Outputs, **keywords: Any) -> Judged:
-        return self._judged(actual, golden, {**self.criteria, **keywords})
+    def check(
+        self, actual: Outputs, golden: Outputs, alone: bool = False, **keywords: Any
+    ) -> Judged:
+        """With `alone`, it is under plain roundoff, whatever the caller named."""
+        criteria = {"standard": "roundoff"} if alone else self.criteria
+        return self._judged(actual, golden, {**criteria, **keywords})
+
+    def again(self, judged: Judged, actual: Outputs) -> Report:
+        """Another output, under the same limits."""
+        return self._judged(actual, judged.golden, judged.keywords).report
 
     def same_bits(self, actual: Outputs, golden: Outputs) -> Judged:
         return self._judged(actual, golden, {"standard": "exact"})
@@ -58,13 +66,15 @@ class Judge(contextlib.ExitStack):
         labels = {**(self._subject.get("labels") or {}), **finding}
         return {**self._subject, "labels": labels, "found_by_search": True}
 
+    def note_device(self, tensors: Outputs) -> None:
+        if not self._server.in_process:
+            self._subject["device"] = self._subject.get("device") or device_of(tensors)
+
     def record(self, judged: Judged, finding: Mapping[str, str] | None = None) -> Judged:
         """The server's verdict, in which its policy has a say. `finding` has its labels."""
         if self._server.in_process:
             return judged
         subject = self._subject_of(finding)
-        subject["device"] = subject.get("device") or device_of(judged.actual)
-        self._subject["device"] = subject["device"]
         report = self._server.check(judged.actual, judged.golden, **judged.keywords, **subject)
         if not report.passed:
             self._unpassed.append(report.proto.request_id)

@@ -8,21 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, PrecisionError
-from . import libraries
-from .arguments import Arguments, parameters_of
-from .draw import FAMILIES, INTEGER_FAMILIES, MASKED, Draw
-from .judge import Judge
-from .options import Options
-from .recipe import Axis, Recipe
+from ...errors import InputError, PrecisionError
+from .. import libraries
+from ..drawing.arguments import Arguments, parameters_of
+from ..drawing.draw import FAMILIES, INTEGER_FAMILIES, MASKED, Draw
+from ..drawing.recipe import Axis, Recipe
 from .sentinel import leave_word
-from .trial import Trial, recipe_of
+from .trial import Setting, Trial, recipe_of
 
 
 class Bench:
-    def __init__(self, options: Options, judge: Judge, stderr: int) -> None:
-        self._options = options
-        self._judge = judge
+    def __init__(self, setting: Setting, stderr: int) -> None:
+        self._setting = setting
+        options = self._options = setting.options
+        self.last_replay = ""
         self._stderr = stderr
         self._parameters = parameters_of(options.kernel) or parameters_of(options.reference)
         torch = sys.modules.get("torch")
@@ -52,10 +51,10 @@ class Bench:
 
     def trial(self, recipe: Recipe, choose: Callable[[Axis], Any] | None = None) -> Trial:
         draw, arguments = self._draw(recipe, choose)
-        replay = recipe_of(draw, recipe.seed).text()
+        replay = self.last_replay = recipe_of(draw, recipe.seed).text()
         words = f"precision: the process died while {self._options.name} was checked."
         leave_word(f'{words} Repeat with replay="{replay}"', self._stderr)
-        return Trial(self._options, self._judge, draw, arguments, recipe.seed)
+        return Trial(self._setting, draw, arguments, recipe.seed)
 
     def first_trial(self, recipe: Recipe) -> Trial:
         earlier = self._draw(recipe, None)[1].tensors
@@ -70,8 +69,9 @@ class Bench:
                     f'inputs is not repeatable: "{name}" differs between two calls with the same '
                     "draws, so no finding could be replayed. Make it with draw, or seed it there"
                 )
-        if not trial.repeats_its_golden():
+        if not trial.golden.reference.is_repeatable:
             raise InputError("the reference is not repeatable: two runs on one input differ")
+        self._setting.judge.note_device(trial.arguments.tensors)
         if stray := [name for name in recipe.picks if name not in trial.drawn]:
             raise InputError(f'the replay has "{stray[0]}", which inputs does not draw')
         options = self._options

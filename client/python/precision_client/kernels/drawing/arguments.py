@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..errors import InputError
-from . import libraries
-from .libraries import Tensor
+from ...errors import InputError
+from .. import libraries
+from ..libraries import Tensor
 
 
 def _mapped(value: Any, path: str, change: Callable[[Tensor, str], Any]) -> Any:
@@ -35,6 +35,8 @@ class Arguments:
     """A tuple or list is positional arguments, a dict keywords, and anything else one argument."""
 
     def __init__(self, given: Any, drawn: Mapping[str, Tensor], parameters: list[str]) -> None:
+        if given is None:
+            raise InputError("inputs gives no tensor; return the kernel's arguments as a tuple")
         if inspect.isgenerator(given):
             given = tuple(given)
         self.given = given if isinstance(given, (tuple, list, Mapping)) else (given,)
@@ -47,14 +49,13 @@ class Arguments:
         self._aliases: dict[str, str] = {}
         for path, value in self._values.items():
             _mapped(value, path, self._add)
-        if not self.tensors:
-            raise InputError("inputs gives no tensor; return the kernel's arguments as a tuple")
 
     def _add(self, tensor: Tensor, path: str) -> None:
         if id(tensor) not in self._names:
             self._names[id(tensor)] = path + "'" * (path in self.tensors)
         name = self._aliases[path] = self._names[id(tensor)]
-        self.tensors[name] = tensor.detach() if getattr(tensor, "requires_grad", False) else tensor
+        tracked = getattr(tensor, "requires_grad", False)
+        self.tensors[name] = libraries.alike(tensor.detach(), tensor) if tracked else tensor
 
     def resolve(self, names: tuple[str, ...]) -> list[str]:
         """Those of the names that this trial has a tensor for, by the tensors' own names."""

@@ -1,21 +1,23 @@
-"""What check_kernel gives: a finding, or what a pass covered."""
+"""What check_kernel gives: a finding, no conclusion, or what a pass covered."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..report import Report
+from ...errors import InputError
+from ...report import Report
 
 
 class KernelError(AssertionError):
     """The kernel has a fault.
 
-    `kind` is mismatch, unwritten, read_outside, wrote_outside, changed_input, unrepeatable,
-    batch_dependent or raised. `depends_on` names the draws that the fault needs. `inputs` are the
-    arguments of the smallest failing trial, `replay` repeats it, and `report` is the engine's on
-    it, or None if the kernel raised.
+    `kind` is mismatch, wrong_dtype, unwritten, read_outside, wrote_outside, changed_input,
+    unrepeatable, batch_dependent or raised. `depends_on` names the draws that the fault needs.
+    `inputs` are the arguments of the smallest failing trial, `replay` repeats it, and `report` is
+    the engine's on it, or None if no values were compared.
     """
 
     def __init__(
@@ -35,6 +37,13 @@ class KernelError(AssertionError):
         self.inputs = inputs
 
 
+class InconclusiveError(InputError):
+    """An InputError: nothing failed, but an output of zeros would not have either.
+
+    It says for which output, under which option, why, and what to change.
+    """
+
+
 @dataclass
 class Coverage:
     """What was tried on a kernel that passed."""
@@ -42,7 +51,7 @@ class Coverage:
     name: str
     trials: int = 0
     shapes: int = 0
-    # Those in which the reference overflows, or has nothing to judge by.
+    # Those in which the reference has nothing to judge by.
     unjudged: int = 0
     # Those in which the kernel raised on an unusual layout, and was given contiguous inputs.
     refused: int = 0
@@ -52,6 +61,13 @@ class Coverage:
     # The report that used most of its tolerance, and what repeats its trial.
     worst: Report | None = None
     worst_replay: str = ""
+    # On normal values, an error of this share in any row of floats would have failed. It is
+    # infinite if some row is all noise.
+    sharpness: float | None = None
+    # Each output and family of values under which zeros would have passed every trial.
+    blind: list[tuple[str, str]] = field(default_factory=list)
+    # What could not be guarded, compiled or kept in float64.
+    caveats: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
@@ -82,12 +98,26 @@ class Coverage:
         text = f"{self.name} passed {parts[0]}" + (f" ({', '.join(parts[1:])})" * (len(parts) > 1))
         if self.worst is not None and self.worst.tolerance_used is not None:
             text += f", with at most {self.worst.tolerance_used:.0%} of the tolerance"
+        unseen = [f"{output} when {values}" for output, values in self.blind]
         notes = {
+            _sharpness_words(self.sharpness or 0): self.sharpness is not None,
+            f"zeros would have passed for {_some(unseen)}": unseen,
             f"{self.unjudged} more could not be judged": self.unjudged,
             f"it refused the layout of {self.refused}": self.refused,
             "the time limit ended the search": self.out_of_time,
         }
-        return "; ".join([text, *(note for note, holds in notes.items() if holds)])
+        return "; ".join([text, *(note for note, holds in notes.items() if holds), *self.caveats])
+
+
+def _sharpness_words(error: float) -> str:
+    if math.isinf(error):
+        return "zeros would have failed, but not in every row"
+    step = 10.0 ** (math.floor(math.log10(error or 1)) - 1)
+    return f"an error of {100 * math.ceil(error / step) * step:.3g}% in any row would have failed"
+
+
+def _some(items: Sequence[str]) -> str:
+    return ", ".join(items[:2]) + (f" and {len(items) - 2} more" if len(items) > 2 else "")
 
 
 def _plural(phrase: str) -> str:

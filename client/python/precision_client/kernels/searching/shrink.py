@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ...errors import InputError
+from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
 from .bench import Bench
 from .planner import size_classes
-from .recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
 from .size_rules import Rule, SizeProbe
 from .trial import Failure, Trial
 
@@ -44,9 +44,14 @@ class Shrinker:
         self._deadline = deadline
         self.found = found
         self.out_of_time = False
-        self._is_steady = self._steady(found.trial.recipe) or self._find_steady_values()
+        self._is_steady = False
+        self.plain = found.trial  # The failing trial that is nearest the ordinary one.
+        self.conditions: list[Condition] = []
+
+    def run(self) -> None:
+        """`found` is a failure at every moment, so it still holds if this is cut short."""
+        self._is_steady = self._steady(self.found.trial.recipe) or self._find_steady_values()
         self._restore_ordinary()
-        # The failing trial that is nearest the ordinary one.
         self.plain = self.found.trial
         self.conditions = [one for name in self.plain.drawn if (one := self._condition(name))]
         self._make_small()

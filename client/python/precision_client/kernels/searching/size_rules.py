@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .recipe import Axis
+from ..drawing.recipe import Axis
 
 _MODULI = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 3, 5, 6, 7, 10, 12)
 _ROUNDS = 5

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-from .recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis
+from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from ..v1 import precision_pb2 as api
-from .kernel_run import described
-from .recipe import CHOICE, LAYOUT, SIZE, VALUES
-from .shrink import Condition, Found
-from .trial import Failure, Trial
+from ...v1 import precision_pb2 as api
+from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES
+from ..libraries import described
+from ..searching.shrink import Condition, Found
+from ..searching.trial import Failure, Trial
 
 _MOST_LISTED = 6
 
@@ -57,6 +57,8 @@ def _clauses(condition: Condition) -> tuple[str, str]:
 
 def _what(failure: Failure, flaky: bool) -> str:
     name, _, _ = failure.note.partition(" at ")
+    if failure.kind == "unrepeatable" and failure.error:
+        return f"raises {type(failure.error).__name__} in some runs and not in others"
     if flaky:
         return "is wrong in some runs and right in others"
     return {
@@ -65,6 +67,7 @@ def _what(failure: Failure, flaky: bool) -> str:
         "read_outside": "reads outside an input",
         "wrote_outside": f"writes outside {name}",
         "changed_input": f"changes its input {name}",
+        "wrong_dtype": f"returns {failure.note}",
         "unrepeatable": "gives other bits from run to run",
         "batch_dependent": "gives a row other bits in another batch",
         "raised": f"raises {type(failure.error).__name__}",
@@ -101,6 +104,8 @@ def _ordinary(plain: Trial, needed: Sequence[str]) -> str:
 def _outputs(failure: Failure) -> str:
     if failure.kind == "wrote_outside":
         return f"It wrote to {failure.note}."
+    if failure.kind == "wrong_dtype":
+        return "If that cast is meant, state it with a reference that ends in .to(dtype)."
     if failure.kind == "batch_dependent":
         return f"The report holds {failure.note} against the whole batch."
     results = failure.judged.report.results if failure.judged else ()
@@ -167,4 +172,4 @@ def message(finding: str, found: Found) -> str:
         detail = "".join(traceback.format_exception_only(type(failure.error), failure.error))
     else:
         detail = str(failure.judged.report) if failure.judged else ""
-    return f'{finding}\nRepeat with replay="{trial.recipe.text()}"\n\n{detail.rstrip()}'
+    return f'{finding}\nRepeat with replay="{trial.recipe.text()}"\n\n{detail}'.rstrip()

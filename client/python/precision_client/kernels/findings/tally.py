@@ -1,0 +1,109 @@
+"""Sums up the trials that did not fail, and decides whether they make a pass."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from ...errors import InputError
+from ..drawing.recipe import CHOICE, VALUES
+from ..oracle import controls, golden
+from ..searching.trial import Setting, Trial
+from .message import input_of
+from .outcomes import Coverage, InconclusiveError
+
+_ADVICE = {
+    golden.RANDOM: "Seed it, or pass its random numbers as an input",
+    golden.NO_ANSWER: "Bound the floats with low= and high=, or leave out the sizes that overflow",
+    controls.NOISY: "Bound the floats so that less cancels, or judge each step as a kernel",
+    controls.LOOSE: "Lower the tolerance, or draw values that make the output larger",
+    controls.UNDECIDED: "Judge the floats that they are made from, or draw values without ties",
+}
+
+
+class Tally:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self.coverage = Coverage(setting.options.name)
+        self._shapes: set[object] = set()
+        self._unjudged: Counter[str] = Counter()
+        # By the output and a condition: why zeros would have passed, where "" counts sharp trials.
+        self._under_options: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._under_values: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._weakest: controls.Row | None = None
+        self._has_gradients = False
+
+    def add(self, trial: Trial) -> None:
+        coverage, verdict = self.coverage, trial.verdict
+        assert verdict is not None, "only a trial that the kernel came through is counted"
+        coverage.trials += 1
+        self._has_gradients |= bool(trial.task.results and trial.task.results.differentiable)
+        self._control(trial, verdict)
+        if why := verdict.why_unjudged:
+            coverage.unjudged += 1
+            if why == golden.FAULT_OF_LIBRARY and why not in self._unjudged:
+                coverage.warnings.append(
+                    f"{coverage.name} is wrong on {input_of(trial)}. But {why}, so the fault is "
+                    "likely in a library that both use"
+                )
+            self._unjudged[why] += 1
+            return
+        self._shapes.add(tuple(tuple(one.shape) for one in trial.arguments.tensors.values()))
+        coverage.add({name: axis.shown(pick) for name, (axis, pick) in trial.drawn.items()})
+        report, worst = verdict.judged.report, coverage.worst
+        if worst is None or (report.tolerance_used or 0) > (worst.tolerance_used or 0):
+            coverage.worst, coverage.worst_replay = report, trial.recipe.text()
+
+    def _control(self, trial: Trial, verdict: golden.Verdict) -> None:
+        reasons = controls.blunt_outputs(trial.golden, verdict, self._setting.judge)
+        drawn = trial.drawn.values()
+        if trial.has_ordinary_values:
+            tallies, row = self._under_options, controls.weakest_row(verdict.judged)
+            options = [
+                f" when {axis.name} is {axis.shown(pick)!r}"
+                for axis, pick in drawn
+                if axis.kind == CHOICE
+            ]
+            conditions = options or [""]
+            if row and not verdict.why_unjudged:
+                self._weakest = min(self._weakest or row, row, key=lambda one: one.clearance)
+        else:
+            tallies = self._under_values
+            conditions = [
+                f"{axis.name.removesuffix('.values')} is {axis.shown(pick)}"
+                for axis, pick in drawn
+                if axis.kind == VALUES and pick != axis.ordinary
+            ]
+        for output, why in reasons.items():
+            for condition in conditions:
+                tallies[output, condition][why] += 1
+
+    def conclusion(self) -> Coverage:
+        """Raises InputError if the trials do not make a pass."""
+        coverage, name = self.coverage, self.coverage.name
+        if self._setting.options.gradients and not self._has_gradients:
+            raise InputError("gradients are asked for, and no output depends on an input")
+        for (output, condition), counts in self._under_options.items():
+            if 2 * counts[""] < (total := sum(counts.values())):
+                why = max(filter(None, counts), key=counts.__getitem__)
+                raise InconclusiveError(
+                    f"no conclusion on {name}: zeros for its {output} would have passed "
+                    f"{total - counts['']} of {total} trials of normal values{condition}, "
+                    f"as {why}. {_ADVICE.get(why, 'Mend the reference')}"
+                )
+        why = max(self._unjudged, key=self._unjudged.__getitem__, default="")
+        if coverage.unjudged == coverage.trials:
+            raise InconclusiveError(f"no trial of {name} could be judged: {why}")
+        if 2 * coverage.unjudged > coverage.trials:
+            coverage.warnings.append(
+                f"{name}: {coverage.unjudged} of {coverage.trials} trials were not judged, "
+                f"as {why}. Give the floats bounds, or skip some values"
+            )
+        if not self._under_options and not self._under_values:
+            coverage.warnings.append(
+                f"{name}: zeros would have passed, as the golden is always zero"
+            )
+        coverage.shapes, coverage.caveats = len(self._shapes), list(self._setting.caveats)
+        coverage.blind = [key for key, counts in self._under_values.items() if not counts[""]]
+        if self._weakest:
+            coverage.sharpness = controls.least_error_that_fails(self._weakest, self._setting.judge)
+        return coverage

@@ -1,0 +1,1 @@
+"""What the right answer is, and how much error is unavoidable. The engine decides the rest."""

@@ -1,0 +1,88 @@
+"""The reference on one trial's inputs: in float64, and in the kernel's own dtypes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import libraries
+from ..libraries import Tensor
+from ..runners import calls, dispatch
+from ..runners.in_process import InProcess
+from ..runners.runner import Outputs, Task
+from .widening import in_float64, unchanged, without_shortcuts
+
+Arrays = dict[str, Any]
+
+
+class Reference:
+    """`outputs` are the golden, and `task` asks the kernel for the same."""
+
+    def __init__(self, function: Callable[..., Any], task: Task) -> None:
+        self._function, self.task = function, task
+        self.is_widened = True
+        try:
+            self.outputs, results = self._call(self.inputs(), unchanged)
+        except Exception:
+            # It may insist on float32, or hand it to code that cannot be watched.
+            self.is_widened = False
+            self.outputs, results = self._call(self.inputs(), unchanged)
+        self.task = task._replace(results=results)
+
+    def inputs(self) -> dict[str, Tensor]:
+        """Fresh float64 copies."""
+        tensors = self.task.tensors
+        wide = {name: libraries.of_tensor(one).widened(one) for name, one in tensors.items()}
+        for name in self.task.buffers:
+            if libraries.form_of(wide[name]) is not None:
+                wide[name][...] = np.nan
+        return wide
+
+    def _call(self, tensors: dict[str, Tensor], watcher: dispatch.Watcher) -> Any:
+        watching = in_float64 if self.is_widened else dispatch.watching
+        with without_shortcuts():
+            task = self.task._replace(tensors=tensors)
+            return calls.call(self._function, task, functools.partial(watching, watcher))
+
+    def run(self, tensors: dict[str, Tensor], watcher: dispatch.Watcher = unchanged) -> Arrays:
+        return _arrays(self._call(tensors, watcher)[0])
+
+    @functools.cached_property
+    def golden(self) -> Arrays:
+        return _arrays(self.outputs)
+
+    @functools.cached_property
+    def is_repeatable(self) -> bool:
+        """A device may sum in any order, so two runs need not have the same bits."""
+        again = self.run(self.inputs())
+        for name, first in self.golden.items():
+            size = abs(first[np.isfinite(first)] * 1.0).max(initial=0)
+            if first.shape != again[name].shape or not np.allclose(
+                first, again[name], 0, 1e-3 * size, True
+            ):
+                return False
+        return True
+
+    @functools.cached_property
+    def narrow(self) -> Outputs:
+        """In the kernel's dtypes; nothing if it cannot run in those."""
+        copies = {name: libraries.copied(one) for name, one in self.task.tensors.items()}
+        return self.as_the_kernel(copies.items())
+
+    def as_the_kernel(self, tensors: Iterable[tuple[str, Tensor]]) -> Outputs:
+        """It is watched as the kernel is, since some operators then take other steps."""
+        outputs: Outputs = {}
+        with without_shortcuts(), contextlib.suppress(calls.UnpairedError):
+            outputs = (
+                InProcess(self._function).run(self.task._replace(tensors=dict(tensors))).outputs
+            )
+        fits = all(one.shape == self.outputs[name].shape for name, one in outputs.items())
+        return outputs if fits else {}
+
+
+def _arrays(outputs: Outputs) -> Arrays:
+    return {name: libraries.to_numpy(one) for name, one in outputs.items()}

@@ -1,0 +1,127 @@
+"""One call of the kernel or the reference, forwards and backwards, as named outputs."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import numbers
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from .. import libraries
+from ..drawing import values
+from ..libraries import Tensor
+from .runner import GRADIENT, Outputs, Results, Task
+
+
+class UnpairedError(InputError):
+    """A mistake in the test, which must not be taken for an exception of the kernel's."""
+
+
+def _flattened(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = vars(value)
+    if libraries.of(value) is not None:
+        yield name, value
+    elif isinstance(value, Mapping):
+        for key, one in value.items():
+            yield from _flattened(one, f"{name} {key}")
+    elif isinstance(value, (tuple, list)):
+        for at, one in enumerate(value):
+            yield from _flattened(one, name if len(value) == 1 else f"{name} {at}")
+    elif isinstance(value, (numbers.Number, np.generic)) or hasattr(value, "__array__"):
+        yield name, np.asarray(value)
+
+
+def _upstream(output: Tensor, name: str, seed: int) -> Tensor:
+    normals = values.normals(seed, name, tuple(output.shape), coarse=True)
+    return libraries.of_tensor(output).make(normals, output.dtype, output.device)
+
+
+def call(
+    function: Callable[..., Any],
+    task: Task,
+    watching: Callable[[], contextlib.AbstractContextManager[Any]],
+) -> tuple[Outputs, Results]:
+    """The function gets the task's own tensors, and its code runs within `watching`."""
+    torch: Any = sys.modules.get("torch")
+    grad_mode = torch.set_grad_enabled(bool(task.differentiated)) if torch else None
+    with np.errstate(all="ignore"), grad_mode or contextlib.nullcontext():
+        tensors, leaves = dict(task.tensors), {}
+        for name in task.differentiated:
+            tensors[name] = leaves[name] = libraries.alike(tensors[name].detach(), tensors[name])
+            if name in task.writable:  # A leaf cannot be written.
+                leaves[name] = tensors[name].clone().requires_grad_()
+                tensors[name].copy_(leaves[name])
+            leaves[name].requires_grad_()
+        before = (
+            {} if task.results else {one: libraries.copied(tensors[one]) for one in task.writable}
+        )
+        with watching():
+            returned = dict(_flattened(task.arguments.call(function, tensors), "output"))
+        results = task.results or _results_of(returned, tensors, before)
+        live = _paired(returned, tensors, task, results)
+        _wait_for([*tensors.values(), *live.values()])
+        outputs = {name: libraries.on_host(one) for name, one in live.items()}
+        if leaves:
+            roots = {name: live[name] for name in results.differentiable if _is_tracked(live[name])}
+            upstream = [_upstream(one, name, task.seed) for name, one in roots.items()]
+            gradients = [None] * len(leaves)
+            if roots:
+                with watching():
+                    gradients = torch.autograd.grad(
+                        [*roots.values()], [*leaves.values()], upstream, allow_unused=True
+                    )
+            _wait_for(tensors.values())
+            for (name, leaf), gradient in zip(leaves.items(), gradients):
+                found = torch.zeros_like(leaf) if gradient is None else gradient
+                outputs[GRADIENT + name] = libraries.on_host(found)
+    return outputs, results
+
+
+def _is_tracked(x: Tensor) -> bool:
+    return getattr(x, "requires_grad", False)
+
+
+def _wait_for(tensors: Iterable[Tensor]) -> None:
+    """A device reports a fault when it is next waited for."""
+    for device in {one.device for one in tensors if not getattr(one, "is_cpu", True)}:
+        module = getattr(sys.modules["torch"], device.type)
+        module.synchronize(*[device] * hasattr(module, "current_device"))
+
+
+def _results_of(returned: Outputs, tensors: Outputs, before: Outputs) -> Results:
+    written = [
+        name
+        for name, one in before.items()
+        if not returned or not libraries.same_bits(one, tensors[name])
+    ]
+    every = returned | {name: tensors[name] for name in written}
+    return Results(list(returned), written, [name for name in every if _is_tracked(every[name])])
+
+
+def _paired(returned: Outputs, tensors: Outputs, task: Task, results: Results) -> Outputs:
+    """A function's results under the names of the reference's."""
+    wanted, written, found = results.returned, results.written, returned
+    if not wanted:
+        found = {}
+    elif not found:
+        spare = [tensors[name] for name in task.buffers or task.writable if name not in written]
+        found = dict(zip(wanted, spare)) if len(spare) == len(wanted) else {}
+        # It may return nothing where the reference returns what it wrote.
+        if not spare and len(written) == len(wanted):
+            found = {name: tensors[own] for name, own in zip(wanted, written)}
+    if set(found) != set(wanted):
+        raise UnpairedError(
+            f"the kernel gives {_listed(found)}, and the reference {_listed(wanted)}. For a "
+            "kernel that writes into an argument, use draw.empty or in_place"
+        )
+    return {name: found[name] for name in wanted} | {name: tensors[name] for name in written}
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names) or "nothing"

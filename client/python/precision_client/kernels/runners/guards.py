@@ -1,0 +1,147 @@
+"""A tensor between guard bands, whose filling spoils what reads it and shows what writes it."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+from .. import libraries
+from ..libraries import Place, Tensor
+
+_MARKER = 0x5B
+_MARKERS = 24  # They count down from that one, and stay finite and large as floats.
+_ALIGNMENT = 512
+_LEAST_BAND = 4 << 10
+_MOST_BAND = 64 << 10
+# NCHW, NHWC, ND and NCDHW lie as their strides say, and others such as FRACTAL_NZ do not.
+_PLAIN_NPU_FORMATS = (0, 1, 2, 30)
+
+
+def _marker(width: int, serial: int) -> bytes:
+    return (int.from_bytes([_MARKER] * width, "big") - serial % _MARKERS).to_bytes(
+        width, sys.byteorder
+    )
+
+
+def _unwritten(x: Tensor) -> bytes:
+    """The byte that makes each float a NaN, and each integer a marker."""
+    name = str(x.dtype)
+    if libraries.form_of(x) is not None:
+        return b"\x80" if "fnuz" in name else b"\xff"
+    return b"\1" if "bool" in name else _marker(1, 0)
+
+
+def _pattern(x: Tensor, width: int, serial: int) -> bytes:
+    """For the bands of one guard among several, so that a copy from one to another shows.
+
+    A float gets a signalling NaN, which any arithmetic changes. So it also shows when a kernel that
+    works in place goes past the end.
+    """
+    form = libraries.form_of(x)
+    if form is None:
+        return _marker(width, serial)
+    if width == 1:  # It may have only one NaN.
+        return _marker(1, serial) if serial else _unwritten(x)
+    infinity = (1 << 8 * width - 1) - (1 << form.bits - 1)
+    return (infinity + 1 + serial % ((1 << form.bits - 2) - 1)).to_bytes(width, sys.byteorder)
+
+
+def why_unguarded(x: Tensor) -> str:
+    """Empty if it can be guarded."""
+    if libraries.of(x) is libraries.NUMPY:
+        return "" if all(step % x.itemsize == 0 for step in x.strides) else "its strides are uneven"
+    if type(x).__name__ != "Tensor":
+        return f"it is a {type(x).__name__}"
+    if str(x.layout) != "torch.strided" or x.is_meta or x.is_quantized or x.is_nested:
+        return "it is no plain tensor"
+    is_npu = getattr(x, "is_npu", False)
+    if is_npu and int(sys.modules["torch_npu"].get_npu_format(x)) not in _PLAIN_NPU_FORMATS:
+        return "it is in a private format"
+    return ""
+
+
+class Guarded:
+    """New memory for a tensor that has the strides of `like`, and is aligned no better.
+
+    `serial` tells it from the other guards of its run. With None, the bands hold zeros.
+    """
+
+    def __init__(self, like: Tensor, serial: int | None) -> None:
+        library = self._library = libraries.of_tensor(like)
+        size, strides = libraries.item_bytes(like), library.strides(like)
+        form = libraries.form_of(like)
+        width = min(size // 2 if form and form.is_complex else size, 8)
+        reaches = [(extent - 1) * step for extent, step in zip(like.shape, strides)]
+        before = -sum(reach for reach in reaches if reach < 0)
+        span = (sum(map(abs, reaches)) + 1) * size
+        # A tile that runs past the end does so by some rows.
+        row = abs(strides[-2]) * size if len(strides) > 1 else 0
+        band = _aligned(min(max(16 * row, _LEAST_BAND), _MOST_BAND))
+        skew = library.address(like) % 16 // size
+        self._dtype, self._place = (
+            like.dtype,
+            Place(tuple(like.shape), strides, skew + before, band),
+        )
+        self._word = b"\0" if serial is None else _pattern(like, width, serial)
+        # The padding of rows holds other tensors' values in real use, and libraries multiply it by
+        # zero. So it gets large finite values, which show if they are used.
+        start, whole = band + skew * size, max(span, like.shape[-2] * row if row else 0)
+        self._gaps = None
+        if serial is not None and form and whole > math.prod(like.shape) * size:
+            self._gaps = start, library.filled_bytes(whole, _marker(width, serial), like)
+        self._memory = self._filled(2 * band + _aligned(whole + 16), like)
+        self._saved: Tensor = None
+        self.tensor = libraries.alike(self._view(self._memory), like)
+
+    @property
+    def size(self) -> int:
+        return len(self._memory)
+
+    def _filled(self, count: int, like: Tensor) -> Tensor:
+        memory = self._library.filled_bytes(count, self._word, like)
+        if self._gaps:
+            start, filling = self._gaps
+            memory[start : start + len(filling)] = filling
+        return memory
+
+    def _view(self, memory: Tensor) -> Tensor:
+        return self._library.view(memory, self._dtype, self._place)
+
+    def _assign(self, target: Tensor, values: Tensor) -> None:
+        # An axis that is broadcast has one place for all its elements.
+        once = (*(slice(None if step else 1) for step in self._place.strides), ...)
+        target[once] = values[once] if values.ndim else values
+
+    def fill(self, values: Tensor) -> None:
+        self._assign(self.tensor, values)
+
+    def mark_unwritten(self, clean: bool) -> None:
+        word = b"\0" if clean else _unwritten(self.tensor)
+        one = self._library.filled_bytes(64, word, self._memory)
+        self.fill(self._library.view(one, self._dtype, Place((), ())))
+
+    def remember(self) -> None:
+        self._saved = self._library.copied(self._memory)
+
+    def was_resized(self) -> bool:
+        """Whether it has grown into its guard, as a buffer that is given as `out=` may."""
+        return bool(math.prod(self.tensor.shape) > math.prod(self._place.shape))
+
+    def is_untouched(self) -> bool:
+        return bool(self._library.same_bits(self._memory, self._saved))
+
+    def stray_stores(self) -> tuple[Tensor, Tensor, range] | None:
+        """The bytes and what they should be, if a guard was written; and where, in elements."""
+        expected = self._filled(self.size, self._memory)
+        self._assign(self._view(expected), self._view(self._memory))
+        if self._library.same_bits(self._memory, expected):
+            return None
+        written: Any = libraries.to_numpy(self._memory != expected).nonzero()[0]
+        size, place = libraries.item_bytes(self.tensor), self._place
+        first, last = ((int(at) - place.start) // size - place.first for at in written[[0, -1]])
+        return self._memory, expected, range(first, last + 1)
+
+
+def _aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT

@@ -1,0 +1,1 @@
+"""Chooses the trials, runs each, and shrinks one that fails."""

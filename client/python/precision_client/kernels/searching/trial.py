@@ -1,0 +1,188 @@
+"""One input: its golden, and what the kernel does with it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...errors import InputError, PrecisionError
+from .. import libraries
+from ..drawing.arguments import Arguments
+from ..drawing.draw import Draw
+from ..drawing.recipe import CHOICE, SIZE, VALUES, Recipe, family_of
+from ..libraries import dtype_name
+from ..options import Options
+from ..oracle import dtypes
+from ..oracle.golden import Golden, Verdict
+from ..oracle.judge import Judge, Judged
+from ..oracle.reference import Reference
+from ..runners.runner import Outputs, Runner, Task
+from .batches import batch_dependence
+
+
+class Setting(NamedTuple):
+    """What the trials of one search share."""
+
+    options: Options
+    runner: Runner
+    judge: Judge
+    # What the reference gives on the kernel's own inputs, by their dtypes and the choices.
+    stated: dict[object, Outputs]
+    caveats: dict[str, None]  # In the order in which they were met.
+
+
+class Failure(NamedTuple):
+    kind: str
+    judged: Judged | None = None
+    note: str = ""
+    error: Exception | None = None
+
+    @property
+    def symptom(self) -> object:
+        """What a simpler input must show too, to count as the same fault."""
+        return self.kind, type(self.error), self.judged and self.judged.keywords["standard"]
+
+
+def recipe_of(draw: Draw, seed: int) -> Recipe:
+    """It names every size, and each other draw that is not ordinary."""
+    picks = {
+        name: pick
+        for name, (axis, pick) in draw.drawn.items()
+        if axis.kind == SIZE or pick != axis.ordinary
+    }
+    return Recipe(picks, seed)
+
+
+class Trial:
+    def __init__(self, setting: Setting, draw: Draw, arguments: Arguments, seed: int) -> None:
+        self._setting, self._options = setting, setting.options
+        self.drawn, self.recipe, self.arguments = draw.drawn, recipe_of(draw, seed), arguments
+        self.verdict: Verdict | None = None
+        self._last: Outputs = {}
+        buffers = arguments.resolve(tuple(draw.buffers))
+        writable = list(dict.fromkeys(buffers + arguments.resolve(self._options.in_place)))
+        task = Task(
+            arguments, arguments.tensors, buffers, writable, self._to_differentiate(buffers), seed
+        )
+        try:
+            reference = Reference(self._options.reference, task)
+        except PrecisionError:
+            raise
+        except Exception as error:
+            raise InputError(
+                "the reference raised on float64 copies of the inputs, and must be able to compute "
+                f'in that dtype. Repeat with replay="{self.recipe.text()}"\n'
+                f"{type(error).__name__}: {error}"
+            ) from error
+        if not reference.outputs:
+            raise InputError("the reference returns no tensor, and writes none that in_place names")
+        if not reference.is_widened:
+            setting.caveats["the reference's float32 steps could not be kept in float64"] = None
+        self.task = reference.task
+        families = [
+            (axis, family_of(pick)) for axis, pick in self.drawn.values() if axis.kind == VALUES
+        ]
+        self.has_ordinary_values = all(family == axis.ordinary for axis, family in families)
+        unusual = any(family not in ("normal", "any") for _, family in families)
+        self.golden = Golden(reference, setting.judge, unusual)
+
+    def _to_differentiate(self, buffers: list[str]) -> list[str]:
+        asked, tensors = self._options.gradients, self.arguments.tensors
+        if not isinstance(asked, bool):
+            return self.arguments.resolve(asked)
+        names = [
+            name
+            for name, one in tensors.items()
+            if asked and name not in buffers and libraries.of(one) is not libraries.NUMPY
+            if (form := libraries.form_of(one)) and not form.is_tiny
+        ]
+        if asked and not names:
+            raise InputError("gradients need float tensors of PyTorch among the inputs")
+        return names
+
+    def _outputs(self, **how: Any) -> Outputs:
+        return self._setting.runner.run(self.task._replace(**how)).outputs
+
+    def raises(self) -> bool:
+        return self._setting.runner.run(self.task).error is not None
+
+    def attempt(self, thorough: bool = True) -> Failure | None:
+        """Runs the kernel, and judges it unless it has just given the same bits."""
+        outputs, error, damage, caveats = self._setting.runner.run(self.task)
+        self._setting.caveats.update(dict.fromkeys(caveats))
+        if error:
+            return Failure("raised", error=error)
+        judge = self._setting.judge
+        if damage:
+            judged = judge.same_bits({damage.name: damage.after}, {damage.name: damage.before})
+            return Failure(damage.kind, judged, f"{damage.name} {damage.note}".strip())
+        if note := self._wrong_dtype(outputs):
+            return Failure("wrong_dtype", note=note)
+        if self.verdict is None or not _same(outputs, self._last):
+            self._last, self.verdict = outputs, self.golden.judge(outputs, thorough)
+        if self.verdict.failed:
+            return Failure("mismatch", self.verdict.judged)
+        return self._differing_run(outputs) or self._batch_dependence(outputs)
+
+    def _wrong_dtype(self, outputs: Outputs) -> str:
+        reference, inputs = self.golden.reference, self.task.tensors.values()
+        choices = [(axis.name, pick) for axis, pick in self.drawn.values() if axis.kind == CHOICE]
+        key = (*choices, *outputs, *map(dtype_name, inputs))
+
+        def misfit(stated: Outputs) -> str:
+            for name, one in outputs.items():
+                # A constant of zero has whatever dtype it was easiest to write in.
+                if not dtypes.is_fit(one, stated[name], inputs) and reference.golden[name].any():
+                    given, wanted = dtype_name(one), dtype_name(stated[name])
+                    return f"its {name} as {given}, where the reference gives {wanted}"
+            return ""
+
+        if key in self._setting.stated and not misfit(self._setting.stated[key]):
+            return ""
+        stated = reference.narrow or reference.outputs
+        self._setting.stated[key] = {
+            name: libraries.zeros_like(one[None][:0]) for name, one in stated.items()
+        }
+        return misfit(stated)
+
+    def _differing_run(self, outputs: Outputs) -> Failure | None:
+        if not self._options.deterministic:
+            return None
+        again = self._setting.runner.run(self.task)
+        if again.error:
+            return Failure("raised", error=again.error)
+        judged = self._setting.judge.same_bits(again.outputs, outputs)
+        return None if judged.report else Failure("unrepeatable", judged)
+
+    def _batch_dependence(self, outputs: Outputs) -> Failure | None:
+        batched, setting = self.arguments.resolve(self._options.batch), self._setting
+        found = batched and batch_dependence(
+            setting.runner, setting.judge, self.task, batched, outputs, setting.caveats
+        )
+        return Failure("batch_dependent", *found) if found else None
+
+    def classified(self, failure: Failure) -> Failure:
+        """Tells wrong arithmetic from values that come from memory which nobody wrote."""
+        if failure.kind != "mismatch" or failure.judged is None:
+            return failure
+        wrong = self._last
+        repeatable = _same(self._outputs(), wrong)
+        for kind, how in (("unwritten", "clean_buffers"), ("read_outside", "clean_guards")):
+            clean = self._outputs(**{how: True})
+            if clean and not (_same(clean, wrong) if repeatable else _same_nans(clean, wrong)):
+                return failure._replace(kind=kind)
+        return failure
+
+
+def _same(ours: Outputs, theirs: Outputs) -> bool:
+    return ours.keys() == theirs.keys() and all(
+        libraries.same_bits(one, theirs[name]) for name, one in ours.items()
+    )
+
+
+def _same_nans(ours: Outputs, theirs: Outputs) -> bool:
+    return all(
+        np.array_equal(*(np.isnan(libraries.to_numpy(side[name])) for side in (ours, theirs)))
+        for name in ours
+    )
