@@ -3,6 +3,7 @@
 Each takes the name of its fault, or none. The kinds and conditions are model-labelled.
 """
 
+import ctypes
 from typing import NamedTuple
 
 import torch
@@ -59,7 +60,7 @@ def rope(x, angles, faulty):
 def plain_rope(x, angles):
     first, second = x.chunk(2, -1)
     cos, sin = angles.cos()[:, None], angles.sin()[:, None]
-    return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
+    return torch.cat([first * cos - second * sin, second * cos + first * sin], -1).to(x.dtype)
 
 
 def rope_inputs(draw):
@@ -69,12 +70,20 @@ def rope_inputs(draw):
     return x, draw.floats("angles", (tokens, size // 2), torch.float32, -4, 4)
 
 
+def before(x):
+    """The memory of a tensor from one element before its first, as a pointer reaches it."""
+    size = x.element_size()
+    span = 2 + sum((extent - 1) * step for extent, step in zip(x.shape, x.stride(), strict=True))
+    memory = (ctypes.c_char * (span * size)).from_address(x.data_ptr() - size)
+    return torch.frombuffer(memory, dtype=x.dtype)
+
+
 def depthwise_conv(x, weight, faulty):
     """A row's halo comes from whatever lies before it."""
     taps = weight.shape[1]
     padded = fn.pad(x.float(), (taps - 1, 0))
     if faulty and taps == 4:
-        padded[:, 2] = x.as_strided(x.shape[:1], x.stride()[:1], x.storage_offset() - 1)
+        padded[:, 2] = before(x).as_strided(x.shape[:1], x.stride()[:1])
     return (padded.unfold(1, taps, 1) * weight.float()[:, None]).sum(-1).to(x.dtype)
 
 
@@ -161,6 +170,16 @@ def transpose(x, out, faulty):
 def transpose_inputs(draw):
     count, width = draw.size("rows", 1, 100), draw.size("width", 1, 100)
     return draw.floats("x", (count, width), F16), draw.empty("out", (width, count), F16)
+
+
+def attention(q, k, v):
+    return (q @ k.mT / 32**0.5).softmax(-1) @ v
+
+
+def attention_inputs(draw, dtype):
+    queries, keys = draw.size("queries", 1, 40), draw.size("keys", 1, 90)
+    lengths = {"q": queries, "k": keys, "v": keys}
+    return [draw.floats(name, (1, 2, n, 32), dtype) for name, n in lengths.items()]
 
 
 CASES = {

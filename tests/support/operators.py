@@ -127,6 +127,8 @@ OPERATORS = {
     "nearest": (functools.partial(fn.interpolate, scale_factor=2), IMAGE),
     "reflect": (lambda x: fn.pad(x, [2] * 4, "reflect"), IMAGE),
 }
+# Those that the tests run.
+SAMPLE = ("gelu", "sum", "var_mean", "softmax", "layer_norm", "argmax")
 
 
 def check(name, dtype, **options):
@@ -148,7 +150,7 @@ def main(seed=0, part=0, parts=1):
             try:
                 outcome = "warned" if check(name, dtype, seed=seed).warnings else "passed"
             except (KernelError, InputError) as error:
-                outcome = getattr(error, "kind", "error")
+                outcome = getattr(error, "kind", type(error).__name__)
                 print(name, dtype, str(error).partition("\n")[0], getattr(error, "replay", ""))
             counts[outcome] += 1
     print(f"{len(OPERATORS)} operators: {dict(counts)}")

@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "server/core/base/text.h"
 #include "server/core/check/measurement.h"
 #include "server/core/check/part_fault.h"
 #include "server/core/diagnosis/diagnosis.h"
@@ -60,10 +59,10 @@ StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands
   InputSet inputs;
   for (const DeclaredTensor& tensor : comparison.tensors) inputs.set(tensor.input);
   // Noise serves the standard that the request named, and a policy may enforce another.
-  if (!comparison.criteria.standard().empty() && !result.policy_entry().empty() &&
-      std::ranges::count(StandardNamed(Lowercase(Trim(criteria.standard()))).own_inputs,
-                         v1::ROLE_NOISE) == 0 &&
-      criteria.standard() != comparison.criteria.standard())
+  if (const auto standard = SelectStandard(criteria, has_baseline);
+      standard.ok() && !comparison.criteria.standard().empty() &&
+      standard != SelectStandard(comparison.criteria, has_baseline) &&
+      std::ranges::count((*standard)->own_inputs, v1::ROLE_NOISE) == 0)
     inputs.reset(InputOf(v1::ROLE_NOISE));
   const int max_samples =
       request.has_max_samples() ? static_cast<int>(request.max_samples()) : kDefaultSamples;

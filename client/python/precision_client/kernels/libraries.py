@@ -6,7 +6,7 @@ import functools
 import importlib
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -222,6 +222,12 @@ def alike(copy: Tensor, x: Tensor) -> Tensor:
 
 def form_of(x: Tensor) -> FloatForm | None:
     return of_tensor(x).float_form(x.dtype)
+
+
+def least_bits(tensors: Iterable[Tensor]) -> int:
+    """The significant bits of the narrowest float among them that a kernel may compute in."""
+    forms = [form for form in map(form_of, tensors) if form and not form.is_tiny]
+    return min((form.bits for form in forms), default=24)
 
 
 def to_numpy(x: Tensor) -> Any:

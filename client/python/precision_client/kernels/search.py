@@ -150,10 +150,8 @@ class _Search:
         by_policy = failure.note == _BY_POLICY
         sound = self._passed if failure.error else self._passed or trial.recipe
         flaky, shrinker, note = False, None, ""
-        if by_policy:
-            note = _BY_POLICY
-        elif failure.error and failure.kind == "unrepeatable":
-            pass  # It may have nothing to do with the input.
+        if by_policy or (failure.error and failure.kind == "unrepeatable"):
+            pass  # Neither need have anything to do with the input.
         elif self._still_runs(sound):
             try:
                 found, flaky = self._explained(found)

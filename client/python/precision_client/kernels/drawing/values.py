@@ -25,28 +25,29 @@ def generator(seed: int, name: str) -> np.random.Generator:
 
 
 @functools.cache
-def _pool(coarse: bool) -> Array:
-    pool = generator(0, "pool").standard_normal(_POOL, np.float32)
-    return _coarsened(pool) if coarse else pool
+def _pool(bits: int) -> Array:
+    return _coarsened(generator(0, "pool").standard_normal(_POOL, np.float32), bits)
 
 
-def _coarsened(z: Array) -> Array:
-    kept = (z.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
+def _coarsened(z: Array, bits: int) -> Array:
+    if bits >= 24:
+        return z
+    kept = (z.view(np.uint32) >> 24 - bits << 24 - bits).view(np.float32)
     return np.where(abs(kept) < 2.0**-14, np.float32(0), kept)
 
 
-def normals(seed: int, name: str, shape: Sequence[int], coarse: bool = False) -> Array:
-    """Standard normals, not to be written. Every float of 16 bits holds `coarse` ones exactly.
+def normals(seed: int, name: str, shape: Sequence[int], bits: int = 24) -> Array:
+    """Standard normals, not to be written, that any float of so many significant `bits` holds.
 
     Making them takes longer than a small kernel does, so they are cut from one long run.
     """
     count = math.prod(shape)
     if count > _POOL // 4:
         fresh = generator(seed, name).standard_normal(count, np.float32)
-        return (_coarsened(fresh) if coarse else fresh).reshape(shape)
+        return _coarsened(fresh, bits).reshape(shape)
     digest = hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest()
     start = int.from_bytes(digest[:8], "little") % (_POOL - count)
-    return _pool(coarse)[start : start + count].reshape(shape)
+    return _pool(bits)[start : start + count].reshape(shape)
 
 
 def zeros(shape: Sequence[int]) -> Array:

@@ -159,6 +159,7 @@ def finding_of(
         ]
     lines += [
         _outputs(failure),
+        failure.note if failure.kind == "mismatch" else "",
         note,
         f"The {'smallest failing input that was found' if ordinary or conditions else 'input'}: "
         f"{input_of(trial)}.",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 from ...errors import InputError
+from .. import libraries
 from ..drawing.recipe import CHOICE, VALUES
 from ..oracle import controls, golden
 from ..searching.trial import Setting, Trial
@@ -14,7 +15,7 @@ from .outcomes import Coverage, InconclusiveError
 _ADVICE = {
     golden.RANDOM: "Seed it, or pass its random numbers as an input",
     golden.NO_ANSWER: "Bound the floats with low= and high=, or leave out the sizes that overflow",
-    controls.NOISY: "Bound the floats so that less cancels, or judge each step as a kernel",
+    controls.NOISY: "Narrow the ranges of the inputs, or judge each step as a kernel",
     controls.LOOSE: "Lower the tolerance, or draw values that make the output larger",
     controls.UNDECIDED: "Judge the floats that they are made from, or draw values without ties",
 }
@@ -49,6 +50,11 @@ class Tally:
             return
         self._shapes.add(tuple(tuple(one.shape) for one in trial.arguments.tensors.values()))
         coverage.add({name: axis.shown(pick) for name, (axis, pick) in trial.drawn.items()})
+        for name in verdict.judged.keywords.get("mask", ()):
+            if libraries.form_of(verdict.judged.actual[name]) is None:
+                self._setting.caveats[f"the integers of {name} were not held exactly at ties"] = (
+                    None
+                )
         report, worst = verdict.judged.report, coverage.worst
         if worst is None or (report.tolerance_used or 0) > (worst.tolerance_used or 0):
             coverage.worst, coverage.worst_replay = report, trial.recipe.text()

@@ -3,31 +3,41 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import libraries
 from ..runners.runner import GRADIENT, Outputs
-from .noise import TINY
+from .jitter import TINY
+from .noise import Noise
 from .reference import Arrays, Reference
 
 # A step that no float32 could take, and that float64 still tells from none.
 _NUDGE = 2.0**-44
+# A few jittered runs do not show every candidate of a tie.
+_BEYOND_FARTHEST = 3
 
 
-def judged_places(reference: Reference, actual: Outputs, reach: Arrays) -> Arrays:
-    """For each output, where the kernel must agree. `reach` has how large each element may be."""
+def judged_places(reference: Reference, actual: Outputs, noises: Mapping[str, Noise]) -> Arrays:
+    """For each output, where the kernel must agree."""
     owed, places = _supplied_nans(reference), {}
     for name, golden in reference.golden.items():
-        places[name] = np.ones(golden.shape, bool)
+        noise = noises.get(name)
         if (form := libraries.form_of(actual[name])) is None:
+            places[name] = np.ones(golden.shape, bool)
+            if noise:  # Rounding may decide an index or a code, but cannot send it anywhere.
+                off = abs(libraries.to_numpy(actual[name]) * 1.0 - golden)
+                is_far = off > _BEYOND_FARTHEST * noise.farthest[name]
+                places[name] = np.asarray((noise.spread(name) == 0) | is_far)
             continue
         own, nans = libraries.to_numpy(actual[name]), np.isnan(golden)
         # Where float64 overflows, a row has NaN from infinity over infinity, and zeros beside it.
         lost = nans & ~owed.get(name, np.False_)
         beside = (golden == 0) & (lost.any(-1, keepdims=True) if golden.ndim else lost)
-        overflows = (abs(golden) > form.most) | (np.isinf(own) & (reach.get(name, 0) > form.most))
+        reach = noise.reach[name] if noise else 0
+        overflows = (abs(golden) > form.most) | (np.isinf(own) & (reach > form.most))
         excused = lost | beside | (overflows & np.isfinite(golden)) | (nans & np.isnan(own))
         places[name] = np.asarray(~excused)
     return places

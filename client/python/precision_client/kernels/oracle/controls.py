@@ -9,9 +9,9 @@ import numpy as np
 
 from ...v1 import precision_pb2 as api
 from .. import libraries
-from .golden import FEW_RUNS, NO_ANSWER, Golden, Verdict
+from .golden import NO_ANSWER, Golden, Verdict
 from .judge import Judge, Judged
-from .noise import in_rows
+from .noise import FEW_RUNS, in_rows
 
 # float64 errs by 2^-29 of what float32 does, and the noise is at least that of float32.
 _DUST = 2.0**-20
@@ -47,10 +47,8 @@ def blunt_outputs(golden: Golden, verdict: Verdict, judge: Judge) -> dict[str, s
 def _is_dust(golden: Golden, name: str) -> bool:
     """Whether it would be zero, but for the rounding of float64."""
     with np.errstate(all="ignore"):
-        golden.noise.measure(FEW_RUNS)
-        return bool(
-            abs(golden.reference.golden[name]).max() <= _DUST * golden.noise.spread(name).max()
-        )
+        spread = golden.noise(name, FEW_RUNS).spread(name)
+        return bool(abs(golden.reference.golden[name]).max() <= _DUST * spread.max())
 
 
 class Row(NamedTuple):

@@ -30,3 +30,8 @@ def is_fit(output: Tensor, stated: Tensor, inputs: Iterable[Tensor]) -> bool:
         return _holds(form, wanted)
     # A reference that widens to float64 states nothing, so the inputs' dtypes stand in.
     return any(_holds(form, one) for one in given) if given else not form.is_tiny
+
+
+def is_plausible(output: Tensor, inputs: Iterable[Tensor]) -> bool:
+    """For a golden of zero, as a constant has whatever dtype it was easiest to write in."""
+    return libraries.item_bytes(output) >= min([4, *map(libraries.item_bytes, inputs)])

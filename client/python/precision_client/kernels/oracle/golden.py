@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,16 +10,15 @@ import numpy as np
 from .. import libraries
 from ..runners.runner import Outputs
 from . import answers
+from .jitter import Rounding
 from .judge import Judge, Judged
-from .noise import Noise
+from .noise import FEW_RUNS, MANY_RUNS, Noise
 from .reference import Reference
 
 FAULT_OF_LIBRARY = "the reference, in the kernel's dtype, is wrong in that layout too"
 RANDOM = "the reference is random"
 NO_ANSWER = "the reference has no answer, or one that the output's dtype cannot hold"
 
-FEW_RUNS = 4
-_MANY_RUNS = 16
 # While shrinking, a failure by more than this many times the limit is not measured with more runs.
 _CLEAR = 8
 _WANT_A_BASELINE = ("double_benchmark", "baseline_ratio")
@@ -40,16 +38,19 @@ class Golden:
 
     def __init__(self, reference: Reference, judge: Judge, unusual: bool) -> None:
         self.reference, self._judge, self._unusual = reference, judge, unusual
+        self._noises: dict[int, Noise] = {}
 
-    @functools.cached_property
-    def noise(self) -> Noise:
-        reference = self.reference
-        tensors = (*reference.task.tensors.values(), *self._actual.values())
-        forms = [form for form in map(libraries.form_of, tensors) if form and not form.is_tiny]
-        bits = min((form.bits for form in forms), default=24)
-        stated = self._judge.criteria.get("compute_bits")
-        unit = 2.0 ** -min(bits, stated or bits)
-        return Noise(reference, unit, unit if stated else 0)
+    def noise(self, output: str, runs: int) -> Noise:
+        """Outputs of one precision share it."""
+        own = self._actual[output]
+        form = libraries.form_of(own)
+        others = (*self.reference.task.tensors.values(), *self._actual.values())
+        bits = libraries.least_bits([own] if form and not form.is_tiny else others)
+        if bits not in self._noises:
+            rounding = Rounding(bits, self._judge.criteria.get("compute_bits"))
+            self._noises[bits] = Noise(self.reference, rounding)
+        self._noises[bits].measure(runs)
+        return self._noises[bits]
 
     def judge(self, actual: Outputs, thorough: bool) -> Verdict:
         """Witnesses are dear, and are called only if rounding the golden does not explain it."""
@@ -75,21 +76,16 @@ class Golden:
         return verdict
 
     def _witnessed(self, actual: Outputs, thorough: bool, **keywords: Any) -> Verdict:
-        reference, noise = self.reference, self.noise
+        reference = self.reference
         golden = reference.outputs
         keywords |= {"baseline": reference.narrow or None} | (
             {"unusual": 1} if self._unusual else {}
         )
-        for runs in (FEW_RUNS, _MANY_RUNS):
-            noise.measure(runs)
-            places = answers.judged_places(reference, actual, noise.reach)
-            sigmas = {}
-            for name, one in actual.items():
-                if libraries.form_of(one) is None:
-                    # Rounding may decide such an index or code either way.
-                    places[name] = np.asarray(noise.spread(name) == 0)
-                else:
-                    sigmas[name] = noise.pooled(name)
+        for runs in (FEW_RUNS, MANY_RUNS):
+            noises = {name: self.noise(name, runs) for name in actual}
+            places = answers.judged_places(reference, actual, noises)
+            floats = [name for name, one in actual.items() if libraries.form_of(one)]
+            sigmas = {name: noises[name].pooled(name) for name in floats}
             verdict = self._masked(actual, golden, places, {**keywords, "noise": sigmas})
             if verdict.failed and golden is reference.outputs and reference.task.differentiated:
                 golden = answers.nearest_golden(reference, actual)
@@ -98,6 +94,11 @@ class Golden:
             if not verdict.failed or (used > _CLEAR and not thorough):
                 break
         return verdict
+
+    def reference_errs_alike(self, actual: Outputs) -> bool:
+        """Whether the reference, in the kernel's dtypes, gives what the kernel does."""
+        narrow = self.reference.narrow
+        return bool(narrow and self._judge.check(actual, narrow, alone=True, equal_nan=1).report)
 
     def _errs_in_this_layout(self) -> bool:
         """Whether the reference, in the kernel's dtypes, is wrong unless its inputs are copied."""

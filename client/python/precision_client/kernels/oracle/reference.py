@@ -42,14 +42,19 @@ class Reference:
                 wide[name][...] = np.nan
         return wide
 
-    def _call(self, tensors: dict[str, Tensor], watcher: dispatch.Watcher) -> Any:
+    def _call(
+        self, tensors: dict[str, Tensor], watcher: dispatch.Watcher, upstream: int = 0
+    ) -> Any:
         watching = in_float64 if self.is_widened else dispatch.watching
         with without_shortcuts():
-            task = self.task._replace(tensors=tensors)
+            task = self.task._replace(tensors=tensors, seed=self.task.seed + upstream)
             return calls.call(self._function, task, functools.partial(watching, watcher))
 
-    def run(self, tensors: dict[str, Tensor], watcher: dispatch.Watcher = unchanged) -> Arrays:
-        return _arrays(self._call(tensors, watcher)[0])
+    def run(
+        self, tensors: dict[str, Tensor], watcher: dispatch.Watcher = unchanged, upstream: int = 0
+    ) -> Arrays:
+        """Each number in `upstream` gives other upstream gradients, and 0 the trial's own."""
+        return _arrays(self._call(tensors, watcher, upstream)[0])
 
     @functools.cached_property
     def golden(self) -> Arrays:

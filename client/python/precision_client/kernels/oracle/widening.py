@@ -47,7 +47,8 @@ def unchanged(run: Callable[..., Any], _: Any, args: Any, kwargs: dict[str, Any]
 def in_float64(watcher: dispatch.Watcher = unchanged) -> Iterator[None]:
     """Casts to float32, and float32 constants and weights, become float64.
 
-    A cast to 16 bits or fewer, or to integers, is meant, and stays. `watcher` sees the steps.
+    A cast to 16 bits or fewer, or to integers, is meant, and stays. `watcher` sees the steps as
+    they were written.
     """
     torch = sys.modules.get("torch")
     if torch is None:
@@ -55,7 +56,11 @@ def in_float64(watcher: dispatch.Watcher = unchanged) -> Iterator[None]:
         return
 
     def step(run: Callable[..., Any], op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        return watcher(run, op, *_widened(torch, op, args, kwargs))
+        def widely(*given: Any, **keywords: Any) -> Any:
+            wide, wide_keywords = _widened(torch, op, given, keywords)
+            return run(*wide, **wide_keywords)
+
+        return watcher(widely, op, args, kwargs)
 
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
@@ -68,10 +73,15 @@ def in_float64(watcher: dispatch.Watcher = unchanged) -> Iterator[None]:
 
 def _widened(torch: Any, op: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     wide = {torch.float32: torch.float64, torch.complex64: torch.complex128}
+    # A product takes no mix of dtypes, so a narrow operand beside a wide one is widened too.
+    is_mixed = any(
+        getattr(one, "dtype", None) in (torch.float32, torch.float64) and one.ndim for one in args
+    )
+    operands = wide | dict.fromkeys((torch.float16, torch.bfloat16) * is_mixed, torch.float64)
 
     def widen(one: Any) -> Any:
         if isinstance(one, torch.Tensor):
-            return one.to(wide[one.dtype]) if one.dtype in wide else one
+            return one.to(operands[one.dtype]) if one.dtype in operands else one
         if isinstance(one, (list, tuple)):
             return type(one)(map(widen, one))
         return wide.get(one, one) if isinstance(one, torch.dtype) else one

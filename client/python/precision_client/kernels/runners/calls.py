@@ -37,8 +37,8 @@ def _flattened(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
         yield name, np.asarray(value)
 
 
-def _upstream(output: Tensor, name: str, seed: int) -> Tensor:
-    normals = values.normals(seed, name, tuple(output.shape), coarse=True)
+def _upstream(output: Tensor, name: str, seed: int, bits: int) -> Tensor:
+    normals = values.normals(seed, name, tuple(output.shape), bits)
     return libraries.of_tensor(output).make(normals, output.dtype, output.device)
 
 
@@ -63,13 +63,15 @@ def call(
         )
         with watching():
             returned = dict(_flattened(task.arguments.call(function, tensors), "output"))
-        results = task.results or _results_of(returned, tensors, before)
+        results = task.results or _results_of(returned, tensors, before, task.bits)
         live = _paired(returned, tensors, task, results)
         _wait_for([*tensors.values(), *live.values()])
         outputs = {name: libraries.on_host(one) for name, one in live.items()}
         if leaves:
             roots = {name: live[name] for name in results.differentiable if _is_tracked(live[name])}
-            upstream = [_upstream(one, name, task.seed) for name, one in roots.items()]
+            upstream = [
+                _upstream(one, name, task.seed, results.bits) for name, one in roots.items()
+            ]
             gradients = [None] * len(leaves)
             if roots:
                 with watching():
@@ -94,14 +96,17 @@ def _wait_for(tensors: Iterable[Tensor]) -> None:
         module.synchronize(*[device] * hasattr(module, "current_device"))
 
 
-def _results_of(returned: Outputs, tensors: Outputs, before: Outputs) -> Results:
+def _results_of(returned: Outputs, tensors: Outputs, before: Outputs, bits: int) -> Results:
     written = [
         name
         for name, one in before.items()
         if not returned or not libraries.same_bits(one, tensors[name])
     ]
     every = returned | {name: tensors[name] for name in written}
-    return Results(list(returned), written, [name for name in every if _is_tracked(every[name])])
+    tracked = {name: one for name, one in every.items() if _is_tracked(one)}
+    return Results(
+        list(returned), written, list(tracked), min(bits, libraries.least_bits(tracked.values()))
+    )
 
 
 def _paired(returned: Outputs, tensors: Outputs, task: Task, results: Results) -> Outputs:

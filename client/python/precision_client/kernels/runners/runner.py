@@ -20,6 +20,7 @@ class Results(NamedTuple):
     returned: Sequence[str]
     written: Sequence[str]  # Among the inputs.
     differentiable: Sequence[str]  # Those of both that the gradients are taken of.
+    bits: int  # Of the upstream gradients, which the kernel and the reference must both hold.
 
 
 class Task(NamedTuple):
@@ -31,6 +32,7 @@ class Task(NamedTuple):
     writable: Sequence[str]
     differentiated: Sequence[str]
     seed: int  # Of the upstream gradients.
+    bits: int  # Of the narrowest float among the kernel's inputs.
     results: Results | None = None  # None for the first call of the reference.
     # Zeros then take the place of the poison, which shows whether a result came from that.
     clean_buffers: bool = False

@@ -20,6 +20,11 @@ from ..oracle.reference import Reference
 from ..runners.runner import Outputs, Runner, Task
 from .batches import batch_dependence
 
+_ALIKE = (
+    "The reference gives the same in the kernel's dtypes, and differs in float64. If it takes a "
+    "constant from its dtype, such as a default eps, state that constant."
+)
+
 
 class Setting(NamedTuple):
     """What the trials of one search share."""
@@ -62,9 +67,9 @@ class Trial:
         self._last: Outputs = {}
         buffers = arguments.resolve(tuple(draw.buffers))
         writable = list(dict.fromkeys(buffers + arguments.resolve(self._options.in_place)))
-        task = Task(
-            arguments, arguments.tensors, buffers, writable, self._to_differentiate(buffers), seed
-        )
+        tensors, differentiated = arguments.tensors, self._to_differentiate(buffers)
+        bits = libraries.least_bits(tensors.values())
+        task = Task(arguments, tensors, buffers, writable, differentiated, seed, bits)
         try:
             reference = Reference(self._options.reference, task)
         except PrecisionError:
@@ -132,8 +137,9 @@ class Trial:
 
         def misfit(stated: Outputs) -> str:
             for name, one in outputs.items():
-                # A constant of zero has whatever dtype it was easiest to write in.
-                if not dtypes.is_fit(one, stated[name], inputs) and reference.golden[name].any():
+                if not dtypes.is_fit(one, stated[name], inputs) and (
+                    reference.golden[name].any() or not dtypes.is_plausible(one, inputs)
+                ):
                     given, wanted = dtype_name(one), dtype_name(stated[name])
                     return f"its {name} as {given}, where the reference gives {wanted}"
             return ""
@@ -172,7 +178,7 @@ class Trial:
             clean = self._outputs(**{how: True})
             if clean and not (_same(clean, wrong) if repeatable else _same_nans(clean, wrong)):
                 return failure._replace(kind=kind)
-        return failure
+        return failure._replace(note=_ALIKE * self.golden.reference_errs_alike(wrong))
 
 
 def _same(ours: Outputs, theirs: Outputs) -> bool:

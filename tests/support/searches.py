@@ -1,0 +1,41 @@
+"""Small NumPy kernels and their inputs, for the tests of check_kernel."""
+
+import numpy as np
+import pytest
+
+from precision_client.kernels import KernelError, check_kernel
+
+
+def rows(draw):
+    return draw.floats("x", (draw.size("rows", 1, 20), draw.size("width", 1, 300)), np.float16)
+
+
+def double(x):
+    return 2 * x
+
+
+def softmax(x, shift=True):
+    z = x.astype(np.promote_types(x.dtype, "f4"))
+    powers = np.exp(z - shift * z.max(1, keepdims=True))
+    return (powers / powers.sum(1, keepdims=True)).astype(x.dtype)
+
+
+def finding(kernel, reference=double, inputs=rows, **options):
+    """The search's finding, which its replay must give too."""
+    with pytest.raises(KernelError) as caught:
+        check_kernel(kernel, reference, inputs, **options)
+    with pytest.raises(KernelError) as replayed:
+        check_kernel(kernel, reference, inputs, **options, replay=caught.value.replay)
+    assert replayed.value.kind == caught.value.kind
+    return caught.value
+
+
+def seen(inputs=rows, **options):
+    """The arguments of each trial, and the coverage."""
+    calls = []
+
+    def kernel(*arguments):
+        calls.append([one.copy(order="K") if hasattr(one, "shape") else one for one in arguments])
+        return arguments[0].copy()
+
+    return calls, check_kernel(kernel, lambda x, *_: x, inputs, **options)
