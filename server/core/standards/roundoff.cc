@@ -33,6 +33,9 @@ constexpr double kMostError = 0.9;
 constexpr double kMostNarrowError = 0.45;
 constexpr double kMostNarrowRms = 0.25;
 
+// A long sum of equal values, in its own precision, rounds the same way at every step.
+constexpr double kWideUnusualRoom = 8;
+
 // Devices flush float32's subnormals, in steps whose results may later be scaled up. No witness
 // shows that, so with noise an error of this size is always one unit.
 constexpr double kFlushed = 0x1p-110;
@@ -280,6 +283,7 @@ class Roundoff {
 Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
   ScanPlan& scan = plan.scan;
+  const bool is_hard = parameters.Given("unusual") && parameters.Switch("unusual");
   if (setup.dtype.is_integral()) {
     plan.judge = JudgeElements;
     return OkStatus();
@@ -293,8 +297,9 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   const bool has_baseline = scan.candidates() == 2;
   const bool has_noise = setup.inputs[InputOf(v1::ROLE_NOISE)];
   const bool witnessed = has_baseline && has_noise;
-  const bool unusual = parameters.Given("unusual") && parameters.Switch("unusual") && !narrow;
-  const double unusual_room = unusual ? parameters.Get("unusual_room") : 1;
+  const bool unusual = is_hard && !narrow;
+  const double usual_room = room > 1 ? kWideUnusualRoom : *parameters.Preset("unusual_room");
+  const double unusual_room = unusual ? parameters.Get("unusual_room", usual_room) : 1;
   // No witness raises a limit that was stated. The others are then left out of the result's
   // criteria, as they would count as stated if those were sent back.
   const auto limit = [&](std::string_view name, double more, double most, double& over_baseline) {
@@ -362,11 +367,17 @@ Standard RoundoffStandard() {
         false,
         {.lower_loosens = true, .unset = Effect::Unset::kStrict}},
        {"atol", {0}, "Taken off each error first, for a golden that is zero or has few decimals."},
-       {"unusual", {0}, "The inputs were hard ones, such as large or equal values.", true},
+       {"unusual",
+        {0},
+        "The inputs were hard ones, such as large or equal values.",
+        true,
+        kAllowance},
        {"unusual_room",
-        {4},
+        {2, {}, "8 for float32 and float64"},
         "With unusual: max_units and rms_units are this many times as large, unless they are "
-        "given."},
+        "given.",
+        false,
+        kAllowance},
        kEqualNan,
        kMaxMismatches,
        kMaxMismatchRatio,

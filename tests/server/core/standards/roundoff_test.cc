@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <string>
+#include <tuple>
 
 #include "server/core/tensor/rounding.h"
 #include "tests/server/core/kernels/each_target.h"
@@ -124,6 +125,74 @@ TEST_P(RoundoffTest, NoiseIsTheLeastUnitOfEachElement) {
     actual[kRows * kWidth - 2] += 11 * 5e-9;
     EXPECT_EQ(judge().mismatch_count(), 2) << dtype;
   }
+}
+
+// `count` units of rounding too large or too small, in turn.
+Numbers OffBy(Numbers values, double count, double unit) {
+  for (size_t i = 0; i < values.size(); ++i) values[i] *= 1 + (i % 2 == 0 ? count : -count) * unit;
+  return values;
+}
+
+struct Witnessed {
+  v1::PrecisionResult Judge(const std::string& criteria = "roundoff", double noise = 0) const {
+    v1::CheckRequest request =
+        Request(criteria, {Inline("float16", actual, {32, 256}), Inline("float64", golden),
+                           Inline("float16", baseline)});
+    *request.mutable_outputs(0)->mutable_noise() = Inline("float32", {noise}, {1});
+    return Check(request).value().results(0);
+  }
+
+  Numbers golden;
+  Numbers actual = golden;
+  Numbers baseline = golden;
+};
+
+TEST_P(RoundoffTest, AWitnessWithNoGoodBitsExcusesNothing) {
+  Random random(6);
+  Witnessed tensors{Normal(random, int64_t{32} * 256)};
+  std::fill_n(tensors.baseline.begin(), 256, 0);
+  EXPECT_THAT(Broken(tensors.Judge()), IsEmpty());
+  tensors.actual = tensors.baseline;
+  EXPECT_THAT(Broken(tensors.Judge()), Contains("mismatches"));
+}
+
+TEST_P(RoundoffTest, AWitnessRaisesOnlyTheLimitsThatWereNotStated) {
+  Random random(7);
+  Witnessed tensors{Normal(random, int64_t{32} * 256)};
+  tensors.actual = tensors.baseline = OffBy(tensors.golden, 5, 0x1p-11);
+  EXPECT_THAT(Broken(tensors.Judge()), IsEmpty());
+  EXPECT_THAT(Broken(tensors.Judge("roundoff rms_units=1.5")), ElementsAre("rms_units"));
+  EXPECT_THAT(Broken(tensors.Judge("roundoff rms_units=1.5 unusual=1")), ElementsAre("rms_units"));
+  EXPECT_THAT(Broken(tensors.Judge("roundoff max_units=3")), ElementsAre("mismatches"));
+}
+
+TEST_P(RoundoffTest, NoiseLeavesTheCountOfGoodBits) {
+  Random random(8);
+  Witnessed tensors{Normal(random, int64_t{32} * 256)};
+  tensors.actual = Decode("bfloat16", Encode("bfloat16", tensors.golden));
+  for (const double noise : {0.0, 6e-4}) {
+    EXPECT_THAT(FindingOf(tensors.Judge("roundoff rms_units=1", noise), "rms_units").note(),
+                HasSubstr("8 good bits"));
+  }
+}
+
+TEST_P(RoundoffTest, UnusualValuesGetAStatedRoom) {
+  Random random(9);
+  const Numbers golden = Normal(random, 8192);
+  for (const auto& [dtype, unit, room] :
+       {std::tuple("float16", 0x1p-11, 2.0), {"float32", 42 * 0x1p-24, 8.0}}) {
+    const auto broken = [&, dtype = dtype, unit = unit](double units, const std::string& given) {
+      return Broken(
+          ResultOf(given, {Inline(dtype, OffBy(golden, units, unit)), Inline("float64", golden)}));
+    };
+    EXPECT_THAT(broken(1.5 * room, "roundoff"), Contains("rms_units")) << dtype;
+    EXPECT_THAT(broken(1.5 * room, "roundoff unusual=1"), IsEmpty()) << dtype;
+    EXPECT_THAT(broken(3 * room, "roundoff unusual=1"), Contains("rms_units")) << dtype;
+    EXPECT_THAT(broken(1.5 * room, "roundoff unusual=1 unusual_room=1"), Contains("rms_units"))
+        << dtype;
+  }
+  EXPECT_THAT(Advised(ResultOf("roundoff unusual=1", {Inline("int8", {1}), Inline("int8", {1})})),
+              IsEmpty());
 }
 
 TEST_P(RoundoffTest, JudgesComplexNumbersByTheirModulus) {

@@ -78,9 +78,9 @@ class Golden:
     def _witnessed(self, actual: Outputs, thorough: bool, **keywords: Any) -> Verdict:
         reference = self.reference
         golden = reference.outputs
-        keywords |= {"baseline": reference.narrow or None} | (
-            {"unusual": 1} if self._unusual else {}
-        )
+        keywords["baseline"] = reference.narrow or None
+        if self._unusual:
+            keywords["unusual"] = 1
         for runs in (FEW_RUNS, MANY_RUNS):
             noises = {name: self.noise(name, runs) for name in actual}
             places = answers.judged_places(reference, actual, noises)

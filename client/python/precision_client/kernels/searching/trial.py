@@ -21,8 +21,8 @@ from ..runners.runner import Outputs, Runner, Task
 from .batches import batch_dependence
 
 _ALIKE = (
-    "The reference gives the same in the kernel's dtypes, and differs in float64. If it takes a "
-    "constant from its dtype, such as a default eps, state that constant."
+    "In the kernel's dtypes, the reference gives the same. So it shares the fault, or takes a "
+    "constant from its dtype, such as a default eps, which you must then state."
 )
 
 

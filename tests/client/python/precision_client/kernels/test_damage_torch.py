@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as fn
 
-from precision_client.kernels import InconclusiveError, KernelError, check_kernel
+from precision_client.kernels import Coverage, InconclusiveError, KernelError, check_kernel
 from precision_client.kernels.searching.shrink import Shrinker
 from support import operators, searches
 from support.lurking import CASES, attention, attention_inputs
@@ -15,7 +15,7 @@ from support.lurking import CASES, attention, attention_inputs
 pytestmark = pytest.mark.usefixtures("engine")
 
 NARROWER = {
-    torch.float32: torch.float16,
+    torch.float32: torch.bfloat16,
     torch.float16: torch.float8_e4m3fn,
     torch.bfloat16: torch.float8_e5m2,
     torch.int64: torch.int8,
@@ -107,20 +107,17 @@ def escapes(name, damage, condition, luck):
 
     changes = []
     try:
-        coverage = check_kernel(
+        outcome = check_kernel(
             damaged(kernel, DAMAGES[damage], condition, luck, changes),
             lambda _, *tensors: reference(*tensors),
             flagged,
             **options | {"gradients": True} if condition == "gradient" else options,
         )
-    except KernelError as error:
-        assert error.kind != "raised", error
-        assert changes, error
-        return None
-    except InconclusiveError:
-        return None
-    assert changes, "no trial met the condition"
-    return str(coverage) if any(changes) else None
+    except (KernelError, InconclusiveError) as error:
+        outcome = error
+    assert changes, f"no trial met the condition: {outcome}"
+    assert getattr(outcome, "kind", "") != "raised", outcome
+    return str(outcome) if isinstance(outcome, Coverage) and any(changes) else None
 
 
 @pytest.mark.parametrize("name", KERNELS)
