@@ -64,5 +64,8 @@ def test_a_guarded_tensor_keeps_its_attributes_and_begins_its_storage():
 
 
 def test_what_could_not_be_guarded_is_said():
-    coverage = check_kernel(torch.sin, torch.sin, (torch.nn.Parameter(torch.ones(9)),))
-    assert "was not guarded, as it is a Parameter" in str(coverage)
+    class Packed(torch.Tensor):
+        pass
+
+    coverage = check_kernel(torch.sin, torch.sin, (torch.ones(9).as_subclass(Packed),))
+    assert "was not guarded, as it is a Packed" in str(coverage)
