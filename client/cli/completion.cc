@@ -1,5 +1,7 @@
 #include "client/cli/completion.h"
 
+#include <fmt/format.h>
+
 #include "precision/local_judge.h"
 #include "server/core/base/text.h"
 

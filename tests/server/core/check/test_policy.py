@@ -34,3 +34,15 @@ def test_a_policy_s_dtype_is_that_of_the_codes():
     flags = ("--global-scale", scale, "--policy", "policy.json")
     result = result_of(np.rint(VALUES / scale).astype("i1"), VALUES, *flags, expect=0)
     assert result["criteria"]["standard"] == "quantized"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_policy_is_read_as_it_was_saved_or_refused(encoding):
+    entry = {"name": "größe", "op": "größe", "criteria": {"standard": "exact"}}
+    text = json.dumps({"entries": [entry]}, ensure_ascii=False)
+    Path("policy.json").write_text(text, encoding)
+    flags = ("--op", "größe", "--policy", "policy.json")
+    if encoding == "cp1252":
+        assert "save it as UTF-8" in cli("check", "good.npy", "good.npy", *flags, expect=2).stderr
+    else:
+        assert result_of(VALUES, VALUES, *flags, expect=0)["policy_entry"] == "größe"
