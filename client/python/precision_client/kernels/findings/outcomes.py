@@ -61,6 +61,8 @@ class Coverage:
     # The report that used most of its tolerance, and what repeats its trial.
     worst: Report | None = None
     worst_replay: str = ""
+    warnings: list[str] = field(default_factory=list)
+    _seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
     # On normal values, an error of this share in any row of floats would have failed. It is
     # infinite if some row is all noise.
     sharpness: float | None = None
@@ -68,8 +70,6 @@ class Coverage:
     blind: list[tuple[str, str]] = field(default_factory=list)
     # What could not be guarded, compiled or kept in float64.
     caveats: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    _seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
     def add(self, drawn: Mapping[str, Any]) -> None:
         for name, value in drawn.items():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import libraries
-from ..runners.runner import Outputs
+from ..runners.runner import GRADIENT, Outputs
 from . import answers
 from .jitter import Rounding
 from .judge import Judge, Judged
@@ -17,7 +17,17 @@ from .reference import Reference
 
 FAULT_OF_LIBRARY = "the reference, in the kernel's dtype, is wrong in that layout too"
 RANDOM = "the reference is random"
+CHAOTIC = "rounding alone decides the reference, and the kernel rounds as that does"
 NO_ANSWER = "the reference has no answer, or one that the output's dtype cannot hold"
+
+_ALIKE = (
+    "In the kernel's dtypes, the reference gives the same. So it shares the fault, or takes a "
+    "constant from its dtype, such as a default eps, which you must then state."
+)
+_NARROW_STEP = (
+    "It is right to the {0} bits of its narrowest input. If it rounds a step to those on purpose, "
+    "state that cast in the reference, or pass compute_bits={0}."
+)
 
 # While shrinking, a failure by more than this many times the limit is not measured with more runs.
 _CLEAR = 8
@@ -46,6 +56,9 @@ class Golden:
         form = libraries.form_of(own)
         others = (*self.reference.task.tensors.values(), *self._actual.values())
         bits = libraries.least_bits([own] if form and not form.is_tiny else others)
+        if output.startswith(GRADIENT) and (results := self.reference.task.results):
+            # It is made from upstream gradients, which are as narrow as the outputs.
+            bits = min(bits, libraries.least_bits(map(self._actual.get, results.differentiable)))
         if bits not in self._noises:
             rounding = Rounding(bits, self._judge.criteria.get("compute_bits"))
             self._noises[bits] = Noise(self.reference, rounding)
@@ -73,6 +86,8 @@ class Golden:
             verdict = self._witnessed(actual, thorough)
             if verdict.failed and self._errs_in_this_layout():
                 return Verdict(verdict.judged, FAULT_OF_LIBRARY)
+            if verdict.failed and self._unusual and self._is_chaotic() and self._is_alike(actual):
+                return Verdict(verdict.judged, CHAOTIC)
         return verdict
 
     def _witnessed(self, actual: Outputs, thorough: bool, **keywords: Any) -> Verdict:
@@ -95,10 +110,27 @@ class Golden:
                 break
         return verdict
 
-    def reference_errs_alike(self, actual: Outputs) -> bool:
-        """Whether the reference, in the kernel's dtypes, gives what the kernel does."""
+    def hint(self, actual: Outputs) -> str:
+        """For a wrong output, what its test may have left unsaid."""
+        bits = self.reference.task.bits
+        if self._is_alike(actual, equal_nan=1):
+            return _ALIKE
+        if any((form := libraries.form_of(one)) and form.bits > bits for one in actual.values()):
+            judged = self._judge.check(actual, self.reference.outputs, True, compute_bits=bits)
+            return _NARROW_STEP.format(bits) if judged.report else ""
+        return ""
+
+    def _is_alike(self, actual: Outputs, **keywords: Any) -> bool:
+        """Whether the reference gives the same in the kernel's dtypes."""
         narrow = self.reference.narrow
-        return bool(narrow and self._judge.check(actual, narrow, alone=True, equal_nan=1).report)
+        return bool(narrow and self._judge.check(actual, narrow, alone=True, **keywords).report)
+
+    def _is_chaotic(self) -> bool:
+        """Whether jitter alone leaves a value no good bits. A few runs then miss what else may."""
+        return any(
+            4 * self.noise(name, MANY_RUNS).farthest[name] > abs(golden * 1.0).max(initial=0) > 0
+            for name, golden in self.reference.golden.items()
+        )
 
     def _errs_in_this_layout(self) -> bool:
         """Whether the reference, in the kernel's dtypes, is wrong unless its inputs are copied."""

@@ -11,16 +11,17 @@ from .. import libraries
 from ..drawing import values
 from ..libraries import Tensor
 from ..runners import dispatch
-from .precisions import Precision, Precisions, precision_of
+from .precisions import CAST, FLOAT64_BITS, Precision, Precisions, precision_of, results_of
 from .reference import Arrays, Reference
 
 # float32 and float64 accumulate in their own precision, which no step of a reference shows. This is
 # the engine's figure for that.
 _OWN_ACCUMULATION = 42
 _MOST_JITTER = 2.0**-3
-_SOFTMAXES = ("aten::_softmax", "aten::_safe_softmax")
+_SOFTMAXES = ("aten::_softmax", "aten::_safe_softmax", "aten::_log_softmax")
 # They reach 0 or 1 by rounding, so their whole numbers are not exact.
 _SATURATING = (*_SOFTMAXES, "aten::sigmoid", "aten::tanh")
+_LEAST_FLOAT32 = 2.0**-126  # All that is below it may tie at zero.
 # Far below any value of a kernel's, and its square is still a float64.
 TINY = 1e-150
 
@@ -42,7 +43,7 @@ class Jitter:
     def __init__(self, reference: Reference, rounding: Rounding, seed: int, sign: int) -> None:
         self._reference, self._rounding, self._seed, self._sign = reference, rounding, seed, sign
         self._least = _OWN_ACCUMULATION * 2.0 ** -max(rounding.output_bits, 24)
-        self._precisions = Precisions(reference.task.bits)
+        self._precisions = Precisions(reference.steps, reference.task.bits)
         self._has_indices = any(one.dtype.kind in "iu" for one in reference.golden.values())
         self._draws = 0
         self.steps = 0
@@ -58,45 +59,62 @@ class Jitter:
             if libraries.of(tensor) is not libraries.NUMPY:
                 self._precisions.set(tensor, precision)
             is_rounded = rounding.compute_bits or not sees_steps
-            unit = rounding.unit(precision._replace(stated=53)) if is_rounded else 0
-            self._shake(tensor, max(unit, self._least), self._has_indices)
+            unit = rounding.unit(precision._replace(stated=FLOAT64_BITS)) if is_rounded else 0
+            factors = self._errors(tensor, max(unit, self._least)) + 1
+            tensor *= factors
+            if self._has_indices:  # No factor breaks a tie among zeros.
+                tensor += factors * TINY
         return reference.run(tensors, self._step, upstream)
 
-    def _shake(self, x: Tensor, unit: float, parts_zeros: bool) -> None:
+    def _errors(self, x: Tensor, size: float) -> Tensor:
         self._draws += 1
         normals = values.normals(self._seed, f"jitter {self._draws}", tuple(x.shape))
-        numbers = np.multiply(normals, self._sign * unit, dtype=np.float64)
-        numbers += 1
-        factors = libraries.of_tensor(x).make(
-            np.asarray(numbers), x.dtype, getattr(x, "device", None)
-        )
-        x *= factors
-        if parts_zeros:  # No factor breaks a tie among them.
-            x += factors * TINY
+        numbers = np.asarray(np.multiply(normals, self._sign * size, dtype=np.float64))
+        return libraries.of_tensor(x).make(numbers, x.dtype, getattr(x, "device", None))
 
     def _step(self, run: Callable[..., Any], op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        result, name = run(*args, **kwargs), dispatch.name_of(op)
         if getattr(op, "is_view", True):
-            return result
-        for one in result if isinstance(result, (tuple, list)) else (result,):
-            form = libraries.of(one) and libraries.form_of(one)
-            if not form or form.is_tiny or one.is_sparse:
+            return run(*args, **kwargs)
+        name, recorded = dispatch.name_of(op), self._precisions.recorded(op, args)
+        if recorded and not op._schema.is_mutable:
+            args = [*map(self._as_cast, args, recorded.arguments), *args[len(recorded.arguments) :]]
+        result = run(*args, **kwargs)
+        for at, one in enumerate(results_of(result)):
+            if not _can_err(one):
                 continue
-            unit = self._rounding.unit(self._precisions.after(args, kwargs, one))
-            if "empty" in name:
-                continue
-            self.steps += 1
-            if 0 in one.stride() or (name not in _SATURATING and _is_whole(one)):
-                continue
-            if unit < self._least or self._fits(one, unit):
-                unit = self._least
-            if name in _SOFTMAXES and args[0].numel():
-                # A kernel may keep just the logarithm of the normaliser, which is as large as the
-                # scores.
-                largest = float(args[0].nan_to_num(0, 0, 0).amax(args[1]).abs().max())
-                unit = max(unit, min(largest * self._least / _OWN_ACCUMULATION, _MOST_JITTER))
-            self._shake(one, unit, self._has_indices and name in _SATURATING)
+            stated = recorded.results[at] if recorded else None
+            precision = self._precisions.after([*args, *kwargs.values()], one, stated)
+            if "empty" not in name and name != CAST:
+                self.steps += 1
+                self._round(one, self._rounding.unit(precision), name, args)
         return result
+
+    def _as_cast(self, x: Any, bits: int) -> Any:
+        """Autocast and `.to(x.dtype)` leave a float64 as it is, where they round another dtype."""
+        if bits >= 24 or not _can_err(x) or self._precisions.of(x).stated <= bits:
+            return x
+        cast = x.clone()
+        self._precisions.set(cast, Precision(bits, bits))
+        self._round(cast, 2.0**-bits, CAST, ())
+        return cast
+
+    def _round(self, x: Tensor, unit: float, name: str, args: Any) -> None:
+        if 0 in x.stride() or not x.numel() or (name not in _SATURATING and _is_whole(x)):
+            return
+        if unit < self._least or self._fits(x, unit):
+            unit = self._least
+        if name in _SOFTMAXES:
+            # A kernel may keep just the logarithm of the normaliser, which is as large as the
+            # scores.
+            largest = float(args[0].nan_to_num(0, 0, 0).amax(args[1]).abs().max())
+            slip = min(largest * self._least / _OWN_ACCUMULATION, _MOST_JITTER)
+            if "log" in name:
+                x += self._errors(x, max(slip, self._least))
+            else:
+                unit = max(unit, slip)
+        x *= self._errors(x, unit) + 1
+        if self._has_indices and name in _SATURATING:
+            x += self._errors(x, 1).exp() * _LEAST_FLOAT32
 
     def _fits(self, x: Tensor, unit: float) -> bool:
         """Whether the kernel could hold it unrounded, as after a copy of an input."""
@@ -104,6 +122,11 @@ class Jitter:
             return False
         scaled = x.reshape(-1)[:: max(x.numel() // 509, 1)].double().frexp()[0] / unit
         return not bool(((scaled - scaled.round()).abs() > 10 * self._least / unit).any())
+
+
+def _can_err(x: Any) -> bool:
+    form = libraries.form_of(x) if libraries.of(x) else None
+    return form is not None and not form.is_tiny and str(x.layout) == "torch.strided"
 
 
 def _is_whole(x: Tensor) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..libraries import Tensor
 from ..runners import calls, dispatch
 from ..runners.in_process import InProcess
 from ..runners.runner import Outputs, Task
+from .precisions import Step, StepRecorder
 from .widening import in_float64, unchanged, without_shortcuts
 
 Arrays = dict[str, Any]
@@ -75,8 +76,18 @@ class Reference:
     @functools.cached_property
     def narrow(self) -> Outputs:
         """In the kernel's dtypes; nothing if it cannot run in those."""
-        copies = {name: libraries.copied(one) for name, one in self.task.tensors.items()}
-        return self.as_the_kernel(copies.items())
+        return self.as_the_kernel(self._copies().items())
+
+    @functools.cached_property
+    def steps(self) -> dict[Hashable, Step]:
+        """Those that it takes in the kernel's dtypes, as far as it gets."""
+        recorder, task = StepRecorder(), self.task._replace(tensors=self._copies())
+        with contextlib.suppress(Exception):
+            calls.call(self._function, task, functools.partial(dispatch.watching, recorder.watch))
+        return recorder.steps
+
+    def _copies(self) -> dict[str, Tensor]:
+        return {name: libraries.copied(one) for name, one in self.task.tensors.items()}
 
     def as_the_kernel(self, tensors: Iterable[tuple[str, Tensor]]) -> Outputs:
         """It is watched as the kernel is, since some operators then take other steps."""

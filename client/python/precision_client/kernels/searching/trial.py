@@ -20,11 +20,6 @@ from ..oracle.reference import Reference
 from ..runners.runner import Outputs, Runner, Task
 from .batches import batch_dependence
 
-_ALIKE = (
-    "In the kernel's dtypes, the reference gives the same. So it shares the fault, or takes a "
-    "constant from its dtype, such as a default eps, which you must then state."
-)
-
 
 class Setting(NamedTuple):
     """What the trials of one search share."""
@@ -178,7 +173,7 @@ class Trial:
             clean = self._outputs(**{how: True})
             if clean and not (_same(clean, wrong) if repeatable else _same_nans(clean, wrong)):
                 return failure._replace(kind=kind)
-        return failure._replace(note=_ALIKE * self.golden.reference_errs_alike(wrong))
+        return failure._replace(note=self.golden.hint(wrong))
 
 
 def _same(ours: Outputs, theirs: Outputs) -> bool:

@@ -5,6 +5,7 @@ import functools
 
 import pytest
 import torch
+import torch.nn.functional as fn
 
 from precision_client.kernels import KernelError, check_kernel
 from support.lurking import BF16, rows
@@ -58,7 +59,8 @@ def test_a_float32_output_may_err_only_as_the_reference_s_own_steps_do():
 
     check_kernel(narrow, narrow, inputs)
     check_kernel(wide, narrow, inputs)
-    finding(narrow, wide, inputs)
+    assert "compute_bits=8" in str(finding(narrow, wide, inputs))
+    check_kernel(narrow, wide, inputs, compute_bits=8)
     check_kernel(wide, wide, inputs)
     finding(lambda x, w: 1.002 * wide(x, w), wide, inputs)
 
@@ -102,3 +104,48 @@ def test_a_golden_that_is_only_dust_needs_no_control():
 
     check_kernel(both, both, rows(torch.float32))
     finding(lambda x: (x, 1 + both(x)[1]), both, rows(torch.float32))
+
+
+def linear_inputs(draw, dtype=BF16):
+    x = draw.floats("x", (draw.size("tokens", 1, 40), 32), dtype)
+    return x, draw.floats("w", (draw.size("classes", 2, 40), 32), dtype)
+
+
+def test_the_casts_of_autocast_are_stated_ones():
+    def scores(x, w):
+        with torch.autocast("cpu", BF16):
+            return fn.linear(x, w).float().logsumexp(1)
+
+    inputs = functools.partial(linear_inputs, dtype=torch.float32)
+    check_kernel(scores, scores, inputs, gradients=True)
+    finding(lambda x, w: 1.1 * scores(x, w), scores, inputs)
+
+
+def test_probabilities_that_underflow_float32_tie():
+    def route(x, w):
+        return fn.linear(x, w).float().softmax(1).topk(2)
+
+    check_kernel(route, route, linear_inputs)
+    finding(lambda x, w: (route(x, w)[0], route(x, w)[1].flip(1)), route, linear_inputs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_confident_row_of_cross_entropy_has_the_error_of_its_logarithm(seed):
+    def loss(x, w, smoothing=0.0):
+        logits = fn.linear(x, w).float()
+        return fn.cross_entropy(logits, torch.arange(len(x)) % 2, label_smoothing=smoothing)
+
+    options = {"gradients": True, "seed": seed}
+    check_kernel(loss, loss, linear_inputs, **options)
+    finding(functools.partial(loss, smoothing=0.01), loss, linear_inputs, **options)
+
+
+def test_a_float32_gradient_may_have_the_rounding_of_the_output_that_it_comes_through():
+    def inputs(draw):
+        return rows(BF16)(draw)[0][:, :1].expand(-1, 64), draw.floats("w", 64, torch.float32)
+
+    def plain(x, w):
+        return (x.float().sin() * w).to(x.dtype)
+
+    check_kernel(lambda x, w: (x.sin() * w).to(x.dtype), plain, inputs, gradients=["w"])
+    finding(lambda x, w: plain(x, 1.1 * w - 0.1 * w.detach()), plain, inputs, gradients=["w"])
