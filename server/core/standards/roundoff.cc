@@ -34,7 +34,7 @@ constexpr double kMostNarrowError = 0.45;
 constexpr double kMostNarrowRms = 0.25;
 
 // A long sum of equal values, in its own precision, rounds the same way at every step.
-constexpr double kWideUnusualRoom = 8;
+constexpr double kWideUnusualRoom = 4;
 
 // Devices flush float32's subnormals, in steps whose results may later be scaled up. No witness
 // shows that, so with noise an error of this size is always one unit.
@@ -373,7 +373,7 @@ Standard RoundoffStandard() {
         true,
         kAllowance},
        {"unusual_room",
-        {2, {}, "8 for float32 and float64"},
+        {2, {}, "4 for float32 and float64"},
         "With unusual: max_units and rms_units are this many times as large, unless they are "
         "given.",
         false,

@@ -180,7 +180,7 @@ TEST_P(RoundoffTest, UnusualValuesGetAStatedRoom) {
   Random random(9);
   const Numbers golden = Normal(random, 8192);
   for (const auto& [dtype, unit, room] :
-       {std::tuple("float16", 0x1p-11, 2.0), {"float32", 42 * 0x1p-24, 8.0}}) {
+       {std::tuple("float16", 0x1p-11, 2.0), {"float32", 42 * 0x1p-24, 4.0}}) {
     const auto broken = [&, dtype = dtype, unit = unit](double units, const std::string& given) {
       return Broken(
           ResultOf(given, {Inline(dtype, OffBy(golden, units, unit)), Inline("float64", golden)}));
