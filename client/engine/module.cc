@@ -76,6 +76,9 @@ StatusOr<SourcePtr> Open(const Call& call, int output, int input, Engine& engine
   return OpenInPieces(static_cast<int64_t>(found->tensor.byte_offset), next, spool);
 }
 
+// The messages of so many outputs are freed on the pool, so that the caller does not wait for it.
+constexpr int kSlowToFree = 64;
+
 StatusOr<std::string> Check(Engine& engine, Call& call) {
   v1::CheckRequest request;
   if (!request.ParseFromArray(call.request, static_cast<int>(call.request_size)))
@@ -92,7 +95,11 @@ StatusOr<std::string> Check(Engine& engine, Call& call) {
                    Checker(engine.pool, engine.space, std::move(sources), {})
                        .Run(request, {}, interrupt, spool));
   SumUp(report, call);
-  return Serialized(report, request.want_text());
+  std::string bytes = Serialized(report, request.want_text());
+  if (report.results_size() >= kSlowToFree) {
+    engine.pool.Submit([done = std::pair(std::move(request), std::move(report))] { return false; });
+  }
+  return bytes;
 }
 
 // Gives the status code, and the message or the error's text in memory from malloc.

@@ -58,12 +58,13 @@ StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands
     criteria.set_judge_as(std::string(comparison.computed_as->name));
   InputSet inputs;
   for (const DeclaredTensor& tensor : comparison.tensors) inputs.set(tensor.input);
-  // Noise serves the standard that the request named, and a policy may enforce another.
-  if (const auto standard = SelectStandard(criteria, has_baseline);
-      standard.ok() && !comparison.criteria.standard().empty() &&
-      standard != SelectStandard(comparison.criteria, has_baseline) &&
-      std::ranges::count((*standard)->own_inputs, v1::ROLE_NOISE) == 0)
-    inputs.reset(InputOf(v1::ROLE_NOISE));
+  if (inputs[InputOf(v1::ROLE_NOISE)] && !comparison.criteria.standard().empty()) {
+    // Noise serves the standard that the request named, and a policy may enforce another.
+    const auto standard = SelectStandard(criteria, has_baseline);
+    if (standard.ok() && standard != SelectStandard(comparison.criteria, has_baseline) &&
+        std::ranges::count((*standard)->own_inputs, v1::ROLE_NOISE) == 0)
+      inputs.reset(InputOf(v1::ROLE_NOISE));
+  }
   const int max_samples =
       request.has_max_samples() ? static_cast<int>(request.max_samples()) : kDefaultSamples;
   return Within(result.policy_entry().empty()
