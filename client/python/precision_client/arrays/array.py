@@ -38,6 +38,10 @@ class Form:
         text = f"{dict(descr=descr, fortran_order=False, shape=shape)}\n".encode()  # noqa: C408
         self.header = b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text
 
+    @property
+    def file_size(self) -> int:
+        return len(self.header) + self.size
+
 
 form_of = functools.lru_cache(1024)(Form)
 

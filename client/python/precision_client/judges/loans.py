@@ -111,7 +111,7 @@ class Loans:
     def _hand_over(self, at: int, array: Array) -> tuple[bytes, int, bytes, int]:
         """For an array that cannot be read where it lies."""
         self.to_verify.append(array)
-        size = len(array.form.header) + array.form.size
+        size = array.form.file_size
         source = itertools.chain(cut(memoryview(array.form.header)), array.pieces())
         if self._copied + size > _COPIED_BYTES:
             self.feeder = self.feeder or Feeder()

@@ -230,7 +230,7 @@ def _upload(connection: Connection, digest: str, array: Array, deadline: float) 
     """False if the server cannot store it."""
 
     def messages() -> Iterator[bytes]:
-        size = len(array.form.header) + array.form.size
+        size = array.form.file_size
         header = store.UploadGoldenRequest.Header(sha256=digest, size=size)
         yield store.UploadGoldenRequest(header=header).SerializeToString()
         for piece in array.file():

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays.array import row_major
 from ..errors import InputError
 
 Tensor = Any
@@ -242,6 +243,11 @@ def on_host(x: Tensor) -> Tensor:
     return of_tensor(x).on_host(x)
 
 
+def made_like(x: Tensor, numbers: Any) -> Tensor:
+    """The numbers in the dtype of `x`, and on its device."""
+    return of_tensor(x).make(np.asarray(numbers), x.dtype, getattr(x, "device", None))
+
+
 def zeros_like(x: Tensor) -> Tensor:
     return np.zeros_like(x) if isinstance(x, np.ndarray) else x.new_zeros(x.shape)
 
@@ -277,7 +283,7 @@ def laid_out(x: Tensor, layout: str) -> Tensor:
     if layout == "padded":
         # Each row still starts as aligned as it was.
         extents[-1] += 16
-    strides = [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+    strides = row_major(tuple(extents))
     memory = library.filled_bytes((math.prod(extents) + 1) * item_bytes(x), b"\0", x)
     placed = library.view(memory, x.dtype, Place(x.shape, strides, int(layout == "offset")))
     placed[...] = x

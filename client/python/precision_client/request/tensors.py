@@ -93,7 +93,7 @@ def unavailable(error: InputError, tensor: api.Tensor | None = None) -> bytes:
 @functools.lru_cache(1024)
 def _message_of(form: Form, told: bytes) -> bytes:
     """Of two values for a field the later holds, so a dtype that was told wins."""
-    own = api.Tensor(dtype=form.dtype, format="npy", streamed_bytes=len(form.header) + form.size)
+    own = api.Tensor(dtype=form.dtype, format="npy", streamed_bytes=form.file_size)
     return own.SerializeToString() + told
 
 

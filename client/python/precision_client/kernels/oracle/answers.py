@@ -22,7 +22,7 @@ _BEYOND_FARTHEST = 3
 
 def judged_places(reference: Reference, actual: Outputs, noises: Mapping[str, Noise]) -> Arrays:
     """For each output, where the kernel must agree."""
-    owed, places = _supplied_nans(reference), {}
+    owed, places = reference.supplied_nans, {}
     for name, golden in reference.golden.items():
         noise = noises.get(name)
         if (form := libraries.form_of(actual[name])) is None:
@@ -41,29 +41,6 @@ def judged_places(reference: Reference, actual: Outputs, noises: Mapping[str, No
         excused = lost | beside | (overflows & np.isfinite(golden)) | (nans & np.isnan(own))
         places[name] = np.asarray(~excused)
     return places
-
-
-def _supplied_nans(reference: Reference) -> Arrays:
-    """The golden's NaNs that would not be there, but for those among the inputs."""
-    task = reference.task
-    given = [
-        name
-        for name, one in task.tensors.items()
-        if name not in task.buffers and libraries.form_of(one) and (one != one).any()
-    ]
-    if not given:
-        return {}
-    tensors = reference.inputs()
-    for name in given:
-        tensors[name][tensors[name] != tensors[name]] = 1
-    without: Arrays = {}
-    with contextlib.suppress(Exception):
-        without = reference.run(tensors)
-    return {
-        name: np.isnan(golden) & ~np.isnan(without.get(name, 0))
-        for name, golden in reference.golden.items()
-        if name not in without or without[name].shape == golden.shape
-    }
 
 
 def nearest_golden(reference: Reference, actual: Outputs) -> Outputs:
@@ -97,8 +74,5 @@ def _nudged(reference: Reference, directions: Arrays, sign: int) -> dict[str, An
             # Each tensor goes a step of its own, which parts two that are equal.
             steps = sign * place * np.nan_to_num(directions.get(name, 1.0))
             size = np.nan_to_num(abs(libraries.to_numpy(tensor)), posinf=0) * _NUDGE + TINY
-            device = getattr(tensor, "device", None)
-            tensor += libraries.of_tensor(tensor).make(
-                np.asarray(steps * size), tensor.dtype, device
-            )
+            tensor += libraries.made_like(tensor, steps * size)
     return tensors

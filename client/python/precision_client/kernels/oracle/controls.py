@@ -88,7 +88,7 @@ def least_error_that_fails(row: Row, judge: Judge) -> float:
     def fails(error: float) -> bool:
         values = np.array(libraries.to_numpy(actual))
         in_rows(values)[row.at] = in_rows(golden)[row.at] * (1 - error)
-        damaged = libraries.of_tensor(actual).make(values, actual.dtype, None)
+        damaged = libraries.made_like(actual, values)
         return not judge.again(judged, {**judged.actual, row.output: damaged})
 
     with np.errstate(all="ignore"):

@@ -116,7 +116,9 @@ class Golden:
         if self._is_alike(actual, equal_nan=1):
             return _ALIKE
         if any((form := libraries.form_of(one)) and form.bits > bits for one in actual.values()):
-            judged = self._judge.check(actual, self.reference.outputs, True, compute_bits=bits)
+            judged = self._judge.check(
+                actual, self.reference.outputs, alone=True, compute_bits=bits
+            )
             return _NARROW_STEP.format(bits) if judged.report else ""
         return ""
 

@@ -69,8 +69,7 @@ class Jitter:
     def _errors(self, x: Tensor, size: float) -> Tensor:
         self._draws += 1
         normals = values.normals(self._seed, f"jitter {self._draws}", tuple(x.shape))
-        numbers = np.asarray(np.multiply(normals, self._sign * size, dtype=np.float64))
-        return libraries.of_tensor(x).make(numbers, x.dtype, getattr(x, "device", None))
+        return libraries.made_like(x, np.multiply(normals, self._sign * size, dtype=np.float64))
 
     def _step(self, run: Callable[..., Any], op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if getattr(op, "is_view", True):

@@ -74,6 +74,29 @@ class Reference:
         return True
 
     @functools.cached_property
+    def supplied_nans(self) -> Arrays:
+        """The golden's NaNs that would not be there, but for those among the inputs."""
+        task = self.task
+        given = [
+            name
+            for name, one in task.tensors.items()
+            if name not in task.buffers and libraries.form_of(one) and (one != one).any()
+        ]
+        if not given:
+            return {}
+        tensors = self.inputs()
+        for name in given:
+            tensors[name][tensors[name] != tensors[name]] = 1
+        without: Arrays = {}
+        with contextlib.suppress(Exception):
+            without = self.run(tensors)
+        return {
+            name: np.isnan(golden) & ~np.isnan(without.get(name, 0))
+            for name, golden in self.golden.items()
+            if name not in without or without[name].shape == golden.shape
+        }
+
+    @functools.cached_property
     def narrow(self) -> Outputs:
         """In the kernel's dtypes; nothing if it cannot run in those."""
         return self.as_the_kernel(self._copies().items())

@@ -39,7 +39,7 @@ def _flattened(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
 
 def _upstream(output: Tensor, name: str, seed: int, bits: int) -> Tensor:
     normals = values.normals(seed, name, tuple(output.shape), bits)
-    return libraries.of_tensor(output).make(normals, output.dtype, output.device)
+    return libraries.made_like(output, normals)
 
 
 def call(
