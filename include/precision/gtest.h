@@ -3,13 +3,18 @@
 //   EXPECT_THAT(actual, precision::MatchesGolden(golden));
 //   EXPECT_THAT(actual, precision::MatchesGolden(golden).Standard("allclose").Set("rtol", 1e-3));
 //
-// Each tensor is a TensorRef or a contiguous range of numbers.
+// Each tensor is a TensorRef or a contiguous range of numbers. A warning, which says that a wrong
+// output could have passed too, is printed, and recorded as the test's property precision_warning.
 #pragma once
 
 #include <gmock/gmock.h>
 
+#include <iostream>
 #include <memory>
 #include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "precision/local_judge.h"
 #include "precision/report.h"
@@ -66,12 +71,28 @@ class GoldenMatcher {
       return false;
     }
     *listener << "\n" << ReportText(*report);
+    // GoogleTest shows what a listener was told only if the assertion fails.
+    for (const std::string& warning : ReportWarnings(*report)) Warn(warning);
     return report->verdict() == v1::VERDICT_PASS;
   }
   static void DescribeTo(std::ostream* out) { *out << "matches the golden"; }
   static void DescribeNegationTo(std::ostream* out) { *out << "does not match the golden"; }
 
  private:
+  static void Warn(const std::string& warning) {
+    constexpr std::string_view kProperty = "precision_warning";
+    std::cout << "[ WARNING  ] precision: " << warning << '\n';
+    std::string all;
+    const testing::TestInfo* const test = testing::UnitTest::GetInstance()->current_test_info();
+    for (int i = 0; test != nullptr && i < test->result()->test_property_count(); ++i) {
+      const testing::TestProperty& property = test->result()->GetTestProperty(i);
+      if (property.key() == kProperty) all = property.value();
+    }
+    if (all.find(warning) == std::string::npos)
+      testing::Test::RecordProperty(std::string(kProperty),
+                                    all + (all.empty() ? "" : "; ") + warning);
+  }
+
   static TensorRef Refer(const TensorRef& tensor) { return tensor; }
   static TensorRef Refer(const std::ranges::contiguous_range auto& range) {
     return TensorRef::Of(range);

@@ -151,7 +151,7 @@ Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionR
   }
   if (scan == nullptr) return OkStatus();
   if (failed && !inputs.doubt.empty()) return Invalid("{}", inputs.doubt);
-  if (suspect && plan.diagnosed) {
+  if (suspect && judgement.is_diagnosed()) {
     Diagnose(plan.scan, *plan.scan.judged, *scan, *result.mutable_diagnosis());
     judgement.AdviseOnNoise(result);
   }

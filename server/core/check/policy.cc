@@ -149,9 +149,11 @@ StatusOr<Policy> Policy::Parse(std::string_view text) {
 
 std::string Policy::Apply(const Target& target, v1::Criteria& criteria) const {
   const Operand& actual = target.actual;
+  // A sum of parts goes by their dtype, and not by the wider one that holds it.
+  const Dtype* const own = actual.nominal();
   const auto serves = [&](const Entry& entry, const Dtype* dtype) {
     // A tensor with scales goes by the dtype of its codes, and by that of its values.
-    const bool by_codes = dtype == actual.dtype && actual.quantisation &&
+    const bool by_codes = dtype == own && actual.quantisation &&
                           MatchesPattern(entry.dtype, actual.quantisation->codes->name);
     return MatchesPattern(entry.project, target.subject.project()) &&
            MatchesPattern(entry.op, target.subject.op()) &&
@@ -161,13 +163,11 @@ std::string Policy::Apply(const Target& target, v1::Criteria& criteria) const {
            (by_codes || MatchesPattern(entry.dtype, dtype->name));
   };
   // A request cannot step out from under an enforced entry by naming another dtype.
-  auto found =
-      std::ranges::find_if(entries_, [&](const Entry& one) { return serves(one, actual.dtype); });
+  auto found = std::ranges::find_if(entries_, [&](const Entry& one) { return serves(one, own); });
   if (!criteria.judge_as().empty() && (found == entries_.end() || !found->enforce)) {
-    const Dtype* const judged = FindDtype(criteria.judge_as()).value_or(actual.dtype);
-    found = std::ranges::find_if(entries_, [&](const Entry& one) {
-      return serves(one, one.enforce ? actual.dtype : judged);
-    });
+    const Dtype* const judged = FindDtype(criteria.judge_as()).value_or(own);
+    found = std::ranges::find_if(
+        entries_, [&](const Entry& one) { return serves(one, one.enforce ? own : judged); });
   }
   if (found == entries_.end()) return "";
   if (found->enforce) criteria = found->criteria;

@@ -60,8 +60,8 @@ class LostValuePass final : public BlockPass<T> {
                    ? 4
                    : std::max(static_cast<T>(scan.plan.judged->least_normal()),
                               std::numeric_limits<T>::min())),
-        mismatches_fail_(scan.plan.rule.decides && scan.plan.rule.budget == 0 &&
-                         scan.plan.candidates() == 1) {}
+        has_baseline_(scan.plan.candidates() == 2),
+        mismatches_fail_(scan.plan.rule.decides && scan.plan.rule.budget == 0 && !has_baseline_) {}
 
   void Add(TileScan<T>& scan) override {
     const Tile<T>& tile = scan.tile;
@@ -81,8 +81,12 @@ class LostValuePass final : public BlockPass<T> {
         ops_.mark_lost(tile.difference(0), tile.size(0), tile.padded(), least_, lost.data());
     const int count = ops_.count_marked(lost.data());
     if (count < many) return;
-    LostValues::Tally& tally = part_.by_size[std::ilogb(largest)];
-    tally.count += count;
+    TileMask theirs = {};
+    if (has_baseline_)
+      ops_.mark_lost(tile.difference(1), tile.size(1), tile.padded(), least_, theirs.data());
+    LostValues::Tally& tally =
+        part_.tallies[{std::ilogb(largest), 2 * ops_.count_marked(theirs.data()) >= count}];
+    tally.elements.Merge(MarkedSpan::Of(tile, lost));
     // Noise loses values here and there, and a fault loses neighbours. Zeros and fills part none.
     int run = 0;
     int runs_of_eight = 0;
@@ -102,6 +106,7 @@ class LostValuePass final : public BlockPass<T> {
   LostValues& total_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
   const T least_;
+  const bool has_baseline_;
   const bool mismatches_fail_;
   LostValues part_;
 };
@@ -124,10 +129,7 @@ void GoldenRange::Merge(const GoldenRange& next) {
 }
 
 void LostValues::Merge(const LostValues& next) {
-  for (const auto& [power, tally] : next.by_size) {
-    by_size[power].count += tally.count;
-    by_size[power].runs += tally.runs;
-  }
+  for (const auto& [kind, tally] : next.tallies) tallies[kind].Merge(tally);
 }
 
 std::shared_ptr<const GoldenRange> MeasureGoldenRange(ScanPlan& plan,

@@ -4,7 +4,9 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <utility>
 
+#include "server/core/engine/marked_span.h"
 #include "server/core/engine/stats.h"
 
 namespace precision {
@@ -30,12 +32,18 @@ std::shared_ptr<const GoldenRange> MeasureGoldenRange(ScanPlan& plan,
 // The elements that are off by half their own golden or more, in the tiles that have many.
 struct LostValues {
   struct Tally {
-    int64_t count = 0;
+    MarkedSpan elements;
     int64_t runs = 0;  // The tiles in which they lie side by side.
+
+    void Merge(const Tally& next) {
+      elements.Merge(next.elements);
+      runs += next.runs;
+    }
   };
 
-  // By the power of two of the largest in each tile, as only the whole tensor tells what is dust.
-  std::map<int, Tally> by_size;
+  // By the power of two of the largest in each tile, as only the whole tensor tells what is dust;
+  // and by whether a baseline has lost at least half as many in that tile.
+  std::map<std::pair<int, bool>, Tally> tallies;
 
   void Merge(const LostValues& next);
 };

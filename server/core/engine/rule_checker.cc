@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "server/core/engine/step_table.h"
+#include "server/core/engine/torch_closeness.h"
 
 namespace precision {
 namespace {
@@ -37,7 +38,8 @@ RuleChecker<T>::RuleChecker(const ScanPlan& plan, const Hints& hints, Stats& sta
 
 template <typename T>
 void RuleChecker<T>::UpdateWatch() {
-  watch_ = bound_;
+  watch_ = plan_.rule.torch_arithmetic ? kernels::Bound<T>{} : bound_;
+  if (plan_.rule.torch_arithmetic) return;
   const double used = plan_.rule.decides ? std::min(stats_.max_used, 1.0) : 1;
   // The margins cover the rounding of the scaled bound, in the normal and the subnormal range.
   const auto scale = static_cast<T>(used * (1 - 0x1p-18));
@@ -92,6 +94,18 @@ void RuleChecker<T>::MarkOutside(const Tile<T>& tile, const ErrorMeter<T>* meter
     }
   }
   UpdateWatch();
+}
+
+template <typename T>
+TileMask RuleChecker<T>::OutsideInTorch(const Tile<T>& tile) const {
+  TileMask mask = {};
+  for (int i = 0; i < tile.count(); ++i) {
+    if (!IsMarked(tile.excluded(0), i) &&
+        !IsCloseInTorch(*plan_.judged, plan_.rule.bound, tile.bytes(kActual, i),
+                        tile.bytes(kGolden, i)))
+      Mark(mask, i);
+  }
+  return mask;
 }
 
 template <typename T>
@@ -167,6 +181,7 @@ TileMask RuleChecker<T>::Check(const Tile<T>& tile, const ErrorMeter<T>* meter,
   switch (plan_.rule.kind) {
     case Kind::kBound:
       MarkOutside(tile, meter, mask);
+      if (plan_.rule.torch_arithmetic) mask = OutsideInTorch(tile);
       break;
     case Kind::kRelative:
       MarkRelative(tile, meter, mask);

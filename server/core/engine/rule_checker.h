@@ -34,6 +34,7 @@ class RuleChecker {
  private:
   void UpdateWatch();
   void MarkOutside(const Tile<T>& tile, const ErrorMeter<T>* meter, TileMask& mask);
+  TileMask OutsideInTorch(const Tile<T>& tile) const;
   void MarkRelative(const Tile<T>& tile, const ErrorMeter<T>* meter, TileMask& mask) const;
   void MarkUlp(const Tile<T>& tile, TileMask& mask);
   void MarkBits(const Tile<T>& tile, TileMask& mask) const;

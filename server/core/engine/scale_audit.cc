@@ -63,6 +63,7 @@ void ScaleStats::Merge(ScaleStats next, int max_samples) {
   floor = std::min(floor, next.floor);
   for (size_t i = 0; i < faulty.size(); ++i) Append(next.faulty[i], max_samples, faulty[i]);
   for (size_t i = 0; i < floored.size(); ++i) Append(next.floored[i], max_samples, floored[i]);
+  at_ends += next.at_ends;
   least_fitting = std::min(least_fitting, next.least_fitting);
   greatest_fitting = std::max(greatest_fitting, next.greatest_fitting);
 }
@@ -140,10 +141,17 @@ void ScaleAudit::Judge(const Stretch& numbers, const Blocks& blocks, int64_t at,
         limits_.free_float && !at_bottom && std::bit_cast<uint32_t>(size) << 9 != 0;
     if (fit.reach > kMostShare * room) {
       // A subnormal scale is rounded by up to a third.
-      if (size < limits_.top && !(at_bottom && fit.reach <= 1.5F * kMostShare * room))
+      if (size < limits_.top && !(at_bottom && fit.reach <= 1.5F * kMostShare * room)) {
         Count(kTooSmall, {number, scale, fit.reach}, stats);
+      } else {
+        ++stats.at_ends;
+      }
     } else if (fit.span * room < kLeastShare) {
-      if (!at_bottom) Count(kTooLarge, {number, scale, fit.span}, stats);
+      if (at_bottom) {
+        ++stats.at_ends;
+      } else {
+        Count(kTooLarge, {number, scale, fit.span}, stats);
+      }
     } else if (is_free && fit.reach > room * room + fit.step) {
       Count(kSmall, {number, scale, fit.reach}, stats);
     } else if (is_free && fit.used * room < kLeastShareIfFree) {

@@ -47,6 +47,8 @@ struct ScaleStats {
   // Of the first two faults, those with the least scale are kept apart, as that may be a floor.
   std::array<Blocks, kLarge + 1> floored;
   float floor = std::numeric_limits<float>::infinity();
+  // The blocks that would be faulty, had their scales not been at the ends of their own range.
+  int64_t at_ends = 0;
   // The range of the scales that suit their blocks.
   float least_fitting = std::numeric_limits<float>::infinity();
   float greatest_fitting = 0;

@@ -34,6 +34,8 @@ struct ElementRule {
   bool accepts_rounded = false;
   // With kBound: its arithmetic is done in the judged dtype.
   bool narrow_arithmetic = false;
+  // With kBound: IsCloseInTorch decides each element, which is slow. Both tensors have one dtype.
+  bool torch_arithmetic = false;
   // Whether the user knows the bound as atol and rtol.
   bool has_tolerances = false;
   // False if the mismatches serve only the diagnosis.

@@ -173,8 +173,16 @@ class UnitPass final : public BlockPass<T> {
       scales_.Spread(tile, &Row::typical, floors_);
       part_.typical_squares += Measure(tile, 0).squares;
     }
-    if (largest_ >= least_mismatch_)
-      part_.typical_mismatches += Count(AtLeast(tile, least_mismatch_));
+    if (largest_ < least_mismatch_) return;
+    const TileMask mismatches = AtLeast(tile, least_mismatch_);
+    part_.typical_mismatches += Count(mismatches);
+    TileMask lost = {};
+    ops_.mark_lost(tile.difference(0), tile.size(0), tile.padded(), 0, lost.data());
+    lost = Without(mismatches, Without(mismatches, lost));
+    if (!AnyMarked(lost)) return;
+    const MarkedSpan span = MarkedSpan::Of(tile, lost);
+    part_.lost.Merge(span);
+    part_.most_lost_together = std::max(part_.most_lost_together, span.count);
   }
 
   UnitStats& total_;
@@ -215,6 +223,8 @@ void UnitStats::Merge(const UnitStats& next) {
   bare_squares += next.bare_squares;
   typical_squares += next.typical_squares;
   typical_mismatches += next.typical_mismatches;
+  lost.Merge(next.lost);
+  most_lost_together = std::max(most_lost_together, next.most_lost_together);
 }
 
 std::shared_ptr<const UnitStats> MeasureUnits(ScanPlan& plan, const Dims& shape,

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "server/core/engine/marked_span.h"
 #include "server/core/engine/stats.h"
 
 namespace precision {
@@ -70,6 +71,9 @@ struct UnitStats {
   // The second opinion.
   double typical_squares = 0;
   int64_t typical_mismatches = 0;
+  // Those of them that are off by half their own value, and the most of those in any one tile.
+  MarkedSpan lost = {};
+  int64_t most_lost_together = 0;
 
   void Merge(const UnitStats& next);
 };

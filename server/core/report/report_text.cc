@@ -261,6 +261,15 @@ std::string ReportText(const v1::CheckReport& report, bool colour) {
   return text;
 }
 
+std::vector<std::string> ReportWarnings(const v1::CheckReport& report) {
+  std::vector<std::string> lines;
+  for (const v1::PrecisionResult& result : report.results()) {
+    for (const std::string& warning : Warnings(result))
+      lines.push_back(Printable(result.output() + ": " + warning));
+  }
+  return lines;
+}
+
 std::string ReportHtml(const v1::CheckReport& report) {
   return Html("<main>{}</main>", ReportArticle(report))
       .Document(VerdictWord(report.verdict()) + " " + SubjectLine(report.subject()));

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/core/engine/torch_closeness.h"
 #include "server/core/standards/standard.h"
 
 namespace precision {
@@ -19,6 +20,9 @@ Status MakeTorchPlan(const Setup& setup, Plan& plan) {
   scan.rule.narrow_arithmetic = setup.dtype.is_float() && setup.dtype.bits == 16 &&
                                 scan.dtypes[kActual] == scan.dtypes[kGolden] &&
                                 !scan.rule.bound.either;
+  scan.rule.torch_arithmetic = scan.dtypes[kActual] == &setup.dtype &&
+                               scan.dtypes[kGolden] == &setup.dtype && !scan.rule.bound.either &&
+                               NeedsTorchArithmetic(setup.dtype, scan.rule.bound);
   return OkStatus();
 }
 
@@ -31,6 +35,7 @@ void PlanAllclose(const Setup& setup, Plan& plan) {
                           .either = parameters.Switch("either")};
   plan.scan.rule.has_tolerances = true;
   PlanRounded(setup, parameters.Given("atol") || parameters.Given("rtol"), plan);
+  PlanEvidence(setup, {"atol"}, plan);
   const bool guards = parameters.Preset(kSignal.name).has_value() &&
                       !plan.scan.dtypes[kGolden]->is_integral() &&
                       parameters.Get(kSignal.name, parameters.Given("atol") ? 0 : 1) != 0;
@@ -61,14 +66,15 @@ const Default& DtypeTolerance() {
 
 Standard AllcloseStandard() {
   return {"allclose", "No element is off by more than atol + rtol * |g|.",
-          AllcloseParameters({0.02}, {0.02}, {kMaxMismatchRatio, kSignal, kSameDtype, kLegacy}),
+          AllcloseParameters({0.02}, {0.02},
+                             {kMaxMismatchRatio, kSignal, kEvidence, kSameDtype, kLegacy}),
           MakePlan};
 }
 
 Standard DtypeToleranceStandard() {
   return {"dtype_tolerance", "allclose with one tolerance per dtype.",
           AllcloseParameters(DtypeTolerance(), DtypeTolerance(),
-                             {kMaxMismatchRatio, kSignal, kSameDtype, kLegacy}),
+                             {kMaxMismatchRatio, kSignal, kEvidence, kSameDtype, kLegacy}),
           MakePlan};
 }
 

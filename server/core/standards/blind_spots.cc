@@ -99,29 +99,43 @@ void BlindSpots::WarnOfConstant(const ScanPlan& plan, const Stats& stats, Rules&
     WarnThatConstantPasses(plan, range.count, range.negative ? -mean : mean, deviation, rules);
 }
 
-void BlindSpots::WarnOfLostValues(const Stats& stats, Rules& rules) const {
+void BlindSpots::JudgeLostValues(const Plan& whole, const Stats& stats, bool warned,
+                                 Rules& rules) const {
+  const ScanPlan& plan = whole.scan;
   const CandidateStats& actual = stats.candidates[0];
   const double size = std::min(Summary(actual).golden_rms.value_or(0), kLeastFill);
+  const bool sound = plan.candidates() == 2 && RelativeRmse(plan, stats.candidates[1]) < 0.5;
   LostValues::Tally all;
+  LostValues::Tally unexcused;
   double largest = 0;
-  for (const auto& [power, tally] : lost_->by_size) {
+  for (const auto& [kind, tally] : lost_->tallies) {
+    const auto [power, baseline_too] = kind;
     if (std::ldexp(2.0, power) <= kDust * size) continue;
-    all = {all.count + tally.count, all.runs + tally.runs};
+    all.Merge(tally);
+    if (!baseline_too || !sound) unexcused.Merge(tally);
     largest = std::ldexp(2.0, power);
   }
-  if (all.count == 0 || (all.runs == 0 && 4 * all.count < actual.count)) return;
-  rules.Warn("small_values_lost",
-             fmt::format("{} of {} elements are off by half their value or more, and pass because "
-                         "they are small: below {}. If they matter, use the standard roundoff",
-                         all.count, actual.count, Brief(largest)));
+  const auto tells = [&](const LostValues::Tally& lost) {
+    return lost.runs > 0 || 4 * lost.elements.count >= std::max<int64_t>(actual.count, 1);
+  };
+  if (!tells(all)) return;
+  // Codes under a scale are meant to lose what is small beside it.
+  const bool firm = tells(unexcused) && unexcused.elements.count > plan.rule.budget &&
+                    IsReal(plan, size) && !plan.quantisation;
+  if (warned && !(firm && whole.evidence_fails)) return;
+  rules.Lost(
+      "small_values_lost", all.elements,
+      fmt::format("and are within the limits only because they are below {}", Brief(largest)), firm,
+      plan, stats);
 }
 
-void BlindSpots::Warn(const Plan& plan, const Stats& stats, Rules& rules) const {
+void BlindSpots::Judge(const Plan& plan, const Stats& stats, Rules& rules) const {
   WarnOfZeros(plan, stats, rules);
-  if (rules.violated() || rules.warns()) return;
-  WarnOfExcusedNonfinite(plan.scan, stats, rules);
-  if (range_ != nullptr) WarnOfConstant(plan.scan, stats, rules);
-  if (lost_ != nullptr) WarnOfLostValues(stats, rules);
+  if (rules.violated()) return;
+  const bool warned = rules.warns();
+  if (!warned) WarnOfExcusedNonfinite(plan.scan, stats, rules);
+  if (!warned && range_ != nullptr) WarnOfConstant(plan.scan, stats, rules);
+  if (lost_ != nullptr) JudgeLostValues(plan, stats, warned, rules);
 }
 
 }  // namespace precision

@@ -1,4 +1,4 @@
-// The warnings that any standard gives a pass which a wrong output could have had too.
+// What any standard says of a pass that a wrong output could have had too, or has had.
 #pragma once
 
 #include <memory>
@@ -13,11 +13,12 @@ class BlindSpots {
   // Adds the meters that they need to a plan that a standard has made.
   void Watch(Plan& plan);
   // After the standard's own rules.
-  void Warn(const Plan& plan, const Stats& stats, Rules& rules) const;
+  void Judge(const Plan& plan, const Stats& stats, Rules& rules) const;
 
  private:
   void WarnOfConstant(const ScanPlan& plan, const Stats& stats, Rules& rules) const;
-  void WarnOfLostValues(const Stats& stats, Rules& rules) const;
+  // If the pass has been `warned` of, it speaks only to fail it.
+  void JudgeLostValues(const Plan& whole, const Stats& stats, bool warned, Rules& rules) const;
 
   Leeway leeway_;
   std::shared_ptr<const GoldenRange> range_;

@@ -106,6 +106,9 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   }
   const auto [largest, average] = kLevels[static_cast<size_t>(level)];
   plan.scan.rule.decides = false;
+  PlanEvidence(
+      setup, {"small_value_thd", "abs_err_thd", "err_thd", "small_err_ratio_cv", "scaled_rmse_cv"},
+      plan);
   plan.scan.nonfinite = NonfiniteRule::kThreeWay;
   plan.scan.small_values = {*small_value, *abs_error, HistogramEdges(setup.dtype)};
   const double rmse = parameters.Get("rmse_cv", average);
@@ -148,6 +151,7 @@ Standard DoubleBenchmarkStandard() {
        {"abs_err_thd", ByFloat(1e-16, 1e-16, 0x1p-30), "Above this, a small value is in error."},
        {"err_thd", ByFloat(0x1p-11, 0x1p-8, 0x1p-14),
         "The least that the baseline's side of a ratio counts for."},
+       kEvidence,
        kSameDtype,
        kLegacy},
       MakePlan,

@@ -116,12 +116,13 @@ Status Judgement::ApplyStandard(const Standard& standard, const Setup& setup) {
     }
   }
   Parameters& parameters = setup.parameters;
-  rules_ = Rules(parameters.Switch(kLegacy.name));
   plan_.same_dtype = parameters.Switch(kSameDtype.name);
   ScanPlan& scan = plan_.scan;
   scan.equal_nan = parameters.Switch(kEqualNan.name);
   scan.probe_zeros = true;
   RETURN_IF_ERROR(standard.plan(setup, plan_));
+  rules_ =
+      Rules({.legacy = parameters.Switch(kLegacy.name), .evidence_fails = plan_.evidence_fails});
   if (!scan.rule.decides) {
     const double tolerance = DtypeTolerance().For(*scan.judged).value_or(0);
     scan.rule.bound = {.atol = plan_.diagnosed ? tolerance : std::numeric_limits<float>::max() / 2,
@@ -169,7 +170,7 @@ void Judgement::Judge(const Stats& stats, v1::PrecisionResult& result) {
     rules_.Guard(rules_.Require("nothing_compared", false)
                      .Explain("the golden has finite values, yet no position could be compared"));
   }
-  blind_spots_.Warn(plan_, stats, rules_);
+  blind_spots_.Judge(plan_, stats, rules_);
   const int64_t mismatches =
       rules_.mismatch_count() +
       (scan.nonfinite == NonfiniteRule::kZero ? 0 : stats.nonfinite_mismatches.count);

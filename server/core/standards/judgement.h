@@ -54,6 +54,8 @@ class Judgement {
 
   // Called once.
   void Conclude(const Measured& measured, v1::PrecisionResult& result);
+  // After Conclude: whether the scan can show a cause of the failure.
+  bool is_diagnosed() const { return plan_.diagnosed && !rules_.fails_by_loss(); }
   // Once the result has its diagnosis: adds the advice that would hide a fault if it had one.
   void AdviseOnNoise(v1::PrecisionResult& result);
 

@@ -75,10 +75,10 @@ RowStats AllRows(const RowScores& scores) {
   return all;
 }
 
-void WarnOfStrays(const RowStats& rows, double baseline, const ScanPlan& plan, Rules& rules) {
+void JudgeStrays(const RowStats& rows, double baseline, const ScanPlan& plan, Rules& rules) {
   const auto [row, strays] = rows.strayed;
   if (strays <= std::clamp(kOverBaseline * baseline, kStrayed, 4 * kStrayed)) return;
-  rules.Warn(
+  rules.Evidence(
       "unlikely_entries_differ",
       fmt::format("the logits of row {} are off by {} of their spread, in entries that are too "
                   "unlikely for softmax to show it. The standard roundoff judges them all",
@@ -133,7 +133,7 @@ void Judge(const Limits& given, const std::shared_ptr<const RowScores>& scores,
   } else if (excuses && (actual.mean > kMeanKl || actual.most > kMaxKl)) {
     rules.PassedByBaseline(plan, stats, *actual.mean);
   }
-  WarnOfStrays(rows, sound ? scores->candidates[1].strayed.score : 0, plan, rules);
+  JudgeStrays(rows, sound ? scores->candidates[1].strayed.score : 0, plan, rules);
   if (actual.mean && actual.guess <= mean_limit && rows.guess_max <= max_limit) {
     rules.Warn("zeros_would_pass",
                "an output of all zeros would pass, as the golden's rows are nearly uniform after "
@@ -149,6 +149,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   };
   plan.scan.rule.decides = false;
   plan.diagnosed = false;
+  PlanEvidence(setup, {"mean_kl", "max_kl"}, plan);
   plan.watches_small_values = false;
   ASSIGN_OR_RETURN(auto scores, MeasureRows(plan.scan, setup.shape, RowScore::kDivergence));
   plan.judge = std::bind_front(
@@ -174,6 +175,7 @@ Standard LogitsStandard() {
             "The least share of rows whose greatest entry is the golden's.",
             false,
             kOptionalFloor},
+           kEvidence,
            kEqualNan,
            kSameDtype},
           MakePlan,

@@ -81,7 +81,8 @@ void JudgeSigns(double limit, const TokenRatios& ratios, Rules& rules) {
       .used.reset();
 }
 
-void WarnOfPass(const Limits& limits, const TokenRatios& ratios, const Stats& stats, Rules& rules) {
+void ExaminePass(const Limits& limits, const TokenRatios& ratios, const Stats& stats,
+                 Rules& rules) {
   const auto ratio = [](Wide excess, int64_t count) {
     return static_cast<double>(1 + excess / count);
   };
@@ -92,11 +93,12 @@ void WarnOfPass(const Limits& limits, const TokenRatios& ratios, const Stats& st
         "an output of all zeros would meet mean_ratio, as the golden is all but sure of these "
         "tokens. Sample at a higher temperature");
   } else if (2 * telling < ratios.all.count && ratio(ratios.all.excess, telling) > limits.mean) {
-    rules.Warn("padding_counted",
-               fmt::format("the golden is 0 at {} of {} tokens, and without them mean_ratio is {}. "
-                           "If they are padding, hide them (--mask)",
-                           ratios.all.count - telling, ratios.all.count,
-                           Brief(ratio(ratios.all.excess, telling))));
+    rules.Evidence(
+        "padding_counted",
+        fmt::format("the golden is 0 at {} of {} tokens, and without them mean_ratio is {}. "
+                    "If they are padding, hide them (--mask)",
+                    ratios.all.count - telling, ratios.all.count,
+                    Brief(ratio(ratios.all.excess, telling))));
   }
 }
 
@@ -116,7 +118,7 @@ void Judge(const Limits& limits, const std::shared_ptr<const TokenRatios>& ratio
   Rule& k3 = limits.k3 ? rules.AtMost("k3", divergence, *limits.k3) : rules.Require("k3", true);
   k3.Explain("the mean of exp(error) - 1 - error, an estimate of the KL divergence")
       .finding.set_observed(divergence);
-  if (!rules.violated()) return WarnOfPass(limits, *ratios, stats, rules);
+  if (!rules.violated()) return ExaminePass(limits, *ratios, stats, rules);
 
   Rule& listing = worst.violated() ? worst : mean.violated() ? mean : k3;
   if (!listing.violated()) return;
@@ -146,6 +148,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
     return Invalid("parameters mean_ratio and sequence_ratio must be at least 1");
   plan.scan.rule.decides = false;
   plan.diagnosed = false;
+  PlanEvidence(setup, {"mean_ratio"}, plan);
   plan.watches_small_values = false;
   const Dims shape = WithoutGatherAxis(setup.shape);
   plan.judge =
@@ -176,6 +179,7 @@ Standard LogprobsStandard() {
            {"positive",
             {0.001, {}, "0.016 for float16 and 0.125 for bfloat16"},
             "How far above 0 rounding may take an element."},
+           kEvidence,
            kEqualNan,
            kSameDtype},
       .plan = MakePlan,

@@ -23,6 +23,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   scan.rule.kind = ElementRule::Kind::kRelative;
   scan.rule.limit = most;
   scan.fails_as_a_whole = true;
+  PlanEvidence(setup, {"mean_rel_error", "max_rel_error", "epsilon"}, plan);
   plan.leeway = {{.rtol = most}, *mean};
   plan.judge = [mean, most](const ScanPlan& scan, const Stats& stats, Rules& rules) {
     const Summary actual(stats.candidates[0]);
@@ -43,6 +44,7 @@ Standard MeanMaxRelativeStandard() {
           {{"mean_rel_error", CannTolerance(), "The mean of |d| / (|g| + epsilon) is below this."},
            {"max_rel_error", {{}, {}, "10 times mean_rel_error"}, "Its maximum is below this."},
            {"epsilon", {1e-7}, "Keeps a golden of 0 from dividing."},
+           kEvidence,
            kEqualNan,
            kSameDtype},
           MakePlan};

@@ -72,6 +72,7 @@ Standard MixedToleranceStandard() {
                {"cap", cap, "Any element may be off by this much."},
                {"cap_ulp", {32}, "Or by this many steps at its golden value, if that is more."},
                kSignal,
+               kEvidence,
                kSameDtype}),
           MakePlan};
 }

@@ -199,6 +199,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   parameters.StateIfDefault("k");
   plan.scan.rule.bound = ElementBound(setup, op_type, column);
   PlanRounded(setup, parameters.Given("t"), plan);
+  PlanEvidence(setup, {"t", "rtol"}, plan);
   plan.scan.nonfinite = NonfiniteRule::kZero;
   plan.scan.probe_balance = limits.balance.has_value();
   plan.scan.epsilon = 1e-7;
@@ -241,6 +242,7 @@ Standard OpTypeStandard() {
         false,
         kFloor},
        WithDefault(kSignal, {1}),
+       kEvidence,
        kAcceptRounded,
        kMaxMismatches,
        kMaxMismatchRatio,

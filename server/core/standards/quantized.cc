@@ -109,8 +109,8 @@ void JudgeRounding(const kernels::Codes& codes, const kernels::RoundingSums& sum
                                    : (lean > 0 ? "away from zero" : "towards zero")));
   // Rounding to nearest has half the squared error.
   if (sums.expected_squares > 100 && sums.squares < 0.6 * sums.expected_squares)
-    rules.Warn("rounded_to_nearest",
-               "the codes are nearer their goldens than stochastic rounding leaves them");
+    rules.Evidence("rounded_to_nearest",
+                   "the codes are nearer their goldens than stochastic rounding leaves them");
 }
 
 void Judge(double min_scale, const std::shared_ptr<const CodeStats>& measured, const ScanPlan& plan,
@@ -118,8 +118,12 @@ void Judge(double min_scale, const std::shared_ptr<const CodeStats>& measured, c
   JudgeElements(plan, stats, rules);
   if (measured->audit) JudgeScales(min_scale, plan, measured->audit->stats(), rules);
   if (plan.rule.codes.stochastic) JudgeRounding(plan.rule.codes, measured->rounding, rules);
-  // A scale that is exempt can round everything to 0, or saturate it.
-  rules.Signal(plan, stats, false);
+  // A scale that is exempt can round everything to 0, or saturate it. Under scales that fit, the
+  // loss is the scheme's.
+  const auto exempts = [](const ScaleStats& scales) {
+    return scales.at_ends + scales.floored[ScaleStats::kTooLarge].count > 0;
+  };
+  rules.SignalAsEvidence(plan, stats, measured->audit && exempts(measured->audit->stats()));
 }
 
 Status MakePlan(const Setup& setup, Plan& plan) {
@@ -161,6 +165,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   ASSIGN_OR_RETURN(auto measured, MeasureCodes(scan, setup.shape, limits));
   plan.watches_small_values = false;
   scan.probe_zeros = false;
+  PlanEvidence(setup, {"atol", "min_scale"}, plan);
   scan.fails_as_a_whole = true;
   // The margin is for a floor that was rounded to a narrow dtype.
   plan.judge =
@@ -191,6 +196,7 @@ Standard QuantizedStandard() {
         {.lower_loosens = true, .unset = Effect::Unset::kStrict}},
        {"min_scale", {0}, "The floor that the kernel gives its scales, where it cannot be seen."},
        {"stochastic", {0}, "Allow either neighbouring code, but no bias.", true},
+       kEvidence,
        kEqualNan,
        kMaxMismatches,
        kMaxMismatchRatio},

@@ -14,6 +14,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   plan.scan.rule.kind = ElementRule::Kind::kRelative;
   plan.scan.rule.limit = setup.parameters.Get("threshold");
   plan.scan.epsilon = setup.parameters.Get("epsilon");
+  PlanEvidence(setup, {"threshold", "epsilon"}, plan);
   plan.shapes = Plan::Shapes::kCropped;
   plan.judge = Judge;
   return OkStatus();
@@ -29,6 +30,7 @@ Standard RelativeStandard() {
            WithDefault(kEqualNan, {1}),
            kMaxMismatches,
            kMaxMismatchRatio,
+           kEvidence,
            kSameDtype,
            kLegacy},
           MakePlan};

@@ -24,6 +24,7 @@ constexpr double kOneRounding = 0.38;
 constexpr double kLoneError = 8;
 constexpr int64_t kCountForGain = 1024;
 constexpr int64_t kCountForBits = 8;
+constexpr int64_t kManyLost = 32;
 constexpr double kRowsToTell = 12;
 constexpr double kStandardErrors = 4;
 constexpr double kOverBaseline = 2;
@@ -107,7 +108,7 @@ class Roundoff {
     }
     if (rules_.violated() || !actual_.rms) return;
     if (heeds_baseline_) WarnOfBaseline(largest);
-    if (units_.options.scale == UnitOptions::Scale::kBoth) WarnOfOutliers();
+    if (units_.options.scale == UnitOptions::Scale::kBoth) JudgeBesideOutliers();
     WarnOfZeros();
   }
 
@@ -235,10 +236,21 @@ class Roundoff {
     }
   }
 
-  void WarnOfOutliers() {
+  void JudgeBesideOutliers() {
     const double rms = std::sqrt(units_.typical_squares / static_cast<double>(sums_.count)) / unit_;
     const int64_t count = units_.typical_mismatches;
     if (count <= plan_.rule.budget && rms <= own_.RmsOf(sums_.count)) return;
+    const int64_t lost = units_.lost.count;
+    const int64_t many = std::clamp<int64_t>(sums_.count / 4, 2, kManyLost);
+    // Codes under a scale are meant to lose what is small beside it.
+    if (lost > plan_.rule.budget && !plan_.quantisation &&
+        (units_.most_lost_together >= many || (lost >= many && 100 * lost >= sums_.count))) {
+      return rules_.Lost(
+          "outliers_dominate", units_.lost,
+          "and a few large values in their rows hide it. If a right kernel loses them "
+          "too, as 16-bit steps may, a baseline would excuse it",
+          true, plan_, stats_);
+    }
     rules_.Warn("outliers_dominate",
                 fmt::format("a few large values set the scale of their rows. By the size of the "
                             "others, {} elements are wrong and rms_units is {}. A baseline or "
@@ -312,15 +324,17 @@ Status MakePlan(const Setup& setup, Plan& plan) {
                       own.largest_over_baseline);
   own.rms = limit("rms_units", unusual_room, narrow ? kMostNarrowRms : kNoGoodBits,
                   own.rms_over_baseline);
-  if (unusual && !parameters.Given("gain_units")) {
+  if (room > 1 && !parameters.Given("gain_units")) {
+    // A row shares the error of its normaliser, which in its own precision can be hundreds of
+    // units.
+    own.gain.reset();
+  } else if (unusual && !parameters.Given("gain_units")) {
     // Values that are nearly equal all round the same way, so their errors do not average out.
     own.shared = *parameters.Preset("rms_units");
-    own.gain = room * *parameters.Preset("gain_units");
+    own.gain = parameters.Preset("gain_units");
   } else {
     own.gain = limit("gain_units", 1, INFINITY, own.gain_over_baseline);
   }
-  // A row shares the error of its normaliser, which in its own precision can be hundreds of units.
-  if (room > 1 && own.gain == room * *parameters.Preset("gain_units")) own.gain.reset();
 
   using enum UnitOptions::Scale;
   using enum UnitOptions::Baseline;
@@ -337,6 +351,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
                                                               : kNone,
                                    .per_noise = has_noise ? 1 / (room * unit) : 0,
                                    .least_scale = held <= 24 ? kFlushed / (room * unit) : 0});
+  if (units->options.scale == kBoth) PlanEvidence(setup, {"max_units", "rms_units", "atol"}, plan);
   scan.accepts_overflow = true;
   scan.probe_zeros = false;
   scan.fails_as_a_whole = true;
@@ -360,7 +375,9 @@ Standard RoundoffStandard() {
        {"rms_units", {1.5, {}, kWide}, "The most for their root mean square."},
        {"gain_units",
         {0.25, {}, "float32 and float64 have no limit unless one is set"},
-        "The most that the whole output may be too large or too small."},
+        "The most that the whole output may be too large or too small.",
+        false,
+        kOptionalLimit},
        {"compute_bits",
         {},
         "The significant bits that the kernel rounds its inputs to, such as 11 for TF32.",
@@ -378,6 +395,7 @@ Standard RoundoffStandard() {
         "given.",
         false,
         kAllowance},
+       kEvidence,
        kEqualNan,
        kMaxMismatches,
        kMaxMismatchRatio,

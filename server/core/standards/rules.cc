@@ -50,7 +50,7 @@ Number ElementUse(const ElementRule& rule, const Stats& stats) {
   const int64_t mismatches = stats.mismatches.count;
   const CandidateStats& actual = stats.candidates[0];
   if (rule.kind == Kind::kBound && (rule.bound.atol > 0 || rule.bound.rtol > 0)) {
-    if (!rule.narrow_arithmetic) return stats.max_used;
+    if (!rule.narrow_arithmetic && !rule.torch_arithmetic) return stats.max_used;
     // The share is that of exact arithmetic, and must not contradict the verdict.
     return mismatches == 0 ? std::min(stats.max_used, 1.0) : std::max(stats.max_used, 1 + 0x1p-11);
   }
@@ -62,6 +62,7 @@ Number ElementUse(const ElementRule& rule, const Stats& stats) {
 void OfferTolerances(const ScanPlan& plan, const Stats& stats, Rule& rule) {
   constexpr double kPlausible = 0.25;
   if (plan.dtypes[kActual]->is_integral() && plan.dtypes[kGolden]->is_integral()) return;
+  if (plan.rule.torch_arithmetic) return;
   // Both are padded for the roundings that will apply them.
   const double margin =
       plan.rule.narrow_arithmetic ? 1 + std::ldexp(3.0, -plan.judged->grid.mantissa_bits) : 1;
@@ -80,6 +81,18 @@ void OfferTolerances(const ScanPlan& plan, const Stats& stats, Rule& rule) {
   }
   if (!ways.empty())
     rule.Explain(fmt::format("{}; {} would cover them", rule.finding.note(), Join(ways, " or ")));
+}
+
+// Null if the golden is not real.
+Rule* AddSignal(const ScanPlan& plan, const Stats& stats, Rules& rules) {
+  const Summary actual(stats.candidates[0]);
+  const double size = actual.golden_rms.value_or(0);
+  if (!IsReal(plan, size)) return nullptr;
+  Rule& rule = rules.AtMost("signal", actual.rmse, size / 2);
+  if (*actual.rmse < size / 2) return &rule;
+  rule.finding.set_outcome(Finding::OUTCOME_VIOLATED);
+  return &rule.Explain(fmt::format("the RMSE is {} of the golden's root mean square, which is {}",
+                                   Percent(*actual.rmse / size), Brief(size)));
 }
 
 }  // namespace
@@ -178,9 +191,36 @@ void Rules::Warn(std::string_view name, std::string note) {
   Advise(name, std::move(note)).finding.set_blind(true);
 }
 
+void Rules::Evidence(std::string_view name, std::string note, bool firm) {
+  Weigh(Require(name, false).Explain(std::move(note)), firm);
+}
+
+void Rules::Lost(std::string_view name, const MarkedSpan& lost, std::string_view why, bool firm,
+                 const ScanPlan& plan, const Stats& stats) {
+  const auto place = [&](int64_t index) { return ShapeText(Coordinates(index, plan.shape)); };
+  Evidence(
+      name,
+      fmt::format("{} of {} elements, from {} to {}, are off by half their value or more, {}",
+                  lost.count, stats.visible(plan), place(lost.first.index), place(lost.last), why),
+      firm);
+  fails_by_loss_ = list_.back().violated();
+  if (fails_by_loss_ && plan.max_samples > 0) list_.back().List({lost.first}, "absolute");
+}
+
+void Rules::Weigh(Rule& evidence, bool firm) const {
+  evidence.used.reset();
+  if (!firm || !switches_.evidence_fails) {
+    evidence.finding.set_outcome(Finding::OUTCOME_ADVISORY);
+  } else {
+    Guard(evidence).Explain(evidence.finding.note() +
+                            ". To allow it, state a tolerance or set evidence=0");
+  }
+  evidence.finding.set_blind(!evidence.violated());
+}
+
 Rule& Rules::Guard(Rule& rule) const {
   rule.finding.set_guard(true);
-  return legacy_ ? rule.Waive("legacy=1 lets this pass, as the script does") : rule;
+  return switches_.legacy ? rule.Waive("legacy=1 lets this pass, as the script does") : rule;
 }
 
 Rule& Rules::Mismatches(const ScanPlan& plan, const Stats& stats) {
@@ -212,20 +252,25 @@ Rule& Rules::Mismatches(const Offenders& offenders, Number worst, std::string_vi
 }
 
 void Rules::Signal(const ScanPlan& plan, const Stats& stats, bool guards) {
-  const Summary actual(stats.candidates[0]);
-  const double size = actual.golden_rms.value_or(0);
-  if (!IsReal(plan, size)) return;
-  guards_signal_ = guards && !legacy_;
-  Rule& rule = AtMost("signal", actual.rmse, size / 2);
-  if (*actual.rmse >= size / 2) {
-    rule.finding.set_outcome(Finding::OUTCOME_VIOLATED);
-    rule.Explain(fmt::format(
-        "the RMSE is {} of the golden's root mean square, which is {}{}",
-        Percent(*actual.rmse / size), Brief(size),
-        guards ? "; if such values are negligible, state an atol or set signal=0" : ""));
+  Rule* const rule = AddSignal(plan, stats, *this);
+  if (rule == nullptr) return;
+  guards_signal_ = guards && !switches_.legacy;
+  if (guards) {
+    rule->Explain(rule->finding.note() +
+                  "; if such values are negligible, state an atol or set signal=0");
+  } else {
+    rule->Waive("with these criteria that does not decide the verdict");
   }
-  if (!guards) rule.Waive("with these criteria that does not decide the verdict");
-  Guard(rule).finding.set_blind(rule.finding.outcome() == Finding::OUTCOME_ADVISORY);
+  Guard(*rule).finding.set_blind(rule->finding.outcome() == Finding::OUTCOME_ADVISORY);
+}
+
+void Rules::SignalAsEvidence(const ScanPlan& plan, const Stats& stats, bool firm) {
+  // Beside another broken rule it would only repeat that one.
+  const bool alone = !violated();
+  Rule* const rule = AddSignal(plan, stats, *this);
+  if (rule == nullptr) return;
+  Guard(*rule).used.reset();
+  if (rule->violated()) Weigh(*rule, firm && alone);
 }
 
 Rule& Rules::Nonfinite(const ScanPlan& plan, const Stats& stats) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
+#include "server/core/engine/marked_span.h"
 #include "server/core/engine/stats.h"
 #include "server/core/standards/parameters.h"
 
@@ -77,7 +78,13 @@ inline constexpr double kPoorBaseline = 1.0 / 16;
 // References to rules stay valid as more are added.
 class Rules {
  public:
-  explicit Rules(bool legacy = false) : legacy_(legacy) {}
+  struct Switches {
+    bool legacy = false;
+    bool evidence_fails = false;
+  };
+
+  Rules() = default;
+  explicit Rules(Switches switches) : switches_(switches) {}
 
   Rule& Require(std::string_view name, bool holds);
   // Not applicable if nothing was observed. NaN is never within a limit.
@@ -87,6 +94,12 @@ class Rules {
   Rule& Advise(std::string_view name, std::string note);
   // An advisory that says that a wrong output could pass.
   void Warn(std::string_view name, std::string note);
+  // A sign that the output is wrong, though it is within the limits. If it is `firm`, it is a guard
+  // unless the caller has stated a tolerance. Otherwise it is a warning.
+  void Evidence(std::string_view name, std::string note, bool firm = true);
+  // Evidence of elements that are off by half their value or more. `why` they pass ends a sentence.
+  void Lost(std::string_view name, const MarkedSpan& lost, std::string_view why, bool firm,
+            const ScanPlan& plan, const Stats& stats);
   // Marks a rule that the original script lacks, which legacy=1 waives.
   Rule& Guard(Rule& rule) const;
 
@@ -98,6 +111,8 @@ class Rules {
                    const ScanPlan& plan, const Stats& stats);
   // `signal`, which is advisory unless it `guards`.
   void Signal(const ScanPlan& plan, const Stats& stats, bool guards);
+  // The same as Evidence, so that it does not count towards tolerance_used.
+  void SignalAsEvidence(const ScanPlan& plan, const Stats& stats, bool firm);
   // `nonfinite`.
   Rule& Nonfinite(const ScanPlan& plan, const Stats& stats);
   // The guard `baseline_unusable`.
@@ -111,6 +126,8 @@ class Rules {
   bool warns() const;
   // Whether `signal` would fail an output of zeros.
   bool guards_signal() const { return guards_signal_; }
+  // Whether Lost broke a rule. It comes last, and the mismatches then say nothing of the fault.
+  bool fails_by_loss() const { return fails_by_loss_; }
   // For a standard whose rule for single elements has another name.
   void CountMismatches(int64_t count) { mismatch_count_ = count; }
   // What `mismatches` counted; 0 without that rule.
@@ -118,8 +135,12 @@ class Rules {
   std::deque<Rule>& list() { return list_; }
 
  private:
-  bool legacy_;
+  // Of a rule that is broken.
+  void Weigh(Rule& evidence, bool firm) const;
+
+  Switches switches_;
   bool guards_signal_ = false;
+  bool fails_by_loss_ = false;
   int64_t mismatch_count_ = 0;
   std::deque<Rule> list_;
 };

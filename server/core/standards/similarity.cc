@@ -117,21 +117,26 @@ void Judge(const Limits& limits, const ScanPlan& plan, const Stats& stats, Rules
     if (!std::isnan(score) && *limit > 0) rule.used = score / *limit;
   }
   if (limits.row_cosine) JudgeRows(*limits.row_cosine, plan, limits.rows->candidates[0], rules);
-  rules.Signal(plan, stats, false);
+  rules.SignalAsEvidence(plan, stats, true);
   WarnOfFill(*limits.moments, gg, rules);
   WarnOfConstant(limits, plan, m, rules);
   const auto gain = static_cast<double>(ag / gg);
   if (!limits.sqnr_db && !limits.energy_diff && gain > 0 && std::abs(gain - 1) > 0.05 &&
       ag * ag > 0.9 * aa * gg) {
-    rules.Warn("scale_ignored", fmt::format("the output is about {} times the golden, which cosine "
-                                            "and pcc cannot see; set sqnr_db or energy_diff",
-                                            Brief(gain)));
+    // Noise in a few elements has a slope too, so the factor must be most of the error.
+    rules.Evidence(
+        "scale_ignored",
+        fmt::format("the output is about {} times the golden, which cosine and pcc cannot "
+                    "see, and sqnr_db or energy_diff can",
+                    Brief(gain)),
+        2 * (gain - 1) * (gain - 1) * gg > noise);
   }
 }
 
 Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
   plan.scan.rule.decides = false;
+  PlanEvidence(setup, {"cosine", "pcc", "sqnr_db", "energy_diff", "row_cosine"}, plan);
   Limits limits{parameters.Get("cosine"),      parameters.Find("pcc"),
                 parameters.Find("sqnr_db"),    parameters.Find("energy_diff"),
                 parameters.Find("row_cosine"), MeasureMoments(plan.scan)};
@@ -152,6 +157,7 @@ Standard SimilarityStandard() {
            {"sqnr_db", {}, "The least 10 log10(sum g^2 / sum d^2).", false, kOptionalFloor},
            {"energy_diff", {}, "The most sum d^2 / sum (a^2 + g^2).", false, kOptionalLimit},
            {"row_cosine", {}, "The least cosine similarity of any row.", false, kOptionalFloor},
+           kEvidence,
            kEqualNan,
            kSameDtype},
           MakePlan};

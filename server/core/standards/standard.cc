@@ -61,6 +61,16 @@ void PlanRounded(const Setup& setup, bool stated, Plan& plan) {
   plan.scan.accepts_overflow = plan.scan.rule.accepts_rounded;
 }
 
+void PlanEvidence(const Setup& setup, std::initializer_list<std::string_view> tolerances,
+                  Plan& plan) {
+  Parameters& parameters = setup.parameters;
+  if (!parameters.Preset(kEvidence.name)) return;
+  const bool stated =
+      std::ranges::any_of(tolerances, [&](auto name) { return parameters.Given(name); }) ||
+      (parameters.Given(kSignal.name) && !parameters.Switch(kSignal.name));
+  plan.evidence_fails = parameters.Get(kEvidence.name, stated ? 0 : 1) != 0;
+}
+
 void JudgeElements(const ScanPlan& plan, const Stats& stats, Rules& rules) {
   rules.Nonfinite(plan, stats);
   rules.Mismatches(plan, stats);

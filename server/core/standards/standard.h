@@ -69,6 +69,7 @@ struct Plan {
   void (*annotate)(v1::PrecisionResult&) = nullptr;
   Shapes shapes = Shapes::kEqual;
   bool same_dtype = false;
+  bool evidence_fails = false;  // See Rules::Evidence.
   bool diagnosed = true;  // False if what differs element by element says nothing of the fault.
 
   // For the warnings of blind_spots.h. Unset, the leeway is that of the element rule, if any.
@@ -157,6 +158,17 @@ inline const Parameter kAcceptRounded = {
     {.later_guard = true}};
 // Reads accept_rounded. `stated` says whether the caller gave a tolerance.
 void PlanRounded(const Setup& setup, bool stated, Plan& plan);
+
+inline const Parameter kEvidence = {
+    "evidence",
+    {1, {}, "0 if a tolerance is given"},
+    "Fail an output that is within the limits, yet plainly wrong, as when small values are lost.",
+    true,
+    {.lower_loosens = true, .later_guard = true}};
+// Reads evidence, if the standard takes it. Its default is 0 if the caller gave one of the
+// `tolerances`, or set signal=0.
+void PlanEvidence(const Setup& setup, std::initializer_list<std::string_view> tolerances,
+                  Plan& plan);
 
 // Reads the parameters below into the plan's element rule, and judges by that and by `signal`.
 void PlanAllclose(const Setup& setup, Plan& plan);

@@ -22,6 +22,19 @@ TEST(MatcherTest, JudgesAndExplains) {
                           "could not be judged");
 }
 
+TEST(MatcherTest, ShowsAndRecordsTheWarningOfAPass) {
+  const testing::TestResult& own = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  const std::vector<float> tiny = {1e-9F, 2e-9F};
+  testing::internal::CaptureStdout();
+  EXPECT_THAT((std::vector<float>{1, 2}), MatchesGolden(std::vector<float>{1, 2}));
+  EXPECT_EQ(own.test_property_count(), 0);
+  EXPECT_THAT(tiny, MatchesGolden(tiny));
+  EXPECT_THAT(testing::internal::GetCapturedStdout(),
+              testing::StartsWith("[ WARNING  ] precision: output: zeros_would_pass"));
+  ASSERT_EQ(own.test_property_count(), 1);
+  EXPECT_THAT(own.GetTestProperty(0).value(), HasSubstr("zeros_would_pass"));
+}
+
 TEST(ClientTest, GivesWhatTheLocalJudgeGives) {
   const TempFolder folder;
   const TestServer server({.data_roots = {folder.path()}, .state_dir = folder.path("state")});

@@ -46,3 +46,15 @@ def test_a_policy_is_read_as_it_was_saved_or_refused(encoding):
         assert "save it as UTF-8" in cli("check", "good.npy", "good.npy", *flags, expect=2).stderr
     else:
         assert result_of(VALUES, VALUES, *flags, expect=0)["policy_entry"] == "größe"
+
+
+def test_a_sum_of_parts_has_the_dtype_of_its_parts():
+    entries = [
+        {"name": dtype, "dtype": dtype, "enforce": True, "criteria": {"standard": "exact"}}
+        for dtype in ("float32", "float16")
+    ]
+    Path("policy.json").write_text(json.dumps({"entries": entries}))
+    for rank in range(2):
+        np.save(f"part{rank}.npy", (VALUES / 2).astype("f2"))
+    flags = ("--ranks", 2, "--join", "sum", "--policy", "policy.json")
+    assert result_of("part{rank}.npy", VALUES, *flags, expect=1)["policy_entry"] == "float16"

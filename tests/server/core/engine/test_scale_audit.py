@@ -59,8 +59,8 @@ def test_stochastic_rounding_has_no_bias():
     assert warnings(result_of(fair, golden, *flags, expect=0)) == []
     floored = result_of(np.floor(7 * golden).astype("i1"), golden, *flags, expect=1)
     assert broken(floored) == ["rounding_bias"]
-    nearest = result_of(np.rint(7 * golden).astype("i1"), golden, *flags, expect=0)
-    assert warnings(nearest) == ["rounded_to_nearest"]
+    nearest = result_of(np.rint(7 * golden).astype("i1"), golden, *flags, expect=1)
+    assert broken(nearest) == ["rounded_to_nearest"]
 
 
 def test_a_nan_excuses_its_own_block_alone():

@@ -98,13 +98,13 @@ TEST_F(SmallValuesTest, TheFloorOfARatioShrinksWithTheGoldenAndIsShown) {
 
 TEST_F(SmallValuesTest, SimilaritySaysWhatItCannotSee) {
   EXPECT_THAT(Advised(Judge("similarity", 1)), IsEmpty());
-  EXPECT_TRUE(FindingOf(Judge("similarity", 2), "scale_ignored").blind());
+  EXPECT_TRUE(FindingOf(Judge("similarity cosine=0.99", 2), "scale_ignored").blind());
   std::array sides = {Normal(random_, 4096), Normal(random_, 4096)};
   for (size_t i = 0; i < 4096; i += 3) sides[0][i] = sides[1][i] = -1e9;
-  EXPECT_TRUE(
-      FindingOf(ResultOf("similarity", {Inline("float32", sides[0]), Inline("float32", sides[1])}),
-                "fill_dominates")
-          .blind());
+  EXPECT_TRUE(FindingOf(ResultOf("similarity cosine=0.99",
+                                 {Inline("float32", sides[0]), Inline("float32", sides[1])}),
+                        "fill_dominates")
+                  .blind());
 }
 
 TEST(VerdictTest, MixedToleranceCapsEveryElement) {

@@ -35,7 +35,7 @@ def test_a_massive_activation_does_not_hide_its_row():
     lost = half(golden)
     lost[4, 8:] = 0
     assert warnings(result_of(half(golden), golden, *ROUNDOFF, expect=0)) == []
-    assert warnings(result_of(lost, golden, *ROUNDOFF, expect=0)) == ["outliers_dominate"]
+    assert broken(result_of(lost, golden, *ROUNDOFF, expect=1)) == ["outliers_dominate"]
     result_of(lost, golden, "--baseline", half(golden), *ROUNDOFF, expect=1)
 
 
@@ -118,19 +118,19 @@ def test_a_golden_that_hardly_varies_warns():
         assert warnings(result_of(half(golden), golden, expect=0)) == []
 
 
-def test_a_gradient_that_is_zero_but_at_its_targets_warns():
+def test_a_gradient_that_is_zero_but_at_its_targets_fails():
     targets = np.eye(29, 5003, dtype="f4")
     golden = softmax(normal(29, 5003) / 4) - targets
     assert warnings(result_of(half(golden), golden, expect=0)) == []
-    assert warnings(result_of(half(golden * targets), golden, expect=0)) == ["small_values_lost"]
+    assert broken(result_of(half(golden * targets), golden, expect=1)) == ["small_values_lost"]
 
 
-def test_logits_that_softmax_hides_warn():
+def test_logits_that_softmax_hides_fail():
     golden = normal(7, 4001)
     golden[:, 0] = 30
     lost = half(golden * (np.arange(4001) < 2000))
     assert warnings(result_of(half(golden), golden, *LOGITS, expect=0)) == []
-    assert warnings(result_of(lost, golden, *LOGITS, expect=0)) == ["unlikely_entries_differ"]
+    assert broken(result_of(lost, golden, *LOGITS, expect=1)) == ["unlikely_entries_differ"]
 
 
 def test_few_random_numbers_warn():

@@ -59,7 +59,9 @@ def test_a_pass_that_proves_little_has_a_warning():
     actual, golden = sampled(8, 100, noise=0.15)
     assert warnings(result_of(actual / 1e3, golden / 1e3, *LOGPROBS)) == ["zeros_would_pass"]
     padded = [np.pad(one, ((0, 0), (0, 400))) for one in (actual, golden)]
-    assert warnings(result_of(*padded, *LOGPROBS, expect=0)) == ["padding_counted"]
+    assert broken(result_of(*padded, *LOGPROBS, expect=1)) == ["padding_counted"]
+    stated = ("--set", "mean_ratio=1.05")
+    assert warnings(result_of(*padded, *LOGPROBS, *stated, expect=0)) == ["padding_counted"]
     assert "real floats" in error_of(np.arange(3), np.arange(3), *LOGPROBS)
 
 
