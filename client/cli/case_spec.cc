@@ -73,7 +73,7 @@ void AddInputFields(int input, std::vector<CaseField>& fields) {
   add("block", "Scales", "1,32", whose + ": a block's extents along the last axes");
   add("global-scale", "Scales", "X", "Multiplies every scale");
   add("scale-layout", "Scales", "NAME",
-      "row_major, or 128x4 or 128x4_batched for NVIDIA's swizzle");
+      "row_major, transposed, or 128x4 or 128x4_batched for NVIDIA's swizzle");
   add("packing", "Scales", "NAME", "gptq, gptq_v2 or awq, for codes that are packed in int32");
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
@@ -94,18 +95,63 @@ Status ParseLine(std::string_view line, const std::string& folder, CaseSpec& spe
   return status;
 }
 
+struct CaseText {
+  int line;
+  std::string_view json;
+};
+
+std::vector<CaseText> OneOnEachLine(std::string_view text) {
+  std::vector<CaseText> cases;
+  int number = 0;
+  for (const std::string_view line : Split(text, '\n')) {
+    ++number;
+    if (!Trim(line).empty()) cases.push_back({number, Trim(line)});
+  }
+  return cases;
+}
+
+// The members of one array, or objects one after another, however they are broken into lines. If
+// they are not that, all of the text is the one case, whose error says where it goes wrong.
+std::vector<CaseText> OfAnyLayout(std::string_view text) {
+  const bool is_array = Trim(text).starts_with('[');
+  if (is_array && !Json::accept(text)) return {{1, text}};
+  std::istringstream in{std::string(text)};
+  std::vector<CaseText> cases;
+  int line = 1;
+  for (size_t end = is_array ? text.find('[') + 1 : 0, counted = 0;;) {
+    const size_t start = text.find_first_not_of(" \t\r\n,]", end);
+    if (start == std::string_view::npos) return cases;
+    line += static_cast<int>(std::count(text.begin() + counted, text.begin() + start, '\n'));
+    counted = start;
+    try {
+      Json parsed;
+      in.seekg(static_cast<std::streamoff>(start)) >> parsed;
+    } catch (const Json::exception&) {
+      cases.push_back({line, text.substr(start)});
+      return cases;
+    }
+    end = std::min(static_cast<size_t>(in.tellg()), text.size());
+    cases.push_back({line, text.substr(start, end - start)});
+  }
+}
+
+std::vector<CaseText> CasesOf(std::string_view text) {
+  std::vector<CaseText> lines = OneOnEachLine(text);
+  if (lines.empty()) return lines;
+  const std::string_view first = lines[0].json;
+  const bool is_array = first.starts_with('[') && (lines.size() == 1 || !Json::accept(first));
+  return is_array || first == "{" ? OfAnyLayout(text) : lines;
+}
+
 }  // namespace
 
 std::vector<ManifestLine> ParseManifest(std::string_view bytes, const std::string& folder,
                                         const CaseSpec& defaults) {
   const std::string text = DecodeTextFile(bytes);
   std::vector<ManifestLine> lines;
-  int number = 0;
-  for (const std::string_view line : Split(text, '\n')) {
-    ++number;
-    if (Trim(line).empty()) continue;
+  for (const auto& [number, json] : CasesOf(text)) {
     ManifestLine& next = lines.emplace_back(ManifestLine{number, OkStatus(), defaults});
-    next.status = ParseLine(Trim(line), folder, next.spec);
+    next.status = ParseLine(json, folder, next.spec);
   }
   return lines;
 }

@@ -153,7 +153,8 @@ class CheckRun {
     Status status;
     for (int at = index, end = EndOfParts(request_, index); at < end; ++at)
       status.Update(CheckAvailable(request_.outputs(at)));
-    if (status.ok()) status = files.Open([&](int at, int input) { return OpenSource(at, input); });
+    if (status.ok())
+      status = files.Open([this](int at, int input) { return OpenSource(at, input); });
     if (status.ok() && mode == Mode::kTrying && files.bytes() > kSmallBytes) return std::nullopt;
     if (status.ok()) {
       ListingTools tools = ToolsFor(slot);
@@ -215,7 +216,7 @@ class CheckRun {
   }
 
   Attempt RunFolded(const Slot& slot, const OutputFiles& files, const Match& match, Mode mode) {
-    StatusOr<OutputFiles> inner = files.Unfold(match, shared_.spool);
+    StatusOr<OutputFiles> inner = files.Unfold(match);
     if (!inner.ok()) return Failed(slot, inner.status());
     if (mode == Mode::kTrying && inner->bytes() > kSmallBytes) return std::nullopt;
     return RunFiles(slot, *inner, inner->List({}, ToolsFor(slot), nullptr), 3, mode);

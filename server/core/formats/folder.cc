@@ -23,9 +23,11 @@ constexpr std::string_view kDtypeKey = "computed_as=";
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kEndings[] = {".pt",  ".pth", ".npy", ".npz", ".safetensors", ".bin",
                                          ".raw", ".dat", ".pb",  ".txt", ".csv"};
-constexpr std::string_view kNoteEndings[] = {".txt",  ".md",  ".rst",   ".log",    ".json",
-                                             ".yaml", ".yml", ".toml",  ".cfg",    ".ini",
-                                             ".py",   ".sh",  "readme", "license", "notes"};
+constexpr std::string_view kNoteEndings[] = {
+    ".md",  ".rst", ".log", ".json", ".jsonl", ".ndjson", ".yaml",  ".yml",    ".toml",
+    ".cfg", ".ini", ".xml", ".html", ".py",    ".sh",     "readme", "license", "notes"};
+// These may hold numbers as well as words.
+constexpr std::string_view kTextEndings[] = {".txt", ".out", ".err", "stdout", "stderr"};
 constexpr int64_t kEntryBytes = 1024;
 
 std::string_view BaseOf(std::string_view name) { return name.substr(name.rfind('/') + 1); }
@@ -193,12 +195,12 @@ std::optional<std::pair<int64_t, Entry>> IndexedEntry(const FolderFile& file) {
 // By its name and its content, as a tensor may be text too, and a tool's may be JSON.
 bool IsNotes(const FolderFile& file) {
   const std::string name = Lowercase(file.name);
-  if (std::ranges::none_of(kNoteEndings, [&](std::string_view end) { return name.ends_with(end); }))
-    return false;
+  const auto ends_with = [&](std::string_view ending) { return name.ends_with(ending); };
+  const bool may_be_tensor = std::ranges::any_of(kTextEndings, ends_with);
+  if (!may_be_tensor && std::ranges::none_of(kNoteEndings, ends_with)) return false;
   const StatusOr<OpenedFile> opened = file.open();
   if (!opened.ok()) return false;
-  const bool may_be_tensor = name.ends_with(".txt");
-  if (opened->bytes->size() == 0) return !may_be_tensor;
+  if (opened->bytes->size() == 0) return !name.ends_with(".txt") && !name.ends_with(".out");
   const std::string head =
       opened->bytes->Fetch(0, std::min<int64_t>(256, opened->bytes->size())).value_or("");
   const Format& format = DetectFormat({*opened->bytes, head, file.name});

@@ -4,6 +4,7 @@
 
 #include "server/core/base/text.h"
 #include "server/core/formats/format.h"
+#include "server/core/formats/little_endian.h"
 
 namespace precision {
 namespace {
@@ -15,6 +16,8 @@ struct Signature {
   std::string_view what;
 };
 
+constexpr std::string_view kGguf = "a GGUF file; save the tensor with np.save, or as safetensors";
+
 constexpr Signature kSignatures[] = {
     {"version https://git-lfs", "a git-LFS pointer, not the file itself; run git lfs pull"},
     {"/annex/objects/", "a git-annex pointer, not the file itself; run git annex get"},
@@ -25,6 +28,21 @@ constexpr Signature kSignatures[] = {
     {"BZh91AY&SY", "compressed with bzip2; decompress it first"},
     {"\x89HDF\r\n\x1A\n", "an HDF5 file; save the tensor with np.save"},
     {"MATLAB 5.0 MAT-file", "a MATLAB file; save the tensor with np.save"},
+    {"GGUF\x02\0\0\0"sv, kGguf},
+    {"GGUF\x03\0\0\0"sv, kGguf},
+    {"GGUF\x01\0\0\0"sv, kGguf},
+    {"GGUF\0\0\0\x03"sv, kGguf},
+    {"PAR1\x15", "a Parquet table; save the tensor with np.save"},
+    {"ARROW1\0\0"sv, "an Arrow table; save the tensor with np.save"},
+    {"SQLite format 3", "an SQLite database; save the tensor with np.save"},
+    {"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1", "an Excel workbook; save the sheet as CSV"},
+    {"7z\xBC\xAF\x27\x1C", "a 7z archive; unpack it first"},
+    {"Rar!\x1A\x07", "a RAR archive; unpack it first"},
+    {"\x89PNG\r\n\x1A\n", "a PNG image; save its pixels with np.save"},
+    {"\xFF\xD8\xFF\xE0\0\x10JFIF"sv, "a JPEG image; save its pixels with np.save"},
+    {"\x7F"
+     "ELF\x02\x01\x01",
+     "a program or a library; run it, and save its outputs"},
     {"<!DOCTYPE html", "a web page, as a failed download leaves"},
     {"<!doctype html", "a web page, as a failed download leaves"},
 };
@@ -42,11 +60,28 @@ bool IsPlainPickle(std::string_view head) {
          head.size() > 16 && head.substr(7, 4) == "\0\0\0\0"sv && head.substr(11, 2) != "\x8a\x0a";
 }
 
+// Its magic number has two bytes, and is followed by version 1.0, a length and a rank of at most 8.
+bool IsNnef(std::string_view head) {
+  return head.size() >= 128 && head.starts_with("\x4E\xEF\x01\0"sv) &&
+         LittleEndian(head, 8, 4) <= 8;
+}
+
+bool IsTar(ByteSource& file) {
+  constexpr int64_t kMagicAt = 257;
+  return file.size() >= 1024 && file.size() % 512 == 0 &&
+         file.Fetch(kMagicAt, 5).value_or("") == "ustar";
+}
+
 std::string_view WhatItIs(const Probe& probe) {
   for (const auto& [start, what] : kSignatures) {
     if (probe.head.starts_with(start)) return what;
   }
   if (IsGzip(probe.head)) return "compressed with gzip; decompress it first";
+  if (IsNnef(probe.head)) return "an NNEF tensor; save it with np.save";
+  // Only a header's numbers and padding make it worth another read.
+  if (probe.head.size() > 155 && probe.head[154] == 0 && probe.head.substr(100, 2) == "00" &&
+      IsTar(probe.file))
+    return "a tar archive; unpack it first";
   if (IsPlainPickle(probe.head)) return "a plain pickle; save it with torch.save or np.save";
   if (Lowercase(probe.origin).ends_with(".onnx") && probe.head.starts_with('\x08')) {
     return "an ONNX model; run it, and save its outputs";

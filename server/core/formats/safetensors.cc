@@ -142,14 +142,16 @@ StatusOr<Entries> List(const SourcePtr& file, Spool& spool) {
 // There is no magic number: a plausible length, then the start of a JSON object in plain text.
 bool Matches(const Probe& probe) {
   const uint64_t length = LittleEndian(probe.head, 0, kLengthBytes);
-  if (length < 2 || length >= uint64_t{1} << 32 || probe.head.size() < kLengthBytes + 2)
-    return false;
+  if (length < 2 || probe.head.size() < kLengthBytes + 2) return false;
   const std::string_view text = probe.head.substr(kLengthBytes, std::min<size_t>(length, 32));
   if (Trim(text) == "{}") return static_cast<uint64_t>(probe.file.size()) == kLengthBytes + length;
   const auto is_text = [](char c) {
     return static_cast<uint8_t>(c) >= 0x20 || (c >= 9 && c <= 13);
   };
-  return length >= 32 && text[0] == '{' && Trim(text.substr(1)).starts_with('"') &&
+  // A length of any size will do, so that it is refused by name, unless it is just more text.
+  const auto is_ascii_text = [&](char c) { return is_text(c) && static_cast<uint8_t>(c) < 0x7F; };
+  return !std::ranges::all_of(probe.head.substr(0, kLengthBytes), is_ascii_text) && length >= 32 &&
+         text[0] == '{' && Trim(text.substr(1)).starts_with('"') &&
          std::ranges::all_of(text, is_text);
 }
 

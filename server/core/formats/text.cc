@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <memory>
 #include <string_view>
@@ -16,16 +17,25 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
 #include "server/core/base/text_file.h"
+#include "server/core/formats/text_words.h"
 #include "server/core/tensor/fed_source.h"
 #include "server/core/tensor/rounding.h"
 
 namespace precision {
 namespace {
 
-constexpr int64_t kPieceBytes = 64 << 10;
-// %f of the largest double takes 316.
-constexpr size_t kMaxWordBytes = 400;
 constexpr int64_t kLeastLoneLine = 8;
+
+// Microsoft's C library prints 1.#INF, -1.#IND and 1.#QNAN, and pads them as it would digits.
+std::optional<double> ParseMicrosoft(std::string_view word) {
+  const double sign = word.starts_with('-') ? -1 : 1;
+  if (word.starts_with('-') || word.starts_with('+')) word.remove_prefix(1);
+  for (const std::string_view name : {"1.#INF", "1.#IND", "1.#QNAN", "1.#SNAN"}) {
+    if (word.starts_with(name) && word.find_first_not_of("0eE+", name.size()) == std::string::npos)
+      return std::copysign(name == "1.#INF" ? INFINITY : NAN, sign);
+  }
+  return std::nullopt;
+}
 
 // Hexadecimal is refused, as it is more often a number's bits than its value.
 std::optional<double> ParseReal(std::string_view word) {
@@ -33,7 +43,7 @@ std::optional<double> ParseReal(std::string_view word) {
   if (word == "TRUE" || word == "True" || word == "true") return 1;
   if (word == "FALSE" || word == "False" || word == "false") return 0;
   if (word.find_first_of("xX") != std::string_view::npos || !absl::SimpleAtod(Absl(word), &value))
-    return std::nullopt;
+    return ParseMicrosoft(word);
   return value;
 }
 
@@ -51,107 +61,6 @@ std::optional<std::array<double, 2>> ParseComplex(std::string_view word) {
   return std::nullopt;
 }
 
-// Whether the commas in the start of a file are decimal marks, as in much of the world: no number
-// has a point or two commas, and something shows that they part no fields.
-bool HasDecimalCommas(std::string_view head) {
-  bool shown = false;
-  bool in_comment = false;
-  bool quoted = false;
-  int commas = 0;  // In this word.
-  for (size_t i = 0; i < head.size(); ++i) {
-    const char c = head[i];
-    in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
-    if (in_comment) continue;
-    const auto digit_at = [&](size_t at) {
-      return at < head.size() && absl::ascii_isdigit(head[at]);
-    };
-    if (c == '"') quoted = !quoted;
-    if (c == ';' || c == '"' || absl::ascii_isspace(c)) commas = 0;
-    if (c == ',' && !quoted && i + 1 < head.size() &&
-        (++commas > 1 || !digit_at(i - 1) || !digit_at(i + 1)))
-      return false;
-    if (c == '.') return false;
-    shown = shown || c == ';' || c == '\t' || (c == ',' && digit_at(i + 2) && head[i + 1] == '0');
-  }
-  return shown;
-}
-
-// The words of a file, in constant memory.
-class Words {
- public:
-  // `head` is the file's first piece.
-  Words(SourcePtr file, std::string_view head)
-      : file_(std::move(file)),
-        encoding_(head),
-        decimal_commas_(HasDecimalCommas(DecodeTextFile(head))),
-        read_(encoding_.mark_bytes()) {}
-
-  // Empty at the end. It is valid until the next call.
-  StatusOr<std::string_view> Next() {
-    word_.clear();
-    for (;; ++at_) {
-      if (at_ == piece_.size()) RETURN_IF_ERROR(Refill());
-      if (piece_.empty()) return word_;
-      const char c = piece_[at_];
-      const bool is_mark = c == ',' && (decimal_commas_ || quoted_);
-      if (!in_comment_ &&
-          (is_mark || (c != ',' && c != ';' && c != '"' && c != '#' && !absl::ascii_isspace(c)))) {
-        if (word_.size() == kMaxWordBytes)
-          return Invalid("line {}: \"{}\" is too long for a number", line_, Abbreviate(word_, 20));
-        word_ += is_mark ? '.' : c;
-        field_open_ = true;
-      } else if (!word_.empty()) {
-        return word_;
-      } else {
-        RETURN_IF_ERROR(Pass(c));
-      }
-    }
-  }
-
-  int64_t line() const { return line_; }
-
- private:
-  Status Refill() {
-    ASSIGN_OR_RETURN(const std::string bytes,
-                     file_->Fetch(read_, std::min(kPieceBytes, file_->size() - read_)));
-    // A character that two pieces share is lost, but it could only be part of a remark.
-    piece_ = encoding_.Decode(bytes);
-    // Excel's hint at the separator.
-    if (read_ == encoding_.mark_bytes() && piece_.starts_with("sep=")) piece_[0] = '#';
-    read_ += std::ssize(bytes);
-    at_ = 0;
-    return OkStatus();
-  }
-
-  Status Pass(char c) {
-    if (c == '\n' || c == '\r') {
-      line_ += c == '\n' && previous_ == '\r' && !field_open_ ? 0 : 1;
-      in_comment_ = field_open_ = quoted_ = false;
-    } else if (c == '#') {
-      in_comment_ = true;
-    } else if (c == '"' && !in_comment_) {
-      quoted_ = !quoted_;
-    } else if ((c == ',' || c == ';') && !in_comment_ && !std::exchange(field_open_, false)) {
-      return Invalid("line {}: a field is empty", line_);
-    }
-    previous_ = c;
-    return OkStatus();
-  }
-
-  SourcePtr file_;
-  TextEncoding encoding_;
-  bool decimal_commas_;
-  bool quoted_ = false;
-  int64_t read_;
-  std::string piece_;
-  size_t at_ = 0;
-  std::string word_;
-  int64_t line_ = 1;
-  char previous_ = 0;
-  bool in_comment_ = false;
-  bool field_open_ = false;  // Whether a word has come since the last comma or line break.
-};
-
 // Rounds the words to a dtype, as far as they are awaited.
 class Encoder {
  public:
@@ -159,7 +68,7 @@ class Encoder {
       : words_(std::move(words)), dtype_(dtype), rounding_(dtype) {}
 
   Status Pump(FedSource& out) {
-    std::string bytes(std::min(4 * kPieceBytes, out.size() - out.received()), '\0');
+    std::string bytes(std::min(4 * kTextPieceBytes, out.size() - out.received()), '\0');
     for (size_t at = 0; at < bytes.size(); at += dtype_.bytes()) {
       ASSIGN_OR_RETURN(const std::string_view word, words_.Next());
       if (const Status status = Encode(word, reinterpret_cast<uint8_t*>(&bytes[at]));
@@ -198,6 +107,13 @@ class Encoder {
   const Rounding rounding_;
 };
 
+std::string_view Advice(std::string_view word, bool in_first_row) {
+  if (word.starts_with('#'))
+    return "it looks like a spreadsheet's error. If it starts a remark, put a space after the #";
+  return in_first_row ? "if the line is a title or a header, delete it or start it with \"# \""
+                      : "a remark must start with \"# \"";
+}
+
 // Rows and columns if the lines are alike, and else the count of the words.
 StatusOr<Dims> Measure(Words words) {
   int64_t count = 0;
@@ -207,8 +123,9 @@ StatusOr<Dims> Measure(Words words) {
   for (int64_t line = 0;; ++count) {
     ASSIGN_OR_RETURN(const std::string_view word, words.Next());
     if (!word.empty() && !ParseReal(word) && !ParseComplex(word)) {
-      return Invalid("line {}: \"{}\" is not a number; a remark or a header must start with #",
-                     words.line(), Printable(Abbreviate(word, 40)));
+      return Invalid("line {}: \"{}\" is not a number; {}", words.line(),
+                     Printable(Abbreviate(word, 40)),
+                     Advice(word, rows == 0 || (rows == 1 && words.line() == line)));
     }
     if (word.empty() || words.line() != line) {
       if (rows == 1) columns = count;
@@ -239,7 +156,8 @@ std::optional<std::string> HeadOfText(ByteSource& file) {
   // Raw data nearly always shows itself in its first bytes.
   const std::string start = file.Fetch(0, std::min<int64_t>(256, file.size())).value_or("");
   if (has_controls(DecodeTextFile(start))) return std::nullopt;
-  std::string text = DecodeTextFile(file.Fetch(0, std::min(kPieceBytes, file.size())).value_or(""));
+  std::string text =
+      DecodeTextFile(file.Fetch(0, std::min(kTextPieceBytes, file.size())).value_or(""));
   // A remark may be in an old encoding, so a few bytes need not be valid.
   const size_t valid = absl::StrReplaceAll(text, {{Absl(kReplacement), ""}}).size();
   const size_t invalid = (text.size() - valid) / kReplacement.size();
@@ -253,7 +171,7 @@ std::optional<std::string> HeadOfText(ByteSource& file) {
 }
 
 StatusOr<StoredTensor> ReadNumbers(SourcePtr file, Spool& spool) {
-  ASSIGN_OR_RETURN(const std::string head, file->Fetch(0, std::min(file->size(), kPieceBytes)));
+  ASSIGN_OR_RETURN(const std::string head, file->Fetch(0, std::min(file->size(), kTextPieceBytes)));
   const Words words(std::move(file), head);
   ASSIGN_OR_RETURN(const Dims lines, Measure(words));
   const auto encode = [words, count = ElementCount(lines), &spool](const Dtype& dtype) {

@@ -8,7 +8,6 @@
 #include "server/core/formats/folder.h"
 #include "server/core/operands/matching.h"
 #include "server/core/operands/part_entries.h"
-#include "server/core/tensor/spooled_bytes.h"
 
 namespace precision {
 
@@ -26,8 +25,9 @@ class FencedSource final : public ForwardingSource {
 
 namespace {
 
-// A tensor with more parts than this, as decoding has steps, would use up the descriptors.
-constexpr size_t kMaxOpenParts = 64;
+// More parts than this, as of ranks or decoding steps, hold no descriptors. A process often has
+// only 1,024, and judges an output on each of its threads.
+constexpr size_t kMaxOpenParts = 8;
 
 void KeepPayload(std::string_view payload, Entries& entries) {
   const auto outside = [&](const Entry& entry) {
@@ -41,17 +41,6 @@ void KeepPayload(std::string_view payload, Entries& entries) {
     if (entries.size() == 1 && entry.kind == Entry::Kind::kNumbers)
       entry.kind = Entry::Kind::kTensor;
   }
-}
-
-StatusOr<SourcePtr> CopyOf(ByteSource& file, Spool& spool) {
-  constexpr int64_t kStep = 1 << 20;
-  const auto copy = std::make_shared<SpooledBytes>(file.size(), spool);
-  for (int64_t at = 0; at < file.size(); at += kStep) {
-    ASSIGN_OR_RETURN(const std::string bytes, file.Fetch(at, std::min(kStep, file.size() - at)));
-    RETURN_IF_ERROR(copy->Write(at, bytes.data(), std::ssize(bytes)));
-  }
-  RETURN_IF_ERROR(file.Verify());
-  return copy;
 }
 
 Status CheckPresent(const Entry& entry) {
@@ -71,7 +60,7 @@ void InputFiles::Add(const v1::Tensor& declared, std::string label) {
   files_.push_back({&declared, std::move(label), origin, std::move(context)});
 }
 
-Status InputFiles::Open(absl::FunctionRef<StatusOr<OpenedFile>(int part)> open) {
+Status InputFiles::Open(const std::function<StatusOr<OpenedFile>(int part)>& open) {
   for (int part = 0; part < std::ssize(files_); ++part) {
     File& file = files_[part];
     const v1::Tensor& tensor = *file.declared;
@@ -79,7 +68,9 @@ Status InputFiles::Open(absl::FunctionRef<StatusOr<OpenedFile>(int part)> open) 
     file.is_folder = tensor.has_folder();
     if (file.is_folder) file.id = tensor.file_id();
     if (tensor.has_values() || (file.is_folder && tensor.has_path())) continue;
-    ASSIGN_OR_RETURN(const OpenedFile opened, Within(file.context, open(part)));
+    ASSIGN_OR_RETURN(OpenedFile opened, Within(file.context, open(part)));
+    if (files_.size() > kMaxOpenParts && tensor.has_path())
+      opened.bytes = Reopening(opened, std::bind_front(open, part));
     file.bytes = std::make_shared<FencedSource>(opened.bytes);
     file.id = tensor.has_path() ? opened.id : tensor.file_id();
   }
@@ -164,12 +155,12 @@ Status InputFiles::ListFile(File& file, const ListingTools& tools) const {
   return SelectKey(tensor.key(), file.entries);
 }
 
-Status InputFiles::SplitPasses(Spool& spool) {
+Status InputFiles::SplitPasses() {
   folder_ = std::exchange(files_, {});
   for (const Entry& entry : folder_[0].entries) {
     if (!entry.open_file) continue;
     ASSIGN_OR_RETURN(File pass, Member(folder_[0], entry, fmt::format("step {}", files_.size()),
-                                       folder_[0].entries.size(), spool));
+                                       folder_[0].entries.size()));
     files_.push_back(std::move(pass));
   }
   return OkStatus();
@@ -183,7 +174,7 @@ Status InputFiles::List(const ListingTools& tools) {
   RETURN_IF_ERROR(list_all());
   const bool joins_runs = tools.joins && outermost_ && files_.size() == 1;
   if (joins_runs && files_[0].passes) {
-    RETURN_IF_ERROR(SplitPasses(tools.spool));
+    RETURN_IF_ERROR(SplitPasses());
     RETURN_IF_ERROR(list_all());
   }
   if (files_.size() > 1) {
@@ -198,8 +189,7 @@ Status InputFiles::List(const ListingTools& tools) {
 }
 
 StatusOr<InputFiles::File> InputFiles::Member(const File& file, const Entry& entry,
-                                              const std::string& label, size_t siblings,
-                                              Spool& spool) const {
+                                              const std::string& label, size_t siblings) const {
   File member{file.declared, label, file.origin, file.context};
   if (!entry.open_file) {
     member.format = file.format;
@@ -214,16 +204,15 @@ StatusOr<InputFiles::File> InputFiles::Member(const File& file, const Entry& ent
   member.payload = entry.payload;
   member.computed_as = entry.computed_as;
   ASSIGN_OR_RETURN(OpenedFile opened, Within(member.context, entry.open_file()));
-  if (siblings > kMaxOpenParts && file.bytes == nullptr) {
-    ASSIGN_OR_RETURN(opened.bytes, Within(member.context, CopyOf(*opened.bytes, spool)));
-  }
+  if (siblings > kMaxOpenParts && file.bytes == nullptr)
+    opened.bytes = Reopening(opened, entry.open_file);
   // Parts are read side by side, so none may release what lies before it.
   member.bytes = std::make_shared<FencedSource>(siblings > 1 ? Retain(opened.bytes) : opened.bytes);
   member.id = !opened.id.empty() ? opened.id : file.id.empty() ? "" : file.id + "/" + name;
   return member;
 }
 
-StatusOr<InputFiles> InputFiles::Unfold(const Entry& entry, Spool& spool) const {
+StatusOr<InputFiles> InputFiles::Unfold(const Entry& entry) const {
   RETURN_IF_ERROR(Within(InputName(input_), CheckPresent(entry)));
   InputFiles inner(input_);
   inner.outermost_ = false;
@@ -231,7 +220,7 @@ StatusOr<InputFiles> InputFiles::Unfold(const Entry& entry, Spool& spool) const 
   for (const EntryPart& part :
        entry.parts.empty() ? std::span(&whole, 1) : std::span(entry.parts)) {
     ASSIGN_OR_RETURN(inner.files_.emplace_back(),
-                     Member(files_[part.file], *part.entry, part.label, entry.parts.size(), spool));
+                     Member(files_[part.file], *part.entry, part.label, entry.parts.size()));
   }
   return inner;
 }

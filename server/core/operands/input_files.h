@@ -33,11 +33,11 @@ class InputFiles {
   // `declared` must outlive this. `label` names the part, if there are several.
   void Add(const v1::Tensor& declared, std::string label);
   // Reads nothing yet. `open` is given the number of a part.
-  Status Open(absl::FunctionRef<StatusOr<OpenedFile>(int part)> open);
+  Status Open(const std::function<StatusOr<OpenedFile>(int part)>& open);
   Status List(const ListingTools& tools);
   // The files of a folder that `entry` stands for, opened, or else `entry` alone. They are yet to
   // be listed.
-  StatusOr<InputFiles> Unfold(const Entry& entry, Spool& spool) const;
+  StatusOr<InputFiles> Unfold(const Entry& entry) const;
 
   int input() const { return input_; }
   const std::string& context() const { return files_[0].context; }
@@ -85,9 +85,9 @@ class InputFiles {
 
   Status ListFile(File& file, const ListingTools& tools) const;
   static Status ListMembers(File& file, const ListingTools& tools);
-  Status SplitPasses(Spool& spool);
+  Status SplitPasses();
   StatusOr<File> Member(const File& file, const Entry& entry, const std::string& label,
-                        size_t siblings, Spool& spool) const;
+                        size_t siblings) const;
   StatusOr<DeclaredTensor> Whole(const File& file, const Entry& entry, bool incidental) const;
 
   int input_;

@@ -26,9 +26,12 @@ OutputFiles::OutputFiles(const v1::CheckRequest& request, int index) : index_(in
   }
 }
 
-Status OutputFiles::Open(Opener open) {
-  for (InputFiles& files : files_)
-    RETURN_IF_ERROR(files.Open([&](int part) { return open(index_ + part, files.input()); }));
+Status OutputFiles::Open(const Opener& open) {
+  for (InputFiles& files : files_) {
+    RETURN_IF_ERROR(files.Open([open, first = index_, input = files.input()](int part) {
+      return open(first + part, input);
+    }));
+  }
   return OkStatus();
 }
 
@@ -47,12 +50,12 @@ bool OutputFiles::IsFolded(const Match& match) {
       match.entries, [](const Entry* entry) { return entry != nullptr && entry->open_file; });
 }
 
-StatusOr<OutputFiles> OutputFiles::Unfold(const Match& match, Spool& spool) const {
+StatusOr<OutputFiles> OutputFiles::Unfold(const Match& match) const {
   OutputFiles inner;
   for (const InputFiles& files : files_) {
     const Entry* const entry = match.entries[files.input()];
     if (entry == nullptr) continue;
-    ASSIGN_OR_RETURN(InputFiles members, files.Unfold(*entry, spool));
+    ASSIGN_OR_RETURN(InputFiles members, files.Unfold(*entry));
     inner.files_.push_back(std::move(members));
   }
   return inner;

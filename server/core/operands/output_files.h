@@ -13,13 +13,14 @@ namespace precision {
 class OutputFiles {
  public:
   // `output` is a position in the request.
-  using Opener = absl::FunctionRef<StatusOr<OpenedFile>(int output, int input)>;
+  // It is kept, as a path may be opened again, from any thread.
+  using Opener = std::function<StatusOr<OpenedFile>(int output, int input)>;
 
   // Of the output at `index`, with its further parts. `request` must outlive this.
   OutputFiles(const v1::CheckRequest& request, int index);
 
   // Reads nothing yet.
-  Status Open(Opener open);
+  Status Open(const Opener& open);
   int64_t bytes() const;
   bool at_rest() const;
 
@@ -32,7 +33,7 @@ class OutputFiles {
   // Whether a match has files of a folder, which hold tensors of their own.
   static bool IsFolded(const Match& match);
   // Opens those files, beside the match's other tensors. The result is yet to be listed.
-  StatusOr<OutputFiles> Unfold(const Match& match, Spool& spool) const;
+  StatusOr<OutputFiles> Unfold(const Match& match) const;
   const Matches& matches() const { return matches_; }
   // The numbers of the matches, in the order that the golden's file holds them.
   const std::vector<int>& order() const { return order_; }

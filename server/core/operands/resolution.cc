@@ -48,8 +48,8 @@ Status CheckJoins(const DeclaredTensors& tensors) {
     if (tensor.parts.empty()) continue;
     if (tensor.join.kind == Kind::kSum)
       return Invalid("{}: it is in parts, and a sum needs one for the whole", tensor.context);
-    if (scales && IsSwizzled(operand.declared->scaling()))
-      return Invalid("{}: swizzled scales cannot be joined", tensor.context);
+    if (scales && IsRearranged(operand.declared->scaling()))
+      return Invalid("{}: swizzled or transposed scales cannot be joined", tensor.context);
   }
   return OkStatus();
 }

@@ -1,5 +1,7 @@
 #include "server/core/operands/scale_layout.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -15,8 +17,10 @@ namespace precision {
 namespace {
 
 constexpr std::string_view kRowMajor = "row_major";
+constexpr std::string_view kTransposed = "transposed";
 constexpr std::string_view kSwizzled = "128x4";
 constexpr std::string_view kBatched = "128x4_batched";
+constexpr std::array kLayouts = {kRowMajor, kSwizzled, kBatched, kTransposed};
 constexpr int64_t kTileRows = 128;
 constexpr int64_t kTileColumns = 4;
 // TransformerEngine writes the scale of a square block of this size once for each of its rows.
@@ -65,18 +69,33 @@ ReaderPtr Unswizzle(Readable& stored, bool batched, const Dims& grid, MemoryPool
 }
 
 // Kernels round the rows and the columns of their scales up to multiples of 4 or 128.
+bool Pads(int64_t padded, int64_t extent) {
+  return std::ranges::any_of(std::array<int64_t, 3>{1, kTileColumns, kTileRows},
+                             [&](int64_t step) { return padded == DivideUp(extent, step) * step; });
+}
+
+// As TransformerEngine has them: one matrix, with a padded row for each column of the grid.
+ReaderPtr Untranspose(Readable& stored, const Dims& grid, MemoryPool* bands) {
+  const Dims matrix = Matrices(grid)[0];
+  const int64_t rows = matrix[1];
+  const int64_t columns = matrix[2];
+  const Dims& counts = stored.operand.shape;
+  const int64_t count = ElementCount(counts);
+  if (count == 0 || columns == 0 || count % columns != 0 || !Pads(count / columns, rows) ||
+      (counts.size() > 1 && counts[0] != columns))
+    return nullptr;
+  if (rows * columns == 1) return std::move(stored.reader);
+  return MakeStridedReader(std::move(stored.reader), stored.operand.dtype->bytes(), {rows, columns},
+                           {.strides = {1, count / columns}, .bands = bands});
+}
+
 ReaderPtr Unpad(Readable& stored, const Dims& grid) {
   const Dims& counts = stored.operand.shape;
   if (FitsExactly(counts, grid)) return std::move(stored.reader);
   if (counts.size() < 2) return nullptr;
-  const auto pads = [](int64_t padded, int64_t extent) {
-    return std::ranges::any_of(
-        std::array<int64_t, 3>{1, kTileColumns, kTileRows},
-        [&](int64_t step) { return padded == DivideUp(extent, step) * step; });
-  };
   const Dims padded = Matrices(counts)[1];
   for (const Dims& matrices : Matrices(grid)) {
-    if (padded[0] == matrices[0] && pads(padded[1], matrices[1]) && pads(padded[2], matrices[2]))
+    if (padded[0] == matrices[0] && Pads(padded[1], matrices[1]) && Pads(padded[2], matrices[2]))
       return Crop(std::move(stored.reader), *stored.operand.dtype, padded, matrices);
   }
   return nullptr;
@@ -92,6 +111,11 @@ Status Misfit(const Dims& counts, std::string_view layout, const Dims& shape, co
                    ShapeText({padded.begin() + (padded[0] == 1 ? 1 : 0), padded.end()}),
                    ElementCount(padded));
   }
+  if (layout == kTransposed) {
+    const Dims matrix = Matrices(grid)[0];
+    return Invalid("they have the shape {}, and the layout {} needs {}, whose rows may be padded",
+                   ShapeText(counts), layout, ShapeText({matrix[2], matrix[1]}));
+  }
   return Invalid(
       "there are {} in the shape {}, and blocks of {} in the tensor {} need {} in the shape {}{}",
       count, ShapeText(counts), ShapeText(block), ShapeText(shape), ElementCount(grid),
@@ -105,11 +129,15 @@ Status Misfit(const Dims& counts, std::string_view layout, const Dims& shape, co
 
 bool IsSwizzled(const v1::Scaling& scaling) { return scaling.layout().starts_with(kSwizzled); }
 
+bool IsRearranged(const v1::Scaling& scaling) {
+  return IsSwizzled(scaling) || scaling.layout() == kTransposed;
+}
+
 Status ValidateScaling(const v1::Scaling& scaling) {
   const std::string& layout = scaling.layout();
-  if (!layout.empty() && layout != kSwizzled && layout != kBatched && layout != kRowMajor) {
-    return Invalid("unknown scale layout \"{}\"; the layouts are {}, {}, {}",
-                   Abbreviate(layout, 40), kRowMajor, kSwizzled, kBatched);
+  if (!layout.empty() && std::ranges::count(kLayouts, layout) == 0) {
+    return Invalid("unknown scale layout \"{}\"; the layouts are {}", Abbreviate(layout, 40),
+                   fmt::join(kLayouts, ", "));
   }
   if (!scaling.packing().empty() && !PackingOf(scaling, false).stated) {
     return Invalid("unknown packing \"{}\"; the packings are gptq, gptq_v2, awq",
@@ -133,7 +161,7 @@ StatusOr<Dims> BlockOf(const v1::Scaling& scaling, const Dims& shape, const Dims
                    ShapeText(ToDims(scaling.block())), ShapeText(shape));
   }
   if (!scaling.block().empty()) return WithRank(ToDims(scaling.block()), shape.size());
-  if (IsSwizzled(scaling))
+  if (IsRearranged(scaling))
     return Invalid("the layout {} needs the block (--block)", scaling.layout());
   Dims block = OneBlock(shape);
   if (ElementCount(counts) == 1 || ElementCount(shape) == 0) return block;
@@ -182,8 +210,13 @@ StatusOr<PerBlock> Arrange(Readable stored, std::string_view layout, const Dims&
   }
   for (const Dims& one : blocks) {
     const Dims grid = BlockMap::GridOf(shape, one);
-    ReaderPtr reader =
-        swizzled ? Unswizzle(stored, layout == kBatched, grid, bands) : Unpad(stored, grid);
+    ReaderPtr reader = swizzled                ? Unswizzle(stored, layout == kBatched, grid, bands)
+                       : layout == kTransposed ? Untranspose(stored, grid, bands)
+                                               : Unpad(stored, grid);
+    // Their shape gives the layout away, for blocks that lie within a row.
+    if (reader == nullptr && layout.empty() && stored.operand.shape.size() == 2 && !block.empty() &&
+        ElementCount(block) == block.back())
+      reader = Untranspose(stored, grid, bands);
     if (reader != nullptr) return PerBlock{std::move(reader), one};
   }
   return Misfit(stored.operand.shape, layout, shape, block);

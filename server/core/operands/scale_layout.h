@@ -10,6 +10,8 @@ namespace precision {
 // Checks what can be checked without tensors.
 Status ValidateScaling(const v1::Scaling& scaling);
 bool IsSwizzled(const v1::Scaling& scaling);
+// Whether a layout other than row-major is stated.
+bool IsRearranged(const v1::Scaling& scaling);
 
 // A value for each block of a tensor, row-major and with no padding.
 struct PerBlock {

@@ -1,5 +1,6 @@
 #include "server/core/tensor/file_source.h"
 
+#include <absl/time/time.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -54,6 +55,34 @@ class FileSource final : public ByteSource {
   mutable std::atomic<bool> lost_ = false;
 };
 
+class ReopeningSource final : public ByteSource {
+ public:
+  ReopeningSource(const OpenedFile& file, std::function<StatusOr<OpenedFile>()> open)
+      : id_(file.id), size_(file.bytes->size()), modified_(file.modified), open_(std::move(open)) {}
+
+  int64_t size() const override { return size_; }
+
+  StatusOr<const uint8_t*> View(int64_t offset, int64_t size, uint8_t* scratch) const override {
+    ASSIGN_OR_RETURN(const SourcePtr file, Open());
+    return file->View(offset, size, scratch);
+  }
+
+  Status Verify() override { return Open().status(); }
+
+ private:
+  StatusOr<SourcePtr> Open() const {
+    ASSIGN_OR_RETURN(const OpenedFile now, open_());
+    if (now.id != id_ || now.bytes->size() != size_ || now.modified != modified_)
+      return absl::AbortedError("the file changed while it was read");
+    return now.bytes;
+  }
+
+  const std::string id_;
+  const int64_t size_;
+  const int64_t modified_;
+  const std::function<StatusOr<OpenedFile>()> open_;
+};
+
 StatusOr<struct stat> StatRegular(const Descriptor& file) {
   struct stat info {};
   if (!file.valid() || fstat(file.get(), &info) != 0) return FileError(errno);
@@ -67,7 +96,8 @@ StatusOr<OpenedFile> Adopt(Descriptor file, const std::string& path) {
   // Doubles the kernel's read-ahead, which is what a file outside the page cache waits for.
   posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
   return OpenedFile{std::make_shared<FileSource>(std::move(file), path, info),
-                    fmt::format("{}:{}", info.st_dev, info.st_ino)};
+                    fmt::format("{}:{}", info.st_dev, info.st_ino),
+                    absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim))};
 }
 
 // Opens `target`, which is `path` or another name for the same file.
@@ -90,6 +120,10 @@ StatusOr<OpenedFile> OpenFile(const std::string& path) {
 }
 
 StatusOr<OpenedFile> AdoptFile(Descriptor file) { return Adopt(std::move(file), ""); }
+
+SourcePtr Reopening(const OpenedFile& file, std::function<StatusOr<OpenedFile>()> open) {
+  return std::make_shared<ReopeningSource>(file, std::move(open));
+}
 
 StatusOr<DataRoots> DataRoots::Create(const std::vector<std::string>& folders) {
   DataRoots roots;

@@ -1,6 +1,7 @@
 // Regular files as byte sources, and the rule for which of them a server may open.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct OpenedFile {
   SourcePtr bytes;
   // Equal for two names of one file.
   std::string id;
+  int64_t modified = 0;  // In nanoseconds.
 };
 
 // Opens any regular file, without blocking on a FIFO. Errors leave the path to the caller.
@@ -21,6 +23,10 @@ StatusOr<OpenedFile> OpenFile(const std::string& path);
 
 // The same for a file that is already open.
 StatusOr<OpenedFile> AdoptFile(Descriptor file);
+
+// The same bytes, with no descriptor held: each read calls `open` again, from any thread. ABORTED
+// if that then gives another file, or one that has changed.
+SourcePtr Reopening(const OpenedFile& file, std::function<StatusOr<OpenedFile>()> open);
 
 // The folders that a server may read. Immutable, so safe from any thread.
 class DataRoots {

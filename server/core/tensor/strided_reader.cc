@@ -125,12 +125,17 @@ class StridedReader final : public TensorReader {
       span_ += (shape[i] - 1) * strides[i];
     }
     const bool ordered = std::ranges::is_sorted(axes_, std::greater(), &Axis::from);
+    const int64_t least = std::min(kOrderedBandBytes, ElementCount(shape) * bytes);
     int64_t band_bytes =
-        ordered ? kOrderedBandBytes : std::min(kTransposedBandBytes, ElementCount(shape) * bytes);
+        ordered ? least : std::min(kTransposedBandBytes, ElementCount(shape) * bytes);
     // One band is read while the next is gathered.
     if (layout.bands != nullptr)
       band_bytes = claim_.emplace(*layout.bands).TakeSome(2 * band_bytes) / 2;
-    const int64_t target = std::max(band_bytes, kOrderedBandBytes) / bytes;
+    if (band_bytes < least) {
+      claim_.reset();
+      return;
+    }
+    const int64_t target = band_bytes / bytes;
     while (axes_[band_axis_].to > target) ++band_axis_;
     band_extent_ = std::min(target / axes_[band_axis_].to, axes_[band_axis_].extent);
   }
@@ -146,6 +151,7 @@ class StridedReader final : public TensorReader {
   }
 
   StatusOr<const uint8_t*> Read(int64_t first, int64_t count, uint8_t* scratch) override {
+    if (band_extent_ == 0) return ReadWithoutBands(first, count, scratch);
     for (int64_t done = 0; done < count;) {
       ASSIGN_OR_RETURN(const Band* const band, Gather(first + done));
       const int64_t here = std::min(count - done, band->end - (first + done));
@@ -168,6 +174,31 @@ class StridedReader final : public TensorReader {
     Status status;
   };
 
+  // From `index` on: at most `extent` of one axis, up to its end, and all of the axes after it.
+  Piece BoxAt(int64_t index, int axis, int64_t extent) const {
+    Piece box{{axes_.begin() + axis, axes_.end()}};
+    Axis& outer = box.axes[0];
+    outer.extent = std::min(extent, outer.extent - index / outer.to % outer.extent);
+    for (const Axis& each : axes_) box.from += index / each.to % each.extent * each.from;
+    return box;
+  }
+
+  // Slower for a transposition, as each read takes only a few elements of every stored row.
+  StatusOr<const uint8_t*> ReadWithoutBands(int64_t first, int64_t count, uint8_t* out) const {
+    std::vector<uint8_t> staging;
+    for (int64_t done = 0; done < count;) {
+      int axis = 0;
+      while ((first + done) % axes_[axis].to != 0 || axes_[axis].to > count - done) ++axis;
+      Piece box = BoxAt(first + done, axis, (count - done) / axes_[axis].to);
+      box.to = done;
+      done += box.axes[0].extent * box.axes[0].to;
+      std::vector<Piece> pieces;
+      Divide(std::move(box), kPieceBytes / bytes_, pieces);
+      for (const Piece& piece : pieces) RETURN_IF_ERROR(Move(piece, staging, out));
+    }
+    return out;
+  }
+
   Band& FindBand(int64_t index) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Axis& axis = axes_[band_axis_];
     const int64_t position = index / axis.to % axis.extent;
@@ -175,9 +206,7 @@ class StridedReader final : public TensorReader {
     const int64_t begin = index - index % axis.to - (position - start) * axis.to;
     Band& band = bands_[begin];
     if (band.data != nullptr) return band;
-    Piece whole{{axes_.begin() + band_axis_, axes_.end()}};
-    whole.axes[0].extent = std::min(band_extent_, axis.extent - start);
-    for (const Axis& each : axes_) whole.from += begin / each.to % each.extent * each.from;
+    Piece whole = BoxAt(begin, band_axis_, band_extent_);
     band.begin = begin;
     band.end = begin + whole.axes[0].extent * axis.to;
     band.data = spare_ != nullptr
@@ -249,6 +278,7 @@ class StridedReader final : public TensorReader {
   std::vector<Axis> axes_;
   int64_t span_ = 1;
   // A band fixes the axes before this one, takes band_extent_ of it, and all of those after.
+  // The extent is 0 if the budget has no room for bands, as with the many parts of a join.
   int band_axis_ = 0;
   int64_t band_extent_ = 0;
 

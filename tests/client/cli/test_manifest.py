@@ -38,6 +38,30 @@ def test_a_manifest_goes_on_past_bad_cases(encoding):
     assert "<b>&" not in Path("out.html").read_text()
 
 
+CASES = [{"actual": f"{name}.npy", "golden": "golden.npy"} for name in ("good", "bad", "gone")]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (json.dumps(CASES), 1),
+        (json.dumps(CASES, indent=2), 10),
+        ("\n".join(json.dumps(case, indent=2) for case in CASES), 9),
+    ],
+    ids=["array", "indented array", "indented objects"],
+)
+def test_a_manifest_may_be_one_array_or_be_indented(text, line):
+    said = cli("check", "--manifest", "-", input=text, expect=2).stdout
+    assert "3 cases: 1 passed, 1 failed, 1 had bad input" in said
+    assert re.search(rf"line {line}: actual: .*gone.npy", said)
+
+
+def test_an_array_that_was_cut_short_is_one_error():
+    said = cli("check", "--manifest", "-", input=json.dumps(CASES, indent=2)[:-2], expect=2).stdout
+    assert "0 passed, 0 failed, 1 had bad input" in said
+    assert "unexpected end of input" in said
+
+
 def test_an_empty_manifest_does_not_pass():
     assert "no case" in cli("check", "--manifest", "-", input="\n", expect=2).stderr
 

@@ -26,9 +26,19 @@ def test_notes_beside_tensors_are_not_compared(way):
         Path(folder, "README.md").write_text(
             f"# The outputs in {folder}\nMade by the nightly run.\n"
         )
+        Path(folder, "events.jsonl").write_text('{"step": 1, "loss": 2.302585}\n' * 3)
+        Path(folder, "job.err").write_text("warning: the cache is cold\n")
+        Path(folder, "stderr").touch()
     for flags in ((), ("--skip", "nothing")):
         results = report_of("out", "ref", *flags, *way, expect=0)["results"]
         assert [one["output"] for one in results if "criteria" in one] == ["lse"]
+
+
+def test_numbers_with_the_name_of_a_log_are_still_compared():
+    folders(lse=VALUES)
+    np.savetxt("out/y.out", -VALUES)
+    np.savetxt("ref/y.out", VALUES)
+    report_of("out", "ref", "--dtype", "float32", expect=1)
 
 
 @pytest.mark.parametrize("spelling", ["lse", "lse.npy"])

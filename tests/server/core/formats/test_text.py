@@ -67,3 +67,62 @@ def test_one_byte_is_no_text():
 def test_faulty_text_is_refused_with_its_line(text, message):
     Path("a").write_bytes(text)
     assert message in cli("check", "a", "a", "--dtype", "float32", expect=2).stderr
+
+
+TABLE = np.float32([[0.125, 1234.5], [-2.5, 3]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,125;1.234,5\n-2,5;3\n",
+        "0,125\t1.234,50\r\n-2,5\t3",
+        '"0,125","1.234,5"\n"-2,5",3\n',
+        "0.125,1234.5\n-2.5,3\n,\n,\n",
+        ';;\n0.125;1234.5;\n-2.5;3;\n"";"";""\n',
+        "0.125,1234.5,,\n-2.5,3,,\n,,,\n",
+        "#x,y\n########\n0.125,1234.5#first\n#9,9\n-2.5,3, # LAST!\n",
+        "#!/usr/bin/env gnuplot\n0.125 1234.5 ## a, b; c\n-2.5 3\n#" + "-" * 500,
+    ],
+)
+def test_a_table_as_a_spreadsheet_or_a_person_leaves_it(text):
+    Path("a").write_text(text)
+    np.save("g.npy", TABLE)
+    result("a", "g.npy", "--dtype", "float32", "--standard", "exact")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        *(
+            (f"{cell},999\n1,2\n", f'line 1: "{cell}" is not a number; it looks like a spreadsheet')
+            for cell in ("#NUM!", "#N/A", "#DIV/0!", "#NAME?", "#NV", "#Н/Д", "###")  # noqa: RUF001
+        ),
+        ("1\n#N/A\n2\n", 'line 2: "#N/A"'),
+        ("1\t2\n3\t#VALUE!\n", 'line 2: "#VALUE!"'),
+        ('1,2\n3,"#REF!"\n', 'line 2: "#REF!"'),
+        ("1,#lost,3\n", 'line 1: "#lost"'),
+        ("0.5\n1.#J\n", 'line 2: "1.#J"'),
+        ("Run 7\nx,y\n1,2\n", "if the line is a title or a header"),
+        ("1,2\n,\n3,4\n", "line 2: a field is empty"),
+        ("1,\n3,4\n", "line 1: a field is empty"),
+        ("1,2\n3,\n", "line 2: a field is empty"),
+        ("0.5;1,234.5\n", "line 1: a comma may"),
+        ("0,5;1.234\n", "line 1: a comma may"),
+        ("1,5 2,5\n", "line 1: a comma may"),
+        ("0,5;1 234,5\n", "line 1: a comma may"),
+        ('"1,234",5.5\n', "line 1: a comma may"),
+        pytest.param("0,5;1,5\n" * 9000 + "1.234;2\n", "line 9001 leaves it unclear", id="late"),
+    ],
+)
+def test_nothing_that_could_be_data_is_dropped_or_split(text, message):
+    Path("a").write_text(text)
+    assert message in cli("check", "a", "a", "--dtype", "float32", expect=2).stderr
+
+
+def test_microsofts_nan_and_infinity_are_read():
+    Path("a").write_text("1.#QNAN\n-1.#IND00\n1.#INF00e+000\n-1.#INF\n1\n")
+    np.save("g.npy", np.float32([np.nan, np.nan, np.inf, -np.inf, 1]))
+    result("a", "g.npy", "--dtype", "float32", "--set", "equal_nan=1")
+    np.save("g.npy", np.float32([1, -1, 1, -1, 1]))
+    assert result("a", "g.npy", "--dtype", "float32", expect=1)["nonfinite_mismatch_count"] == "4"

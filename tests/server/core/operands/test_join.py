@@ -1,6 +1,7 @@
 """Outputs in parts: the shards of ranks, partial sums and the steps of decoding."""
 
 import json
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -212,3 +213,16 @@ def test_failed_parts_are_kept_and_fetched(server):
         "fetch", report.proto.report_id, "--output", "kept", "--server", server.address
     ).stdout
     assert len(list(Path("kept").rglob("*.npy"))) == 3, text
+
+
+def test_many_ranks_need_few_descriptors():
+    whole = values(512, 8)
+    for side in ("out", "ref"):
+        for rank, row in enumerate(whole):
+            np.save(f"{side}{rank}.npy", row[None] * (1 if (side, rank) != ("out", 400) else -1))
+    words = ("out{rank}.npy", "ref{rank}.npy", "--ranks", 512, "--join", 0)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+
+    assert "in rank 400" in cli("check", *words, preexec_fn=limit, expect=1).stdout

@@ -123,7 +123,8 @@ def test_a_scale_is_exempt_only_where_it_could_do_no_better():
         )
 
     assert rules(0, 1) == rules(0, 0) == rules(1e-7, 0) == rules(2**-20, 2**-24) == []
-    assert rules(1e9, 65504) == []
+    assert rules(1.5e7, 65504) == []
+    assert rules(1e9, 65504) == ["signal"]
     assert rules(1, 1) == rules(1, 65504) == rules(1, 2**-24) == ["scales"]
     assert rules(1, 0, "--set", "dynamic=0") == ["mismatches"]
     assert rules(1, 1, "--set", "dynamic=0") == []
@@ -150,6 +151,37 @@ def test_both_sides_stand_for_their_values_in_python(client):
     )
 
 
+def test_a_scheme_that_loses_much_under_fitting_scales_only_warns():
+    golden = np.random.default_rng(1).standard_normal((64, 4096), np.float32)
+    golden[0, 0] = 500
+    codes = np.rint(golden / (500 / 127)).astype("i1")
+    result = result_of(codes, golden, "--global-scale", 500 / 127, *QUANTIZED, expect=0)
+    assert finding(result, "signal")["blind"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "stated"),
+    [
+        ((256, 512), False),
+        ((130, 384), False),
+        ((2, 67, 128), False),
+        ((1, 256), False),
+        ((8, 1024), True),
+    ],
+)
+def test_transformer_engines_scales_are_transposed_and_padded(way, shape, stated):
+    golden = golden_of(shape)
+    rows = golden.reshape(-1, shape[-1])
+    scales = peaks(rows, (1, 128)) / 127
+    codes = np.rint(rows / spread(scales, (1, 128), rows.shape)).astype("i1").reshape(shape)
+    stored = np.full((scales.shape[1], -(-len(rows) // 4) * 4), np.nan, "f4")
+    stored[:, : len(rows)] = scales.T
+    flags = ("--block", "1,128", *QUANTIZED, *way, *("--scale-layout", "transposed") * stated)
+    result_of(codes, golden, "--scales", stored, *flags, expect=0)
+    stored[-1, len(rows) - 1] *= 1.1
+    result_of(codes, golden, "--scales", stored, *flags, expect=1)
+
+
 def test_bad_scales_are_named_with_the_count_that_was_expected():
     golden = golden_of((200, 320))
     aims, scales = mxfp4(golden)
@@ -158,7 +190,8 @@ def test_bad_scales_are_named_with_the_count_that_was_expected():
         return error_of(e2m1(aims), golden, "--scales", scales, *MXFP4, *flags)
 
     assert "blocks of [1, 32] in the tensor [200, 320] need 2000" in error(scales[1:])
-    assert "there are 2000 in the shape [10, 200]" in error(scales.T)
+    assert "there are 2000 in the shape [10, 200]" in error(scales.T, "--scale-layout", "row_major")
+    assert "needs [10, 200]" in error(scales, "--scale-layout", "transposed")
     assert "would fit the layout 128x4" in error(swizzled(scales))
     assert "pads [200, 10] to [256, 12], which is 3072" in error(scales, "--scale-layout", "128x4")
     assert "the layouts are row_major, 128x4" in error(scales, "--scale-layout", "8x4")

@@ -30,7 +30,8 @@ std::string ReadAll(TensorReader& reader, int64_t count, int bytes, Random& rand
 
 TEST(ReaderTest, AnyStridesByteOrderAndCornerReadRowMajor) {
   Random random(1);
-  for (int round = 0; round < 200; ++round) {
+  MemoryPool spent(0);
+  for (int round = 0; round < 400; ++round) {
     const Dtype& dtype = DtypeNamed(std::array{"int8", "float16", "float32", "int64"}[round % 4]);
     Dims shape(Between(random, 1, 4));
     for (int64_t& extent : shape)
@@ -38,7 +39,9 @@ TEST(ReaderTest, AnyStridesByteOrderAndCornerReadRowMajor) {
     Dims axes(shape.size());
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::shuffle(axes, random);
-    Layout layout{.strides = Dims(shape.size()), .big_endian = round % 3 == 0};
+    Layout layout{.strides = Dims(shape.size()),
+                  .big_endian = round % 3 == 0,
+                  .bands = round < 200 ? nullptr : &spent};
     int64_t step = 1;
     for (const int64_t axis : axes) {
       layout.strides[axis] = step * (round % 7 < 4 ? 1 : Between(random, 0, 2));

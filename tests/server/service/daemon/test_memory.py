@@ -193,3 +193,20 @@ def test_a_mapped_file_that_is_truncated_gives_no_crash_and_no_verdict(server, f
             stop.set()
         churning.result()
     assert set(seen) <= {"1", "aborted", "cut short before it was opened"}
+
+
+@pytest.mark.parametrize("join", ["0", "1", "sum"])
+def test_the_strided_parts_of_a_join(at_once, join):
+    parts, part = 600, np.arange(MIB // 4, dtype="f4").reshape(512, -1) % 7
+    np.save("0.npy", np.asfortranarray(part))
+    for rank in range(1, parts):
+        os.link("0.npy", f"{rank}.npy")
+    if join == "sum":
+        np.save("g.npy", parts * part + (np.arange(512) == 5))
+    else:
+        # A file of zeros takes no room.
+        shape = (parts * 512, 512) if join == "0" else (512, parts * 512)
+        np.lib.format.open_memmap("g.npy", "w+", "f4", shape)
+    expected = 512 if join == "sum" else parts * np.count_nonzero(part)
+    words = ("{rank}.npy", "g.npy", "--ranks", parts, "--join", join)
+    assert at_once(1, lambda server: mismatches(server, *words)) == {expected}
