@@ -17,6 +17,12 @@ for name in list(os.environ):
 os.environ["no_proxy"] = "127.0.0.1,localhost"
 
 
+@pytest.fixture(autouse=True)
+def _own_state(monkeypatch, tmp_path_factory):
+    """A server with no --state-dir keeps its journal there."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("user-state")))
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Starts a server with some flags, for the length of the test."""

@@ -47,7 +47,9 @@ struct HistoryQuery {
   int64_t limit = 20;
   std::string html;
   std::string regression;
-  std::string folder;  // For fetch.
+  std::string acceptance;
+  std::string server_flags;  // For a command that is printed, to reach the same server.
+  std::string folder;        // For fetch.
   std::string base;
   std::string head;
   std::vector<std::string> skip;

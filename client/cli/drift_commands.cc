@@ -125,7 +125,7 @@ StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query) {
 
 Status FlakyCommand(const Client& client, const HistoryQuery& query) {
   std::vector<std::string> items;
-  TextTable table({"series", "build", "runs", "failures", "id", "time (UTC)", "failed report"});
+  TextTable table({"case", "build", "runs", "failures", "series", "time (UTC)", "failed report"});
   RETURN_IF_ERROR(
       ForEachPage(client, &Client::ListFlaky, query, [&](const v1::ListFlakyResponse& page) {
         for (const v1::Flaky& flaky : page.flaky()) {
@@ -146,6 +146,7 @@ Status AcceptDriftCommand(const Client& client, const HistoryQuery& query) {
   if (query.undo) {
     v1::UndoAcceptRequest undo;
     *undo.mutable_filter() = FilterOf(query);
+    undo.set_acceptance_id(ValidUtf8(query.acceptance));
     ASSIGN_OR_RETURN(const v1::UndoAcceptResponse undone, client.UndoAccept(undo));
     Print(query.json ? ToJson(undone)
                      : fmt::format("The norm is as it was in {} series.\n", undone.series_count()));
@@ -161,7 +162,14 @@ Status AcceptDriftCommand(const Client& client, const HistoryQuery& query) {
     text += fmt::format(" In {} that also closes an earlier rise.", response.earlier_count());
   if (response.still_open_count() > 0)
     text += fmt::format(" In {} a later rise stays open.", response.still_open_count());
-  if (response.accepted_count() > 0) text += "\nTo take it back: precision drift accept --undo";
+  if (response.accepted_count() > 0) {
+    const std::string& project = request.filter().project();
+    text +=
+        "\n" + Printable(fmt::format(
+                   "To take it back: precision drift accept --undo --acceptance {}{} {}",
+                   ShellWord(response.acceptance_id()),
+                   project.empty() ? "" : " --project=" + ShellWord(project), query.server_flags));
+  }
   Print(query.json ? ToJson(response) : text + "\n");
   return OkStatus();
 }

@@ -10,6 +10,7 @@
 #include "precision/report.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
+#include "server/core/base/text.h"
 #include "server/core/base/times.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/report/comparison_text.h"
@@ -48,10 +49,10 @@ TextTable ReportsTable() {
 // For a CheckReport or a ReportSummary.
 template <typename Report>
 void AddReport(const Report& report, const std::string& message, TextTable& table) {
-  table.AddRow(
-      {VerdictWord(report.verdict()), TimeText(report.create_time().seconds()), report.report_id(),
-       SubjectLine(report.subject()), report.subject().build(), message},
-      report.verdict());
+  table.AddRow({VerdictWord(report.verdict()), TimeText(report.create_time().seconds()),
+                report.report_id(), SubjectLine(report.subject()), report.subject().build(),
+                (report.expected() ? "expected: " : "") + message},
+               report.verdict());
 }
 
 void PrintSummaries(std::string_view heading,
@@ -136,10 +137,17 @@ Status ShowRunCommand(const Client& client, const HistoryQuery& query) {
     Print(ToJson(run));
     return OkStatus();
   }
-  Print(fmt::format("{} run {}: {} passed, {} failed, {} had bad input; {} to {} UTC\n",
+  Print(fmt::format("{} run {}: {} passed, {} failed, {} had bad input{}; {} to {} UTC\n",
                     PaintedVerdict(run.verdict(), UseColour()), Printable(run.run_id()),
                     run.tally().passes(), run.tally().failures(), run.tally().errors(),
+                    run.tally().expected() > 0
+                        ? fmt::format(", of which {} expected", run.tally().expected())
+                        : "",
                     TimeText(run.start_time().seconds()), TimeText(run.end_time().seconds())));
+  if (run.builds_size() > 1)
+    Print(Printable("  It spans the builds " +
+                    Join(std::vector(run.builds().begin(), run.builds().end()))) +
+          "\n");
   TextTable table({"op", "device", "passes", "failures", "errors"});
   for (const v1::Run::Group& group : run.groups()) {
     const v1::Tally& tally = group.tally();

@@ -16,6 +16,7 @@
 #include "client/cli/completion.h"
 #include "precision/version.h"
 #include "server/core/base/descriptor.h"
+#include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/process.h"
 #include "server/core/base/text.h"
@@ -184,6 +185,17 @@ class Program {
     return OkStatus();
   }
 
+  std::string ServerFlags() const {
+    std::string flags = "--server " + ShellWord(server_.address) + (server_.tls ? " --tls" : "");
+    for (const auto& [flag, file] : {std::pair("tls-ca", server_.tls_ca),
+                                     {"tls-cert", server_.tls_cert},
+                                     {"tls-key", server_.tls_key},
+                                     {"token-file", token_file_}}) {
+      if (!file.empty()) flags += fmt::format(" --{}={}", flag, ShellWord(file));
+    }
+    return flags;
+  }
+
   void AddCheck() {
     CLI::App& check = Command(app_, "check", "Judge an output against its golden", [this] {
       if (check_.manifest.empty() && !check_.spec.Find("golden"))
@@ -300,6 +312,7 @@ class Program {
                  const std::function<std::remove_pointer_t<GateCommand>>& run) {
     CLI::App& command = Command(parent, name, description, [this, run] {
       query_.json = json_;
+      query_.server_flags = ServerFlags();
       const StatusOr<std::unique_ptr<Client>> client = Client::Create(server_);
       const StatusOr<bool> passes = client.ok() ? run(**client, query_) : client.status();
       return !passes.ok() ? Complain(passes.status()) : *passes ? kPassed : kFailed;
@@ -359,6 +372,11 @@ class Program {
         .add_flag("--undo", query_.undo,
                   "Take back the latest acceptance among the series that match")
         ->excludes("--regression");
+    accept
+        .add_option("--acceptance", query_.acceptance, "With --undo: this one, and not the latest")
+        ->type_name("ID")
+        ->needs("--undo")
+        ->check([](const std::string& id) { return id.empty() ? "it is empty" : ""; });
     for (CLI::App* const command : {&drift, &accept}) {
       AddSeriesFilter(*command);
       command->add_option("--series", query_.id, "Only this series")

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/cpp/submission.h"
+#include "server/core/base/random_id.h"
 #include "server/core/base/sha256.h"
 
 namespace precision {
@@ -16,6 +17,13 @@ using HistoryStub = v1::HistoryService::Stub;
 template <typename Method, typename Request>
 auto AskHistory(const Client::Connection& connection, Method method, const Request& request) {
   return connection.Call(*connection.history, method, request, connection.NewDeadline());
+}
+
+// A retry then changes nothing that the first attempt has changed.
+template <typename Request>
+Request WithId(Request request) {
+  if (request.request_id().empty()) request.set_request_id(RandomId());
+  return request;
 }
 
 }  // namespace
@@ -106,12 +114,12 @@ StatusOr<v1::AcceptDriftsResponse> Client::AcceptDrifts(
     const v1::AcceptDriftsRequest& request) const {
   // An older server is refused before it can change a norm, here and in UndoAccept.
   RETURN_IF_ERROR(GetCapabilities().status());
-  return AskHistory(*connection_, &HistoryStub::AcceptDrifts, request);
+  return AskHistory(*connection_, &HistoryStub::AcceptDrifts, WithId(request));
 }
 
 StatusOr<v1::UndoAcceptResponse> Client::UndoAccept(const v1::UndoAcceptRequest& request) const {
   RETURN_IF_ERROR(GetCapabilities().status());
-  return AskHistory(*connection_, &HistoryStub::UndoAccept, request);
+  return AskHistory(*connection_, &HistoryStub::UndoAccept, WithId(request));
 }
 
 }  // namespace precision

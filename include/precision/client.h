@@ -57,9 +57,9 @@ class Client final : public Judge {
   absl::StatusOr<v1::ListSeriesResponse> ListSeries(const v1::ListSeriesRequest& request) const;
   absl::StatusOr<v1::Series> GetSeries(const v1::GetSeriesRequest& request) const;
   absl::StatusOr<v1::ListDriftsResponse> ListDrifts(const v1::ListDriftsRequest& request) const;
+  // In these two, a request with no id gets a random one.
   absl::StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(
       const v1::AcceptDriftsRequest& request) const;
-
   absl::StatusOr<v1::UndoAcceptResponse> UndoAccept(const v1::UndoAcceptRequest& request) const;
   absl::StatusOr<v1::ListRegressionsResponse> ListRegressions(
       const v1::ListRegressionsRequest& request) const;

@@ -6,6 +6,8 @@
 //   full   Every positioned write, which is how the spool, the goldens and SQLite write, gets
 //          ENOSPC.
 //   smb    There are no hard links.
+//   unsure A sync fails, so what was written would not survive a power cut.
+//   syncs  A sync takes 50 ms, and adds the path of its file to the switch.
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -16,6 +18,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <fstream>
 #include <string>
 
 namespace {
@@ -26,12 +29,13 @@ std::string Switch(const std::string& name) {
 
 bool IsOn(const char* name) { return access(Switch(name).c_str(), F_OK) == 0; }
 
-bool IsSlow(int fd) {
+std::string PathOf(int fd) {
   std::array<char, 4096> path = {};
-  return readlink(("/proc/self/fd/" + std::to_string(fd)).c_str(), path.data(), path.size() - 1) >
-             0 &&
-         std::string(path.data()).ends_with(".slow");
+  const std::string link = "/proc/self/fd/" + std::to_string(fd);
+  return readlink(link.c_str(), path.data(), path.size() - 1) > 0 ? path.data() : "";
 }
+
+bool IsSlow(int fd) { return PathOf(fd).ends_with(".slow"); }
 
 }  // namespace
 
@@ -66,4 +70,16 @@ extern "C" ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) 
 extern "C" ssize_t pwrite64(int fd, const void* bytes, size_t size, off_t offset) {
   return pwrite(fd, bytes, size, offset);
 }
+
+extern "C" int fsync(int fd) {
+  if (IsOn("syncs")) {
+    std::ofstream(Switch("syncs"), std::ios::app) << PathOf(fd) + "\n";
+    usleep(50'000);
+  }
+  if (!IsOn("unsure")) return static_cast<int>(syscall(SYS_fsync, fd));
+  errno = EIO;
+  return -1;
+}
+
+extern "C" int fdatasync(int fd) { return fsync(fd); }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

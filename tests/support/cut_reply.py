@@ -1,5 +1,6 @@
 """A proxy whose server dies between its first reply and that reply's status."""
 
+import itertools
 import threading
 from contextlib import contextmanager
 
@@ -15,16 +16,16 @@ ENDINGS = {
 
 
 @contextmanager
-def cutting_first_reply(address, ending):
-    """Yields the proxy's address. It is an error if no reply was cut."""
+def cutting_first_reply(address, ending, spared=0):
+    """Yields the proxy's address. It is an error if no reply came after those that are `spared`."""
     kind, flags, payload = ENDINGS[ending]
-    cut = threading.Event()
+    cut, ended = threading.Event(), itertools.count()
 
     def replies(server):
         with server.makefile("rb") as frames:
             while header := frames.read(HEADER_BYTES):
                 body = frames.read(int.from_bytes(header[:3], "big"))
-                if header[3] == HEADERS and header[4] & END_STREAM and not cut.is_set():
+                if header[3] == HEADERS and header[4] & END_STREAM and next(ended) == spared:
                     cut.set()
                     size, stream = len(payload).to_bytes(3, "big"), header[5:]
                     yield size + bytes([kind, flags]) + stream + payload

@@ -3,6 +3,18 @@
 import contextlib
 import sqlite3
 
+BACK_TO_SCHEMA_4 = """
+DROP TABLE answers;
+DROP INDEX IF EXISTS reports_by_request;
+DROP INDEX IF EXISTS expected_by_run;
+ALTER TABLE reports DROP COLUMN criteria;
+ALTER TABLE runs DROP COLUMN mixed;
+ALTER TABLE points DROP COLUMN hidden;
+ALTER TABLE expected DROP COLUMN run;
+ALTER TABLE acceptances DROP COLUMN acceptance;
+DELETE FROM schema_versions WHERE version > 4;
+"""
+
 
 def execute(store, postgres, script):
     """Runs SQL on a history, and gives the first value of its last statement."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -27,7 +28,7 @@ _USED = "precision_tolerance_used"
 _WARNINGS = "precision_warnings"
 _COVERED = "precision_covered"
 _AUDITED = "precision_audited"
-_UNPASSED = "precision_unpassed"  # For each client, the ids of the requests.
+_UNPASSED = "precision_unpassed"  # For each client and project, the ids of the requests.
 _STDERR = pytest.StashKey[int]()
 _CLIENT = pytest.StashKey[Client]()
 _LATEST = pytest.StashKey[Client]()  # What the fixture precision_client last gave.
@@ -42,6 +43,11 @@ def _case_of(test: pytest.Item) -> str:
     if not test.get_closest_marker("xdist_group") or test.nodeid.endswith(test.name):
         return test.nodeid
     return test.nodeid.rpartition(f"{test.name}@")[0] + test.name
+
+
+def _unpassed(test: pytest.Item, client: Client, project: str) -> list[str]:
+    ids: list[str] = vars(test).setdefault(_UNPASSED, {}).setdefault((client, project), [])
+    return ids
 
 
 class Precision:
@@ -69,7 +75,7 @@ class Precision:
         }
         notes = vars(self._test)
         filled["request_id"] = filled.get("request_id") or os.urandom(16).hex()
-        unpassed = notes.setdefault(_UNPASSED, {}).setdefault(self._client, [])
+        unpassed = _unpassed(self._test, self._client, str(filled["project"]))
         unpassed.append(filled["request_id"])
         report = self._client.check(actual, golden, baseline, **filled)
         if report.passed:
@@ -235,7 +241,7 @@ def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
         trials=request.config.getoption("precision_trials"),
         seed=request.config.getoption("precision_seed"),
         on_pass=on_pass,
-        unpassed=lambda client: vars(request.node).setdefault(_UNPASSED, {}).setdefault(client, []),
+        unpassed=functools.partial(_unpassed, request.node),
         stderr=request.config.stash[_STDERR],
     )
     switches.under_test.append(check)
@@ -272,8 +278,8 @@ def pytest_runtest_makereport(
         # Only outside the call is a test an error rather than a failure, in JUnit too.
         report.when, report.outcome = "setup" if call.when == "call" else call.when, "failed"
         report.longrepr = f"no answer, which says nothing about the kernel: {call.excinfo.value}"
-    elif call.when == "call" and (report.passed or hasattr(report, "wasxfail")):
-        for client, request_ids in vars(item).pop(_UNPASSED, {}).items():
+    elif call.when == "call" and not report.failed:
+        for (client, project), request_ids in vars(item).pop(_UNPASSED, {}).items():
             # If the server misses this, its gate is only the stricter. It may keep no history.
             with contextlib.suppress(PrecisionError):
-                client.expect_failures(request_ids)
+                client.expect_failures(request_ids, project=project)

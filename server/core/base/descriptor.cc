@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 namespace precision {
 
@@ -29,6 +30,28 @@ Status Descriptor::WriteAt(int64_t offset, std::string_view bytes) const {
     if (put < 0) return FileError(errno);
     offset += put;
     bytes.remove_prefix(put);
+  }
+  return OkStatus();
+}
+
+Status Descriptor::Sync() const {
+  // Some network file systems cannot sync a folder, and have no need to.
+  return fsync(fd_) == 0 || errno == EINVAL ? OkStatus() : FileError(errno);
+}
+
+Status SyncFolder(const std::string& path) {
+  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder.valid() ? folder.Sync() : FileError(errno);
+}
+
+Status CreateFolders(const std::string& path) {
+  std::filesystem::path so_far;
+  for (const std::filesystem::path& name : std::filesystem::path(path)) {
+    so_far /= name;
+    std::error_code error;
+    if (std::filesystem::create_directory(so_far, error))
+      RETURN_IF_ERROR(SyncFolder(so_far / ".."));
+    if (error) return FileError(error.value());
   }
   return OkStatus();
 }

@@ -29,10 +29,17 @@ class Descriptor {
   Status ReadAt(int64_t offset, int64_t size, void* out) const;
   // Writes all of `bytes`.
   Status WriteAt(int64_t offset, std::string_view bytes) const;
+  // Returns once what was written is on the disk.
+  Status Sync() const;
 
  private:
   int fd_ = -1;
 };
+
+// Puts the folder's own list of names on the disk.
+Status SyncFolder(const std::string& path);
+// Creates it and any above it that are missing, so that they survive a power cut.
+Status CreateFolders(const std::string& path);
 
 // For small files such as certificates. Errors name the path.
 StatusOr<std::string> ReadWholeFile(const std::string& path);

@@ -36,6 +36,9 @@ bool MatchesProject(std::string_view pattern, std::string_view project) {
 }
 
 Status CheckProjectPattern(std::string_view pattern) {
+  constexpr size_t kMaxPatternBytes = 2048;
+  if (pattern.size() > kMaxPatternBytes)
+    return Invalid("a project's pattern has over {} bytes", kMaxPatternBytes);
   if (pattern.empty() || pattern.starts_with('#') || pattern != ValidUtf8(pattern) ||
       pattern.find_first_of(std::string_view("[\\\0", 3)) != std::string_view::npos) {
     return Invalid(

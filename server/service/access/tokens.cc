@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <span>
 #include <utility>
@@ -17,6 +18,7 @@ namespace precision {
 namespace {
 
 constexpr std::string_view kName = "name=";
+constexpr size_t kMaxPatterns = 1000;  // Of one token, on all its lines.
 
 // It may end in a comma.
 bool IsRoleList(std::string_view text) {
@@ -52,6 +54,12 @@ StatusOr<Tokens::Entry> Tokens::ParseLine(std::string_view line) {
       entry.grant.name = ValidUtf8(word.substr(kName.size()));
     } else {
       RETURN_IF_ERROR(CheckProjectPattern(word));
+      // The word is not quoted, as a line in the wrong order may have its token here.
+      if (word.find_first_of(",=") != std::string::npos) {
+        return Invalid(
+            "a project has a comma or an equals sign. Part projects with spaces, and put nothing "
+            "before them; if a name has such a character, write ? for it");
+      }
       entry.grant.projects.push_back(word);
     }
   }
@@ -62,11 +70,17 @@ StatusOr<Tokens> Tokens::Parse(std::string_view text) {
   Tokens tokens;
   const std::string decoded = DecodeTextFile(text);
   int number = 0;
+  std::map<std::string, size_t> patterns;
   for (std::string_view line : Split(decoded, '\n')) {
     ++number;
     line = Trim(line);
     if (line.empty() || line.starts_with('#')) continue;
     ASSIGN_OR_RETURN(Entry entry, Within(fmt::format("line {}", number), ParseLine(line)));
+    const auto& [digest, grant] = entry;
+    if ((patterns[digest] += grant.projects.size()) > kMaxPatterns) {
+      return Invalid("line {}: the token has over {} patterns; cover several projects with a *",
+                     number, kMaxPatterns);
+    }
     tokens.entries_.push_back(std::move(entry));
   }
   if (tokens.entries_.empty()) return Invalid("the file holds no token");

@@ -212,9 +212,9 @@ class Comparer {
     std::vector<std::vector<std::string>> lines;
     lines.reserve(doubts_.size());
     for (const Doubt& doubt : doubts_) lines.push_back({doubt.base->series});
-    RETURN_IF_ERROR(points_.Read(lines, [&](size_t at, Points points) {
+    RETURN_IF_ERROR(points_.Read(lines, [&](size_t at, std::vector<Points> line) {
       Doubt& doubt = doubts_[at];
-      Move(MovementOf(*doubt.base, *doubt.head, min_ratio_, &points).value_or(Movement()),
+      Move(MovementOf(*doubt.base, *doubt.head, min_ratio_, line.data()).value_or(Movement()),
            std::move(doubt.change), *doubt.head);
     }));
     doubts_.clear();

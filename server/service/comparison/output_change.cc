@@ -48,7 +48,7 @@ double Freedom(const OutputRuns& base, const OutputRuns& head, const Points& poi
 std::string Loosening(const OutputRuns& base, const OutputRuns& head) {
   const ChangedCriteria criteria = CriteriaChange(base.criteria, head.criteria);
   std::string text = criteria.loosened ? criteria.text : "";
-  if (head.hidden > base.hidden && (base.hidden == 0 || 2 * head.elements < base.elements)) {
+  if (HidesMore(HiddenShare(base.hidden, base.elements), HiddenShare(head.hidden, head.elements))) {
     text += fmt::format("{}hidden elements {} to {}, of {}", text.empty() ? "" : ", ", base.hidden,
                         head.hidden, head.elements + head.hidden);
   }

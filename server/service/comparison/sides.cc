@@ -146,7 +146,7 @@ class Lister {
   Status Add(const v1::ReportFilter& filter, int32_t age) {
     for (int64_t after = 0;;) {
       Conditions conditions = Matching(database_, filter).And("id > ?", {after});
-      conditions.And(kNotExpected);
+      conditions.And("NOT " + IsExpected());
       ASSIGN_OR_RETURN(
           const Rows rows,
           conditions.Select(database_, "SELECT id, project, op, device, case_name FROM reports",

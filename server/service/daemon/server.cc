@@ -44,6 +44,7 @@ StatusOr<Stores> OpenStores(const ServerOptions& options, const Log& log) {
       [](const auto& files) { return Policy::Parse(files[0]); });
   RETURN_IF_ERROR(stores.policy->Reload().status());
   if (!options.state_dir.empty()) {
+    RETURN_IF_ERROR(Within(options.state_dir, CreateFolders(options.state_dir)));
     ASSIGN_OR_RETURN(stores.goldens,
                      GoldenStore::Create(options.state_dir + "/goldens", options.max_golden_bytes));
   }

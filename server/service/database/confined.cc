@@ -17,8 +17,14 @@ StatusOr<Rows> ConfinedDatabase::Query(const std::string& sql, const Values& val
     return whole_.Query(sql, values);
   // SQLite's LIKE ignores case.
   const bool sqlite = dialect() == Dialect::kSqlite;
-  const std::vector<std::string> tests(who_.projects.size(),
-                                       sqlite ? "project GLOB ?" : "project LIKE ?");
+  // In groups, as SQLite limits the depth of an expression.
+  constexpr size_t kGroup = 32;
+  std::vector<std::string> tests;
+  for (size_t first = 0; first < who_.projects.size(); first += kGroup) {
+    const std::vector<std::string> group(std::min(kGroup, who_.projects.size() - first),
+                                         sqlite ? "project GLOB ?" : "project LIKE ?");
+    tests.push_back("(" + Join(group, " OR ") + ")");
+  }
   std::vector<std::string> tables;
   Values all;
   for (const char* const table : {"reports", "tallies", "runs", "series"}) {

@@ -82,4 +82,7 @@ using Connector = std::function<StatusOr<DatabasePtr>()>;
 StatusOr<DatabasePtr> OpenSqlite(const std::string& path, std::chrono::milliseconds timeout);
 StatusOr<DatabasePtr> OpenPostgres(const std::string& url, std::chrono::milliseconds timeout);
 
+// A key for the database that the URL leads to. It is the same for any role, password or option.
+StatusOr<std::string> KeyOfPostgres(const std::string& url);
+
 }  // namespace precision

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -102,9 +103,7 @@ class Postgres final : public Database {
                                              "client_encoding", "dbname", "target_session_attrs"};
     std::array<const char*, 6> values = {seconds.c_str(), "precisiond", "UTF8", url.c_str()};
     // Its own complaint about a malformed URL would repeat the password.
-    PQconninfoOption* const parsed = PQconninfoParse(url.c_str(), nullptr);
-    if (parsed == nullptr) return Invalid("--database is not a well-formed postgresql:// URL");
-    PQconninfoFree(parsed);
+    RETURN_IF_ERROR(KeyOfPostgres(url).status());
     const auto connect = [&] {
       connection_.reset(PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
       return PQstatus(get()) == CONNECTION_OK;
@@ -212,6 +211,19 @@ class Postgres final : public Database {
 };
 
 }  // namespace
+
+StatusOr<std::string> KeyOfPostgres(const std::string& url) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(
+      PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
+  if (parsed == nullptr) return Invalid("--database is not a well-formed postgresql:// URL");
+  std::map<std::string_view, std::string_view> given;
+  for (const PQconninfoOption* option = parsed.get(); option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) given[option->keyword] = option->val;
+  }
+  // A database that is not named is the role's namesake.
+  return KeyOf({given["host"], given["hostaddr"], given["port"], given["service"],
+                given.contains("dbname") ? given["dbname"] : given["user"]});
+}
 
 StatusOr<DatabasePtr> OpenPostgres(const std::string& url, std::chrono::milliseconds timeout) {
   auto database = std::make_unique<Postgres>(timeout);

@@ -73,10 +73,9 @@ class Sqlite final : public Database {
     sqlite3_busy_timeout(opened, static_cast<int>(timeout.count()));
     sqlite3_create_function(opened, "contains_text", 2, SQLITE_UTF8, nullptr, ContainsText, nullptr,
                             nullptr);
-    // A commit has reached the kernel, so it survives the death of the process. A power cut may
-    // lose the latest ones, but corrupts nothing.
+    // A commit is on the disk, so it survives a power cut. Writer shares each among many reports.
     for (const char* const pragma :
-         {"journal_mode = WAL", "synchronous = NORMAL", "temp_store = MEMORY",
+         {"journal_mode = WAL", "synchronous = FULL", "temp_store = MEMORY",
           "wal_autocheckpoint = 8000", "journal_size_limit = 67108864"}) {
       RETURN_IF_ERROR(Execute(std::string("PRAGMA ") + pragma));
     }

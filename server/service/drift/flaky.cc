@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "server/service/drift/series.h"
+#include "server/core/tensor/shape_message.h"
 #include "server/service/records/expectations.h"
 #include "server/service/records/reports.h"
 
@@ -16,143 +16,171 @@ namespace {
 
 constexpr uint32_t kMaxPageSize = 250;
 
-// The reports of one case at one build, whose six parts fill the braces. The starts of the names
-// find them in the index reports_by_case.
+// The reports `run` of the case and build that a row of the table in the braces has. The starts of
+// the names find them in the index reports_by_case.
 constexpr std::string_view kOfCase =
-    "run.build <> '' AND substr(run.build, 1, 100) = substr({0}, 1, 100) AND substr(run.op, 1, "
-    "100) "
-    "= substr({1}, 1, 100) AND substr(run.case_name, 1, 300) = substr({2}, 1, 300) AND run.build = "
-    "{0} AND run.op = {1} AND run.case_name = {2} AND run.project = {3} AND run.branch = {4} AND "
-    "run.device = {5}";
+    "run.build <> '' AND substr(run.build, 1, 100) = substr({0}.build, 1, 100) AND substr(run.op, "
+    "1, 100) = substr({0}.op, 1, 100) AND substr(run.case_name, 1, 300) = substr({0}.case_name, 1, "
+    "300) AND run.build = {0}.build AND run.op = {0}.op AND run.case_name = {0}.case_name AND "
+    "run.project = {0}.project AND run.branch = {0}.branch AND run.device = {0}.device";
+
+// Some checks of one case at one build.
+struct Runs {
+  int64_t count = 0;
+  int64_t latest = 0;  // Its row.
+  std::optional<int64_t> first_in_time;
+
+  void Add(const Runs& more) {
+    count += more.count;
+    latest = std::max(latest, more.latest);
+    if (more.first_in_time)
+      first_in_time = std::min(first_in_time.value_or(INT64_MAX), *more.first_in_time);
+  }
+};
+
+// A case at a build where it both passed and failed, though perhaps not under the same criteria.
+struct Suspect {
+  v1::Flaky flaky;
+  // By CriteriaKey.
+  std::map<std::string, Runs, std::less<>> passes;
+  std::map<std::string, Runs, std::less<>> failures;
+  // The rows of the two reports to show.
+  int64_t passed = 0;
+  int64_t failed = 0;
+  std::string place;  // It sorts in the reverse order of the list, and so serves as a page's token.
+};
 
 std::string CaseKey(const v1::Flaky& flaky) {
   const v1::Series& of = flaky.series();
   return KeyOf({of.project(), of.branch(), of.op(), of.device(), of.case_name()});
 }
 
-// The text sorts in the reverse order of the list, and so serves as a page's token.
 std::string Place(const v1::Flaky& flaky) {
-  return fmt::format("{:020}-{}", ToMicros(flaky.time()),
-                     KeyOf({CaseKey(flaky), flaky.series().series_id(), flaky.build()}));
+  return fmt::format("{:020}-{}", ToMicros(flaky.time()), KeyOf({CaseKey(flaky), flaky.build()}));
 }
 
-void Limit(const v1::ListFlakyRequest& request, const std::string& column, Conditions& conditions) {
-  if (request.has_since()) conditions.And(column + " >= ?", {ToMicros(request.since())});
-  if (request.has_until()) conditions.And(column + " < ?", {ToMicros(request.until())});
-}
-
-StatusOr<std::vector<v1::Flaky>> FlakyOutputs(Database& database,
-                                              const v1::ListFlakyRequest& request) {
-  Conditions conditions =
-      Matching(database, request.filter())
-          .And("failures > 0 AND failures < runs AND series.key = points.series");
-  Limit(request, "updated", conditions);
-  // CROSS JOIN makes SQLite start from the few flaky points.
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      conditions.Select(
-          database,
-          "SELECT key, project, branch, op, device, case_name, output, shape, dtype, standard, "
-          "(SELECT builds.build FROM builds WHERE builds.key = points.build), runs, failures, "
-          "updated FROM points CROSS JOIN series",
-          "", INT64_MAX));
-  std::vector<v1::Flaky> found;
-  for (const Row& row : rows) {
-    v1::Flaky& flaky = found.emplace_back();
-    SetIdentity(row, *flaky.mutable_series());
-    flaky.set_build(row.Text(10));
-    flaky.set_runs(row.Integer(11));
-    flaky.set_failures(row.Integer(12));
-    *flaky.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Integer(13));
-  }
-  return found;
-}
-
-// A check that could not compare its tensors shares no series with a pass, yet is flaky beside one.
-// Other failures in another series are of other outputs, criteria or inputs, and are not flaky.
-bool CouldNotCompare(const v1::CheckReport& report) {
-  const auto is_uncompared = [](const v1::PrecisionResult& result) {
-    return std::ranges::any_of(result.findings(), [](const v1::Finding& finding) {
-      return finding.outcome() == v1::Finding::OUTCOME_VIOLATED &&
-             (finding.rule() == "shape" || finding.rule() == "missing");
-    });
-  };
-  return !report.subject().found_by_search() &&
-         (report.verdict() == v1::VERDICT_ERROR ||
-          std::ranges::any_of(report.results(), is_uncompared));
-}
-
-Status AddUncompared(Database& database, const v1::ListFlakyRequest& request,
-                     std::vector<v1::Flaky>& found) {
-  if (!request.filter().series_id().empty()) return OkStatus();
-  std::set<std::pair<std::string, std::string>> known;
-  for (const v1::Flaky& flaky : found) known.emplace(CaseKey(flaky), flaky.build());
-  Conditions conditions = Conditions().Subject(request.filter()).Case(database, request.filter());
-  conditions.And("verdict <> 1 AND build <> ''").And(kNotExpected);
-  conditions.And(
-      fmt::format("EXISTS (SELECT 1 FROM reports AS run WHERE run.verdict = 1 AND {})",
-                  fmt::format(kOfCase, "reports.build", "reports.op", "reports.case_name",
-                              "reports.project", "reports.branch", "reports.device")));
-  Limit(request, "created", conditions);
+// It is empty if retention has just deleted it.
+StatusOr<v1::CheckReport> ReportAt(Database& database, int64_t row) {
   ASSIGN_OR_RETURN(const Rows rows,
-                   conditions.Select(database,
-                                     "SELECT report_id, project, branch, op, device, case_name, "
-                                     "build, created FROM reports",
-                                     "ORDER BY id DESC", INT64_MAX));
-  for (const Row& row : rows) {
-    v1::Flaky flaky;
-    v1::Series& of = *flaky.mutable_series();
-    of.set_project(row.Text(1));
-    of.set_branch(row.Text(2));
-    of.set_op(row.Text(3));
-    of.set_device(row.Text(4));
-    of.set_case_name(row.Text(5));
-    flaky.set_build(row.Text(6));
-    *flaky.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Integer(7));
-    if (known.contains({CaseKey(flaky), flaky.build()})) continue;
-    v1::GetReportRequest failure;
-    failure.set_report_id(row.Text(0));
-    const StatusOr<v1::CheckReport> report = GetReport(database, failure);
-    if (!absl::IsNotFound(report.status())) RETURN_IF_ERROR(report.status());
-    if (!report.ok() || !CouldNotCompare(*report)) continue;
-    known.emplace(CaseKey(flaky), flaky.build());
-    found.push_back(std::move(flaky));
+                   database.Query("SELECT report FROM bodies WHERE id = ?", {row}));
+  v1::CheckReport report;
+  if (rows.empty() || report.ParseFromString(rows[0].Text(0))) return report;
+  return absl::DataLossError("a stored report is damaged");
+}
+
+// A row for each case, build, criteria and outcome. A report that was stored without its criteria
+// has a row to itself.
+StatusOr<Rows> SelectRuns(Database& database, const v1::ListFlakyRequest& request) {
+  const v1::SeriesFilter& filter = request.filter();
+  const Values time = {request.has_since() ? ToMicros(request.since()) : INT64_MIN,
+                       request.has_until() ? ToMicros(request.until()) : INT64_MAX};
+  Conditions failed = Conditions().Subject(filter).Case(database, filter);
+  if (!filter.series_id().empty()) {
+    failed.And(
+        "(project, branch, op, device, case_name) IN (SELECT project, branch, op, device, "
+        "case_name FROM series WHERE key = ?)",
+        {ColumnText(filter.series_id())});
   }
-  return OkStatus();
+  failed.And("verdict <> 1 AND build <> '' AND created >= ? AND created < ?", time);
+  failed.And(fmt::format("EXISTS (SELECT 1 FROM reports AS run WHERE run.verdict = 1 AND {})",
+                         fmt::format(kOfCase, "reports")));
+  failed.values.insert(failed.values.begin(), time.begin(), time.end());
+  // CROSS JOIN makes SQLite start from the few failures.
+  return database.Query(
+      fmt::format(
+          "SELECT run.project, run.branch, run.op, run.device, run.case_name, run.build, "
+          "run.verdict, run.criteria, CASE WHEN run.criteria IS NULL THEN run.id END, count(*), "
+          "max(run.id), min(run.created) FILTER (WHERE run.created >= ? AND run.created < ?) FROM "
+          "(SELECT DISTINCT project, branch, op, device, case_name, build FROM reports{}) AS "
+          "failed "
+          "CROSS JOIN reports AS run WHERE {} AND NOT {} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9",
+          failed.sql, fmt::format(kOfCase, "failed"), IsExpected("run")),
+      failed.values);
+}
+
+StatusOr<std::vector<Suspect>> FindSuspects(Database& database,
+                                            const v1::ListFlakyRequest& request) {
+  ASSIGN_OR_RETURN(const Rows rows, SelectRuns(database, request));
+  std::map<std::string, size_t> places;
+  std::vector<Suspect> suspects;
+  for (const Row& row : rows) {
+    const auto [place, added] = places.try_emplace(
+        KeyOf({row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Text(4), row.Text(5)}),
+        suspects.size());
+    if (added) {
+      v1::Flaky& flaky = suspects.emplace_back().flaky;
+      v1::Series& of = *flaky.mutable_series();
+      of.set_project(row.Text(0));
+      of.set_branch(row.Text(1));
+      of.set_op(row.Text(2));
+      of.set_device(row.Text(3));
+      of.set_case_name(row.Text(4));
+      flaky.set_build(row.Text(5));
+    }
+    std::string criteria = row.Text(7);
+    if (const int64_t alone = row.Integer(8); alone != 0) {
+      ASSIGN_OR_RETURN(const v1::CheckReport report, ReportAt(database, alone));
+      criteria = CriteriaKey(report);
+    }
+    if (criteria == kSearched) continue;
+    Suspect& suspect = suspects[place->second];
+    (row.Integer(6) == v1::VERDICT_PASS ? suspect.passes : suspect.failures)[criteria].Add(
+        {row.Integer(9), row.Integer(10),
+         row.Real(11) ? std::optional(row.Integer(11)) : std::nullopt});
+  }
+  return suspects;
+}
+
+// Fills in its counts and its time. False if it was not flaky in the time that was asked for.
+bool Settle(Suspect& suspect) {
+  const bool uncompared = suspect.failures.contains(kAnyCriteria);
+  Runs passes;
+  for (const auto& [criteria, runs] : suspect.passes) {
+    if (uncompared || suspect.failures.contains(criteria)) passes.Add(runs);
+  }
+  Runs failures;
+  for (const auto& [criteria, runs] : suspect.failures) {
+    const auto passed = suspect.passes.find(criteria);
+    if (criteria != kAnyCriteria && passed == suspect.passes.end()) continue;
+    failures.Add(runs);
+    if (runs.latest == failures.latest)
+      suspect.passed = criteria == kAnyCriteria ? passes.latest : passed->second.latest;
+  }
+  if (passes.count == 0 || !failures.first_in_time) return false;
+  suspect.failed = failures.latest;
+  suspect.flaky.set_runs(passes.count + failures.count);
+  suspect.flaky.set_failures(failures.count);
+  *suspect.flaky.mutable_time() = TimeUtil::MicrosecondsToTimestamp(*failures.first_in_time);
+  suspect.place = Place(suspect.flaky);
+  return true;
 }
 
 // `found` is newest first.
-std::vector<v1::Flaky> LatestOfEachCase(std::vector<v1::Flaky> found) {
-  std::map<std::string, std::set<std::string>> builds;
-  std::vector<v1::Flaky> latest;
-  for (v1::Flaky& flaky : found) {
-    std::set<std::string>& its = builds[CaseKey(flaky)];
-    const bool first = its.empty();
-    its.insert(flaky.build());
-    if (first) latest.push_back(std::move(flaky));
+std::vector<Suspect> LatestOfEachCase(std::vector<Suspect> found) {
+  std::map<std::string, int64_t> builds;
+  std::vector<Suspect> latest;
+  for (Suspect& one : found) {
+    if (++builds[CaseKey(one.flaky)] == 1) latest.push_back(std::move(one));
   }
-  for (v1::Flaky& flaky : latest) flaky.set_build_count(std::ssize(builds[CaseKey(flaky)]));
+  for (Suspect& one : latest) one.flaky.set_build_count(builds[CaseKey(one.flaky)]);
   return latest;
 }
 
-Status AddReports(Database& database, v1::Flaky& flaky) {
-  const v1::Series& of = flaky.series();
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query("SELECT verdict, report_id FROM reports AS run WHERE " +
-                         fmt::format(kOfCase, "?", "?", "?", "?", "?", "?") + " ORDER BY created",
-                     {flaky.build(), of.op(), of.case_name(), flaky.build(), of.op(),
-                      of.case_name(), of.project(), of.branch(), of.device()}));
-  int64_t failures = 0;
-  for (const Row& row : rows) {
-    const bool passed = row.Integer(0) == v1::VERDICT_PASS;
-    passed ? flaky.set_passed_report_id(row.Text(1)) : flaky.set_failed_report_id(row.Text(1));
-    failures += passed ? 0 : 1;
-  }
-  if (of.series_id().empty()) {
-    flaky.set_runs(std::ssize(rows));
-    flaky.set_failures(failures);
-  }
+Status AddReports(Database& database, Suspect& suspect) {
+  ASSIGN_OR_RETURN(const Rows passed,
+                   database.Query("SELECT report_id FROM reports WHERE id = ?", {suspect.passed}));
+  if (!passed.empty()) suspect.flaky.set_passed_report_id(passed[0].Text(0));
+  ASSIGN_OR_RETURN(const v1::CheckReport failed, ReportAt(database, suspect.failed));
+  suspect.flaky.set_failed_report_id(failed.report_id());
+  const auto result =
+      std::ranges::find(failed.results(), v1::VERDICT_FAIL, &v1::PrecisionResult::verdict);
+  if (result == failed.results().end() || IsUncompared(*result)) return OkStatus();
+  v1::Series& series = *suspect.flaky.mutable_series();
+  series.set_series_id(SeriesKey(failed.subject(), *result, result->output()));
+  series.set_output(ColumnText(result->output()));
+  series.set_shape(ShapeText(ToDims(result->shape())));
+  series.set_dtype(result->dtype());
+  series.set_standard(result->criteria().standard());
   return OkStatus();
 }
 
@@ -162,22 +190,23 @@ StatusOr<v1::ListFlakyResponse> ListFlaky(Database& database, const v1::ListFlak
   const std::string& token = request.page_token();
   if (!token.empty() && token.size() != Place({}).size())
     return Invalid("the page token is malformed");
-  ASSIGN_OR_RETURN(std::vector<v1::Flaky> found, FlakyOutputs(database, request));
-  RETURN_IF_ERROR(AddUncompared(database, request, found));
-  std::ranges::sort(found, [](const v1::Flaky& one, const v1::Flaky& other) {
-    return one.time() != other.time() ? one.time() > other.time() : Place(one) > Place(other);
-  });
+  ASSIGN_OR_RETURN(std::vector<Suspect> suspects, FindSuspects(database, request));
+  std::vector<Suspect> found;
+  for (Suspect& suspect : suspects) {
+    if (Settle(suspect)) found.push_back(std::move(suspect));
+  }
+  std::ranges::sort(found, std::greater(), &Suspect::place);
   if (request.by_case()) found = LatestOfEachCase(std::move(found));
   v1::ListFlakyResponse page;
   page.set_total_count(std::ssize(found));
-  for (v1::Flaky& flaky : found) {
-    if (!token.empty() && Place(flaky) > token) continue;
+  for (Suspect& one : found) {
+    if (!token.empty() && one.place > token) continue;
     if (page.flaky_size() == PageSize(request.page_size(), kMaxPageSize)) {
-      page.set_next_page_token(Place(flaky));
+      page.set_next_page_token(one.place);
       break;
     }
-    RETURN_IF_ERROR(AddReports(database, flaky));
-    *page.add_flaky() = std::move(flaky);
+    RETURN_IF_ERROR(AddReports(database, one));
+    *page.add_flaky() = std::move(one.flaky);
   }
   return page;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
 #include "server/core/report/presentation.h"
 #include "server/core/standards/standard.h"
 #include "server/service/drift/chance.h"
@@ -106,18 +108,51 @@ void ShowFigures(std::span<const Figure> figures, const v1::PrecisionResult& res
   if (result.has_tokens()) *point.mutable_tokens() = result.tokens();
 }
 
-// Puts before `own` the points of an earlier standard, as if those were other criteria.
-void Prepend(const std::string& key, const Points& earlier, Points& own) {
-  Points before;
-  for (const BuildPoint& point : earlier) {
-    if (own.empty() || point.place >= own[0].place) break;
-    before.push_back(point);
-    before.back().criteria += key;
+// An error at that level is never a drift, unless a wider mask has brought it there.
+bool IsOneRounding(const Points& points) {
+  size_t end = points.size();
+  for (size_t i = points.size(); i-- > 1;) {
+    if (points[i].shown.mask_widened() &&
+        HidesMore(points[i - 1].shown.hidden_share(), points.back().shown.hidden_share()))
+      end = i;
   }
-  own.insert(own.begin(), before.begin(), before.end());
+  const auto holds = [&](size_t count) {
+    const auto latest = std::span(points).first(count).last(std::min<size_t>(count, 3));
+    return 2 * std::ranges::count_if(latest, &BuildPoint::rounded) > std::ssize(latest);
+  };
+  return holds(points.size()) && holds(end);
+}
+
+// Until the mask narrows again, the values go on from the level that they had before it widened.
+void UndoMasks(Track& track) {
+  constexpr size_t kLevelBuilds = 3;
+  const auto points = std::span(track.points).last(track.values.size());
+  std::vector<double>& values = track.values;
+  for (size_t first = 1; first < values.size(); ++first) {
+    if (!points[first]->shown.mask_widened()) continue;
+    const double unmasked = points[first - 1]->shown.hidden_share();
+    size_t end = first + 1;
+    while (end < values.size() && HidesMore(unmasked, points[end]->shown.hidden_share())) ++end;
+    const std::span<double> masked = std::span(values).subspan(first, end - first);
+    const double before = Median(Last(std::span(values).first(first), kLevelBuilds), false);
+    const double after = Median(masked.first(std::min(masked.size(), kLevelBuilds)), true);
+    if (after >= before) continue;
+    for (double& value : masked) value = after > 0 ? value * (before / after) : value + before;
+  }
 }
 
 }  // namespace
+
+void MarkChanges(Points& points) {
+  for (size_t i = 1; i < points.size(); ++i) {
+    const v1::Series::Point& before = points[i - 1].shown;
+    v1::Series::Point& shown = points[i].shown;
+    shown.set_mask_widened(before.has_hidden_share() &&
+                           HidesMore(before.hidden_share(), shown.hidden_share()));
+    shown.set_criteria_changed(points[i].criteria != points[i - 1].criteria ||
+                               shown.mask_widened());
+  }
+}
 
 StatusOr<std::vector<KnownBuild>> ReadBuilds(Database& database, const Values& keys) {
   ASSIGN_OR_RETURN(
@@ -148,7 +183,7 @@ StatusOr<std::map<std::string, Points>> PointReader::ReadSome(const Values& keys
           fmt::format(
               "SELECT series, build, criteria, runs, failures, updated, rounded, used_count, "
               "used_zeros, used_logs, rmse_count, rmse_zeros, rmse_logs, max_count, max_zeros, "
-              "max_logs{} FROM points WHERE series",
+              "max_logs, hidden{} FROM points WHERE series",
               whole_ ? ", report_id" : ""),
           keys));
   RETURN_IF_ERROR(LearnBuilds(rows));
@@ -180,8 +215,9 @@ StatusOr<std::map<std::string, Points>> PointReader::ReadSome(const Values& keys
       if (const auto used = GeometricMean(*row, 7)) shown.set_tolerance_used(*used);
       if (const auto rmse = GeometricMean(*row, 10)) shown.set_rmse(*rmse);
       if (const auto largest = GeometricMean(*row, 13)) shown.set_max_abs_error(*largest);
+      if (const auto hidden = row->Real(16)) shown.set_hidden_share(*hidden);
       if (!whole_) continue;
-      shown.set_report_id(row->Text(16));
+      shown.set_report_id(row->Text(17));
       *shown.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build->place[1]);
     }
   }
@@ -189,23 +225,28 @@ StatusOr<std::map<std::string, Points>> PointReader::ReadSome(const Values& keys
 }
 
 Status PointReader::Read(std::span<const std::vector<std::string>> lines,
-                         absl::FunctionRef<void(size_t, Points)> take) {
+                         absl::FunctionRef<void(size_t, std::vector<Points>)> take) {
   constexpr size_t kPointsAtOnce = 8000;
   for (size_t first = 0, count = 4; first < lines.size();) {
     const size_t end = std::min(first + count, lines.size());
     Values keys;
-    for (size_t i = first; i < end; ++i) keys.insert(keys.end(), lines[i].begin(), lines[i].end());
+    std::map<std::string_view, int> uses;
+    for (const std::vector<std::string>& line : lines.subspan(first, end - first)) {
+      for (const std::string& key : line) {
+        if (++uses[key] == 1) keys.emplace_back(key);
+      }
+    }
     ASSIGN_OR_RETURN(auto read, ReadSome(keys));
     size_t longest = 1;
     for (; first < end; ++first) {
-      const std::vector<std::string>& line = lines[first];
-      // The points are copied where another line of this batch may lead through the same series.
-      Points points = line.size() > 1 ? read[line[0]] : std::move(read[line[0]]);
-      for (const std::string& key : std::span(line).subspan(1)) Prepend(key, read[key], points);
-      for (size_t i = 1; i < points.size(); ++i)
-        points[i].shown.set_criteria_changed(points[i].criteria != points[i - 1].criteria);
-      longest = std::max(longest, points.size());
-      take(first, std::move(points));
+      std::vector<Points> line;
+      for (const std::string& key : lines[first]) {
+        // Another line of this batch may have the same series.
+        const bool again = --uses[key] > 0;
+        longest =
+            std::max(longest, line.emplace_back(again ? read[key] : std::move(read[key])).size());
+      }
+      take(first, std::move(line));
     }
     count = std::clamp<size_t>(kPointsAtOnce / longest, 4, std::min<size_t>(2 * count, 64));
   }
@@ -243,15 +284,13 @@ std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t acc
     }
   }
   tracks[1].values = UnderLatestCriteria(usages);
+  std::ranges::for_each(tracks, UndoMasks);
   return tracks;
 }
 
 std::optional<v1::Drift> FindDrift(const std::vector<BuildPoint>& points, int64_t accepted,
                                    double min_ratio, double count) {
-  // An error at the level of one rounding is never a drift.
-  const auto latest = std::span(points).last(std::min<size_t>(points.size(), 3));
-  if (2 * std::ranges::count_if(latest, &BuildPoint::rounded) > std::ssize(latest))
-    return std::nullopt;
+  if (IsOneRounding(points)) return std::nullopt;
   const double freedom = UsualFreedom(points, count).value_or(std::max(count, 1.0));
   std::optional<v1::Drift> found;
   // RMSE first: it is the steadiest, and owes nothing to the criteria.
@@ -284,12 +323,21 @@ Status ShowPoints(Database& database, std::vector<BuildPoint> points, v1::Series
       ASSIGN_OR_RETURN(const auto result, ResultAt(database, points[i], series));
       if (result) ShowFigures(figures, *result, points[i].shown);
     }
-    if (!points[i].shown.criteria_changed() || ++described > kDescribedChanges) continue;
-    ASSIGN_OR_RETURN(const auto before, ResultAt(database, points[i - 1], series));
-    ASSIGN_OR_RETURN(const auto after, ResultAt(database, points[i], series));
-    if (before && after)
-      points[i].shown.set_criteria_change(
-          CriteriaChange(before->criteria(), after->criteria()).text);
+    v1::Series::Point& shown = points[i].shown;
+    if (!shown.criteria_changed()) continue;
+    std::vector<std::string> changes;
+    if (shown.mask_widened()) {
+      changes.push_back(fmt::format("the mask hides {}, up from {}", Percent(shown.hidden_share()),
+                                    Percent(points[i - 1].shown.hidden_share())));
+    }
+    if (++described <= kDescribedChanges) {
+      ASSIGN_OR_RETURN(const auto before, ResultAt(database, points[i - 1], series));
+      ASSIGN_OR_RETURN(const auto after, ResultAt(database, points[i], series));
+      if (before && after)
+        changes.push_back(CriteriaChange(before->criteria(), after->criteria()).text);
+    }
+    std::erase(changes, "");
+    shown.set_criteria_change(Join(changes));
   }
   RETURN_IF_ERROR(AddFailures(database, series, points));
   for (BuildPoint& point : points) *series.add_points() = std::move(point.shown);

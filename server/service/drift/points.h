@@ -38,6 +38,9 @@ struct BuildPoint {
 // Oldest first. Where a build ran under several criteria, the latest stand for it.
 using Points = std::vector<BuildPoint>;
 
+// Marks each point whose criteria differ from those of the one before, or whose mask hides more.
+void MarkChanges(Points& points);
+
 // Reads many series in few queries.
 class PointReader {
  public:
@@ -45,11 +48,10 @@ class PointReader {
   explicit PointReader(Database& database, bool whole = false)
       : database_(database), whole_(whole) {}
 
-  // Calls `take` with the position of each series among `lines`, and its points. A line is the key
-  // of a series, and then those of its case under other standards, whose earlier builds lead up to
-  // it.
+  // Calls `take` with the position of each of `lines`, and the points of each series that it has
+  // the key of.
   Status Read(std::span<const std::vector<std::string>> lines,
-              absl::FunctionRef<void(size_t, Points)> take);
+              absl::FunctionRef<void(size_t, std::vector<Points>)> take);
 
  private:
   StatusOr<std::map<std::string, Points>> ReadSome(const Values& keys);
@@ -71,7 +73,8 @@ struct Track {
   std::vector<double> values = {};
 };
 
-// RMSE, tolerance used, and the largest error, from the build at position `accepted` on.
+// RMSE, tolerance used, and the largest error, from the build at position `accepted` on. A fall
+// that came with a wider mask is taken out.
 std::array<Track, 3> TracksOf(const std::vector<BuildPoint>& points, int64_t accepted);
 
 // The median of FreedomOf the points, for an output of `count` elements.

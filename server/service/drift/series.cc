@@ -1,11 +1,12 @@
 #include "server/service/drift/series.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "server/core/base/numbers.h"
 #include "server/service/drift/acceptances.h"
-#include "server/service/drift/points.h"
+#include "server/service/drift/lineage.h"
 
 namespace precision {
 namespace {
@@ -19,34 +20,58 @@ constexpr const char* kSelectSeries =
     "drift FROM series";
 enum SeriesColumn { kRevision = 10, kAccepted, kDrift };
 
-std::optional<v1::Drift> DriftOf(const Row& series, const std::vector<BuildPoint>& points,
-                                 double min_ratio) {
+std::optional<v1::Drift> DriftOf(const Row& series, const Lineage& lineage, double min_ratio) {
+  if (lineage.superseded) return std::nullopt;
   double count = 1;
   const std::string& shape = series.Text(7);
   for (const std::string_view extent :
        Split(std::string_view(shape).substr(1, shape.size() - 2), ','))
     count *= static_cast<double>(ParseInteger(Trim(extent)).value_or(1));
-  std::optional<v1::Drift> drift = FindDrift(points, series.Integer(kAccepted), min_ratio, count);
+  std::optional<v1::Drift> drift = FindDrift(lineage.points, lineage.accepted, min_ratio, count);
   if (!drift) return drift;
   SetIdentity(series, *drift);
   for (v1::Drift& later : *drift->mutable_later_steps()) SetIdentity(series, later);
   return drift;
 }
 
-// The lines of PointReader::Read.
-StatusOr<std::vector<std::vector<std::string>>> LinesOf(Database& database, const Rows& series) {
-  std::vector<std::vector<std::string>> lines;
-  if (series.empty()) return lines;
+std::string KeyUnder(std::string_view standard, const Row& row) {
+  return KeyOf({row.Text(1), row.Text(2), row.Text(3), row.Text(4), row.Text(5), row.Text(6),
+                row.Text(7), row.Text(8), standard});
+}
+
+// Calls `take` for each of the series, and for those of their outputs under other standards.
+Status ForEachLineage(Database& database, const Rows& series, bool whole,
+                      absl::FunctionRef<void(const Row&, Lineage)> take) {
+  if (series.empty()) return OkStatus();
   ASSIGN_OR_RETURN(const Rows standards, database.Query("SELECT DISTINCT standard FROM series"));
+  Values wanted;
   for (const Row& row : series) {
-    lines.push_back({row.Text(0)});
     for (const Row& standard : standards) {
-      if (standard.Text(0) == row.Text(9)) continue;
-      lines.back().push_back(KeyOf({row.Text(1), row.Text(2), row.Text(3), row.Text(4), row.Text(5),
-                                    row.Text(6), row.Text(7), row.Text(8), standard.Text(0)}));
+      if (standard.Text(0) != row.Text(9)) wanted.emplace_back(KeyUnder(standard.Text(0), row));
     }
   }
-  return lines;
+  ASSIGN_OR_RETURN(const Rows others,
+                   database.QueryIn(kSelectSeries + std::string(" WHERE key"), wanted));
+  std::map<std::string, std::map<std::string_view, const Row*>> by_output;
+  for (const Rows* const rows : {&series, &others}) {
+    for (const Row& row : *rows) by_output[KeyUnder("", row)].try_emplace(row.Text(0), &row);
+  }
+  std::vector<std::vector<const Row*>> families;
+  std::vector<std::vector<std::string>> lines;
+  for (const auto& [output, members] : by_output) {
+    families.emplace_back();
+    lines.emplace_back();
+    for (const auto& [key, row] : members) {
+      families.back().push_back(row);
+      lines.back().emplace_back(key);
+    }
+  }
+  return PointReader(database, whole).Read(lines, [&](size_t at, std::vector<Points> points) {
+    std::vector<OwnSeries> family;
+    for (const Row* const row : families[at])
+      family.push_back({row->Text(0), row->Integer(kAccepted), std::move(points[family.size()])});
+    for (size_t i = 0; i < family.size(); ++i) take(*families[at][i], LineageOf(family, i));
+  });
 }
 
 v1::Drift WithoutEvidence(v1::Drift drift) {
@@ -115,18 +140,17 @@ StatusOr<v1::Series> GetSeries(Database& database, const v1::GetSeriesRequest& r
                                                    {ColumnText(request.series_id())}));
   if (rows.empty())
     return Error(StatusCode::kNotFound, "no series has the id \"{}\"", request.series_id());
-  ASSIGN_OR_RETURN(const auto lines, LinesOf(database, rows));
-  Points points;
-  RETURN_IF_ERROR(PointReader(database, true).Read(lines, [&](size_t /*at*/, Points read) {
-    points = std::move(read);
+  Lineage lineage;
+  RETURN_IF_ERROR(ForEachLineage(database, rows, true, [&](const Row& row, Lineage read) {
+    if (row.Text(0) == rows[0].Text(0)) lineage = std::move(read);
   }));
   v1::Series series;
   SetIdentity(rows[0], series);
-  if (auto drift = DriftOf(rows[0], points, min_ratio))
+  if (auto drift = DriftOf(rows[0], lineage, min_ratio))
     *series.mutable_drift() = WithoutEvidence(*std::move(drift));
-  RETURN_IF_ERROR(
-      MarkAcceptances(database, series.series_id(), rows[0].Integer(kAccepted), points));
-  RETURN_IF_ERROR(ShowPoints(database, std::move(points), series));
+  RETURN_IF_ERROR(MarkAcceptances(database, {series.series_id(), lineage.accepted_in},
+                                  lineage.accepted, lineage.points));
+  RETURN_IF_ERROR(ShowPoints(database, std::move(lineage.points), series));
   return series;
 }
 
@@ -169,18 +193,19 @@ StatusOr<std::vector<DriftCount>> CountDrifts(Database& database) {
 }
 
 StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
-                                        const KeyRange& range, double min_ratio) {
+                                        KeyRange& range, double min_ratio) {
   const Conditions conditions =
       Matching(database, filter)
           .And("key > ? AND key < ? AND revision > analysed", {range.after, range.before});
   ASSIGN_OR_RETURN(const Rows rows,
                    conditions.Select(database, kSelectSeries, "ORDER BY key", kAnalysisBatch));
   std::vector<Analysis> analyses;
-  ASSIGN_OR_RETURN(const auto lines, LinesOf(database, rows));
-  RETURN_IF_ERROR(PointReader(database).Read(lines, [&](size_t at, const Points& points) {
-    const Row& row = rows[at];
-    analyses.push_back({row.Text(0), row.Integer(kRevision), DriftOf(row, points, min_ratio)});
-  }));
+  RETURN_IF_ERROR(
+      ForEachLineage(database, rows, false, [&](const Row& row, const Lineage& lineage) {
+        analyses.push_back({row.Text(0), row.Integer(kRevision), DriftOf(row, lineage, min_ratio)});
+      }));
+  std::ranges::sort(analyses, {}, &Analysis::series);
+  if (!rows.empty()) range.after = rows.back().Text(0);
   return analyses;
 }
 
@@ -202,7 +227,7 @@ Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses) {
             "standard, revision, analysed, drift, drift_ratio)",
             std::move(rows),
             "ON CONFLICT (key) DO UPDATE SET analysed = excluded.analysed, drift = excluded.drift, "
-            "drift_ratio = excluded.drift_ratio WHERE series.analysed < excluded.analysed "
+            "drift_ratio = excluded.drift_ratio WHERE series.analysed <= excluded.analysed "
             "RETURNING key, revision"));
     Values deleted;
     for (const Row& row : saved) {

@@ -62,9 +62,10 @@ struct KeyRange {
   std::string before;
 };
 
-// Analyses the first few changed series that match and whose ids are in the range, in their order.
+// Analyses the first few changed series that match and whose ids are in the range, and moves its
+// start past them. Their outputs' series under other standards come too, all in the order of ids.
 StatusOr<std::vector<Analysis>> Analyse(Database& database, const v1::SeriesFilter& filter,
-                                        const KeyRange& range, double min_ratio);
+                                        KeyRange& range, double min_ratio);
 Status SaveAnalyses(Database& database, const std::vector<Analysis>& analyses);
 
 // Has the series that meet an SQL condition analysed again. It holds few locks, and waits for none.

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <string>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "server/core/check/error_detail.h"
 #include "server/service/access/principal.h"
 #include "server/service/database/confined.h"
 #include "server/service/history/history.h"
+#include "server/service/history/request_sizes.h"
 
 namespace precision {
 
@@ -26,13 +29,15 @@ class CallerHistory {
   }
   Status RefreshDrifts(const v1::SeriesFilter& filter,
                        absl::Time deadline = absl::InfiniteFuture()) const {
+    RETURN_IF_ERROR(CheckSizes(filter));
     return history_.RefreshDrifts(filter, deadline);
   }
   // One comparison runs at a time, and the others wait with no connection or memory.
   StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
   StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const;
   StatusOr<v1::UndoAcceptResponse> UndoAccept(const v1::UndoAcceptRequest& request) const;
-  Status ExpectFailures(const v1::ExpectFailuresRequest& request) const;
+  StatusOr<v1::ExpectFailuresResponse> ExpectFailures(
+      const v1::ExpectFailuresRequest& request) const;
   Status KeepTensors(const v1::KeptTensors& kept) const;
   StatusOr<std::string> ProjectOf(const std::string& report_id) const;
 
@@ -45,15 +50,28 @@ class CallerHistory {
                             : WithReason(v1::ErrorDetail::REASON_TOKEN_REFUSED,
                                          absl::PermissionDeniedError("the role is lacking"));
   }
+  template <typename Argument>
+  static Status CheckArgument(const Argument& argument) {
+    if constexpr (std::is_base_of_v<google::protobuf::Message, Argument>)
+      return CheckSizes(argument);
+    return OkStatus();
+  }
   template <typename Function, typename... Args>
   auto Select(Function function, const Args&... args) const
       -> std::invoke_result_t<Function, Database&, const Args&...> {
+    Status sizes;
+    (sizes.Update(CheckArgument(args)), ...);
+    RETURN_IF_ERROR(sizes);
     return history_.readers_.Call([&](Database& whole) {
       ConfinedDatabase database(whole, who_);
       return function(database, args...);
     });
   }
   Status Write(absl::FunctionRef<Status(Database&)> work) const;
+  // It sets the response's earlier_count.
+  StatusOr<std::vector<v1::Drift>> DriftsToAccept(const v1::AcceptDriftsRequest& request,
+                                                  v1::AcceptDriftsResponse& response) const;
+  Status Accept(std::vector<v1::Drift> drifts, const std::string& id) const;
 
   History& history_;
   Principal who_;

@@ -3,8 +3,10 @@
 #include <absl/time/clock.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <future>
 #include <utility>
 
@@ -40,27 +42,45 @@ StatusOr<Descriptor> LockFile(const std::string& path) {
       path);
 }
 
+// Without a state directory it lies among the user's own state, apart for each database.
+StatusOr<std::string> JournalFolder(const HistoryOptions& options, const std::string& state_dir) {
+  if (!state_dir.empty()) return state_dir + "/journal";
+  ASSIGN_OR_RETURN(const std::string key, KeyOfPostgres(options.database));
+  const auto variable = [](const char* name) {
+    return std::string(absl::NullSafeStringView(std::getenv(name)));
+  };
+  const std::string own = variable("XDG_STATE_HOME");
+  const std::string states = own.empty() ? variable("HOME") + "/.local/state" : own;
+  const std::string folder = states + "/precision/journal-" + key;
+  if (options.max_journal_bytes == 0) return folder;
+  Status usable = own.empty() && variable("HOME").empty() ? Invalid("HOME is not set")
+                                                          : Within(folder, CreateFolders(folder));
+  if (usable.ok() && access(folder.c_str(), W_OK) != 0) usable = Within(folder, FileError(errno));
+  if (usable.ok()) return folder;
+  return Invalid("reports need a journal for the database's outages, so give a --state-dir: {}",
+                 Message(usable));
+}
+
 }  // namespace
 
-History::History(HistoryOptions options, const std::string& state_dir, Descriptor lock,
-                 const Log& log)
+History::History(HistoryOptions options, const std::string& state_dir, const std::string& journal,
+                 Descriptor lock, const Log& log)
     : options_(std::move(options)),
       sqlite_path_(state_dir + "/history.sqlite"),
       lock_(std::move(lock)),
       log_(log),
+      journal_(journal, options_.max_journal_bytes),
       writer_([this] { return Connect(StoreTimeout(options_)); }, StoreTimeout(options_)),
-      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout) {
-  if (!state_dir.empty()) journal_.emplace(state_dir + "/journal", options_.max_journal_bytes);
-}
+      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout) {}
 
 History::Stored History::Store(const v1::CheckReport& whole, const v1::CheckReport& kept) {
   Record record(whole);
   record.body = kept.SerializeAsString();
   const StatusOr<bool> fresh = writer_.Write(std::move(record));
   if (fresh.ok()) return {v1::CheckReport::STORAGE_STORED, !*fresh};
-  if (!journal_ || absl::IsDataLoss(fresh.status()))
+  if (absl::IsDataLoss(fresh.status()))
     return {v1::CheckReport::STORAGE_NOT_STORED, false, fresh.status()};
-  const Status added = journal_->Add(whole, kept.SerializeAsString());
+  const Status added = journal_.Add(whole, kept.SerializeAsString());
   return {added.ok() ? v1::CheckReport::STORAGE_JOURNALED : v1::CheckReport::STORAGE_NOT_STORED,
           false, added.ok() ? fresh.status() : Within(Message(fresh.status()), added)};
 }
@@ -76,7 +96,9 @@ StatusOr<std::unique_ptr<History>> History::Open(const HistoryOptions& options,
   if (sqlite) {
     ASSIGN_OR_RETURN(lock, LockFile(state_dir + "/history.lock"));
   }
-  std::unique_ptr<History> history(new History(options, state_dir, std::move(lock), log));
+  ASSIGN_OR_RETURN(const std::string journal, JournalFolder(options, state_dir));
+  if (state_dir.empty()) log.Info("reports wait here during an outage", {{"journal", journal}});
+  std::unique_ptr<History> history(new History(options, state_dir, journal, std::move(lock), log));
   const auto reach = [&] {
     return history->writer_.Run([](Database& /*database*/) { return OkStatus(); });
   };
@@ -132,12 +154,12 @@ void History::BuildIndexes() {
 Status History::RefreshDrifts(const v1::SeriesFilter& filter, absl::Time deadline) {
   const auto refresh = [&](KeyRange left) -> Status {
     while (absl::Now() < deadline) {
-      ASSIGN_OR_RETURN(const std::vector<Analysis> analyses,
-                       readers_.Call(Analyse, filter, left, options_.drift_min_ratio));
+      ASSIGN_OR_RETURN(const std::vector<Analysis> analyses, readers_.Call([&](Database& database) {
+        return Analyse(database, filter, left, options_.drift_min_ratio);
+      }));
       if (analyses.empty()) break;
       RETURN_IF_ERROR(
           writer_.Run([&](Database& database) { return SaveAnalyses(database, analyses); }));
-      left.after = analyses.back().series;
     }
     return OkStatus();
   };
@@ -173,8 +195,7 @@ Status History::DeleteExpired() {
 }
 
 void History::Maintain() {
-  Status status =
-      journal_ ? journal_->Replay(writer_, absl::Now() + kMaintenanceBudget) : OkStatus();
+  Status status = journal_.Replay(writer_, absl::Now() + kMaintenanceBudget);
   if (status.ok()) status = DeleteExpired();
   if (status.ok() && migrated_) {
     status = RefreshDrifts({}, absl::Now() + kMaintenanceBudget);

@@ -44,12 +44,10 @@ class History {
   // Stores `kept`, with the figures of `whole`, or else puts it in the journal.
   Stored Store(const v1::CheckReport& whole, const v1::CheckReport& kept);
   // Stores all that the journal holds.
-  Status CatchUp() {
-    return journal_ ? journal_->Replay(writer_, absl::InfiniteFuture()) : OkStatus();
-  }
+  Status CatchUp() { return journal_.Replay(writer_, absl::InfiniteFuture()); }
 
-  int64_t journal_bytes() const { return journal_ ? journal_->bytes() : 0; }
-  int64_t dropped_reports() const { return journal_ ? journal_->dropped() : 0; }
+  int64_t journal_bytes() const { return journal_.bytes(); }
+  int64_t dropped_reports() const { return journal_.dropped(); }
   // Whether the database, which was down at the start, has since refused this server.
   bool misconfigured() const { return misconfigured_; }
 
@@ -67,7 +65,8 @@ class History {
  private:
   friend class CallerHistory;
 
-  History(HistoryOptions options, const std::string& state_dir, Descriptor lock, const Log& log);
+  History(HistoryOptions options, const std::string& state_dir, const std::string& journal,
+          Descriptor lock, const Log& log);
 
   StatusOr<DatabasePtr> Dial(std::chrono::milliseconds timeout) const;
   // The same, with the schema up to date.
@@ -87,7 +86,7 @@ class History {
   Mutex migrating_;
   absl::Time next_migration_ ABSL_GUARDED_BY(migrating_) = absl::InfinitePast();
   Status migration_ ABSL_GUARDED_BY(migrating_);
-  std::optional<Journal> journal_;
+  Journal journal_;
   Writer writer_;
   Connections readers_;
   Mutex comparing_;

@@ -11,6 +11,7 @@
 #include "server/core/base/text.h"
 #include "server/service/drift/series.h"
 #include "server/service/history/file_endings.h"
+#include "server/service/records/expectations.h"
 
 namespace precision {
 namespace {
@@ -100,8 +101,23 @@ CREATE INDEX reports_by_case ON reports
   (substr(build, 1, 100), substr(op, 1, 100), substr(case_name, 1, 300)) WHERE build <> ''
 )",
     // No table changes: see DropFileEndings.
-    ""};
+    "",
+    // A column without a default is NULL in the rows of earlier releases. `criteria` is
+    // Record::criteria. From here on `expected` holds report ids, each with the key of its run; a
+    // run is `mixed` unless it is known to have one build; and `answers` has the replies to writes
+    // that may be repeated.
+    R"(
+ALTER TABLE reports ADD COLUMN criteria TEXT;
+CREATE INDEX reports_by_request ON reports (request_id);
+ALTER TABLE runs ADD COLUMN mixed BIGINT NOT NULL DEFAULT 1;
+ALTER TABLE points ADD COLUMN hidden DOUBLE PRECISION;
+ALTER TABLE expected ADD COLUMN run TEXT;
+CREATE INDEX expected_by_run ON expected (run);
+ALTER TABLE acceptances ADD COLUMN acceptance TEXT NOT NULL DEFAULT '';
+CREATE TABLE answers (key TEXT PRIMARY KEY, created BIGINT NOT NULL, answer $BLOB NOT NULL) $CLUSTERED
+)"};
 constexpr int64_t kFirstWithoutEndings = 5;
+constexpr int64_t kFirstExpectingReports = 6;
 
 // A serial column needs a right to its sequence, and an identity only those to its table.
 constexpr const char* kIdentity = R"(DO $$ DECLARE first BIGINT; BEGIN
@@ -126,7 +142,7 @@ Status CheckPrivileges(Database& database) {
       const Rows lacking,
       database.Query(
           "SELECT needed, name FROM unnest(ARRAY['reports', 'bodies', 'tallies', 'runs', 'builds', "
-          "'series', 'points', 'settings', 'kept', 'expected', 'acceptances']) AS name, "
+          "'series', 'points', 'settings', 'kept', 'expected', 'acceptances', 'answers']) AS name, "
           "unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) AS needed WHERE NOT "
           "has_table_privilege(name, needed) ORDER BY needed"));
   if (lacking.empty()) return OkStatus();
@@ -158,6 +174,7 @@ std::vector<std::string> StatementsAfter(int64_t version, const Database& databa
 
 Status Conclude(Database& database, int64_t old_version) {
   if (old_version < kFirstWithoutEndings) RETURN_IF_ERROR(DropFileEndings(database));
+  if (old_version < kFirstExpectingReports) RETURN_IF_ERROR(PinExpectedIds(database));
   // An older release may have seen drift where this one sees none.
   RETURN_IF_ERROR(Reanalyse(database, "drift_ratio IS NOT NULL"));
   std::vector<Values> versions;
@@ -241,12 +258,15 @@ StatusOr<bool> BuildMissingIndex(Database& database) {
     if (!statement.starts_with(kCreateIndex)) continue;
     const std::string rest = statement.substr(kCreateIndex.size());
     const std::string name = rest.substr(0, rest.find(' '));
+    // A statement that waits for a lock, such as VACUUM's, has no progress to show yet.
     ASSIGN_OR_RETURN(
         const Rows rows,
         database.Query("SELECT (SELECT count(*) FILTER (WHERE indisvalid) FROM pg_index "
                        "WHERE indexrelid = to_regclass(?)), count(to_regclass(?)), "
                        "(SELECT count(*) FROM pg_stat_progress_create_index WHERE "
-                       "datname = current_database())",
+                       "datname = current_database()) + (SELECT count(*) FROM pg_stat_activity "
+                       "WHERE datname = current_database() AND state = 'active' AND query ~ "
+                       "'^(CREATE|DROP) INDEX CONCURRENTLY')",
                        {name, name}));
     if (rows[0].Integer(0) > 0) continue;
     if (rows[0].Integer(2) > 0) return false;

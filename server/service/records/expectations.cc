@@ -1,31 +1,95 @@
 #include "server/service/records/expectations.h"
 
+#include <map>
 #include <set>
+#include <utility>
+#include <vector>
+
+#include "server/core/base/escape.h"
 
 namespace precision {
+namespace {
 
-Status ExpectFailures(Database& database, const v1::ExpectFailuresRequest& request, bool by_report,
-                      int64_t now) {
-  constexpr int kMostExpected = 1000;
-  if (request.request_ids_size() > kMostExpected)
-    return Invalid("there are over {} ids", kMostExpected);
+constexpr const char* kSelectReports =
+    "SELECT reports.request_id, project, report_id, reports.created, verdict, run_id, branch FROM "
+    "reports";
+enum Column { kRequestId, kProject, kReportId, kCreated, kVerdict, kRunId, kBranch };
+
+// The request ids that the reports of several projects have.
+std::set<std::string> AmbiguousIds(const Rows& reports) {
+  std::map<std::string_view, std::string_view> projects;
+  std::set<std::string> ambiguous;
+  for (const Row& row : reports) {
+    if (projects.try_emplace(row.Text(kRequestId), row.Text(kProject)).first->second !=
+        row.Text(kProject))
+      ambiguous.insert(row.Text(kRequestId));
+  }
+  return ambiguous;
+}
+
+// Counts those that did not pass.
+StatusOr<int64_t> Mark(Database& database, const Rows& reports) {
+  // In the order of their keys, so that replicas take their locks in the same order.
+  std::map<std::string, Values> marks;
+  for (const Row& row : reports) {
+    if (row.Integer(kVerdict) == v1::VERDICT_PASS) continue;
+    marks[row.Text(kReportId)] = {row.Text(kReportId), row.Integer(kCreated),
+                                  KeyOf({row.Text(kRunId), row.Text(kProject), row.Text(kBranch)})};
+  }
+  std::vector<Values> rows;
+  rows.reserve(marks.size());
+  for (auto& [id, row] : marks) rows.push_back(std::move(row));
+  RETURN_IF_ERROR(database
+                      .InsertMany("INSERT INTO expected", std::move(rows),
+                                  "ON CONFLICT (request_id) DO UPDATE SET created = "
+                                  "excluded.created, run = excluded.run")
+                      .status());
+  return std::ssize(marks);
+}
+
+}  // namespace
+
+StatusOr<v1::ExpectFailuresResponse> ExpectFailures(Database& database,
+                                                    const v1::ExpectFailuresRequest& request) {
   Values ids;
   for (const std::string& id :
        std::set(request.request_ids().begin(), request.request_ids().end())) {
     if (id.empty()) return Invalid("a request id is empty");
     ids.emplace_back(ColumnText(id));
   }
-  if (by_report) {
-    ASSIGN_OR_RETURN(
-        const Rows own,
-        database.QueryIn("SELECT report_id FROM reports WHERE verdict <> 1 AND request_id", ids));
-    ids.clear();
-    for (const Row& row : own) ids.emplace_back(row.Text(0));
+  const bool named = request.has_project();
+  ASSIGN_OR_RETURN(
+      const Rows reports,
+      database.QueryIn(
+          fmt::format("{} WHERE {}request_id", kSelectReports, named ? "project = ? AND " : ""),
+          ids, "", named ? Values{ColumnText(request.project())} : Values()));
+  if (const std::set<std::string> ambiguous = AmbiguousIds(reports); !ambiguous.empty()) {
+    return Invalid(
+        "the request id \"{}\" is ambiguous, as several projects have it; name the project",
+        Abbreviate(*ambiguous.begin(), 100));
   }
-  std::vector<Values> rows;
-  for (const Value& id : ids) rows.push_back({id, now});
-  return database.InsertMany("INSERT INTO expected", std::move(rows), "ON CONFLICT DO NOTHING")
-      .status();
+  ASSIGN_OR_RETURN(const int64_t count, Mark(database, reports));
+  v1::ExpectFailuresResponse response;
+  response.set_report_count(count);
+  return response;
+}
+
+Status PinExpectedIds(Database& database) {
+  const auto marked_by = [&](const char* condition) {
+    return database.Query(fmt::format("{} JOIN expected ON {} WHERE verdict <> 1 AND run IS NULL",
+                                      kSelectReports, condition));
+  };
+  // A token with projects has always marked reports.
+  ASSIGN_OR_RETURN(const Rows own, marked_by("expected.request_id = report_id"));
+  RETURN_IF_ERROR(Mark(database, own).status());
+  ASSIGN_OR_RETURN(
+      Rows shared,
+      marked_by(
+          "expected.request_id = reports.request_id AND expected.created >= reports.created"));
+  const std::set<std::string> ambiguous = AmbiguousIds(shared);
+  std::erase_if(shared, [&](const Row& row) { return ambiguous.contains(row.Text(kRequestId)); });
+  RETURN_IF_ERROR(Mark(database, shared).status());
+  return database.Execute("DELETE FROM expected WHERE run IS NULL");
 }
 
 }  // namespace precision

@@ -23,10 +23,12 @@ struct Counts {
   const Record* first = nullptr;
   const Record* last = nullptr;
   std::array<int64_t, 3> verdicts = {};
+  bool mixed = false;  // Whether they have several builds.
 
   void Add(const Record& record) {
     if (first == nullptr) first = &record;
     last = &record;
+    mixed = mixed || record.build != first->build;
     ++verdicts.at(record.verdict - v1::VERDICT_PASS);
   }
 };
@@ -50,12 +52,12 @@ StatusOr<std::map<std::string, int64_t>> InsertReports(Database& database,
   for (const Record* const r : records) {
     rows.push_back({r->report_id, r->created, int64_t{r->verdict}, r->project, r->branch, r->op,
                     r->device, r->case_name, r->build, r->run_id, r->request_id,
-                    r->tolerance_used ? Value(*r->tolerance_used) : Value()});
+                    r->tolerance_used ? Value(*r->tolerance_used) : Value(), r->criteria});
   }
   ASSIGN_OR_RETURN(
       const Rows inserted,
       database.InsertMany("INSERT INTO reports (report_id, created, verdict, project, branch, op, "
-                          "device, case_name, build, run_id, request_id, tolerance_used)",
+                          "device, case_name, build, run_id, request_id, tolerance_used, criteria)",
                           std::move(rows),
                           "ON CONFLICT (report_id) DO NOTHING RETURNING report_id, id"));
   std::map<std::string, int64_t> ids;
@@ -103,10 +105,11 @@ Status AddToRuns(Database& database, const std::vector<Stored>& stored) {
     const Record& r = *counts.first;
     rows.push_back({KeyOf({r.run_id, r.project, r.branch}), r.run_id, r.project, r.branch, r.build,
                     r.created, counts.last->created, counts.verdicts[0], counts.verdicts[1],
-                    counts.verdicts[2]});
+                    counts.verdicts[2], int64_t{counts.mixed}});
   }
   static const std::string kTail =
-      OnConflict("runs", "key", {"passes", "failures", "errors"}, {"ended"});
+      OnConflict("runs", "key", {"passes", "failures", "errors"}, {"ended"}) +
+      ", mixed = CASE WHEN runs.build = excluded.build THEN runs.mixed | excluded.mixed ELSE 1 END";
   return database.InsertMany("INSERT INTO runs", std::move(rows), kTail).status();
 }
 
@@ -141,6 +144,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     int64_t runs = 0;
     int64_t failures = 0;
     int64_t rounded = 0;
+    double hidden = 0;
     LogSum used;
     LogSum rmse;
     LogSum largest;
@@ -163,6 +167,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
       ++point.runs;
       point.failures += m.failed ? 1 : 0;
       point.rounded += m.rounded ? 1 : 0;
+      point.hidden = m.hidden;
       point.used.Add(m.tolerance_used);
       point.rmse.Add(m.rmse);
       point.largest.Add(m.max_abs_error);
@@ -184,13 +189,13 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     rows.push_back({key[0], key[1], key[2], p.runs, p.failures, p.used.count, p.used.zeros,
                     p.used.logs, p.rmse.count, p.rmse.zeros, p.rmse.logs, p.latest->created,
                     p.latest->report_id, p.largest.count, p.largest.zeros, p.largest.logs,
-                    p.rounded});
+                    p.rounded, p.hidden});
   }
   static const std::string kTail =
       OnConflict("points", "series, build, criteria",
                  {"runs", "failures", "used_count", "used_zeros", "used_logs", "rmse_count",
                   "rmse_zeros", "rmse_logs", "max_count", "max_zeros", "max_logs", "rounded"},
-                 {"updated", "report_id"});
+                 {"updated", "report_id", "hidden"});
   return database.InsertMany("INSERT INTO points", std::move(rows), kTail).status();
 }
 

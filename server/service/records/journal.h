@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,14 +14,15 @@
 
 namespace precision {
 
-// A report is one file, which appears whole or not at all. Storing one twice changes nothing, so
-// replicas share the folder without locks. Safe from any thread.
+// The reports that come while one file is being synced share the next. A file appears whole or not
+// at all. Storing a report twice changes nothing, so replicas share the folder without locks. Safe
+// from any thread.
 class Journal {
  public:
   Journal(std::filesystem::path folder, int64_t max_bytes)
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
-  // `body` is what is kept of `whole`.
+  // Returns once the report would survive a power cut. `body` is what is kept of `whole`.
   Status Add(const v1::CheckReport& whole, const std::string& body);
 
   // Stores the reports, oldest first, until the deadline. Stops at the first outage.
@@ -31,6 +34,13 @@ class Journal {
   int64_t dropped() const { return dropped_; }
 
  private:
+  struct Group {
+    std::string name;  // Its first report's time and id.
+    std::string content;
+    std::optional<Status> written;
+  };
+
+  Status Write(const Group& group) const;
   std::vector<std::filesystem::path> Measure();
 
   const std::filesystem::path folder_;
@@ -38,6 +48,10 @@ class Journal {
   std::atomic<int64_t> bytes_ = 0;
   std::atomic<int64_t> dropped_ = 0;
   Mutex replaying_;
+  Mutex mutex_;
+  Condition written_;
+  std::shared_ptr<Group> next_ ABSL_GUARDED_BY(mutex_) = std::make_shared<Group>();
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace precision

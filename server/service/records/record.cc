@@ -1,11 +1,13 @@
 #include "server/service/records/record.h"
 
+#include <fmt/ranges.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "server/core/base/escape.h"
 #include "server/core/check/report_size.h"
@@ -28,12 +30,14 @@ void AppendStably(const google::protobuf::MessageLite& message, std::string& out
   message.SerializeWithCachedSizes(&stream);
 }
 
-std::string CriteriaKey(const v1::Criteria& criteria) {
+std::string KeyOfCriteria(const v1::Criteria& criteria) {
   std::string params;
   for (const auto& [name, value] :
        std::map<std::string, double>(criteria.params().begin(), criteria.params().end())) {
-    // A switch that is off says nothing, and a later release may add more of them.
-    if (value != 0 && !EffectOf(criteria.standard(), name).later_guard)
+    // A switch that is off says nothing, and a later release may add more of them. An optional
+    // limit of 0 is still a limit.
+    const Effect effect = EffectOf(criteria.standard(), name);
+    if ((value != 0 || effect.unset == Effect::Unset::kLenient) && !effect.later_guard)
       params += fmt::format("{}={};", name, value);
   }
   return KeyOf({criteria.op_type(), criteria.judge_as(), params}).substr(0, 16);
@@ -95,6 +99,28 @@ std::string RetryId(const v1::CheckReport& report) {
   return KeyOf({report.request_id(), report.error(), outcome});
 }
 
+bool IsUncompared(const v1::PrecisionResult& result) {
+  return std::ranges::any_of(result.findings(), [](const v1::Finding& finding) {
+    return finding.outcome() == v1::Finding::OUTCOME_VIOLATED &&
+           (finding.rule() == "shape" || finding.rule() == "missing");
+  });
+}
+
+std::string CriteriaKey(const v1::CheckReport& report) {
+  if (report.subject().found_by_search()) return std::string(kSearched);
+  if (report.verdict() == v1::VERDICT_ERROR || std::ranges::any_of(report.results(), IsUncompared))
+    return std::string(kAnyCriteria);
+  std::set<std::string> outputs;
+  for (const v1::PrecisionResult& result : report.results()) {
+    if (!result.has_criteria()) continue;
+    outputs.insert(
+        fmt::format("{}:{}:{}:{}", result.criteria().standard(), KeyOfCriteria(result.criteria()),
+                    report.subject().case_name().empty() ? ShapeText(ToDims(result.shape())) : "",
+                    result.output()));
+  }
+  return KeyOf({fmt::format("{}", fmt::join(outputs, "\n"))}).substr(0, 16);
+}
+
 std::string Headline(const v1::CheckReport& report) {
   if (const auto lines = SearchLines(report.subject()); !lines.empty()) return lines[0];
   if (report.results().empty() || !report.error().empty()) return report.error();
@@ -124,6 +150,7 @@ Record::Record(const v1::CheckReport& report)
       request_id(ColumnText(report.request_id())),
       message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
   if (report.ByteSizeLong() > kMaxReportBytes) outline = Outline(report);
+  if (!build.empty()) criteria = CriteriaKey(report);
   if (report.subject().has_build_order()) build_order = report.subject().build_order();
   for (const v1::PrecisionResult& result : report.results()) {
     const std::optional<double> used =
@@ -136,9 +163,10 @@ Record::Record(const v1::CheckReport& report)
                             .shape = ShapeText(ToDims(result.shape())),
                             .dtype = result.dtype(),
                             .standard = result.criteria().standard(),
-                            .criteria = CriteriaKey(result.criteria()),
+                            .criteria = KeyOfCriteria(result.criteria()),
                             .failed = result.verdict() != v1::VERDICT_PASS,
                             .rounded = RoundingsOf(result) <= 1,
+                            .hidden = HiddenShare(result.hidden_count(), result.element_count()),
                             .tolerance_used = used,
                             .rmse = IfNumber(result.actual().has_rmse(), result.actual().rmse()),
                             .max_abs_error = IfNumber(result.actual().has_max_abs_error(),

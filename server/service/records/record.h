@@ -36,8 +36,27 @@ std::string Outline(v1::CheckReport report);
 // How many roundings to its dtype the result's errors come to. At most 1 is never worse.
 double RoundingsOf(const v1::PrecisionResult& result);
 
+inline double HiddenShare(int64_t hidden, int64_t visible) {
+  return hidden > 0 ? static_cast<double>(hidden) / static_cast<double>(hidden + visible) : 0;
+}
+// Whether a mask has come, or has grown by more than the lengths of a batch do by chance.
+inline bool HidesMore(double share_before, double share_after) {
+  return share_after > share_before &&
+         (share_before == 0 || 2 * (1 - share_after) < 1 - share_before);
+}
+
 // An id that retries share: it depends on the request id, the subject and the outcome alone.
 std::string RetryId(const v1::CheckReport& report);
+
+// Whether its tensors could not be compared, for a wrong shape or for want of an actual.
+bool IsUncompared(const v1::PrecisionResult& result);
+
+// Equal for two runs of a case that judged the same outputs in the same way, whatever their shapes.
+// Without a case's name, shapes are all that tell two cases apart, and so they count. It is
+// kAnyCriteria if the check could not compare its tensors, and kSearched for a search's finding.
+std::string CriteriaKey(const v1::CheckReport& report);
+inline constexpr std::string_view kAnyCriteria = "any";
+inline constexpr std::string_view kSearched = "searched";
 
 // The error, or the summary of the output that fared worst.
 std::string Headline(const v1::CheckReport& report);
@@ -53,6 +72,7 @@ struct Record {
     std::string criteria;  // A hash.
     bool failed = false;
     bool rounded = false;  // Its error is at most one rounding.
+    double hidden = 0;     // The share of its elements.
     std::optional<double> tolerance_used;
     std::optional<double> rmse;
     std::optional<double> max_abs_error;
@@ -74,6 +94,7 @@ struct Record {
   std::string run_id;
   std::string request_id;
   std::string message;
+  std::string criteria;  // CriteriaKey, if it has a build.
   std::optional<int64_t> build_order;
   std::optional<double> tolerance_used;
   std::vector<Measurement> measurements;

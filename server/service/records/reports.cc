@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "server/core/base/numbers.h"
+#include "server/service/records/expectations.h"
 
 namespace precision {
 namespace {
@@ -11,6 +12,12 @@ namespace {
 constexpr uint32_t kMaxPageSize = 1000;
 constexpr int64_t kMaxPageBytes = 3 << 20;
 constexpr int64_t kMaxGroups = 500;
+constexpr int64_t kMaxBuildsOfRun = 20;
+constexpr size_t kReportIdDigits = 32;
+
+std::string ExpectedColumn(const std::string& table) {
+  return fmt::format("CASE WHEN {} THEN 1 ELSE 0 END", IsExpected(table));
+}
 
 // The bodies are joined only to the rows that made the page.
 StatusOr<Rows> SelectSummaries(Database& database, const Conditions& conditions,
@@ -19,10 +26,10 @@ StatusOr<Rows> SelectSummaries(Database& database, const Conditions& conditions,
   values.emplace_back(limit);
   return database.Query(fmt::format("SELECT id, size, report_id, created, verdict, project, "
                                     "branch, op, device, case_name, build, "
-                                    "run_id, message, tolerance_used FROM (SELECT * FROM "
+                                    "run_id, message, tolerance_used, {2} FROM (SELECT * FROM "
                                     "reports{0} ORDER BY {1} LIMIT ?) AS page "
                                     "JOIN bodies USING (id) ORDER BY {1}",
-                                    conditions.sql, order),
+                                    conditions.sql, order, ExpectedColumn("page")),
                         values);
 }
 
@@ -41,6 +48,7 @@ v1::ReportSummary ToSummary(const Row& row) {
   subject.set_run_id(row.Text(11));
   summary.set_message(row.Text(12));
   if (const auto used = row.Real(13)) summary.set_tolerance_used(*used);
+  summary.set_expected(row.Integer(14) != 0);
   return summary;
 }
 
@@ -65,14 +73,28 @@ Conditions OfRun(const std::string& run_id) {
   return Conditions().And("run_id <> ''").Equal("run_id", run_id);
 }
 
-StatusOr<Conditions> FromPageOn(const Database& database, const v1::ListReportsRequest& request) {
+StatusOr<std::vector<std::string>> BuildsOfRun(Database& database, Conditions of_run) {
+  ASSIGN_OR_RETURN(const Rows rows,
+                   of_run.And("build <> ''")
+                       .Select(database, "SELECT build FROM reports",
+                               "GROUP BY build ORDER BY min(id)", kMaxBuildsOfRun));
+  std::vector<std::string> builds;
+  for (const Row& row : rows) builds.push_back(row.Text(0));
+  return builds;
+}
+
+// The token is the id of the page's first report. Its row's number would tell a token that has some
+// projects how many reports the others have.
+StatusOr<Conditions> FromPageOn(Database& database, const v1::ListReportsRequest& request) {
   Conditions conditions = Matching(database, request.filter());
-  if (!request.page_token().empty()) {
-    const std::optional<int64_t> next = ParseInteger(request.page_token());
-    if (!next) return Invalid("the page token is malformed");
-    conditions.And("id <= ?", {*next});
-  }
-  return conditions;
+  const std::string& token = request.page_token();
+  if (token.empty()) return conditions;
+  ASSIGN_OR_RETURN(const Rows first, database.Query("SELECT id FROM reports WHERE report_id = ?",
+                                                    {ColumnText(token)}));
+  if (first.empty() && token.size() != kReportIdDigits)
+    return Invalid("the page token is malformed");
+  // If retention has deleted it, those before it have gone too.
+  return conditions.And("id <= ?", {first.empty() ? 0 : first[0].Integer(0)});
 }
 
 // One row more than the page holds, if there is one.
@@ -82,10 +104,12 @@ StatusOr<Rows> SelectPage(Database& database, const v1::ListReportsRequest& requ
                          PageSize(request.page_size(), kMaxPageSize) + 1);
 }
 
-Status ParseBody(const Row& row, v1::CheckReport& report) {
+Status ParseBody(const Row& row, bool expected, v1::CheckReport& report) {
   if (!report.ParseFromString(row.Text(0)))
     return absl::DataLossError("a stored report is damaged");
   report.set_storage(v1::CheckReport::STORAGE_STORED);
+  report.set_expected(expected);
+  if (expected) report.add_notes("its test expected this, so it fails no run and no comparison");
   return OkStatus();
 }
 
@@ -156,12 +180,14 @@ StatusOr<v1::KeptTensors> GetKeptTensors(Database& database, const v1::GetReport
 StatusOr<v1::CheckReport> GetReport(Database& database, const v1::GetReportRequest& request) {
   ASSIGN_OR_RETURN(
       const Rows rows,
-      database.Query("SELECT report FROM reports JOIN bodies USING (id) WHERE report_id = ?",
-                     {ColumnText(request.report_id())}));
+      database.Query(
+          fmt::format("SELECT report, {} FROM reports JOIN bodies USING (id) WHERE report_id = ?",
+                      ExpectedColumn("reports")),
+          {ColumnText(request.report_id())}));
   if (rows.empty())
     return Error(StatusCode::kNotFound, "no report has the id \"{}\"", request.report_id());
   v1::CheckReport report;
-  RETURN_IF_ERROR(ParseBody(rows[0], report));
+  RETURN_IF_ERROR(ParseBody(rows[0], rows[0].Integer(1) != 0, report));
   return report;
 }
 
@@ -174,12 +200,13 @@ StatusOr<v1::ListReportsResponse> ListReports(Database& database,
     bytes += row.Integer(1);
     if (page.reports_size() == PageSize(request.page_size(), kMaxPageSize) ||
         (bytes > kMaxPageBytes && !page.reports().empty())) {
-      page.set_next_page_token(std::to_string(row.Integer(0)));
+      page.set_next_page_token(row.Text(2));
       break;
     }
     ASSIGN_OR_RETURN(const Rows body,
                      database.Query("SELECT report FROM bodies WHERE id = ?", {row.Integer(0)}));
-    if (!body.empty()) RETURN_IF_ERROR(ParseBody(body[0], *page.add_reports()));
+    if (!body.empty())
+      RETURN_IF_ERROR(ParseBody(body[0], row.Integer(14) != 0, *page.add_reports()));
   }
   return page;
 }
@@ -188,7 +215,7 @@ StatusOr<SummaryPage> ListSummaries(Database& database, const v1::ListReportsReq
   ASSIGN_OR_RETURN(Rows rows, SelectPage(database, request));
   SummaryPage page;
   if (std::ssize(rows) > PageSize(request.page_size(), kMaxPageSize)) {
-    page.next_page_token = std::to_string(rows.back().Integer(0));
+    page.next_page_token = rows.back().Text(2);
     rows.pop_back();
   }
   std::ranges::transform(rows, std::back_inserter(page.summaries), ToSummary);
@@ -228,12 +255,19 @@ StatusOr<v1::Run> GetWholeRun(Database& database, const v1::GetRunRequest& reque
     start = std::min(start, row.Integer(5));
     end = std::max(end, row.Integer(6));
   }
-  run.set_verdict(total.failures() + total.errors() == 0 ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
+  ASSIGN_OR_RETURN(
+      const Rows expected,
+      Conditions(of_run).And(IsExpected()).Select(database, "SELECT count(*) FROM reports", "", 1));
+  total.set_expected(expected[0].Integer(0));
+  run.set_verdict(VerdictOfRun(total));
+  ASSIGN_OR_RETURN(const std::vector<std::string> builds, BuildsOfRun(database, of_run));
+  run.mutable_builds()->Add(builds.begin(), builds.end());
   *run.mutable_start_time() = TimeUtil::MicrosecondsToTimestamp(start);
   *run.mutable_end_time() = TimeUtil::MicrosecondsToTimestamp(end);
   ASSIGN_OR_RETURN(
       const Rows failures,
-      SelectSummaries(database, Conditions(of_run).And("verdict <> 1"), "id DESC", 100));
+      SelectSummaries(database, Conditions(of_run).And("verdict <> 1 AND NOT " + IsExpected()),
+                      "id DESC", 100));
   for (const Row& row : failures) *run.add_failures() = ToSummary(row);
   ASSIGN_OR_RETURN(
       const Rows nearest,
@@ -303,18 +337,27 @@ StatusOr<RunPage> RecentRuns(Database& database, const v1::ReportFilter& filter,
     if (!started || parts.size() != 2) return Invalid("the page token is malformed");
     conditions.And("(started, key) <= (?, ?)", {*started, ColumnText(parts[1])});
   }
-  ASSIGN_OR_RETURN(Rows rows, conditions.Select(database,
-                                                "SELECT run_id, project, branch, build, started, "
-                                                "passes, failures, errors, key FROM runs",
-                                                "ORDER BY started DESC, key DESC", size + 1));
+  ASSIGN_OR_RETURN(Rows rows,
+                   conditions.Select(database,
+                                     "SELECT run_id, project, branch, build, started, "
+                                     "passes, failures, errors, key, mixed, (SELECT count(*) FROM "
+                                     "expected WHERE expected.run = runs.key) FROM runs",
+                                     "ORDER BY started DESC, key DESC", size + 1));
   RunPage page;
   if (std::ssize(rows) > size) {
     page.next_page_token = fmt::format("{}-{}", rows.back().Integer(4), rows.back().Text(8));
     rows.pop_back();
   }
   for (const Row& row : rows) {
-    page.runs.push_back(
-        {row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Integer(4), ToTally(row, 5)});
+    RunLine& run = page.runs.emplace_back(RunLine{
+        row.Text(0), row.Text(1), row.Text(2), {row.Text(3)}, row.Integer(4), ToTally(row, 5)});
+    run.tally.set_expected(row.Integer(10));
+    if (row.Integer(9) == 0) continue;
+    ASSIGN_OR_RETURN(
+        run.builds,
+        BuildsOfRun(
+            database,
+            OfRun(run.run_id).And("project = ? AND branch = ?", {run.project, run.branch})));
   }
   return page;
 }

@@ -20,6 +20,10 @@ StatusOr<v1::Run> GetRun(Database& database, const v1::GetRunRequest& request);
 // The same with the groups that are too many for a reply.
 StatusOr<v1::Run> GetWholeRun(Database& database, const v1::GetRunRequest& request);
 
+inline v1::Verdict VerdictOfRun(const v1::Tally& tally) {
+  return tally.failures() + tally.errors() > tally.expected() ? v1::VERDICT_FAIL : v1::VERDICT_PASS;
+}
+
 StatusOr<v1::KeptTensors> GetKeptTensors(Database& database, const v1::GetReportRequest& request);
 Status KeepTensors(Database& database, const v1::KeptTensors& kept);
 
@@ -57,7 +61,7 @@ struct RunLine {
   std::string run_id;
   std::string project;
   std::string branch;
-  std::string build;  // Of its first check.
+  std::vector<std::string> builds;  // As in Run.
   int64_t started = 0;
   v1::Tally tally;
 };

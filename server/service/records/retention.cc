@@ -29,10 +29,14 @@ Status Sweep::DeleteReports(Database& database) {
     ASSIGN_OR_RETURN(const Rows newest, database.Query("SELECT max(id) FROM reports"));
     last_report_ = newest[0].Integer(0);
     stage_ = Stage::kPoints;
-    return database.Execute("DELETE FROM expected WHERE created < ?", {cutoff_});
+    return OkStatus();
   }
   const Values range = {oldest[0].Integer(1), cutoff_};
   return database.Transaction([&]() -> Status {
+    RETURN_IF_ERROR(database.Execute(
+        "DELETE FROM expected WHERE request_id IN (SELECT report_id FROM reports WHERE id <= ? AND "
+        "created < ?)",
+        range));
     for (const char* const table : {"bodies", "kept"}) {
       RETURN_IF_ERROR(database.Execute(
           fmt::format(

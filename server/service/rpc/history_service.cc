@@ -110,9 +110,10 @@ class HistoryService final : public v1::HistoryService::Service {
   }
 
   grpc::Status ExpectFailures(Context* context, const v1::ExpectFailuresRequest* request,
-                              v1::ExpectFailuresResponse* /*response*/) override {
-    return Serve(context, "ExpectFailures", kSubmit,
-                 [&](Caller history) { return history.ExpectFailures(*request); });
+                              v1::ExpectFailuresResponse* response) override {
+    return Serve(context, "ExpectFailures", kSubmit, [&](Caller history) {
+      return Answer(history.ExpectFailures(*request), response);
+    });
   }
 
   grpc::Status KeepTensors(Context* context, const v1::KeptTensors* request,

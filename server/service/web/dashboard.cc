@@ -78,7 +78,7 @@ Page Show(const Site& site, const Route& listed, const Visitor& visitor, const Q
                  query);
   const Html why = Html::Text(Message(view.status()));
   if (absl::IsNotFound(view.status())) return Notice("Not found", why, query, 404);
-  if (!absl::IsInvalidArgument(view.status()))
+  if (!absl::IsInvalidArgument(view.status()) && !absl::IsResourceExhausted(view.status()))
     return Notice("The history is unavailable", why, query, 503);
   // The form stays, so that a slip can be mended.
   const char* const title = "This address cannot be shown";

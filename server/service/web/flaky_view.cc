@@ -19,7 +19,7 @@ StatusOr<v1::ListFlakyResponse> FlakyCases(const Visit& visit, const Query& quer
 }
 
 Html FlakyTable(const v1::ListFlakyResponse& page) {
-  HtmlTable table({"Last seen (UTC)", "Case", "Build", ">Failed runs", ">Flaky builds", "Reports"});
+  HtmlTable table({"Failed (UTC)", "Case", "Build", ">Failed runs", ">Flaky builds", "Reports"});
   for (const v1::Flaky& flaky : page.flaky()) {
     v1::Series of = flaky.series();
     of.clear_output();

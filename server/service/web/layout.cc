@@ -96,6 +96,14 @@ Html BuildLink(const std::string& project, const std::string& branch, const std:
               BuildName(build));
 }
 
+Html BuildNames(std::span<const std::string> builds) {
+  constexpr size_t kNamed = 3;
+  Html names;
+  for (const std::string& build : builds.first(std::min(builds.size(), kNamed)))
+    names.Add("{}{}", names.empty() ? "" : ", ", BuildName(build));
+  return names.Add("{}", builds.size() > kNamed ? " and more" : "");
+}
+
 Html Choice(const std::string& name, const std::string& chosen,
             const std::vector<std::pair<std::string, std::string>>& choices) {
   Html options;
@@ -134,6 +142,8 @@ Html Totals(const v1::Tally& tally, const Query& query, const Html& more) {
     items.Add("<div><dt>{}</dt><dd>{}</dd></div>", name,
               Link("reports", With(query, {{"verdict", verdict}}), std::to_string(count)));
   }
+  if (tally.expected() > 0)
+    items.Add("<div><dt>Of those, expected</dt><dd>{}</dd></div>", tally.expected());
   return Html(R"(<section class="card totals"><dl class="facts">{}{}</dl></section>)", items, more);
 }
 
@@ -146,12 +156,13 @@ Html RunsTable(const std::vector<RunLine>& runs) {
       return Link("reports", Exactly(With(scope, {{"run", run.run_id}, {"verdict", verdict}})),
                   std::to_string(reports));
     };
-    table.AddRow(
-        Time(run.started / 1'000'000),
-        Badge(run.tally.passes() == Total(run.tally) ? v1::VERDICT_PASS : v1::VERDICT_FAIL),
-        Link("run", With(scope, {{"id", run.run_id}}), run.run_id), run.project, run.branch,
-        BuildName(run.build), count("", Total(run.tally)), count("fail", run.tally.failures()),
-        count("error", run.tally.errors()));
+    Html verdict = Badge(VerdictOfRun(run.tally));
+    if (run.tally.expected() > 0)
+      verdict.Add(R"( <small class="below">{} expected</small>)", run.tally.expected());
+    table.AddRow(Time(run.started / 1'000'000), verdict,
+                 Link("run", With(scope, {{"id", run.run_id}}), run.run_id), run.project,
+                 run.branch, BuildNames(run.builds), count("", Total(run.tally)),
+                 count("fail", run.tally.failures()), count("error", run.tally.errors()));
   }
   Html html = table.Finish("None. Checks that share a --run-id appear here as one run.");
   if (!runs.empty()) html.Add("<small>A run is counted whole, whatever the filters.</small>");
@@ -175,7 +186,9 @@ Html SummariesTable(std::span<const v1::ReportSummary> summaries, std::string_vi
       {"Time (UTC)", "Verdict", "Check", "Branch", "Build", ">Tolerance used", "Summary"});
   for (const v1::ReportSummary& summary : summaries) {
     table.AddRow(
-        Time(summary.create_time().seconds()), Badge(summary.verdict()),
+        Time(summary.create_time().seconds()),
+        Badge(summary.verdict()) +=
+        summary.expected() ? Html(R"( <small class="below">expected</small>)") : Html(),
         Link("report", {{"id", summary.report_id()}}, OrUnnamed(SubjectLine(summary.subject()))),
         summary.subject().branch(), BuildName(summary.subject().build()),
         summary.has_tolerance_used() &&

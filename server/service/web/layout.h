@@ -37,6 +37,8 @@ std::string Capitalised(std::string name);
 // A commit's first digits, with the whole of it as the title.
 Html BuildName(const std::string& build);
 // The reports of one build of a branch.
+// The first few.
+Html BuildNames(std::span<const std::string> builds);
 Html BuildLink(const std::string& project, const std::string& branch, const std::string& build);
 // Each choice is a value and its label.
 Html Choice(const std::string& name, const std::string& chosen,

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "server/core/base/text.h"
 #include "server/core/report/pictures.h"
 #include "server/core/report/report_page.h"
 #include "server/service/goldens/caller_goldens.h"
@@ -101,17 +102,21 @@ StatusOr<View> RunView(const Visit& visit, const Query& query) {
             Link("reports", of_run, "All its reports"),
             Link("compare", {{"head", "run=" + run.run_id()}, {"project", scope.project()}},
                  "Compare it"),
-            Facts({{"Project", scope.project()}, {"Branch", scope.branch()}}));
+            Facts({{"Project", scope.project()},
+                   {"Branch", scope.branch()},
+                   {run.builds_size() > 1 ? "Builds" : "Build", Join(ToVector(run.builds()))}}));
   body += Totals(run.tally(), of_run);
   Html failures = SummariesTable(ToVector(run.failures()), "None.");
   if (const int64_t all = run.tally().failures() + run.tally().errors();
-      all > run.failures_size()) {
+      all - run.tally().expected() > run.failures_size()) {
     failures =
         Html("<p>These are the latest {} of {}.</p>{}", run.failures_size(),
              Link("reports", With(of_run, {{"verdict", "not-passed"}}), fmt::format("all {}", all)),
              failures);
   }
-  body += Card("Failures and errors", failures);
+  body += Card(run.tally().expected() > 0 ? "Failures and errors that were not expected"
+                                          : "Failures and errors",
+               failures);
   body += Card("Pass rate by op and device", OpByDeviceTable(ToVector(run.groups()), of_run));
   body += Card("Passes nearest their tolerance",
                SummariesTable(ToVector(run.nearest()), "None used any of it."));

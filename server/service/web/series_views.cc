@@ -43,7 +43,7 @@ Html MetricChart(const v1::Series& series, std::string_view metric) {
     const auto mark = [&](const std::string& label, const char* colour) {
       chart.marks.push_back({chart.points.size(), Abbreviate(label, 40), colour});
     };
-    if (point.criteria_changed() && used)
+    if ((point.criteria_changed() && used) || point.mask_widened())
       mark(point.criteria_change().empty() ? "criteria changed" : point.criteria_change(), "warn");
     if (point.accepted())
       mark(point.accepted_by().empty() ? "accepted" : "accepted by " + point.accepted_by(), "good");

@@ -11,6 +11,7 @@ from ..errors import InputError, Message, require_pass, warn_if_blind
 from ..report import Report
 from ..request.builder import Request
 from ..request.keywords import check, declared_as, in_keywords
+from ..request.tensors import valid_text
 from ..v1 import history_pb2 as history
 from ..v1 import precision_pb2 as api
 from . import engine, server
@@ -117,14 +118,22 @@ class Client:
         warn_if_blind(report)
         return report
 
-    def expect_failures(self, request_ids: Sequence[str]) -> None:
-        """Says that these checks were meant to fail, so that no gate counts them."""
+    def expect_failures(self, request_ids: Sequence[str], *, project: str | None = None) -> None:
+        """Says that these stored checks were meant to fail, so that no run or gate counts them.
+
+        Without `project`, an id that several projects have is an InputError.
+        """
         if self._connection is None:
             return
         for first in range(0, len(request_ids), _IDS_AT_ONCE):
             self._connection.call(
                 "HistoryService/ExpectFailures",
-                history.ExpectFailuresRequest(request_ids=request_ids[first:][:_IDS_AT_ONCE]),
+                history.ExpectFailuresRequest(
+                    request_ids=[
+                        valid_text(one) for one in request_ids[first : first + _IDS_AT_ONCE]
+                    ],
+                    project=None if project is None else valid_text(project),
+                ),
                 history.ExpectFailuresResponse,
                 time.monotonic() + self._timeout,
             )

@@ -40,7 +40,7 @@ class RunningTest(NamedTuple):
     trials: int | None
     seed: int | None
     on_pass: Callable[[Any], None]  # It gets the Coverage.
-    unpassed: Callable[[Client], list[str]]  # The ids of its checks that did not pass.
+    unpassed: Callable[[Client, str], list[str]]  # The ids of its failed checks in a project.
     stderr: int  # A descriptor that is not captured.
 
 

@@ -8,22 +8,26 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AcceptDriftsRequest(_message.Message):
-    __slots__ = ["filter", "regression_id"]
+    __slots__ = ["filter", "regression_id", "request_id"]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     REGRESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     filter: SeriesFilter
     regression_id: str
-    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., regression_id: _Optional[str] = ...) -> None: ...
+    request_id: str
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., regression_id: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class AcceptDriftsResponse(_message.Message):
-    __slots__ = ["accepted_count", "earlier_count", "still_open_count"]
+    __slots__ = ["acceptance_id", "accepted_count", "earlier_count", "still_open_count"]
+    ACCEPTANCE_ID_FIELD_NUMBER: _ClassVar[int]
     ACCEPTED_COUNT_FIELD_NUMBER: _ClassVar[int]
     EARLIER_COUNT_FIELD_NUMBER: _ClassVar[int]
     STILL_OPEN_COUNT_FIELD_NUMBER: _ClassVar[int]
+    acceptance_id: str
     accepted_count: int
     earlier_count: int
     still_open_count: int
-    def __init__(self, accepted_count: _Optional[int] = ..., still_open_count: _Optional[int] = ..., earlier_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, accepted_count: _Optional[int] = ..., still_open_count: _Optional[int] = ..., earlier_count: _Optional[int] = ..., acceptance_id: _Optional[str] = ...) -> None: ...
 
 class CompareRequest(_message.Message):
     __slots__ = ["allow_missing", "base", "filter", "head", "min_ratio", "skip"]
@@ -172,14 +176,18 @@ class DriftEvidence(_message.Message):
     def __init__(self, onsets: _Optional[_Iterable[_Union[DriftEvidence.Onset, _Mapping]]] = ..., level_start: _Optional[int] = ...) -> None: ...
 
 class ExpectFailuresRequest(_message.Message):
-    __slots__ = ["request_ids"]
+    __slots__ = ["project", "request_ids"]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_IDS_FIELD_NUMBER: _ClassVar[int]
+    project: str
     request_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, request_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, request_ids: _Optional[_Iterable[str]] = ..., project: _Optional[str] = ...) -> None: ...
 
 class ExpectFailuresResponse(_message.Message):
-    __slots__ = []
-    def __init__(self) -> None: ...
+    __slots__ = ["report_count"]
+    REPORT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    report_count: int
+    def __init__(self, report_count: _Optional[int] = ...) -> None: ...
 
 class Flaky(_message.Message):
     __slots__ = ["build", "build_count", "failed_report_id", "failures", "passed_report_id", "runs", "series", "time"]
@@ -390,23 +398,25 @@ class ReportFilter(_message.Message):
     def __init__(self, project: _Optional[str] = ..., branch: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., run_id: _Optional[str] = ..., request_id: _Optional[str] = ..., verdicts: _Optional[_Iterable[_Union[_precision_pb2.Verdict, str]]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., unnamed: _Optional[_Iterable[str]] = ..., search: bool = ..., exact: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ReportSummary(_message.Message):
-    __slots__ = ["create_time", "message", "report_id", "subject", "tolerance_used", "verdict"]
+    __slots__ = ["create_time", "expected", "message", "report_id", "subject", "tolerance_used", "verdict"]
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     create_time: _timestamp_pb2.Timestamp
+    expected: bool
     message: str
     report_id: str
     subject: _precision_pb2.Subject
     tolerance_used: float
     verdict: _precision_pb2.Verdict
-    def __init__(self, report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., subject: _Optional[_Union[_precision_pb2.Subject, _Mapping]] = ..., message: _Optional[str] = ..., tolerance_used: _Optional[float] = ...) -> None: ...
+    def __init__(self, report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., subject: _Optional[_Union[_precision_pb2.Subject, _Mapping]] = ..., message: _Optional[str] = ..., tolerance_used: _Optional[float] = ..., expected: bool = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ["end_time", "failures", "groups", "nearest", "run_id", "start_time", "tally", "verdict"]
+    __slots__ = ["builds", "end_time", "failures", "groups", "nearest", "run_id", "start_time", "tally", "verdict"]
     class Group(_message.Message):
         __slots__ = ["device", "op", "tally"]
         DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -416,6 +426,7 @@ class Run(_message.Message):
         op: str
         tally: Tally
         def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., tally: _Optional[_Union[Tally, _Mapping]] = ...) -> None: ...
+    BUILDS_FIELD_NUMBER: _ClassVar[int]
     END_TIME_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
@@ -424,6 +435,7 @@ class Run(_message.Message):
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     TALLY_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
+    builds: _containers.RepeatedScalarFieldContainer[str]
     end_time: _timestamp_pb2.Timestamp
     failures: _containers.RepeatedCompositeFieldContainer[ReportSummary]
     groups: _containers.RepeatedCompositeFieldContainer[Run.Group]
@@ -432,12 +444,12 @@ class Run(_message.Message):
     start_time: _timestamp_pb2.Timestamp
     tally: Tally
     verdict: _precision_pb2.Verdict
-    def __init__(self, run_id: _Optional[str] = ..., verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., tally: _Optional[_Union[Tally, _Mapping]] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., groups: _Optional[_Iterable[_Union[Run.Group, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[ReportSummary, _Mapping]]] = ..., nearest: _Optional[_Iterable[_Union[ReportSummary, _Mapping]]] = ...) -> None: ...
+    def __init__(self, run_id: _Optional[str] = ..., verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., tally: _Optional[_Union[Tally, _Mapping]] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., groups: _Optional[_Iterable[_Union[Run.Group, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[ReportSummary, _Mapping]]] = ..., nearest: _Optional[_Iterable[_Union[ReportSummary, _Mapping]]] = ..., builds: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Series(_message.Message):
     __slots__ = ["branch", "case_name", "device", "drift", "dtype", "op", "output", "points", "project", "series_id", "shape", "standard"]
     class Point(_message.Message):
-        __slots__ = ["accepted", "accepted_by", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "figures", "first_seen_time", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tokens", "tolerance_used"]
+        __slots__ = ["accepted", "accepted_by", "build", "criteria_change", "criteria_changed", "errors", "failed_report_id", "failures", "figures", "first_seen_time", "hidden_share", "mask_widened", "max_abs_error", "report_id", "rescaled_tolerance_used", "rmse", "runs", "tokens", "tolerance_used"]
         class FiguresEntry(_message.Message):
             __slots__ = ["key", "value"]
             KEY_FIELD_NUMBER: _ClassVar[int]
@@ -455,6 +467,8 @@ class Series(_message.Message):
         FAILURES_FIELD_NUMBER: _ClassVar[int]
         FIGURES_FIELD_NUMBER: _ClassVar[int]
         FIRST_SEEN_TIME_FIELD_NUMBER: _ClassVar[int]
+        HIDDEN_SHARE_FIELD_NUMBER: _ClassVar[int]
+        MASK_WIDENED_FIELD_NUMBER: _ClassVar[int]
         MAX_ABS_ERROR_FIELD_NUMBER: _ClassVar[int]
         REPORT_ID_FIELD_NUMBER: _ClassVar[int]
         RESCALED_TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
@@ -472,6 +486,8 @@ class Series(_message.Message):
         failures: int
         figures: _containers.ScalarMap[str, float]
         first_seen_time: _timestamp_pb2.Timestamp
+        hidden_share: float
+        mask_widened: bool
         max_abs_error: float
         report_id: str
         rescaled_tolerance_used: float
@@ -479,7 +495,7 @@ class Series(_message.Message):
         runs: int
         tokens: _precision_pb2.TokenStats
         tolerance_used: float
-        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ..., tokens: _Optional[_Union[_precision_pb2.TokenStats, _Mapping]] = ..., accepted_by: _Optional[str] = ..., figures: _Optional[_Mapping[str, float]] = ...) -> None: ...
+        def __init__(self, build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., tolerance_used: _Optional[float] = ..., rmse: _Optional[float] = ..., criteria_changed: bool = ..., report_id: _Optional[str] = ..., max_abs_error: _Optional[float] = ..., rescaled_tolerance_used: _Optional[float] = ..., criteria_change: _Optional[str] = ..., errors: _Optional[int] = ..., failed_report_id: _Optional[str] = ..., accepted: bool = ..., tokens: _Optional[_Union[_precision_pb2.TokenStats, _Mapping]] = ..., accepted_by: _Optional[str] = ..., figures: _Optional[_Mapping[str, float]] = ..., hidden_share: _Optional[float] = ..., mask_widened: bool = ...) -> None: ...
     BRANCH_FIELD_NUMBER: _ClassVar[int]
     CASE_NAME_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -541,20 +557,26 @@ class Side(_message.Message):
     def __init__(self, run_id: _Optional[str] = ..., build: _Optional[str] = ..., branch: _Optional[str] = ..., device: _Optional[str] = ..., other_builds: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Tally(_message.Message):
-    __slots__ = ["errors", "failures", "passes"]
+    __slots__ = ["errors", "expected", "failures", "passes"]
     ERRORS_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     PASSES_FIELD_NUMBER: _ClassVar[int]
     errors: int
+    expected: int
     failures: int
     passes: int
-    def __init__(self, passes: _Optional[int] = ..., failures: _Optional[int] = ..., errors: _Optional[int] = ...) -> None: ...
+    def __init__(self, passes: _Optional[int] = ..., failures: _Optional[int] = ..., errors: _Optional[int] = ..., expected: _Optional[int] = ...) -> None: ...
 
 class UndoAcceptRequest(_message.Message):
-    __slots__ = ["filter"]
+    __slots__ = ["acceptance_id", "filter", "request_id"]
+    ACCEPTANCE_ID_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    acceptance_id: str
     filter: SeriesFilter
-    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ...) -> None: ...
+    request_id: str
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., acceptance_id: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class UndoAcceptResponse(_message.Message):
     __slots__ = ["series_count"]

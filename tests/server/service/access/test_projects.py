@@ -267,7 +267,39 @@ def test_paths_are_read_below_the_projects_own_roots(shared):
     assert [reads("admin", "vision", one) for one in folders] == [True, True, False, True]
 
 
-@pytest.mark.parametrize("line", ["read submit secret", "read secret # mine", "read secret [ab]"])
+def test_a_page_token_tells_nothing_of_other_projects(shared):
+    with Client(shared.address, token="admin") as client:
+        ids = [client.check(1, 1, project=one).proto.report_id for one in ("vision", "hidden") * 2]
+    assert f'next_page_token: "{ids[0]}"' in call(shared, "ours", "ListReports", {"page_size": 1})
+    assert ids[0] in call(shared, "ours", "ListReports", {"page_token": ids[0]})
+    assert call(shared, "ours", "ListReports", {"page_token": ids[1]}) == "OK "
+
+
+def patterns(count):
+    return " ".join(f"team{number}" for number in range(count))
+
+
+def test_a_token_may_have_a_thousand_patterns(serve, store):
+    Path("tokens").write_text(f"read,submit many {patterns(1000)}")
+    server = serve(*store, "--token-file", "tokens")
+    with Client(server.address, token="many") as client:
+        client.check(1, 2, project="team999", build="b", run_id="r")
+    assert "team999" in call(server, "many", "ListReports", {})
+    assert [page(server, "many", path)[0] for path in ("/", "/runs", "/flaky")] == [200] * 3
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "read submit secret",
+        "read secret # mine",
+        "read secret [ab]",
+        "read secret a,b",
+        "read secret a, b",
+        "read secret project=a",
+        pytest.param(f"read secret {patterns(1001)}", id="too many"),
+    ],
+)
 def test_a_line_that_may_mean_something_else_is_refused(line):
     Path("tokens").write_text(f"read read\n{line}\n")
     said = run(BIN / "precisiond", "--token-file", "tokens", expect=1).stderr

@@ -39,7 +39,7 @@ def test_a_step_is_named_counted_and_accepted(server, play):
     assert drift["ratio"] == pytest.approx(3)
     assert server.metric("open_drifts", op="matmul", device="d") == 1
     assert server.json("drift", "accept", "--op", "other") == {}
-    assert server.json("drift", "accept", "--op", "matmul") == {"accepted_count": "1"}
+    assert server.json("drift", "accept", "--op", "matmul")["accepted_count"] == "1"
     play([0.6] * 4)
     assert drifts(server) == []
     assert server.metric("open_drifts") == 0

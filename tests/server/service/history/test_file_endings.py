@@ -9,7 +9,7 @@ import pytest
 
 from precision_client import Client
 from precision_client.v1 import precision_pb2 as api
-from support.sql import execute
+from support.sql import BACK_TO_SCHEMA_4, execute
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -51,7 +51,7 @@ def age(server, store, postgres, reports="1 = 1"):
             database.execute(
                 f"UPDATE bodies SET report = CAST(report || ? AS BLOB) {where}", [revision]
             )
-    execute(store, postgres, "DELETE FROM schema_versions WHERE version > 4;")
+    execute(store, postgres, BACK_TO_SCHEMA_4)
 
 
 def series_of(server):

@@ -107,6 +107,21 @@ def test_no_index_is_waited_for_and_one_that_was_cut_short_is_built_again(serve,
     wait_for(lambda: "reports_by_case" in postgres.sql(url, INDEXES))
 
 
+def test_an_index_that_waits_for_a_vacuum_takes_one_connection(serve, postgres):
+    url = postgres.new_database()
+    serve("--database", url).stop()
+    postgres.sql(url, "DROP INDEX reports_by_case")
+    own = "FROM pg_stat_activity WHERE datname = current_database()"
+    builds = f"SELECT count(*) {own} AND query LIKE 'CREATE INDEX%'"
+    with open_transaction(postgres, url, "LOCK TABLE reports IN SHARE UPDATE EXCLUSIVE MODE"):
+        serve("--database", url)
+        wait_for(lambda: postgres.sql(url, builds) != "0\n")
+        # By now the server has given up on its answer, and has looked again several times.
+        wait_for(lambda: postgres.sql(url, f"{builds} AND now() - query_start > '7 s'") != "0\n")
+        assert postgres.sql(url, builds) == "1\n"
+    wait_for(lambda: "reports_by_case" in postgres.sql(url, INDEXES))
+
+
 @pytest.mark.parametrize("wish", ["", "?target_session_attrs=read-write"])
 def test_a_database_that_is_read_only_is_an_outage(serve, postgres, tmp_path, wish):
     url = postgres.new_database()

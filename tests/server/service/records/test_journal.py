@@ -5,13 +5,15 @@ import os
 import socket
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from precision_client import Client, PrecisionWarning
+from precision_client.v1 import precision_pb2 as api
 from support.network import Proxy
-from support.programs import BIN, CONDA, background, free_port, run, wait_for
+from support.programs import BIN, CONDA, SANITIZED, background, free_port, run, wait_for
 
 
 @contextlib.contextmanager
@@ -43,6 +45,54 @@ def test_reports_wait_on_disk_through_an_outage_and_a_kill(serve, postgres, tmp_
     wait_for(lambda: os.listdir(tmp_path / "shared/journal") == [])
     assert len(second.reports()) == 301
     assert second.metric("unstored_reports_total") == 0
+
+
+def test_without_a_state_directory_each_database_has_a_journal_too(serve, postgres):
+    url, other = postgres.new_database(), postgres.new_database()
+    server = serve("--database", url)
+    with down(postgres), Client(server.address) as client:
+        assert client.check(1, 1).to_dict()["storage"] == "STORAGE_JOURNALED"
+        server.kill()
+    assert serve("--database", other).reports() == []
+    assert len(serve("--database", url.replace("test@", "test:renewed@")).reports()) == 1
+    nowhere = {"XDG_STATE_HOME": "/dev/null"}
+    assert "--state-dir" in run(BIN / "precisiond", "--database", url, env=nowhere, expect=1).stderr
+
+
+@pytest.mark.parametrize("storage", ["STORAGE_STORED", "STORAGE_JOURNALED"])
+def test_a_report_is_synced_before_it_is_acknowledged_and_shares_that(serve, tmp_path, storage):
+    absent = ("--database", f"postgresql://127.0.0.1:{free_port()}/none")
+    env = {"LD_PRELOAD": str(BIN / "libinject.so"), "PRECISION_TEST_FAULTS": str(tmp_path)}
+    env |= {"ASAN_OPTIONS": "verify_asan_link_order=0"} if SANITIZED else {}
+    flags = ("--state-dir", tmp_path / "state", *absent * (storage == "STORAGE_JOURNALED"))
+    server = serve(*flags, env=env)
+    (tmp_path / "syncs").touch()
+    with Client(server.address) as client, ThreadPoolExecutor(32) as pool:
+        assert set(pool.map(lambda _: client.check(1, 1).to_dict()["storage"], range(128))) == {
+            storage
+        }
+        synced = [Path(one) for one in (tmp_path / "syncs").read_text().splitlines()]
+        (tmp_path / "unsure").touch()
+        assert client.check(1, 1).to_dict()["storage"] == "STORAGE_NOT_STORED"
+        (tmp_path / "unsure").unlink()
+    kinds = {one.suffix or one.name for one in synced}
+    assert kinds >= ({".sqlite-wal"} if storage == "STORAGE_STORED" else {".draft", "journal"})
+    assert len(synced) < 128
+
+
+def test_release_3s_journal_is_stored_and_a_damaged_file_is_set_aside(serve, tmp_path):
+    def sized(data):
+        return len(data).to_bytes(8, "little") + data
+
+    def entry(name):
+        return sized(api.CheckReport(verdict="VERDICT_PASS", report_id=name).SerializeToString())
+
+    (journal := tmp_path / "state/journal").mkdir(parents=True)
+    (journal / "1.report").write_bytes(entry("old"))
+    (journal / "2.group").write_bytes(sized(entry("whole")) + sized(entry("cut"))[:-1])
+    server = serve("--state-dir", tmp_path / "state")
+    assert [one["report_id"] for one in server.reports()] == ["whole", "old"]
+    assert os.listdir(journal) == ["2.group.damaged"]
 
 
 def test_a_report_that_is_lost_all_the_same_is_shown(serve, postgres, files):

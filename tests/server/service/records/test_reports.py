@@ -1,8 +1,10 @@
 """Stored reports, against both databases."""
 
+import re
+
 import pytest
 
-from precision_client import Client
+from precision_client import Client, InputError
 from support.calls import Load
 from support.programs import wait_for
 
@@ -65,7 +67,8 @@ def test_verdicts_outlive_a_database_that_hangs_or_goes_away(serve, postgres):
     def storage():
         return server.json("check", "bad.npy", "golden.npy", expect=1)["storage"]
 
-    server = serve("--database", postgres.new_database(), "--store-timeout-seconds", 1)
+    flags = ("--store-timeout-seconds", 1, "--max-journal-bytes", 0)
+    server = serve("--database", postgres.new_database(), *flags)
     assert storage() == "STORAGE_STORED"
     with postgres.hung():
         assert storage() == "STORAGE_NOT_STORED"
@@ -79,3 +82,29 @@ def test_verdicts_outlive_a_database_that_hangs_or_goes_away(serve, postgres):
     finally:
         postgres.start()
     wait_for(lambda: storage() == "STORAGE_STORED")
+
+
+def test_a_run_names_each_of_its_builds(team):
+    for build in (11, 11, 12):
+        team.check(build, team.off(1e-6), run_id="both")
+    team.check(13, team.off(1e-6), run_id="one")
+    assert team.server.json("history", "run", "both")["builds"] == ["b11", "b12"]
+    assert re.findall(r">(b1\d)<", team.server.get("/runs")[1]) == ["b13", "b11", "b12"]
+    assert "b11, b12" in team.server.get("/run?id=both")[1]
+
+
+def test_what_is_past_a_limit_is_refused_and_no_outage(team):
+    long = "".join(map(str, range(20_000)))[:60_000]
+    for words in (
+        ("history", "--case"),
+        ("drift", "--op"),
+        ("flaky", "--device"),
+        ("history", "show"),
+    ):
+        assert "over the limit of 2048" in team.server.cli(*words, long, expect=2).stderr
+    team.server.cli("compare", f"build={long}", "build=b", expect=2)
+    with pytest.raises(InputError, match="over the limit of 2048"):
+        team.client.expect_failures([long[:10_000]])
+    assert team.server.get(f"/reports?case={long[:3000]}")[0] == 400
+    assert team.server.get(f"/reports?case={long[:2048]}")[0] == 200
+    team.client.expect_failures([long[:2048]])

@@ -36,11 +36,12 @@ class Judge(contextlib.ExitStack):
         self._server = options.client or (test.client() if test else self.enter_context(Client()))
         # A hundred trials need not cross the network.
         self._engine = Client.local() if engine.is_installed() else self._server
-        self._unpassed = test.unpassed(self._server) if test else []
         if not self._server.in_process:
             known = test.subject() if test else {"run_id": os.environ.get("PRECISION_RUN_ID", "")}
             name = "" if options.name == "the kernel" else options.name
             self._subject = {"op": name, **known, **self._subject}
+        project = str(self._subject.get("project", ""))
+        self._unpassed = test.unpassed(self._server, project) if test else []
 
     def check(
         self, actual: Outputs, golden: Outputs, alone: bool = False, **keywords: Any
