@@ -34,7 +34,7 @@ conda_packages=(
 lint_tools=(python=3.12 buf ruff mypy types-protobuf numpy pytest)
 test_all_tools=(
   python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pytest-xdist pip setuptools
-  transformers auditwheel grpcurl nodejs kubernetes-helm docker-compose
+  jax 'jaxlib=*=cpu*' transformers auditwheel grpcurl nodejs kubernetes-helm docker-compose
 )
 triton_tools=(python=3.12 pytorch-cpu triton numpy grpcio protobuf pytest)
 

@@ -5,7 +5,6 @@ NumPy and PyTorch are never imported: whoever holds one of their arrays has done
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -39,10 +38,16 @@ def as_array(value: Any) -> Array | None:
     if reader := plain_reader(type(value)):
         return reader(value)
     numpy = sys.modules.get("numpy")
-    on_device = hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != dlpack.CPU
-    if numpy and hasattr(value, "__array__") and not on_device:
-        # NumPy makes one object of an array whose dtype it lacks, or refuses it.
-        lends = hasattr(value, "__dlpack__") and not isinstance(value, numpy.ndarray)
-        with contextlib.suppress(*(TypeError, InputError) if lends else ()):
-            return NumpyArray(numpy.asarray(value))
-    return dlpack.from_dlpack(value) if hasattr(value, "__dlpack__") else from_value(value)
+    lends = hasattr(value, "__dlpack__")
+    if not (numpy and hasattr(value, "__array__")):
+        return dlpack.from_dlpack(value) if lends else from_value(value)
+    # NumPy goes first, as DLPack has no answer for an array that lies on several devices.
+    try:
+        return NumpyArray(numpy.asarray(value))
+    except Exception as refusal:  # For its dtype or its device; each library has its own error.
+        if not lends or isinstance(value, numpy.ndarray):
+            raise
+        try:
+            return dlpack.from_dlpack(value)
+        except InputError as error:
+            raise InputError(f"{error}; nor can NumPy read it: {refusal}") from refusal

@@ -56,6 +56,15 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
+def device_of(array: Any) -> tuple[int, int] | None:
+    """None if DLPack has no name for it, as for a TPU or for shards on several devices."""
+    try:
+        kind, number = array.__dlpack_device__()
+    except (AttributeError, BufferError, RuntimeError, TypeError):
+        return None
+    return kind, number
+
+
 def _export(array: Any) -> tuple[Tensor, object]:
     """The array on the CPU, and the capsule that keeps it there. A device's is copied."""
     try:

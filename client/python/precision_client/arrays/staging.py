@@ -28,15 +28,27 @@ def staged(torch: Any, tensor: Any) -> Callable[[], Iterator[memoryview]]:
     width = tensor.element_size()
     pinned = stream is not None and tensor.numel() * width >= _PINNED_BYTES
 
+    @contextlib.contextmanager
+    def as_the_caller() -> Iterator[None]:
+        """A new thread's device is the first, on which any call would make a context."""
+        with contextlib.ExitStack() as entered:
+            if device is not None and stream is not None:
+                if hasattr(device, "device"):
+                    entered.enter_context(device.device(tensor.device))
+                entered.enter_context(device.stream(stream))
+            yield
+
     def start(slab: Any) -> tuple[Any, Any]:
-        with device.stream(stream) if device and stream is not None else contextlib.nullcontext():
+        with as_the_caller():
             host = torch.empty(slab.shape, dtype=slab.dtype, device="cpu", pin_memory=pinned)
-            host.copy_(slab, non_blocking=pinned)
+            # PyTorch would apply these on the host, before a copy that does not block has arrived.
+            host.copy_(slab.resolve_conj().resolve_neg(), non_blocking=pinned)
             return host, stream.record_event() if stream is not None and pinned else None
 
     def finish(host: Any, copied: Any) -> memoryview:
         if copied is not None:
-            copied.synchronize()
+            with as_the_caller():
+                copied.synchronize()
         return view_at(host.data_ptr(), host.numel() * width, host)
 
     def pieces() -> Iterator[memoryview]:

@@ -6,11 +6,16 @@ import contextlib
 import functools
 import os
 import re
+import sys
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
+
+# conda-forge's JAX and gRPC share one Abseil, which aborts if both set up its log.
+if "jaxlib" in sys.modules:
+    os.environ.setdefault("GRPC_PYTHON_DISABLE_ABSL_INIT_LOG", "1")
 
 import grpc
 

@@ -40,7 +40,7 @@ _RUN_ID = uuid.uuid4().hex
 
 def default_subject(folder: str, given: Mapping[str, str | None] | None = None) -> dict[str, Any]:
     """What is not `given` comes from the environment, or else from git in `folder`."""
-    variables = {**os.environ, **_of_pull_request()}
+    variables = {**os.environ, **_of_pull_request(), **_of_other_forks()}
     subject: dict[str, Any] = {
         field: (given or {}).get(field) or next(filter(None, map(variables.get, names)), "")
         for field, names in VARIABLES.items()
@@ -76,6 +76,30 @@ def _of_pull_request() -> dict[str, str]:
         branch = os.environ.get("GITHUB_HEAD_REF")
         same = branch and branch == os.environ.get("GITHUB_BASE_REF")
         return {"GITHUB_HEAD_REF": f"fork:{branch}"} if same else {}
+    return corrected
+
+
+def _of_other_forks() -> dict[str, str]:
+    """The same "owner:name" for a fork's branch on GitLab and on Jenkins."""
+    setting = os.environ.get
+    corrected = {}
+    if branch := setting("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"):
+        source = setting("CI_MERGE_REQUEST_SOURCE_PROJECT_PATH", "")
+        differs = any(
+            len(
+                {setting(f"CI_MERGE_REQUEST_{side}PROJECT_{field}") for side in ("SOURCE_", "")}
+                - {None}
+            )
+            > 1
+            for field in ("ID", "PATH")
+        )
+        if differs or branch == setting("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"):
+            owner = source.rpartition("/")[0] or "fork"
+            corrected["CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"] = f"{owner}:{branch}"
+    if branch := setting("CHANGE_BRANCH"):
+        owner = setting("CHANGE_FORK", "").partition("/")[0]
+        if owner or branch == setting("CHANGE_TARGET"):
+            corrected["CHANGE_BRANCH"] = f"{owner or 'fork'}:{branch}"
     return corrected
 
 

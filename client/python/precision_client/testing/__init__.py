@@ -115,7 +115,9 @@ def assert_close(
         given = None if rtol is None or atol is None else (rtol, atol)
         _conclude(_checker()(actual, expected, **_as_pytorch(given, equal_nan, default)), msg)
         return
-    standard = options.pop("standard", None) or ("op_type" if options.get("op_type") else "")
+    standard = options.pop("standard", None) or (
+        "" if options.get("op_type") in (None, "") else "op_type"
+    )
     if not standard and (standard := _standard_for(rtol, atol)):
         rtol = atol = None
     as_pytorch = not standard or standard == _PYTORCH
@@ -124,13 +126,15 @@ def assert_close(
     stated = None if rtol is None or atol is None else (rtol, atol)
     checks = allow_subclasses, check_device, check_dtype, check_layout, check_stride
     try:
-        pairs = pairs_of(actual, expected, "", Rules(*checks, as_pytorch, bool(rtol or atol)))
+        pairs = pairs_of(actual, expected, "", Rules(*checks, as_pytorch, rtol or 0, atol or 0))
     except Differ as error:
         raise AssertionError(worded(str(error), msg)) from None
 
     criteria_of: Callable[..., dict[str, Any]] = functools.partial(_as_pytorch, stated, equal_nan)
     if not as_pytorch:
-        asked = {"standard": standard, "rtol": rtol, "atol": atol, "equal_nan": equal_nan or None}
+        # Some standards have no equal_nan, and in only one is it on unless it is given.
+        nans = equal_nan if equal_nan or standard == "relative" else None
+        asked = {"standard": standard, "rtol": rtol, "atol": atol, "equal_nan": nans}
         chosen = {name: value for name, value in asked.items() if value is not None}
         exact = _as_pytorch(None, equal_nan, None)
         criteria_of = lambda default: exact if default is None else chosen  # noqa: E731

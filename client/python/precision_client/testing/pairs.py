@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import numbers
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..arrays import as_array
+from ..arrays import as_array, dlpack
 from ..arrays.python_values import from_list
 
 # rtol and atol. Every other dtype must be equal.
@@ -26,6 +27,8 @@ _TOLERANCES = {
 EXACT = (0.0, 0.0)
 # In a longer list, numbers are one output and not many.
 _FEW_NUMBERS = 64
+# Up to this, a float holds any two integers and their difference.
+_MOST_EXACT = 2**52
 
 
 class Rules(NamedTuple):
@@ -36,7 +39,12 @@ class Rules(NamedTuple):
     check_stride: bool
     # Whether the standard is PyTorch's. Any other goes by the actual's own dtype.
     as_pytorch: bool
-    tolerates: bool  # Whether a tolerance other than 0 was given.
+    rtol: float  # These two are 0 if they were not given.
+    atol: float
+
+    @property
+    def tolerates(self) -> bool:
+        return bool(self.rtol or self.atol)
 
 
 @dataclasses.dataclass
@@ -164,14 +172,21 @@ def _numpy_pair(actual: Any, expected: Any, name: str, rules: Rules) -> Pair:
         _require_equal("dtypes", actual.dtype, expected.dtype, name)
     tolerances = _loosest(actual.dtype, expected.dtype)
     if rules.as_pytorch and actual.dtype != expected.dtype:
-        common = numpy.promote_types(actual.dtype, expected.dtype)
-        actual, expected = actual.astype(common, copy=False), expected.astype(common, copy=False)
+        # To PyTorch, unlike NumPy, an integer never widens a float.
+        inexact = [one.dtype for one in (actual, expected) if one.dtype.kind in "fc"]
+        common = numpy.result_type(*(inexact or (actual.dtype, expected.dtype)))
+        with numpy.errstate(over="ignore"):
+            actual, expected = (
+                actual.astype(common, copy=False),
+                expected.astype(common, copy=False),
+            )
     return Pair(name, actual, expected, tolerances)
 
 
 def _dlpack_pair(actual: Any, expected: Any, name: str, rules: Rules) -> Pair:
-    if rules.check_device:
-        _require_equal("devices", actual.__dlpack_device__(), expected.__dlpack_device__(), name)
+    devices = dlpack.device_of(actual), dlpack.device_of(expected)
+    if rules.check_device and None not in devices:
+        _require_equal("devices", *devices, name)
     one: Any = as_array(actual)
     other: Any = as_array(expected)
     ours, theirs = one.form, other.form
@@ -188,17 +203,28 @@ def _number_pair(actual: Any, expected: Any, name: str, rules: Rules) -> Pair:
     if rules.check_dtype:
         _require_equal("types", type(actual), type(expected), name)
     whole = isinstance(actual, int) and isinstance(expected, int)
-    if whole and max(abs(actual), abs(expected)) >= 2**63:
-        # Beyond int64 only their difference can be judged, and as if rtol were 0.
-        actual, expected = float(actual - expected), 0.0
+    if whole and max(abs(actual), abs(expected)) > _MOST_EXACT:
+        # Only their difference can be judged, so what rtol allows comes off it here.
+        apart = abs(actual - expected)
+        close = rules.tolerates and apart <= rules.atol + rules.rtol * abs(expected)
+        beyond = max(float(min(apart, 2**1023)), math.nextafter(rules.atol, math.inf))
+        actual, expected = float(min(apart, rules.atol)) if close or not apart else beyond, 0.0
+    elif rules.tolerates or not whole:
+        # PyTorch's arithmetic on these is Python's, and not that of its integer tensors.
+        kind = complex if complex in (type(actual), type(expected)) else float
+        actual, expected = kind(actual), kind(expected)
     return Pair(name, actual, expected, EXACT if whole else _TOLERANCES["float64"])
 
 
-def _list_pair(actual: Sequence[Any], expected: Sequence[Any], name: str) -> Pair | None:
+def _list_pair(
+    actual: Sequence[Any], expected: Sequence[Any], name: str, rules: Rules
+) -> Pair | None:
     """For lists whose members are all numbers of one type."""
     kinds = {*map(type, actual), *map(type, expected)}
-    if kinds == {int} and max(*map(abs, actual), *map(abs, expected)) < 2**63:
+    if kinds == {int} and max(*map(abs, actual), *map(abs, expected)) <= _MOST_EXACT:
         tolerances: tuple[float, float] | None = EXACT
+        if rules.tolerates:
+            actual, expected = [*map(float, actual)], [*map(float, expected)]
     elif kinds in ({float}, {complex}, {bool}):
         tolerances = None if bool in kinds else _TOLERANCES["float64"]
     else:
@@ -248,7 +274,7 @@ def _other_pairs(actual: Any, expected: Any, name: str, rules: Rules, related: b
         return [_dlpack_pair(actual, expected, name, rules)]
     if both(Sequence) and not isinstance(actual, str) and not isinstance(expected, str):
         _require_equal("lengths", len(actual), len(expected), name)
-        whole = len(actual) > _FEW_NUMBERS and _list_pair(actual, expected, name)
+        whole = len(actual) > _FEW_NUMBERS and _list_pair(actual, expected, name, rules)
         return [whole] if whole else members(range(len(actual)))
     if both(Mapping):
         _require_equal("keys", set(actual), set(expected), name)

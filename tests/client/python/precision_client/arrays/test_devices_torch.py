@@ -27,23 +27,35 @@ class Stream:
         return done
 
     def run_until(self, done):
+        torch.xpu.touch()
         with self.lock:
             while not done.is_set():
                 self.queue.pop(0)()
 
 
 class Device:
-    """What torch.xpu offers. As there, each thread has a current stream of its own."""
+    """What torch.xpu offers. As there, each thread has a current device and stream of its own."""
 
     def __init__(self):
         self.default, self.local = Stream(), threading.local()
         self.pinned, self.peak, self.largest = 0, 0, 0
+        self.contexts = set()  # The numbers of the devices that have been called on.
 
     def current_stream(self, _device=None):
         return getattr(self.local, "stream", self.default)
 
+    def touch(self):
+        self.contexts.add(getattr(self.local, "number", 0))
+
+    @contextlib.contextmanager
+    def device(self, device):
+        before, self.local.number = getattr(self.local, "number", 0), device.index
+        yield
+        self.local.number = before
+
     @contextlib.contextmanager
     def stream(self, stream):
+        self.touch()
         before, self.local.stream = self.current_stream(), stream
         yield
         self.local.stream = before
@@ -54,7 +66,7 @@ class Device:
 
 
 class OnDevice(torch.Tensor):
-    device, is_cpu = torch.device("xpu"), False
+    device, is_cpu = torch.device("xpu", 3), False
 
     @classmethod
     def __torch_function__(cls, function, types, args=(), kwargs=None):
@@ -63,9 +75,16 @@ class OnDevice(torch.Tensor):
         source = args[-1].as_subclass(torch.Tensor)
         host = args[0] if len(args) > 1 else torch.empty_like(source)
         stream = torch.xpu.current_stream()
-        stream.queue.append(lambda: host.copy_(source))
+        # As on CUDA, the stored bytes come over, and a lazy sign is then applied on the host.
+        stored = source.conj() if source.is_conj() else source
+        stored = torch._neg_view(stored) if source.is_neg() else stored
+        stream.queue.append(lambda: host.copy_(stored))
         if not (kwargs or {}).get("non_blocking"):
             stream.record_event().synchronize()
+        if source.is_conj():
+            host.conj_physical_()
+        if source.is_neg():
+            host.neg_()
         return host
 
 
@@ -96,6 +115,19 @@ def test_the_copy_follows_the_kernel_on_the_callers_stream(judge, device, rows, 
         judge.assert_close(actual, view(golden), standard="exact")
         side.queue.append(lambda: view(output)[-1, -1].neg_())
         assert judge.check(actual, view(golden), standard="exact").results[0].mismatch_count == 1
+
+
+@pytest.mark.parametrize("lazy", [torch.conj, lambda x: x.conj().imag], ids=["conj", "neg"])
+def test_a_lazy_sign_is_applied_before_the_copy(judge, device, lazy):
+    stored = torch.randn(700, 500, dtype=torch.complex64)
+    values = lazy(stored).resolve_conj().resolve_neg()
+    judge.assert_close(lazy(stored).as_subclass(OnDevice), values, standard="exact")
+
+
+def test_only_the_tensors_own_device_is_called_on(judge, device):
+    golden = torch.randn(3000, 3000)
+    judge.assert_close(golden.clone().as_subclass(OnDevice), golden, standard="exact")
+    assert device.contexts == {3}
 
 
 def test_it_comes_in_large_pieces_of_which_few_are_held(judge, device):

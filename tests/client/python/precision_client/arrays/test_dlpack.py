@@ -34,3 +34,29 @@ def test_any_array_with_dlpack_is_read(judge, dtype, view):
     assert judge.check(OnlyDlpack(array), array.copy(), standard="exact")
     assert judge.check(OnlyDlpack(array.T), array.T.copy(), standard="exact")
     assert not judge.check(OnlyDlpack(array), array + array.dtype.type(1), standard="exact")
+
+
+class LikeTensorFlowOnAGpu:
+    def __array__(self, dtype=None, copy=None):
+        return GOLDEN.copy()
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, dl_device=None):
+        raise RuntimeError(f"cannot copy to {dl_device}")
+
+
+class LikeCuPy(LikeTensorFlowOnAGpu):
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("no implicit conversion")
+
+    def __dlpack__(self, *, dl_device=None):
+        assert dl_device == (1, 0)
+        return GOLDEN.copy().__dlpack__()
+
+
+@pytest.mark.parametrize("kind", [LikeTensorFlowOnAGpu, LikeCuPy])
+def test_a_devices_array_comes_by_whichever_way_it_allows(judge, kind):
+    assert judge.check(kind(), GOLDEN, standard="exact")
+    assert not judge.check(kind(), -GOLDEN, standard="exact")

@@ -36,6 +36,33 @@ def test_a_pull_request_is_not_stored_as_its_base(monkeypatch, event, repository
     assert (subject["branch"], subject["build"]) == expected
 
 
+GITLAB = {
+    "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": "main",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "release",
+    "CI_MERGE_REQUEST_PROJECT_PATH": "us/kernels",
+    "CI_MERGE_REQUEST_SOURCE_PROJECT_PATH": "us/kernels",
+    "CI_COMMIT_REF_NAME": "main",
+}
+JENKINS = {"CHANGE_BRANCH": "main", "CHANGE_TARGET": "release", "GIT_BRANCH": "PR-7"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        (GITLAB, "main"),
+        (GITLAB | {"CI_MERGE_REQUEST_SOURCE_PROJECT_PATH": "them/kernels"}, "them:main"),
+        (GITLAB | {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}, "us:main"),
+        (JENKINS, "main"),
+        (JENKINS | {"CHANGE_FORK": "them"}, "them:main"),
+        (JENKINS | {"CHANGE_FORK": "them/renamed"}, "them:main"),
+        (JENKINS | {"CHANGE_TARGET": "main"}, "fork:main"),
+    ],
+)
+def test_nor_is_a_forks_on_gitlab_or_jenkins(monkeypatch, variables, expected):
+    monkeypatch.setattr("os.environ", variables)
+    assert default_subject(".")["branch"] == expected
+
+
 SUITE = """
 import unittest, numpy as np, pytest
 from precision_client import OperatorTestMixin

@@ -217,3 +217,86 @@ def test_only_its_own_switch_changes_its_standard(monkeypatch):
     assert_close(zeros, golden, standard="torch", **loose)
     assert_close(near, golden)
     assert outcome(assert_close, near, golden, rtol=0, atol=0) is AssertionError
+
+
+def extremes(draw):
+    """Two numbers near a limit of their dtype, and tolerances that just hold them or just fail."""
+    dtype = getattr(torch, draw.choice([*DTYPES, "complex32", "int32", "int16"]))
+    inexact = dtype.is_floating_point or dtype.is_complex
+    most = (
+        torch.finfo(dtype).max if inexact else 1 if dtype == torch.bool else torch.iinfo(dtype).max
+    )
+    size = most * draw.choice([1, 1, 0.3, 2**-7, 1 / most])
+
+    def number(near=None):
+        if near is not None and draw.random() < 0.6:
+            return near + draw.choice([1, -2, near.real * 10 ** draw.uniform(-8, -1)])
+        return complex(draw.uniform(-1, 1), draw.uniform(-1, 1) * dtype.is_complex) * size
+
+    def tensor(value):
+        real, imaginary = (min(max(part, -most), most) for part in (value.real, value.imag))
+        if inexact:
+            held = complex(real, imaginary) if dtype.is_complex else real
+            return torch.tensor(
+                [held], dtype=torch.complex128 if dtype.is_complex else torch.float64
+            ).to(dtype)
+        return torch.tensor([min(int(abs(real)) + draw.randrange(3), most)]).to(dtype)
+
+    wanted = number()
+    actual, expected = tensor(number(wanted)), tensor(wanted)
+    one, other = (each.to(torch.complex128).item() / 4 for each in (actual, expected))
+    margin = draw.choice([1 + draw.uniform(-3e-3, 3e-3), 0.5, 2])
+    rtol, atol = draw.choice(
+        [
+            (0, min(4 * abs(one - other) * margin, 1e308)),
+            (abs(one - other) / (abs(other) or 1) * margin, 0),
+            (draw.choice([1e-9, 1, 3]), draw.choice([0, 0.5, 1e5])),
+        ]
+    )
+    return actual, expected, draw.choice([{}, *[{"rtol": rtol, "atol": atol}] * 4])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_and_those_at_the_limits_of_each_dtype(seed):
+    draw, seen = random.Random(seed), []
+    for _ in range(3000):
+        *pair, options = extremes(draw)
+        try:
+            theirs = outcome(torch.testing.assert_close, *pair, **options)
+        except RuntimeError:  # PyTorch refuses an atol that the dtype cannot hold.
+            continue
+        assert outcome(assert_close, *pair, **options) == theirs, (pair, options)
+        seen.append(theirs)
+    assert min(seen.count(None), seen.count(AssertionError)) > 500
+
+
+@pytest.mark.parametrize("size", [2**24, 2**53, 2**63 - 9, 2**64, 10**30])
+@pytest.mark.parametrize(("rtol", "atol"), [(0, 0), (0, 0.5), (0, 2), (1e-9, 0), (1e-18, 1)])
+def test_and_those_on_pythons_large_integers(size, rtol, atol):
+    options = {"rtol": rtol, "atol": atol, "check_dtype": False}
+    for step in (0, 1, 2, 3, 9, size // 10**9, size // 10**8):
+        for pair in (
+            (size + step, size),
+            ([size + step] * 70, [size] * 70),
+            (size + step, float(size)),
+        ):
+            theirs = outcome(torch.testing.assert_close, *pair, **options)
+            assert outcome(assert_close, *pair, **options) == theirs, pair
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_numpys_arrays_are_promoted_as_pytorch_would():
+    for dtype in ("f2", "f4"):
+        pair = np.int64([2**24 + 1, 70_000]), np.array([2**24, 70_000]).astype("f8").astype(dtype)
+        options = {"rtol": 0, "atol": 0, "check_dtype": False}
+        assert outcome(assert_close, *pair, **options) == outcome(
+            torch.testing.assert_close, *pair, **options
+        )
+
+
+def test_a_keyword_that_is_false_is_still_given():
+    nan = torch.tensor([1, torch.nan])
+    assert outcome(assert_close, nan, nan.clone(), standard="relative") is AssertionError
+    assert_close(nan, nan.clone(), standard="relative", equal_nan=True)
+    golden = torch.ones(5)
+    assert outcome(assert_close, golden + 2**-22, golden, op_type=0) is AssertionError
