@@ -52,4 +52,4 @@ add_executable(kernels_bench bench/kernels_bench.cc)
 target_link_libraries(kernels_bench PRIVATE precision_test_support benchmark::benchmark)
 add_executable(service_bench bench/service_bench.cc bench/files_bench.cc bench/calls_bench.cc
                bench/history_bench.cc)
-target_link_libraries(service_bench PRIVATE precision_test_support precision_daemon)
+target_link_libraries(service_bench PRIVATE precision_test_support precision_daemon precision_client)

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "precision/version.h"
 #include "tests/bench/comparison.h"
 #include "tests/support/tensors.h"
 #include "tests/support/test_server.h"
@@ -22,20 +23,25 @@ class Discarder final : public v1::PrecisionService::Service {
 
   std::string address() const { return fmt::format("127.0.0.1:{}", port_); }
 
-  grpc::Status Check(grpc::ServerContext* /*context*/, const v1::CheckRequest* /*request*/,
+  grpc::Status Check(grpc::ServerContext* context, const v1::CheckRequest* /*request*/,
                      v1::CheckReport* /*report*/) override {
-    return grpc::Status::OK;
+    return Answer(*context);
   }
 
-  grpc::Status CheckStream(grpc::ServerContext* /*context*/,
+  grpc::Status CheckStream(grpc::ServerContext* context,
                            grpc::ServerReader<v1::CheckStreamRequest>* reader,
                            v1::CheckReport* /*report*/) override {
     for (v1::CheckStreamRequest message; reader->Read(&message);) {
     }
-    return grpc::Status::OK;
+    return Answer(*context);
   }
 
  private:
+  static grpc::Status Answer(grpc::ServerContext& context) {
+    context.AddTrailingMetadata(kVersionKey, std::string(kVersion));
+    return grpc::Status::OK;
+  }
+
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
