@@ -86,7 +86,7 @@ Status Journal::Add(const v1::CheckReport& whole, const std::string& body) {
   if (group->written) return *group->written;
   writing_ = true;
   next_ = std::make_shared<Group>();
-  const Status status = Unlocked(mutex_, [&] { return Within("the journal", Write(*group)); });
+  Status status = Unlocked(mutex_, [&] { return Within("the journal", Write(*group)); });
   if (!status.ok()) bytes_ -= OnDisk(group->content.size());
   group->written = status;
   writing_ = false;
