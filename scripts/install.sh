@@ -36,7 +36,8 @@ test_all_tools=(
   python=3.12 pytorch-cpu numpy ml_dtypes onnx grpcio protobuf pytest pytest-xdist pip setuptools
   jax 'jaxlib=*=cpu*' transformers auditwheel grpcurl nodejs kubernetes-helm docker-compose
 )
-triton_tools=(python=3.12 pytorch-cpu triton numpy grpcio protobuf pytest)
+# Triton's interpreter turns arrays of one element into integers, which NumPy 2.5 refuses.
+triton_tools=(python=3.12 pytorch-cpu triton "numpy<2.5" grpcio protobuf pytest)
 
 deps=${PRECISION_DEPS:-$(command -v apt-get >/dev/null && echo debian || echo conda)}
 
