@@ -23,7 +23,11 @@ def check_kernel(
     deterministic: bool = False,
     batch: Iterable[str] = (),
     skip_values: Iterable[str] = (),
-    trials: int = 100,
+    layouts: Iterable[str] | None = None,
+    second_call: bool = True,
+    max_elements: int = 1 << 22,
+    huge: bool = False,
+    trials: int | None = None,
     seed: int = 0,
     time_limit: float | None = None,
     replay: str = "",
@@ -42,9 +46,14 @@ def check_kernel(
     `gradients` also judges those of all the float inputs, or of the ones that it names. The kernel
     may write the inputs in `in_place`. With `deterministic`, two runs must have the same bits, and
     with `batch`, a row's bits must not depend on the other rows along axis 0 of those inputs.
-    `time_limit` is in seconds, for the search after its first dozen trials, and again for
-    shrinking. `replay` runs the one trial that a finding names. `options` are the standard's
-    parameters and the subject, as for Client.check.
+    `layouts` are those of the floats that state none, and of the upstream gradient. Without
+    `second_call`, no tensor is used again with new values.
+
+    A size with no bound grows until a tensor would have over `max_elements`. `huge` adds a trial of
+    over 2^31. The number of `trials` follows from the draws, unless it is given. `time_limit` is in
+    seconds, for the search after its first dozen trials, and again for shrinking. `replay` runs the
+    one trial that a finding names. `options` are the standard's parameters and the subject, as for
+    Client.check.
     """
     __tracebackhide__ = True
     from .search import search
@@ -58,6 +67,10 @@ def check_kernel(
         deterministic=deterministic,
         batch=_names(batch),
         skip_values=_names(skip_values),
+        layouts=None if layouts is None else _names(layouts),
+        second_call=second_call,
+        max_elements=max_elements,
+        huge=huge,
         trials=trials,
         seed=seed,
         time_limit=time_limit,

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays.array import row_major
 from ..errors import InputError
 
 Tensor = Any
@@ -270,21 +269,3 @@ def dtype_name(x: Tensor) -> str:
 
 def described(x: Tensor) -> str:
     return f"{dtype_name(x)} {list(x.shape)}"
-
-
-def laid_out(x: Tensor, layout: str) -> Tensor:
-    """The values of a contiguous tensor, in another layout."""
-    library = of_tensor(x)
-    if layout == "contiguous" or 0 in x.shape:
-        return x
-    if layout == "transposed":
-        return library.copied(x.swapaxes(-1, -2)).swapaxes(-1, -2)
-    extents = list(x.shape)
-    if layout == "padded":
-        # Each row still starts as aligned as it was.
-        extents[-1] += 16
-    strides = row_major(tuple(extents))
-    memory = library.filled_bytes((math.prod(extents) + 1) * item_bytes(x), b"\0", x)
-    placed = library.view(memory, x.dtype, Place(x.shape, strides, int(layout == "offset")))
-    placed[...] = x
-    return placed

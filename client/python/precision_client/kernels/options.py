@@ -19,7 +19,11 @@ class Options:
     deterministic: bool
     batch: tuple[str, ...]
     skip_values: tuple[str, ...]
-    trials: int
+    layouts: tuple[str, ...] | None
+    second_call: bool
+    max_elements: int
+    huge: bool
+    trials: int | None
     seed: int
     time_limit: float | None
     replay: str

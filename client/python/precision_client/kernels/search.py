@@ -10,13 +10,16 @@ import time
 import warnings
 
 from ..errors import InputError, PrecisionError, PrecisionWarning
-from .drawing.recipe import LAYOUT, Recipe
-from .findings.message import finding_of, message
+from .drawing.recipe import LAYOUT, Recipe, family_of
+from .findings.causes import without_places
+from .findings.message import Explanation, finding_of, message
 from .findings.outcomes import Coverage, KernelError
 from .findings.tally import Tally
+from .memory import NoRoomError
 from .options import Options, running
 from .oracle.judge import Judge
 from .runners.in_process import InProcess
+from .searching import huge
 from .searching.bench import Bench
 from .searching.planner import Planner
 from .searching.shrink import Found, Shrinker
@@ -43,11 +46,13 @@ def search(options: Options) -> Coverage | KernelError:
             trials=options.trials if test.trials is None else test.trials,
             seed=options.seed if test.seed is None else test.seed,
         )
-    if options.trials < 1:
+    if options.trials is not None and options.trials < 1:
         raise InputError("trials must be at least 1")
+    if options.max_elements < 1:
+        raise InputError("max_elements must be at least 1")
     stderr = test.stderr if test else 2
     with Judge(options, test) as judge:
-        setting = Setting(options, InProcess(options.kernel), judge, {}, {})
+        setting = Setting(options, InProcess(options.kernel), judge, {}, {}, {})
         hunt = _Search(setting, judge.enter_context(contextlib.closing(Bench(setting, stderr))))
         try:
             outcome = hunt.run()
@@ -68,6 +73,8 @@ class _Search:
         self._tally = Tally(setting)
         self._passed: Recipe | None = None
         self._shrinker: Shrinker | None = None
+        self._planner: Planner | None = None
+        self._refuses: dict[tuple[str, str], bool] = {}  # By a layout's draw and its name.
 
     def _deadline(self) -> float:
         limit = self._options.time_limit
@@ -80,18 +87,15 @@ class _Search:
         if self._shrinker is None:
             return words
         found = self._shrinker.found
-        return f"{words}\n{message(finding_of(name, found, None, [], False, ''), found)}"
+        return f"{words}\n{message(finding_of(name, found, Explanation()), found)}"
 
     def run(self) -> Coverage | KernelError:
         options, deadline = self._options, self._deadline()
         if options.replay:
-            trial = self._bench.first_trial(Recipe.parse(options.replay))
-            attempts = (self._attempt(trial) for _ in range(_FLAKY_REPEATS))
-            if failure := next(filter(None, attempts), None):
-                return self._finding(Found(trial, failure))
-            self._tally.add(trial)
-            return self._tally.conclusion()
+            return self._replayed(Recipe.parse(options.replay))
         first = self._bench.first_trial(_ORDINARY)
+        self._planner = planner = Planner(self._bench, first)
+        last = huge.huge_trial(self._bench, first) if options.huge else None
         found = self._try(first)
         try:
             overruled = self._record_ordinary(first)
@@ -100,14 +104,24 @@ class _Search:
                 raise
         if found := found or overruled:
             return self._finding(found)
-        planner = Planner(options.seed)
-        for index in range(options.trials - 1 if first.drawn else 0):
-            if index + 1 >= _LEAST_TRIALS and time.monotonic() > deadline:
+        for index, trial in enumerate(planner.trials(), 1):
+            if index >= _LEAST_TRIALS and time.monotonic() > deadline:
                 self._tally.coverage.out_of_time = True
                 break
-            seed = (options.seed * 1000 + index + 1) % 2**63
-            if found := self._try(self._bench.trial(Recipe({}, seed), planner.chooser(index))):
+            if found := self._try(trial):
                 return self._finding(found)
+        if last and (found := self._try(last)):
+            return self._finding(found)
+        self._tally.add_outside(planner.outside)
+        return self._tally.conclusion()
+
+    def _replayed(self, recipe: Recipe) -> Coverage | KernelError:
+        trial, repeats = self._bench.first_trial(recipe.without(huge.KEY)), _FLAKY_REPEATS
+        if size := recipe.picks.get(huge.KEY):
+            trial, repeats = huge.HugeTrial(self._bench, trial, size), 1
+        if failure := next(filter(None, (self._attempt(trial) for _ in range(repeats))), None):
+            return self._finding(Found(trial, failure))
+        self._tally.add(trial)
         return self._tally.conclusion()
 
     def _attempt(self, trial: Trial) -> Failure | None:
@@ -117,20 +131,40 @@ class _Search:
         return failure
 
     def _try(self, trial: Trial) -> Found | None:
-        failure = self._attempt(trial)
-        drawn = trial.drawn.values()
-        layouts = [
-            axis.name for axis, pick in drawn if axis.kind == LAYOUT and pick != axis.ordinary
-        ]
-        if failure and failure.kind == "raised" and layouts and self._still_runs(self._passed):
-            trial = self._bench.trial(trial.recipe.without(*layouts))
+        try:
             failure = self._attempt(trial)
-            self._tally.coverage.refused += 1
+            layouts = trial.unusual(LAYOUT)
+            if failure and failure.kind == "raised" and layouts and self._still_runs(self._passed):
+                trial, failure = self._without_refused(trial, layouts)
+        except NoRoomError as error:
+            what = "the huge trial" if isinstance(trial, huge.HugeTrial) else "the layout far"
+            self._bench.setting.caveats[f"{what} was not tried, as {error}"] = None
+            return None
         if failure is not None:
             return Found(trial, failure)
         self._passed = self._passed or trial.recipe
         self._tally.add(trial)
+        if self._planner and not isinstance(trial, huge.HugeTrial):
+            self._planner.note(trial)
         return None
+
+    def _without_refused(self, trial: Trial, layouts: list[str]) -> tuple[Trial, Failure | None]:
+        """One tensor's layout that it refuses must not hide another's that it gets wrong."""
+        recipe, refused = trial.recipe, []
+        plain = recipe.without(*layouts)
+        for name in layouts:
+            key = name, family_of(recipe.picks[name])
+            if not self._refuses.get(key):
+                alone = plain.having(name, recipe.picks[name])
+                self._refuses[key] = len(layouts) == 1 or self._bench.trial(alone).raises()
+            refused += [name] * self._refuses[key]
+        for names in (refused, layouts)[not 0 < len(refused) < len(layouts) :]:
+            trial = self._bench.trial(recipe.without(*names))
+            failure = self._attempt(trial)
+            if not failure or failure.kind != "raised":
+                self._tally.add_refusal({one: family_of(recipe.picks[one]) for one in names})
+                break
+        return trial, failure
 
     def _record_ordinary(self, trial: Trial) -> Found | None:
         if trial.verdict is None or trial.verdict.why_unjudged:
@@ -152,6 +186,8 @@ class _Search:
         flaky, shrinker, note = False, None, ""
         if by_policy or (failure.error and failure.kind == "unrepeatable"):
             pass  # Neither need have anything to do with the input.
+        elif isinstance(trial, huge.HugeTrial):
+            pass  # It differs from a trial that is right in one thing alone.
         elif self._still_runs(sound):
             try:
                 found, flaky = self._explained(found)
@@ -166,15 +202,21 @@ class _Search:
             note = _POISONED
         if shrinker and shrinker.out_of_time:
             note = "The time limit ended the shrinking."
-        plain, conditions = (shrinker.plain, shrinker.conditions) if shrinker else (None, [])
-        finding = finding_of(self._options.name, found, plain, conditions, flaky, note)
+        why = Explanation(flaky=flaky, note=note)
+        if shrinker:
+            why = Explanation(shrinker.plain, shrinker.conditions, shrinker.unsettled, flaky, note)
+        elif isinstance(trial, huge.HugeTrial):
+            why = Explanation(huge_size=trial.size)
+        finding = finding_of(self._options.name, found, why)
         if not by_policy and not self._options.replay:
             finding += self._record(found, finding)
         trial, failure = found
+        if failure.judged:
+            without_places(failure.judged.report, why.conditions)
         raised = KernelError(
             message(finding, found),
             "unrepeatable" if flaky else failure.kind,
-            [one.axis.name for one in conditions],
+            why.needs(),
             trial.recipe.text(),
             failure.judged.report if failure.judged else None,
             trial.arguments.given,

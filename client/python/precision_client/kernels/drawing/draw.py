@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from ...errors import InputError
-from .recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
+from .recipe import (
+    BROADCAST,
+    CHOICE,
+    EQUAL,
+    LAYOUT,
+    LAYOUTS,
+    MOST_OPEN,
+    SIZE,
+    SWEEP,
+    VALUES,
+    Axis,
+    Picks,
+    family_of,
+    layouts_for,
+    variant_of,
+)
 
 T = TypeVar("T")
 
@@ -23,44 +39,70 @@ FAMILIES = (
     "sparse",
     "negative",
     "positive",
+    SWEEP,
 )
-MASKED = "masked"
+MASKED, NONFINITE = "masked", "nonfinite"
 INTEGER_FAMILIES = ("any", "ends", "repeats")
-LAYOUTS = ("contiguous", "transposed", "padded", "offset")
+LENGTH_FAMILIES = ("any", "some_empty", "all_but_one_empty", "alike", "near_powers")
+# Whoever skips a family cannot take its values in another guise either.
+_INCLUDES = {SWEEP: ("large", "small", "offset"), EQUAL: ("ties",), BROADCAST: ("ties",)}
+_EARLIER_SEED = 1 << 40
+
+
+class Terms(NamedTuple):
+    """What a search sets for its draws."""
+
+    skip_values: Sequence[str]
+    layouts: Sequence[str] | None  # Of a tensor that states none.
+    device: object
+    integer_dtype: object
+    usual_size: int  # The ordinary one, where no bound is stated.
+    # Gets the number of a tensor's elements before it is made, and raises if they are too many.
+    before_making: Callable[[int], None] = lambda _: None
+    is_earlier: bool = False  # For the call before the one that is judged: other values.
+    pattern: Mapping[str, Any] | None = None  # Each tensor is one of these, repeated.
+
+    def kept(self, options: Sequence[str]) -> list[str]:
+        skipped = set(self.skip_values)
+        return [one for one in options if not skipped & {one, *_INCLUDES.get(one, ())}]
+
+    def usual_layouts(self) -> Sequence[str]:
+        if self.layouts:
+            return self.layouts
+        return [one for one in LAYOUTS if one != BROADCAST or self.kept([one])]
 
 
 class Draw:
     """Each draw has a name of its own, by which a finding speaks of it."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        choose: Callable[[Axis], Any] | None,
-        skip_values: Sequence[str],
-        device: object,
-        integer_dtype: object,
-    ) -> None:
-        self._recipe = recipe
-        self._choose = choose
-        self._skip_values = skip_values
-        self._device = device
-        self._integer_dtype = integer_dtype
-        self.drawn: dict[str, tuple[Axis, Any]] = {}
+    def __init__(self, picks: Picks, terms: Terms) -> None:
+        self._picks, self._terms = picks, terms
+        self._seed = picks.recipe.seed + _EARLIER_SEED * terms.is_earlier
+        self._floats: list[Any] = []
         self.tensors: dict[str, Any] = {}
         self.buffers: list[str] = []
+        # For each keyword that would reach further, the tensors that were drawn without it.
+        self.narrowed: dict[str, list[str]] = {"layouts": [], NONFINITE: [], "low": []}
 
-    def size(self, name: str, low: int, high: int, step: int = 1) -> int:
-        """One of `low`, `low + step` and so on, up to and including `high`."""
-        if not 0 <= low <= high or step < 1:
+    def size(self, name: str, low: int = 1, high: int | None = None, step: int = 1) -> int:
+        """One of `low`, `low + step` and so on, up to and including `high`.
+
+        With no `high`, most trials are small, and a few grow as far as `max_elements` allows.
+        """
+        top = max(MOST_OPEN, 2 * low) if high is None else high
+        if not 0 <= low <= top or step < 1:
             raise InputError(f'the size "{name}" needs 0 <= low <= high, and a step of 1 or more')
-        return int(self._pick(Axis(name, SIZE, range(low, high + 1, step))))
+        axis = Axis(name, SIZE, range(low, top + 1, step))
+        if high is None:
+            axis = axis._replace(usual=axis.fitted(self._terms.usual_size))
+        return int(self._picks.pick(axis))
 
     def choice(self, name: str, options: Iterable[T]) -> T:
         """One of `options`, of which the first is the ordinary one."""
         labels = list(options)
         if not labels:
             raise InputError(f'the choice "{name}" has no options')
-        position: int = self._pick(Axis(name, CHOICE, range(len(labels)), labels))
+        position: int = self._picks.pick(Axis(name, CHOICE, range(len(labels)), labels))
         return labels[position]
 
     def floats(
@@ -73,19 +115,37 @@ class Draw:
         layouts: Sequence[str] | None = None,
         *,
         masked: bool = False,
+        nonfinite: bool = False,
     ) -> Any:
         """A tensor of some family of values, from `low` to `high`, in one of `layouts`.
 
-        With `masked`, some trials have -infinity in single places, blocks and whole rows.
+        With `masked`, some trials have -infinity in single places, blocks and whole rows. With
+        `nonfinite`, some have a few NaNs and infinities.
         """
         from . import values
 
         if low is not None and high is not None and not low <= high:
             raise InputError(f'the tensor "{name}" needs low <= high')
-        family = self._family(name, FAMILIES + (MASKED,) * masked)
-        shape = _extents(shape)
-        numbers = values.floats(self._recipe.seed, name, family, shape, dtype, low, high)
-        return self._tensor(name, numbers, dtype, layouts)
+        extents = _extents(shape)
+        twins = [one for one in self._floats if tuple(one.shape) == extents]
+        further = (MASKED,) * masked + (NONFINITE,) * nonfinite + (EQUAL,) * bool(twins)
+        family = self._family(name, FAMILIES + further)
+        twin = twins[-1 - variant_of(family) % len(twins)] if family_of(family) == EQUAL else None
+        bounds = values.Bounds(
+            -math.inf if low is None else low, math.inf if high is None else high
+        )
+        lacks = {"layouts": bool(layouts), NONFINITE: not nonfinite, "low": bounds.are_stated}
+        for keyword in filter(lacks.get, lacks):
+            self.narrowed[keyword].append(name)
+        tensor = self._tensor(
+            name,
+            extents,
+            lambda: values.floats(self._seed, name, family, extents, dtype, bounds, twin),
+            dtype,
+            layouts or self._terms.usual_layouts(),
+        )
+        self._floats.append(tensor)
+        return tensor
 
     def integers(
         self, name: str, shape: int | Sequence[int], low: int, high: int, dtype: Any = None
@@ -95,12 +155,33 @@ class Draw:
 
         if low >= high:
             raise InputError(f'the tensor "{name}" needs low < high, as high is left out')
-        family = self._family(name, INTEGER_FAMILIES)
-        dtype = self._integer_dtype if dtype is None else dtype
-        numbers = values.integers(
-            self._recipe.seed, name, family, _extents(shape), dtype, low, high
+        family, extents = self._family(name, INTEGER_FAMILIES), _extents(shape)
+        dtype = self._terms.integer_dtype if dtype is None else dtype
+        return self._tensor(
+            name,
+            extents,
+            lambda: values.integers(self._seed, name, family, extents, dtype, low, high),
+            dtype,
         )
-        return self._tensor(name, numbers, dtype, LAYOUTS[:1])
+
+    def lengths(self, name: str, count: int, high: int, low: int = 0) -> Any:
+        """A vector of int64 from `low` up to and including `high`, such as requests' lengths.
+
+        Some trials have a few at `low`, or all but one; all alike; or all next to powers of two.
+        """
+        from . import values
+
+        if not 0 <= low <= high:
+            raise InputError(f'the lengths "{name}" need 0 <= low <= high')
+        family, seed = self._family(name, LENGTH_FAMILIES), self._picks.recipe.seed
+        # Other tensors' shapes follow from their sum, which an earlier call must share.
+        turn = int(self._terms.is_earlier)
+        return self._tensor(
+            name,
+            _extents(count),
+            lambda: values.lengths(seed, name, family, count, range(low, high + 1), turn),
+            self._terms.integer_dtype,
+        )
 
     def empty(
         self,
@@ -113,32 +194,36 @@ class Draw:
         from . import values
 
         self.buffers.append(name)
-        return self._tensor(name, values.zeros(_extents(shape)), dtype, layouts or LAYOUTS[:1])
-
-    def _pick(self, axis: Axis) -> Any:
-        if axis.name in self.drawn:
-            raise InputError(f'two draws are named "{axis.name.removesuffix(".values")}"')
-        pick = self._choose(axis) if self._choose else self._recipe.picks.get(axis.name)
-        pick = axis.ordinary if pick is None else axis.fitted(pick)
-        self.drawn[axis.name] = axis, pick
-        return pick
+        extents = _extents(shape)
+        return self._tensor(name, extents, lambda: values.zeros(extents), dtype, layouts)
 
     def _family(self, name: str, families: Sequence[str]) -> str:
-        kept = [one for one in families if one not in self._skip_values]
-        return str(self._pick(Axis(f"{name}.values", VALUES, kept or families[:1])))
+        kept = self._terms.kept(families) or families[:1]
+        return str(self._picks.pick(Axis(f"{name}.values", VALUES, kept)))
 
-    def _tensor(self, name: str, numbers: Any, dtype: Any, layouts: Sequence[str] | None) -> Any:
-        from .. import libraries
+    def _tensor(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        numbers: Callable[[], Any],
+        dtype: Any,
+        layouts: Sequence[str] | None = None,
+    ) -> Any:
+        from .. import libraries, memory
+        from .layouts import applies, laid_out
 
-        layouts = (layouts,) if isinstance(layouts, str) else layouts or LAYOUTS
-        if unknown := [one for one in layouts if one not in LAYOUTS]:
-            raise InputError(f'"{unknown[0]}" is no layout; they are {", ".join(LAYOUTS)}')
-        fitting = [one for one in layouts if numbers.ndim > 1 or one in ("contiguous", "offset")]
-        layout = LAYOUTS[0]
+        fitting, layout = layouts_for(len(shape), layouts or LAYOUTS[:1]), LAYOUTS[0]
+        axis = Axis(f"{name}.layout", LAYOUT, fitting)
         if fitting and fitting != [layout]:
-            layout = self._pick(Axis(f"{name}.layout", LAYOUT, fitting))
-        library = libraries.of_dtype(dtype)
-        tensor = libraries.laid_out(library.make(numbers, dtype, self._device), layout)
+            layout = self._picks.pick(axis)
+        if not applies(layout, shape):
+            layout = self._picks.withdraw(axis)
+        if self._terms.pattern is not None:
+            tensor = memory.repeated(self._terms.pattern[name], shape)
+        else:
+            self._terms.before_making(math.prod(shape))
+            made = libraries.of_dtype(dtype).make(numbers(), dtype, self._terms.device)
+            tensor = laid_out(made, layout)
         self.tensors[name] = tensor
         return tensor
 

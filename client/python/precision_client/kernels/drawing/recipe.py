@@ -3,31 +3,63 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from ...errors import InputError
 
 SIZE, CHOICE, VALUES, LAYOUT = "size", "choice", "values", "layout"
+# Whether an input needs its gradient, and whether the kernel has had the same tensors before.
+GRADIENT_NEED, CALL = "gradient", "call"
+WANTED, FROZEN = "wanted", "frozen"
+SWEEP, EQUAL = "sweep", "equal"
+BROADCAST, FAR = "broadcast", "far"
+# Each with the fewest axes that it needs.
+_LAYOUT_RANKS = {
+    "contiguous": 0,
+    "transposed": 2,
+    "padded": 2,
+    "offset": 0,
+    "stepped": 1,
+    BROADCAST: 1,
+    "permuted": 3,
+    FAR: 2,
+}
+LAYOUTS = tuple(_LAYOUT_RANKS)
+MOST_OPEN = 1 << 17
 _SEED = "@seed"
 _MOST_ORDINARY = 512
 
 
 class Axis(NamedTuple):
-    """One draw. A pick is a size, the position of a choice, a layout, or FAMILY:VARIANT."""
+    """One draw. A pick is a size, the position of a choice, or OPTION[:VARIANT]."""
 
     name: str
     kind: str
     options: Sequence[Any]  # For a size, a range.
     labels: Sequence[Any] = ()  # What the caller gets for each position of a choice.
+    usual: int | None = None  # The ordinary pick of a size that has no stated bound.
+    is_upstream: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.usual is not None
+
+    def up_to(self, most: int) -> Axis:
+        """An open size that goes no further. A size with a stated bound stays as it is."""
+        if self.usual is None:
+            return self
+        sizes: Any = self.options
+        end = min(max(most, self.usual) + 1, sizes.stop)
+        return self._replace(options=range(sizes.start, end, sizes.step))
 
     @property
     def ordinary(self) -> Any:
         """For a size, a round one that is neither tiny nor large; else the first option."""
         if self.kind != SIZE:
             return self.options[0]
-        return _ordinary_size(self.options)
+        return _ordinary_size(self.options) if self.usual is None else self.usual
 
     def powers(self) -> list[int]:
         return _powers(self.options)
@@ -39,14 +71,25 @@ class Axis(NamedTuple):
             return sizes[min(max((int(pick) - sizes.start) // sizes.step, 0), len(sizes) - 1)]
         if self.kind == CHOICE and str(pick).isdigit():
             return min(int(pick), len(self.options) - 1)
-        if self.kind == VALUES and family_of(pick) in self.options:
+        if self.kind in (VALUES, LAYOUT) and family_of(pick) in self.options:
             return pick
         return pick if pick in self.options else self.ordinary
 
     def shown(self, pick: Any) -> Any:
         if self.kind == CHOICE:
             return self.labels[pick]
-        return family_of(pick) if self.kind == VALUES else pick
+        return family_of(pick) if self.kind in (VALUES, LAYOUT) else pick
+
+
+SECOND_CALL = Axis("@call", CALL, ("first", "second"))
+
+
+def layouts_for(rank: int, layouts: Sequence[str]) -> list[str]:
+    """Those of them that a tensor with so many axes can have."""
+    layouts = (layouts,) if isinstance(layouts, str) else layouts
+    if unknown := [one for one in layouts if one not in LAYOUTS]:
+        raise InputError(f'"{unknown[0]}" is no layout; they are {", ".join(LAYOUTS)}')
+    return [one for one in layouts if rank >= _LAYOUT_RANKS[one]]
 
 
 def _powers(sizes: Sequence[int]) -> list[int]:
@@ -67,8 +110,24 @@ def family_of(pick: Any) -> str:
 
 
 def variant_of(pick: Any) -> int:
-    variant = str(pick).partition(":")[2]
+    variant = str(pick).partition(":")[2].partition(":")[0]
     return int(variant) if variant.isdigit() else 0
+
+
+class Window(NamedTuple):
+    """A range of magnitudes. As the end of a pick of values, it puts normal ones in their place."""
+
+    least: float
+    most: float
+    sign: int = 0  # For both.
+
+    def after(self, pick: str) -> str:
+        return f"{family_of(pick)}:{variant_of(pick)}:{self.least!r}:{self.most!r}:{self.sign}"
+
+    @staticmethod
+    def of(pick: str) -> Window | None:
+        parts = pick.split(":")[2:]
+        return Window(float(parts[0]), float(parts[1]), int(parts[2])) if len(parts) == 3 else None
 
 
 class Recipe(NamedTuple):
@@ -94,3 +153,46 @@ class Recipe(NamedTuple):
         if not seed.isdigit():
             raise InputError(f"replay={text!r} is not from a finding; copy the whole of its text")
         return Recipe(picks, int(seed))
+
+
+Chooser = Callable[[Axis], Any]
+
+
+class Picks:
+    """Makes one trial's picks, from a chooser or else from its recipe, and keeps them."""
+
+    def __init__(self, recipe: Recipe, choose: Chooser | None = None) -> None:
+        self.recipe, self._choose = recipe, choose
+        self.drawn: dict[str, tuple[Axis, Any]] = {}
+
+    def pick(self, axis: Axis) -> Any:
+        if axis.name in self.drawn:
+            raise InputError(f'two draws are named "{axis.name.removesuffix(".values")}"')
+        pick = self._choose(axis) if self._choose else self.recipe.picks.get(axis.name)
+        pick = axis.ordinary if pick is None else axis.fitted(pick)
+        self.drawn[axis.name] = axis, pick
+        return pick
+
+    def withdraw(self, axis: Axis) -> Any:
+        """For a pick that this trial cannot have. Gives the ordinary one."""
+        self.drawn[axis.name] = axis, axis.ordinary
+        return axis.ordinary
+
+    def open_sizes(self) -> dict[str, int]:
+        return {name: pick for name, (axis, pick) in self.drawn.items() if axis.is_open}
+
+    def unusual(self, *kinds: str) -> list[str]:
+        return [
+            name
+            for name, (axis, pick) in self.drawn.items()
+            if axis.kind in kinds and pick != axis.ordinary
+        ]
+
+    def made(self) -> Recipe:
+        """It names every size, and each other draw that is not ordinary."""
+        picks = {
+            name: pick
+            for name, (axis, pick) in self.drawn.items()
+            if axis.kind == SIZE or pick != axis.ordinary
+        }
+        return Recipe(picks, self.recipe.seed)

@@ -7,17 +7,32 @@ import hashlib
 import math
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
 from .. import libraries
-from .recipe import family_of, variant_of
+from ..libraries import FloatForm, Tensor
+from .recipe import EQUAL, SWEEP, Window, family_of, variant_of
 
 Array = Any
 
 _POOL = 1 << 21
+# Right kernels compute in float32, which holds the square of this, and of its reciprocal.
+_MOST_SWEPT = 65504.0
+_LEAST_SWEPT = 2.0**-14
+# From this variant on, a sweep is one page after another of all the values of its dtype.
+FIRST_PAGE = 100
+
+
+class Bounds(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def are_stated(self) -> bool:
+        return self != Bounds()
 
 
 def generator(seed: int, name: str) -> np.random.Generator:
@@ -43,8 +58,10 @@ def normals(seed: int, name: str, shape: Sequence[int], bits: int = 24) -> Array
     """
     count = math.prod(shape)
     if count > _POOL // 4:
-        fresh = generator(seed, name).standard_normal(count, np.float32)
-        return _coarsened(fresh, bits).reshape(shape)
+        # Pieces of unequal lengths, so that no row of any width repeats another.
+        pieces = [_POOL // 4 - 1 - 2 * at for at in range(count // (_POOL // 5) + 1)]
+        cuts = [normals(seed, f"{name} {size}", (size,), bits) for size in pieces]
+        return np.concatenate(cuts)[:count].reshape(shape)
     digest = hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest()
     start = int.from_bytes(digest[:8], "little") % (_POOL - count)
     return _pool(bits)[start : start + count].reshape(shape)
@@ -87,6 +104,43 @@ def _masked(z: Array, random: np.random.Generator, variant: int) -> Array:
     return np.where(hidden, -np.inf, z)
 
 
+def _swept(z: Array, random: np.random.Generator, variant: int) -> Array:
+    """As many values in each binade."""
+    most = (_MOST_SWEPT, 128, _MOST_SWEPT)[variant % 3]
+    least = (_LEAST_SWEPT, 2.0**-6, 1)[variant % 3]
+    return np.copysign(least * (most / least) ** random.random(z.shape), z)
+
+
+def _nonfinite(z: Array, random: np.random.Generator, variant: int) -> Array:
+    """Few enough that some rows and columns have none."""
+    kinds = ([np.nan], [np.nan, np.inf, -np.inf], [np.inf], [-np.inf])[variant % 4]
+    count = min(1 + max(z.shape) // 4, 1 + z.size // 8, 8)
+    z.flat[random.integers(0, z.size, count)] = random.choice(kinds, count)
+    if variant % 8 > 3:
+        z.flat[-(variant % 2)] = kinds[0]
+    return z
+
+
+def every_value(form: FloatForm) -> Array:
+    """Those of a narrow dtype that a sweep may have, in order."""
+    steps = 1 << form.bits - 1
+    binades = form.least * 2.0 ** np.arange(math.log2(_MOST_SWEPT / form.least) + 1)
+    normal = np.outer(binades, 1 + np.arange(steps) / steps).ravel()
+    sizes = np.concatenate([np.arange(steps) * form.least / steps, normal])
+    sizes = sizes[sizes <= min(form.most, _MOST_SWEPT)]
+    return np.concatenate([-sizes[::-1], sizes])
+
+
+def _page(form: FloatForm, bounds: Bounds, count: int, page: int) -> Array:
+    every = every_value(form)
+    every = every[(bounds.low <= every) & (every <= bounds.high)]
+    if not every.size:
+        return np.full(count, bounds.low if bounds.low > 0 else bounds.high)
+    if count >= every.size:
+        return every[np.arange(count) * every.size // max(count, 1)]
+    return every[min(page * count, every.size - count) :][:count]
+
+
 # Each makes its values from rows of standard normals.
 _FAMILIES: dict[str, Callable[[Array, np.random.Generator, int], Array]] = {
     "normal": lambda z, _, __: z,
@@ -99,8 +153,10 @@ _FAMILIES: dict[str, Callable[[Array, np.random.Generator, int], Array]] = {
     "sparse": lambda z, random, variant: z * (random.random(z.shape) < (0.1, 0.01)[variant % 2]),
     "negative": lambda z, _, variant: -abs(z) * (1, 20)[variant % 2],
     "positive": lambda z, _, variant: abs(z) * (1, 20)[variant % 2],
-    "masked": _masked,
+    SWEEP: _swept,
 }
+# These go beyond any bounds, so they come after those.
+_SPOILERS = {"masked": _masked, "nonfinite": _nonfinite}
 
 
 def _bounded(x: Array, low: float, high: float) -> Array:
@@ -121,21 +177,27 @@ def floats(
     pick: str,
     shape: Sequence[int],
     dtype: Any,
-    low: float | None,
-    high: float | None,
+    bounds: Bounds,
+    twin: Tensor = None,
 ) -> Array:
+    """`twin` is the tensor that the family `equal` takes its values from."""
     form = libraries.of_dtype(dtype).float_form(dtype)
     if form is None:
         raise InputError(f'the tensor "{name}" is drawn as floats, and {dtype} holds none')
     family, variant = family_of(pick), variant_of(pick)
-    if (
-        family == "normal"
-        and low is None
-        and high is None
-        and 8 <= form.bits <= 24
-        and not form.is_complex
-    ):
+    if window := Window.of(pick):
+        x, plain = (
+            floats(seed, name, one, shape, dtype, bounds, twin)
+            for one in (f"{family}:{variant}", "normal")
+        )
+        library = libraries.of_dtype(dtype)
+        held = library.to_numpy(library.make(x, dtype, None))
+        inside = (window.least <= abs(held)) & (abs(held) <= window.most)
+        return np.where(inside & (held.real * window.sign >= 0), plain, x)
+    if pick == "normal" and not bounds.are_stated and 8 <= form.bits <= 24 and not form.is_complex:
         return normals(seed, name, shape)
+    if family == SWEEP and variant >= FIRST_PAGE:
+        return _page(form, bounds, math.prod(shape), variant - FIRST_PAGE).reshape(shape)
     random = generator(seed, name)
     rows = (math.prod(shape[:-1]), shape[-1] if shape else 1)
 
@@ -146,16 +208,55 @@ def floats(
         if family == "small":
             # A device may flush subnormals, so most values stay above them.
             z *= max((1e-3, 1e-2, 1e-4, 1e-6)[variant % 4], min(16 * form.least, 0.25))
-        elif family != "masked":
+        elif family in _FAMILIES:
             z = _FAMILIES[family](z, random, variant)
-        if low is not None or high is not None:
-            ends = (-math.inf if low is None else low, math.inf if high is None else high)
-            z = _bounded(z.astype(np.float64), *ends)
-            z = z.clip(form.inwards(ends[0], 1), form.inwards(ends[1], -1))
+        if bounds.are_stated:
+            z = _bounded(z.astype(np.float64), *bounds)
+            z = z.clip(form.inwards(bounds.low, 1), form.inwards(bounds.high, -1))
         z = z.clip(-form.most, form.most)
-        return _masked(z, random, variant) if family == "masked" else z
+        if family == SWEEP:
+            return np.sort(z, None).reshape(rows)
+        return _SPOILERS[family](z, random, variant) if family in _SPOILERS else z
 
-    return (part(name) + 1j * part(f"{name} i") if form.is_complex else part(name)).reshape(shape)
+    x = part(name) + 1j * part(f"{name} i") if form.is_complex else part(name)
+    if family == EQUAL:
+        other = libraries.to_numpy(twin).reshape(rows)
+        other = other if form.is_complex else other.real
+        low, high = form.inwards(bounds.low, 1), form.inwards(bounds.high, -1)
+        fits = (low <= other.real) & (other.real <= high) & (abs(other) <= form.most)
+        x = np.where(fits & (random.random((rows[0], 1)) < (1, 0.5)[variant % 2]), other, x)
+    return x.reshape(shape)
+
+
+def gradients(seed: int, name: str, pick: str, shape: Sequence[int], bits: int) -> Array:
+    """Values that any float of so many significant `bits` holds."""
+    z, family = normals(seed, name, shape, bits), family_of(pick)
+    if family == "ones":
+        return np.ones_like(z)
+    if family == "normal" or not z.size:
+        return z
+    rows = z.reshape(-1, shape[-1] if shape else 1).copy()
+    return _FAMILIES[family](rows, generator(seed, name), 0).reshape(shape)
+
+
+def lengths(seed: int, name: str, pick: str, count: int, sizes: range, turn: int) -> Array:
+    """Never all zero, where they may be more. Each `turn` gives the same in another order."""
+    random, family = generator(seed, name), family_of(pick)
+    drawn = random.integers(min(max(sizes[0], 1), sizes[-1]), sizes.stop, count)
+    kept = random.integers(0, max(count, 1))
+    if family == "some_empty":
+        is_empty = random.random(count) < 0.3
+        is_empty[:: max(count - 1, 1)] |= variant_of(pick) % 2 == 0
+        is_empty[kept - 1 : kept] = True
+        drawn[is_empty & (np.arange(count) != kept)] = sizes[0]
+    elif family == "all_but_one_empty":
+        drawn = np.where(np.arange(count) == kept, drawn, sizes[0])
+    elif family == "alike":
+        drawn[:] = sizes[-1] if variant_of(pick) % 2 == 0 else drawn[:1]
+    elif family == "near_powers":
+        near = [(1 << bits) + by for bits in range(1, sizes.stop.bit_length()) for by in (-1, 0, 1)]
+        drawn = random.choice([one for one in near if one in sizes] or [sizes[-1]], count)
+    return np.roll(drawn, turn)
 
 
 def integers(

@@ -4,15 +4,31 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...v1 import precision_pb2 as api
-from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES
+from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Window
 from ..libraries import described
 from ..searching.shrink import Condition, Found
 from ..searching.trial import Failure, Trial
+from .causes import OFFSETS, advice
 
 _MOST_LISTED = 6
+
+
+class Explanation(NamedTuple):
+    """What was found out about a failure."""
+
+    plain: Trial | None = None  # The failing trial nearest the ordinary one, after shrinking.
+    conditions: Sequence[Condition] = ()
+    unsettled: Sequence[str] = ()
+    flaky: bool = False
+    note: str = ""
+    huge_size: str = ""  # That along which a huge trial was repeated.
+
+    def needs(self) -> list[str]:
+        names = [name for one in self.conditions for name in (one.axis.name, *one.factors)]
+        return names + [self.huge_size] * bool(self.huge_size)
 
 
 def _joined(items: Sequence[Any], last: str = "and") -> str:
@@ -35,6 +51,9 @@ def _clauses(condition: Condition) -> tuple[str, str]:
     passes = [pick for pick, failed in tried.items() if not failed]
     if axis.kind == SIZE:
         fails, passes = sorted(fails), sorted(passes)
+        if condition.factors and condition.rule:
+            product = " * ".join((axis.name, *condition.factors))
+            return f"the product {product} is {condition.rule.words(condition.sharp)}", ""
         if len(fails) == 1:
             when = f"{axis.name} is {fails[0]}"
         elif condition.rule is not None:
@@ -46,6 +65,8 @@ def _clauses(condition: Condition) -> tuple[str, str]:
     show = repr if axis.kind == CHOICE else str
     bad, good = ([show(axis.shown(one)) for one in picks] for picks in (fails, passes))
     tensor = axis.name.rpartition(".")[0]
+    if axis.kind == GRADIENT_NEED:
+        return f"{tensor} needs no gradient", ""
     if axis.kind == VALUES:
         when = f"the values of {tensor} are {_joined(bad, 'or')}"
     elif axis.kind == LAYOUT:
@@ -53,6 +74,14 @@ def _clauses(condition: Condition) -> tuple[str, str]:
     else:
         when = f"{axis.name} is {_joined(bad, 'or')}"
     return when, f"passes with {_joined(good)}" if good else ""
+
+
+def _range(condition: Condition, window: Window) -> str:
+    ends = sorted(one * (window.sign or 1) for one in window[:2])
+    span = f"{ends[0]:.5g}" if ends[0] == ends[1] else f"from {ends[0]:.5g} to {ends[1]:.5g}"
+    what = "values" if window.sign else "magnitudes"
+    tensor = condition.axis.name.rpartition(".")[0]
+    return f"The {what} of {tensor} that it fails on are {span}: it passes without those."
 
 
 def _what(failure: Failure, flaky: bool) -> str:
@@ -67,6 +96,7 @@ def _what(failure: Failure, flaky: bool) -> str:
         "read_outside": "reads outside an input",
         "wrote_outside": f"writes outside {name}",
         "changed_input": f"changes its input {name}",
+        "stale": "is wrong when it gets the same tensors again, with new values",
         "wrong_dtype": f"returns {failure.note}",
         "unrepeatable": "gives other bits from run to run",
         "batch_dependent": "gives a row other bits in another batch",
@@ -130,38 +160,37 @@ def input_of(trial: Trial) -> str:
     parts += [
         f"{axis.name}={axis.shown(pick)}"
         for axis, pick in drawn
-        if axis.kind in (VALUES, LAYOUT) and pick != axis.ordinary
+        if axis.kind in (VALUES, LAYOUT, GRADIENT_NEED) and pick != axis.ordinary
     ]
     return "; ".join(filter(None, (", ".join(parts), ", ".join(tensors))))
 
 
-def finding_of(
-    name: str,
-    found: Found,
-    plain: Trial | None,
-    conditions: Sequence[Condition],
-    flaky: bool,
-    note: str,
-) -> str:
-    """When it fails, and on which input.
-
-    `plain` is the failing trial nearest the ordinary one, or None if there was no shrinking.
-    """
+def finding_of(name: str, found: Found, why: Explanation) -> str:
+    """When it fails, and on which input."""
     trial, failure = found
-    subject = f"{name} {_what(failure, flaky)}"
-    ordinary = _ordinary(plain, [one.axis.name for one in conditions]) if plain else ""
+    subject, conditions = f"{name} {_what(failure, why.flaky)}", why.conditions
+    if why.huge_size:
+        return (
+            f"{subject} when {why.huge_size} makes a tensor of over 2^31 elements.\n"
+            f"Likely cause: {OFFSETS}.\nThe input that was repeated: {input_of(trial)}."
+        )
+    ordinary = _ordinary(why.plain, why.needs()) if why.plain and not why.unsettled else ""
     if conditions:
         lines = _headline(subject, conditions)
+        lines += [_range(one, one.window) for one in conditions if one.window]
         lines.append(ordinary and f"Nothing else need be unusual: those trials had {ordinary}.")
+    elif ordinary and failure.kind != "stale":
+        lines = [f"{subject}, and needs nothing unusual: {ordinary}."]
     else:
-        lines = [
-            f"{subject}, and needs nothing unusual: {ordinary}." if ordinary else f"{subject}."
-        ]
+        lines = [f"{subject}."]
     lines += [
         _outputs(failure),
         failure.note if failure.kind == "mismatch" else "",
-        note,
-        f"The {'smallest failing input that was found' if ordinary or conditions else 'input'}: "
+        *(() if why.flaky else advice(found, conditions)),
+        why.note,
+        f"It was not found out whether it needs {len(why.unsettled)} further draws to be unusual."
+        * bool(why.unsettled),
+        f"The {'smallest failing input that was found' if why.plain else 'input'}: "
         f"{input_of(trial)}.",
     ]
     return "\n".join(filter(None, lines))

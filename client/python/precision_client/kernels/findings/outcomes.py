@@ -15,7 +15,7 @@ class KernelError(AssertionError):
     """The kernel has a fault.
 
     `kind` is mismatch, wrong_dtype, unwritten, read_outside, wrote_outside, changed_input,
-    unrepeatable, batch_dependent or raised. `depends_on` names the draws that the fault needs.
+    unrepeatable, stale, batch_dependent or raised. `depends_on` names the draws that it needs.
     `inputs` are the arguments of the smallest failing trial, `replay` repeats it, and `report` is
     the engine's on it, or None if no values were compared.
     """
@@ -70,6 +70,10 @@ class Coverage:
     blind: list[tuple[str, str]] = field(default_factory=list)
     # What could not be guarded, compiled or kept in float64.
     caveats: list[str] = field(default_factory=list)
+    # For each tensor, the layouts on which the kernel raised.
+    refused_layouts: dict[str, list[str]] = field(default_factory=dict)
+    # What no trial had, each with the keyword that would try it.
+    untried: list[str] = field(default_factory=list)
 
     def add(self, drawn: Mapping[str, Any]) -> None:
         for name, value in drawn.items():
@@ -99,14 +103,16 @@ class Coverage:
         if self.worst is not None and self.worst.tolerance_used is not None:
             text += f", with at most {self.worst.tolerance_used:.0%} of the tolerance"
         unseen = [f"{output} when {values}" for output, values in self.blind]
+        refusals = (f"{name} {', '.join(of)}" for name, of in self.refused_layouts.items())
         notes = {
             _sharpness_words(self.sharpness or 0): self.sharpness is not None,
             f"zeros would have passed for {_some(unseen)}": unseen,
             f"{self.unjudged} more could not be judged": self.unjudged,
-            f"it refused the layout of {self.refused}": self.refused,
+            f"it refused these layouts: {' and '.join(refusals)}": self.refused_layouts,
             "the time limit ended the search": self.out_of_time,
         }
-        return "; ".join([text, *(note for note, holds in notes.items() if holds), *self.caveats])
+        untried = [f"not tried: {', '.join(self.untried)}"] * bool(self.untried)
+        return "; ".join([text, *filter(notes.get, notes), *self.caveats, *untried])
 
 
 def _sharpness_words(error: float) -> str:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ...errors import InputError
 from .. import libraries
-from ..drawing.recipe import CHOICE, VALUES
+from ..drawing.recipe import CALL, CHOICE, VALUES
 from ..oracle import controls, golden
 from ..searching.trial import Setting, Trial
 from .message import input_of
 from .outcomes import Coverage, InconclusiveError
+from .untried import Untried
 
+_OUTSIDE = "inputs or the reference raised on their values or layouts"
 _ADVICE = {
     golden.RANDOM: "Seed it, or pass its random numbers as an input",
     golden.NO_ANSWER: "Bound the floats with low= and high=, or leave out the sizes that overflow",
@@ -32,6 +35,21 @@ class Tally:
         self._under_values: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._weakest: controls.Row | None = None
         self._has_gradients = False
+        self._untried = Untried(setting.options)
+
+    def add_refusal(self, layouts: Mapping[str, str]) -> None:
+        self.coverage.refused += 1
+        for name, layout in layouts.items():
+            known = self.coverage.refused_layouts.setdefault(name.removesuffix(".layout"), [])
+            known += [layout] * (layout not in known)
+
+    def add_outside(self, count: int) -> None:
+        """Trials that could not be made."""
+        if count:
+            self.coverage.trials += count
+            self.coverage.unjudged += count
+            self._unjudged[_OUTSIDE] += count
+            self._setting.caveats[f"in {count} trials, {_OUTSIDE}"] = None
 
     def add(self, trial: Trial) -> None:
         coverage, verdict = self.coverage, trial.verdict
@@ -49,7 +67,9 @@ class Tally:
             self._unjudged[why] += 1
             return
         self._shapes.add(tuple(tuple(one.shape) for one in trial.arguments.tensors.values()))
-        coverage.add({name: axis.shown(pick) for name, (axis, pick) in trial.drawn.items()})
+        drawn = (one for one in trial.drawn.values() if one[0].kind != CALL)
+        coverage.add({axis.name: axis.shown(pick) for axis, pick in drawn})
+        self._untried.note(trial)
         for name in verdict.judged.keywords.get("mask", ()):
             if libraries.form_of(verdict.judged.actual[name]) is None:
                 self._setting.caveats[f"the integers of {name} were not held exactly at ties"] = (
@@ -109,6 +129,7 @@ class Tally:
                 f"{name}: zeros would have passed, as the golden is always zero"
             )
         coverage.shapes, coverage.caveats = len(self._shapes), list(self._setting.caveats)
+        coverage.untried = list(self._untried.phrases())
         coverage.blind = [key for key, counts in self._under_values.items() if not counts[""]]
         if self._weakest:
             coverage.sharpness = controls.least_error_that_fails(self._weakest, self._setting.judge)

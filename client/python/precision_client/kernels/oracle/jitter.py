@@ -37,6 +37,11 @@ class Rounding(NamedTuple):
         return 2.0 ** -min(bits, self.compute_bits or bits)
 
 
+def least_jitter(output: Tensor) -> float:
+    """As a share of a value, on the way to that output."""
+    return _OWN_ACCUMULATION * 2.0 ** -max(libraries.least_bits([output]), 24)
+
+
 class Jitter:
     """Two of one seed and opposite signs err in opposite ways."""
 

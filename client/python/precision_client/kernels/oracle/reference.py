@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..libraries import Tensor
 from ..runners import calls, dispatch
 from ..runners.in_process import InProcess
 from ..runners.runner import Outputs, Task
+from .meter import Meter
 from .precisions import Step, StepRecorder
 from .widening import in_float64, unchanged, without_shortcuts
 
@@ -21,18 +22,22 @@ Arrays = dict[str, Any]
 
 
 class Reference:
-    """`outputs` are the golden, and `task` asks the kernel for the same."""
+    """`outputs` are the golden, and `task` asks the kernel for the same.
 
-    def __init__(self, function: Callable[..., Any], task: Task) -> None:
-        self._function, self.task = function, task
+    `meter` measures the run that gives the golden.
+    """
+
+    def __init__(self, function: Callable[..., Any], task: Task, meter: Meter | None) -> None:
+        self._function, self.task = meter.around(function) if meter else function, task
+        watcher = meter.watch if meter else unchanged
         self.is_widened = True
         try:
-            self.outputs, results = self._call(self.inputs(), unchanged)
+            self.outputs, results = self._call(self.inputs(), watcher)
         except Exception:
             # It may insist on float32, or hand it to code that cannot be watched.
             self.is_widened = False
-            self.outputs, results = self._call(self.inputs(), unchanged)
-        self.task = task._replace(results=results)
+            self.outputs, results = self._call(self.inputs(), watcher)
+        self._function, self.task = function, task._replace(results=results)
 
     def inputs(self) -> dict[str, Tensor]:
         """Fresh float64 copies."""
@@ -48,7 +53,7 @@ class Reference:
     ) -> Any:
         watching = in_float64 if self.is_widened else dispatch.watching
         with without_shortcuts():
-            task = self.task._replace(tensors=tensors, seed=self.task.seed + upstream)
+            task = self.task.on(tensors)._replace(seed=self.task.seed + upstream)
             return calls.call(self._function, task, functools.partial(watching, watcher))
 
     def run(
@@ -99,12 +104,12 @@ class Reference:
     @functools.cached_property
     def narrow(self) -> Outputs:
         """In the kernel's dtypes; nothing if it cannot run in those."""
-        return self.as_the_kernel(self._copies().items())
+        return self.as_the_kernel(self.task.on(self._copies()))
 
     @functools.cached_property
     def steps(self) -> dict[Hashable, Step]:
         """Those that it takes in the kernel's dtypes, as far as it gets."""
-        recorder, task = StepRecorder(), self.task._replace(tensors=self._copies())
+        recorder, task = StepRecorder(), self.task.on(self._copies())
         with contextlib.suppress(Exception):
             calls.call(self._function, task, functools.partial(dispatch.watching, recorder.watch))
         return recorder.steps
@@ -112,13 +117,11 @@ class Reference:
     def _copies(self) -> dict[str, Tensor]:
         return {name: libraries.copied(one) for name, one in self.task.tensors.items()}
 
-    def as_the_kernel(self, tensors: Iterable[tuple[str, Tensor]]) -> Outputs:
+    def as_the_kernel(self, task: Task) -> Outputs:
         """It is watched as the kernel is, since some operators then take other steps."""
         outputs: Outputs = {}
         with without_shortcuts(), contextlib.suppress(calls.UnpairedError):
-            outputs = (
-                InProcess(self._function).run(self.task._replace(tensors=dict(tensors))).outputs
-            )
+            outputs = InProcess(self._function).run(task._replace(earlier=None)).outputs
         fits = all(one.shape == self.outputs[name].shape for name, one in outputs.items())
         return outputs if fits else {}
 

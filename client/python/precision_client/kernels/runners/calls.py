@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from .. import libraries
-from ..drawing import values
+from .. import libraries, memory
 from ..libraries import Tensor
-from .runner import GRADIENT, Outputs, Results, Task
+from .runner import GRADIENT, Outputs, Repeats, Results, Task
 
 
 class UnpairedError(InputError):
@@ -37,24 +36,45 @@ def _flattened(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
         yield name, np.asarray(value)
 
 
-def _upstream(output: Tensor, name: str, seed: int, bits: int) -> Tensor:
-    normals = values.normals(seed, name, tuple(output.shape), bits)
-    return libraries.made_like(output, normals)
+def _upstream(output: Tensor, name: str, task: Task, bits: int) -> Tensor:
+    if task.repeats is None:
+        return task.upstream.of(output, name, task.seed, bits)
+    one = output.detach()[tuple(map(slice, task.repeats.one[name]))]
+    return memory.repeated(task.upstream.of(one, name, task.seed, bits), output.shape)
+
+
+def _kept(x: Tensor, name: str, repeats: Repeats | None) -> Tensor:
+    if repeats is None:
+        return libraries.on_host(x)
+    whole, one = repeats.whole[name], repeats.one[name]
+    if tuple(x.shape) != tuple(whole):
+        raise ValueError(f"its {name} has the shape {list(x.shape)}, and not {list(whole)}")
+    starts = ([at * own * (own != all_) for own, all_ in zip(one, whole)] for at in repeats.kept)
+    parts = [
+        libraries.on_host(x[tuple(slice(at, at + own) for at, own in zip(start, one))])
+        for start in starts
+    ]
+    return (np if libraries.of(x) is libraries.NUMPY else sys.modules["torch"]).stack(parts)
 
 
 def call(
     function: Callable[..., Any],
     task: Task,
     watching: Callable[[], contextlib.AbstractContextManager[Any]],
+    handed: Callable[[str, Tensor], Tensor] = lambda _, gradient: gradient,
 ) -> tuple[Outputs, Results]:
-    """The function gets the task's own tensors, and its code runs within `watching`."""
+    """The function gets the task's own tensors, and its code runs within `watching`.
+
+    `handed` gives what the backward pass gets in the place of an output's upstream gradient.
+    """
     torch: Any = sys.modules.get("torch")
     grad_mode = torch.set_grad_enabled(bool(task.differentiated)) if torch else None
     with np.errstate(all="ignore"), grad_mode or contextlib.nullcontext():
         tensors, leaves = dict(task.tensors), {}
         for name in task.differentiated:
-            tensors[name] = leaves[name] = libraries.alike(tensors[name].detach(), tensors[name])
+            leaves[name] = tensors[name]
             if name in task.writable:  # A leaf cannot be written.
+                tensors[name] = libraries.alike(tensors[name].detach(), tensors[name])
                 leaves[name] = tensors[name].clone().requires_grad_()
                 tensors[name].copy_(leaves[name])
             leaves[name].requires_grad_()
@@ -66,11 +86,12 @@ def call(
         results = task.results or _results_of(returned, tensors, before, task.bits)
         live = _paired(returned, tensors, task, results)
         _wait_for([*tensors.values(), *live.values()])
-        outputs = {name: libraries.on_host(one) for name, one in live.items()}
+        outputs = {name: _kept(one, name, task.repeats) for name, one in live.items()}
         if leaves:
             roots = {name: live[name] for name in results.differentiable if _is_tracked(live[name])}
             upstream = [
-                _upstream(one, name, task.seed, results.bits) for name, one in roots.items()
+                handed(name, _upstream(one, name, task, results.bits))
+                for name, one in roots.items()
             ]
             gradients = [None] * len(leaves)
             if roots:
@@ -81,7 +102,8 @@ def call(
             _wait_for(tensors.values())
             for (name, leaf), gradient in zip(leaves.items(), gradients):
                 found = torch.zeros_like(leaf) if gradient is None else gradient
-                outputs[GRADIENT + name] = libraries.on_host(found)
+                outputs[GRADIENT + name] = _kept(found, GRADIENT + name, task.repeats)
+                leaf.requires_grad_(False)
     return outputs, results
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
-from .. import libraries
+from ...arrays.array import row_major
+from .. import libraries, memory
+from ..drawing.layouts import far_axes
 from ..libraries import Place, Tensor
 
 _MARKER = 0x5B
@@ -61,16 +64,21 @@ def why_unguarded(x: Tensor) -> str:
     return ""
 
 
+def guarded(like: Tensor, serial: int | None) -> Guarded:
+    if far_axes(like):
+        return _FarGuarded(like, serial)
+    return Guarded(like, libraries.of_tensor(like).strides(like), serial)
+
+
 class Guarded:
-    """New memory for a tensor that has the strides of `like`, and is aligned no better.
+    """New memory for a tensor that has the shape of `like`, and is aligned no better.
 
     `serial` tells it from the other guards of its run. With None, the bands hold zeros.
     """
 
-    def __init__(self, like: Tensor, serial: int | None) -> None:
+    def __init__(self, like: Tensor, strides: Sequence[int], serial: int | None) -> None:
         library = self._library = libraries.of_tensor(like)
-        size, strides = libraries.item_bytes(like), library.strides(like)
-        form = libraries.form_of(like)
+        size, form = libraries.item_bytes(like), libraries.form_of(like)
         width = min(size // 2 if form and form.is_complex else size, 8)
         reaches = [(extent - 1) * step for extent, step in zip(like.shape, strides)]
         before = -sum(reach for reach in reaches if reach < 0)
@@ -87,10 +95,11 @@ class Guarded:
         # The padding of rows holds other tensors' values in real use, and libraries multiply it by
         # zero. So it gets large finite values, which show if they are used.
         start, whole = band + skew * size, max(span, like.shape[-2] * row if row else 0)
-        self._gaps = None
-        if serial is not None and form and whole > math.prod(like.shape) * size:
+        dense, self._gaps = math.prod(like.shape) * size, None
+        if serial is not None and form and whole > dense:
             self._gaps = start, library.filled_bytes(whole, _marker(width, serial), like)
-        self._memory = self._filled(2 * band + _aligned(whole + 16), like)
+        # A kernel that takes a broadcast tensor for a dense one must stay within the guards.
+        self._memory = self._filled(2 * band + _aligned(max(whole, dense) + 16), like)
         self._saved: Tensor = None
         self.tensor = libraries.alike(self._view(self._memory), like)
 
@@ -99,14 +108,14 @@ class Guarded:
         return len(self._memory)
 
     def _filled(self, count: int, like: Tensor) -> Tensor:
-        memory = self._library.filled_bytes(count, self._word, like)
+        room = self._library.filled_bytes(count, self._word, like)
         if self._gaps:
             start, filling = self._gaps
-            memory[start : start + len(filling)] = filling
-        return memory
+            room[start : start + len(filling)] = filling
+        return room
 
-    def _view(self, memory: Tensor) -> Tensor:
-        return self._library.view(memory, self._dtype, self._place)
+    def _view(self, room: Tensor) -> Tensor:
+        return self._library.view(room, self._dtype, self._place)
 
     def _assign(self, target: Tensor, values: Tensor) -> None:
         # An axis that is broadcast has one place for all its elements.
@@ -122,25 +131,77 @@ class Guarded:
         self.fill(self._library.view(one, self._dtype, Place((), ())))
 
     def remember(self) -> None:
-        self._saved = self._library.copied(self._memory)
+        self._saved = self._library.copied(self._bytes())
+
+    def _bytes(self) -> Tensor:
+        return self._memory
+
+    def _distance(self, elements: int) -> int:
+        """From the tensor's first element to a place that is so far from it in `_bytes`."""
+        return elements
 
     def was_resized(self) -> bool:
         """Whether it has grown into its guard, as a buffer that is given as `out=` may."""
         return bool(math.prod(self.tensor.shape) > math.prod(self._place.shape))
 
     def is_untouched(self) -> bool:
-        return bool(self._library.same_bits(self._memory, self._saved))
+        return bool(self._library.same_bits(self._bytes(), self._saved))
 
     def stray_stores(self) -> tuple[Tensor, Tensor, range] | None:
         """The bytes and what they should be, if a guard was written; and where, in elements."""
         expected = self._filled(self.size, self._memory)
-        self._assign(self._view(expected), self._view(self._memory))
+        self._assign(self._view(expected), self._view(self._bytes()))
         if self._library.same_bits(self._memory, expected):
             return None
         written: Any = libraries.to_numpy(self._memory != expected).nonzero()[0]
         size, place = libraries.item_bytes(self.tensor), self._place
         first, last = ((int(at) - place.start) // size - place.first for at in written[[0, -1]])
-        return self._memory, expected, range(first, last + 1)
+        return self._memory, expected, range(self._distance(first), self._distance(last) + 1)
+
+
+class _FarGuarded(Guarded):
+    """Each row has bands of its own. They are watched in a copy that has the rows close by."""
+
+    def __init__(self, like: Tensor, serial: int | None) -> None:
+        library, size = libraries.of_tensor(like), libraries.item_bytes(like)
+        shape, strides, far = tuple(like.shape), library.strides(like), far_axes(like)
+        reaches = [(extent - 1) * step for extent, step in zip(shape, strides)]
+        row = (sum(abs(one) for at, one in enumerate(reaches) if at not in far) + 1) * size
+        pitch = _aligned(row + 2 * _LEAST_BAND)
+        rows = [shape[at] for at in far]
+        near = {at: step * pitch // size for at, step in zip(far, row_major(tuple(rows)))}
+        close = [
+            near[at] * (1 if step > 0 else -1) if at in far else step
+            for at, step in enumerate(strides)
+        ]
+        super().__init__(like, close, serial)
+        self._steps = [(near[at], abs(strides[at])) for at in far]
+        skew, window = library.address(like) % 16 // size, (*rows, row + 2 * _LEAST_BAND)
+        room, start = memory.reserved((sum(map(abs, reaches)) + 16) * size, like)
+        self._windows = [
+            library.view(
+                among, among.dtype, Place(window, [*steps, 1], at + skew * size - _LEAST_BAND)
+            )
+            for among, at, steps in (
+                (self._memory, self._place.start, [near[at] * size for at in far]),
+                (room, start, [abs(strides[at]) * size for at in far]),
+            )
+        ]
+        self._windows[1][...] = self._windows[0]
+        first = skew - sum(one for one in reaches if one < 0)
+        placed = library.view(room, like.dtype, Place(shape, strides, first, start))
+        self.tensor = libraries.alike(placed, like)
+
+    def _bytes(self) -> Tensor:
+        self._windows[0][...] = self._windows[1]
+        return self._memory
+
+    def _distance(self, elements: int) -> int:
+        distance, band = 0, _LEAST_BAND // libraries.item_bytes(self.tensor)
+        for near, far in self._steps:
+            rows = max(elements + band, 0) // near
+            distance, elements = distance + rows * far, elements - rows * near
+        return distance + elements
 
 
 def _aligned(size: int) -> int:

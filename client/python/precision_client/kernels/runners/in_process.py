@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import libraries
+from .. import libraries, memory
+from ..drawing import upstream
 from ..libraries import Tensor, described
-from . import calls, dispatch
+from . import calls, dispatch, tuners
 from .compiled import staying_compiled
-from .guards import Guarded, why_unguarded
-from .runner import Damage, Outcome, Task
+from .guards import Guarded, guarded, why_unguarded
+from .runner import Damage, Outcome, Outputs, Task
 
 # The operators with which a kernel makes a buffer that it then writes.
 _ALLOCATORS = {"aten::clone"} | {
@@ -52,42 +54,72 @@ class _Run:
         self._serials = itertools.count()
         self._homes: dict[str, Guarded] = {}
         self._own: list[Guarded] = []
+        self._given: dict[str, tuple[Tensor, Tensor]] = {}  # Each input, and the kernel's copy.
+        self._tuners: dict[str, Sequence[str]] = {}
 
     def outcome(self, kernel: Callable[..., Any]) -> Outcome:
         task = self._task
         try:
             inputs = {name: self._handed(name, one) for name, one in task.tensors.items()}
-            outputs, _ = calls.call(kernel, task._replace(tensors=inputs), self._watching)
+            if task.earlier is not None:
+                self._fill(task.earlier.tensors)
+                self._call(kernel, task._replace(arguments=task.earlier, tensors=inputs))
+                self._fill(task.tensors)
+            outputs = self._call(kernel, task._replace(tensors=inputs))
             for home in self._own:
                 self._inspect(home)
-            for name, after in inputs.items():
-                self._inspect_input(name, after)
-        except calls.UnpairedError:
+            for name in self._given:
+                self._inspect_input(name)
+        except (calls.UnpairedError, memory.NoRoomError):
             raise
         except Exception as error:  # A device's fault may come from any call that touches it.
-            return Outcome({}, error)
-        return Outcome(outputs, None, self._damage, self._caveats)
+            return Outcome({}, error, tuners=self._tuners)
+        return Outcome(outputs, None, self._damage, self._caveats, self._tuners)
+
+    def _call(self, kernel: Callable[..., Any], task: Task) -> Outputs:
+        def gradient(output: str, tensor: Tensor) -> Tensor:
+            is_one = task.results and len(task.results.differentiable) == 1
+            is_plain = is_one and upstream.NAME not in task.tensors
+            return self._handed(upstream.NAME + f" of {output}" * (not is_plain), tensor)
+
+        return calls.call(kernel, task, self._watching, gradient)[0]
 
     def _handed(self, name: str, tensor: Tensor) -> Tensor:
         why, task = why_unguarded(tensor), self._task
+        if task.repeats:  # There is no room for a copy.
+            return tensor
         if why or 0 in tensor.shape or not self._guards_inputs:
             self._caveats += [f"{name} was not guarded, as {why}"] * bool(why)
             # A plain clone keeps the strides and a device's format.
             own = tensor.copy("K") if libraries.of(tensor) is libraries.NUMPY else tensor.clone()
-            return libraries.alike(own, tensor)
-        clean = task.clean_buffers if name in task.buffers else task.clean_guards
-        home = self._homes[name] = Guarded(tensor, None if clean else next(self._serials))
-        if name in task.buffers:
-            home.mark_unwritten(clean)
+            self._given[name] = tensor, libraries.alike(own, tensor)
         else:
-            home.fill(tensor)
-        home.remember()
-        return home.tensor
+            clean = task.clean_buffers if name in task.buffers else task.clean_guards
+            home = self._homes[name] = self._guarded(tensor, clean)
+            self._given[name] = tensor, home.tensor
+            self._fill({name: tensor})
+        return self._given[name][1]
+
+    def _guarded(self, like: Tensor, clean: bool) -> Guarded:
+        serial = next(self._serials)  # The others keep their patterns, whichever are clean.
+        return guarded(like, None if clean else serial)
+
+    def _fill(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, values in tensors.items():
+            if (home := self._homes.get(name)) is None:
+                if name not in self._task.buffers:
+                    self._given[name][1][...] = values
+                continue
+            if name in self._task.buffers:
+                home.mark_unwritten(self._task.clean_buffers)
+            else:
+                home.fill(values)
+            home.remember()
 
     @contextlib.contextmanager
     def _watching(self) -> Iterator[None]:
         mode = dispatch.watching(self._guard) if self._watches else contextlib.nullcontext()
-        with staying_compiled(self._caveats), mode:
+        with staying_compiled(self._caveats), tuners.set_to(self._task.configs, self._tuners), mode:
             yield
 
     def _guard(self, run: Callable[..., Any], op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -99,8 +131,13 @@ class _Run:
             or not result.numel()
         ):
             return result
+        if self._task.repeats:
+            if math.prod(result.shape) < memory.INT32_END or not result.is_cpu:
+                return result
+            placed = memory.placed(result, result.shape, result.stride())
+            return placed if "empty" in name or "zeros" in name else placed.copy_(result)
         clean = self._task.clean_buffers
-        self._own.append(home := Guarded(result, None if clean else next(self._serials)))
+        self._own.append(home := self._guarded(result, clean))
         if "empty" in name:
             home.mark_unwritten(clean)
         else:
@@ -109,13 +146,14 @@ class _Run:
             self._inspect(self._own.pop(0))
         return home.tensor
 
-    def _inspect_input(self, name: str, after: Tensor) -> None:
-        before, home = self._task.tensors[name], self._homes.get(name)
+    def _inspect_input(self, name: str) -> None:
+        (before, after), home, task = self._given[name], self._homes.get(name), self._task
         if home and home.is_untouched():
             return
         if home:
             self._inspect(home, name)
-        if name not in self._task.writable and self._damage is None:
+        may_write = name in task.writable if name in task.tensors else task.upstream.is_writable
+        if not may_write and self._damage is None:
             sides = libraries.on_host(after), libraries.on_host(before)
             if home or not _same_values(*sides):
                 self._damage = Damage("changed_input", name, *sides)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from ..drawing.arguments import Arguments
+from ..drawing.upstream import Upstream
 from ..libraries import Tensor
 
 # On the host, and the receiver's own.
@@ -23,6 +24,14 @@ class Results(NamedTuple):
     bits: int  # Of the upstream gradients, which the kernel and the reference must both hold.
 
 
+class Repeats(NamedTuple):
+    """For inputs that repeat small ones. Of each output, only some repeats are given back."""
+
+    whole: Mapping[str, Sequence[int]]  # Each output's shape,
+    one: Mapping[str, Sequence[int]]  # and that of one repeat.
+    kept: Sequence[int]  # Their positions. They are stacked along a new first axis.
+
+
 class Task(NamedTuple):
     """One call, forwards and perhaps backwards. All but `arguments` go by the tensors' names."""
 
@@ -37,6 +46,16 @@ class Task(NamedTuple):
     # Zeros then take the place of the poison, which shows whether a result came from that.
     clean_buffers: bool = False
     clean_guards: bool = False
+    upstream: Upstream = Upstream()
+    # The kernel is first called with these values, in the very tensors that it then gets again.
+    earlier: Arguments | None = None
+    configs: Mapping[str, int] = {}  # For each autotuner, the position of an option.
+    repeats: Repeats | None = None
+
+    def on(self, tensors: Mapping[str, Tensor]) -> Task:
+        """One call on other tensors, with upstream gradients that are contiguous."""
+        upstream = self.upstream._replace(is_copied=True)
+        return self._replace(tensors=tensors, upstream=upstream, earlier=None)
 
 
 class Damage(NamedTuple):
@@ -54,6 +73,7 @@ class Outcome(NamedTuple):
     error: Exception | None = None
     damage: Damage | None = None
     caveats: Sequence[str] = ()  # What could not be watched.
+    tuners: Mapping[str, Sequence[str]] = {}  # The options of each autotuner that ran.
 
 
 class Runner(Protocol):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ...errors import InputError
 from .. import libraries
+from ..drawing.layouts import laid_out
 from ..libraries import Tensor
 from ..oracle.judge import Judge, Judged
 from ..runners.runner import Outputs, Runner, Task
@@ -27,7 +28,7 @@ def batch_dependence(
     count = counts.pop()
     for rows, note in _other_batches(count):
         tensors = {**task.tensors, **{name: _rows(task.tensors[name], rows) for name in batched}}
-        alone = runner.run(task._replace(tensors=tensors, differentiated=()))
+        alone = runner.run(task.on(tensors)._replace(differentiated=()))
         if alone.error:  # A kernel may take only some numbers of rows, as its `inputs` says.
             caveats["it raised on some smaller batches, which were left out"] = None
         names = [
@@ -60,4 +61,4 @@ def _rows(x: Tensor, rows: list[int]) -> Tensor:
     strides = library.strides(x)
     transposed = len(strides) > 1 and strides[-1] > strides[-2]
     layout = "transposed" if transposed else "contiguous"
-    return libraries.alike(libraries.laid_out(library.copied(x[rows]), layout), x)
+    return libraries.alike(laid_out(library.copied(x[rows]), layout), x)

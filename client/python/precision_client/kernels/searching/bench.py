@@ -2,31 +2,66 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError, PrecisionError
 from .. import libraries
+from ..drawing import upstream
 from ..drawing.arguments import Arguments, parameters_of
-from ..drawing.draw import FAMILIES, INTEGER_FAMILIES, MASKED, Draw
-from ..drawing.recipe import Axis, Recipe
+from ..drawing.draw import (
+    FAMILIES,
+    INTEGER_FAMILIES,
+    LENGTH_FAMILIES,
+    MASKED,
+    NONFINITE,
+    Draw,
+    Terms,
+)
+from ..drawing.layouts import is_broadcast
+from ..drawing.recipe import (
+    BROADCAST,
+    EQUAL,
+    LAYOUT,
+    SECOND_CALL,
+    Chooser,
+    Picks,
+    Recipe,
+    family_of,
+)
+from ..oracle.meter import Meter, TooLarge
+from ..runners import tuners
+from .asking import task_of
+from .budget import Budget
 from .sentinel import leave_word
-from .trial import Setting, Trial, recipe_of
+from .trial import Setting, Trial
+
+# Sizes with no stated bound share one ordinary value: the largest of these that keeps it small.
+_USUAL_SIZES = (2, 4, 8, 16, 32, 64)
+_ORDINARY_ELEMENTS = 1 << 16
 
 
 class Bench:
     def __init__(self, setting: Setting, stderr: int) -> None:
-        self._setting = setting
+        self.setting = setting
         options = self._options = setting.options
         self.last_replay = ""
         self._stderr = stderr
         self._parameters = parameters_of(options.kernel) or parameters_of(options.reference)
         torch = sys.modules.get("torch")
-        self._integer_dtype: Any = torch.int64 if torch else np.int64
-        families = (*FAMILIES, MASKED, *INTEGER_FAMILIES)
+        integers: Any = torch.int64 if torch else np.int64
+        self._terms = Terms(
+            options.skip_values, options.layouts, options.device, integers, _USUAL_SIZES[0]
+        )
+        self._is_numpy = False
+        self._budget = Budget(lambda recipe: self._made(Picks(recipe), math.inf).elements)
+        self._fixed = 0  # The largest tensor that the least sizes leave, such as a weight.
+        further = (MASKED, NONFINITE, EQUAL, *INTEGER_FAMILIES, *LENGTH_FAMILIES)
+        families = dict.fromkeys((*FAMILIES, *further, *upstream.FAMILIES))
         if unknown := [one for one in options.skip_values if one not in families]:
             raise InputError(
                 f'skip_values has "{unknown[0]}"; the families are {", ".join(families)}'
@@ -35,34 +70,85 @@ class Bench:
     def close(self) -> None:
         leave_word("", self._stderr)
 
-    def _draw(self, recipe: Recipe, choose: Callable[[Axis], Any] | None) -> tuple[Draw, Arguments]:
-        options = self._options
-        draw = Draw(recipe, choose, options.skip_values, options.device, self._integer_dtype)
+    def draw(self, picks: Picks, **terms: Any) -> tuple[Draw, Arguments]:
+        options, draw = self._options, Draw(picks, self._terms._replace(**terms))
         try:
             given = options.inputs(draw) if callable(options.inputs) else options.inputs
-        except PrecisionError:
+        except (PrecisionError, MemoryError):
             raise
         except Exception as error:
-            replay = recipe_of(draw, recipe.seed).text()
+            replay = picks.made().text()
             raise InputError(
                 f'inputs raised {type(error).__name__}: {error}. Repeat with replay="{replay}"'
             ) from error
         return draw, Arguments(given, draw.tensors, self._parameters)
 
-    def trial(self, recipe: Recipe, choose: Callable[[Axis], Any] | None = None) -> Trial:
-        draw, arguments = self._draw(recipe, choose)
-        replay = self.last_replay = recipe_of(draw, recipe.seed).text()
+    def trial(self, recipe: Recipe, choose: Chooser | None = None, most: float = math.inf) -> Trial:
+        """Raises TooLarge if open sizes make a tensor pass `most` elements, or `max_elements`."""
+        most = max(min(most, self._options.max_elements), self._fixed)
+        if not self._budget.open:
+            most = math.inf
+        elif choose is None:
+            ordinary = {name: axis.ordinary for name, axis in self._budget.open.items()}
+            sizes = ordinary | {name: recipe.picks.get(name, one) for name, one in ordinary.items()}
+            self._budget.admit(recipe, sizes, most)
+        return self._made(Picks(recipe, choose), most, admits=choose is not None)
+
+    def announce(self, recipe: Recipe) -> None:
+        replay = self.last_replay = recipe.text()
         words = f"precision: the process died while {self._options.name} was checked."
         leave_word(f'{words} Repeat with replay="{replay}"', self._stderr)
-        return Trial(self._setting, draw, arguments, recipe.seed)
+
+    def _made(self, picks: Picks, most: float, admits: bool = False) -> Trial:
+        budget, meter = self._budget, Meter(most, self._is_numpy)
+
+        def count(elements: int) -> None:
+            meter.most = math.inf if budget.is_least(picks.open_sizes()) else most
+            meter.count(elements)
+
+        draw, arguments = self.draw(picks, before_making=count)
+        budget.open |= {name: picks.drawn[name][0] for name in picks.open_sizes()}
+        for one in arguments.tensors.values():
+            count(math.prod(one.shape))
+        task = task_of(self._options, self._terms, picks, draw, arguments, self.setting.tuners)
+        shared = [
+            one for one in picks.unusual(LAYOUT) if family_of(picks.drawn[one][1]) == BROADCAST
+        ]
+        if shared and any(is_broadcast(task.tensors[name]) for name in task.writable):
+            return self._made(Picks(picks.made().without(*shared)), most)
+        if picks.drawn and self._options.second_call and picks.pick(SECOND_CALL) == "second":
+            task = task._replace(earlier=self._earlier(picks, arguments))
+        if admits:
+            budget.admit(picks.made(), picks.open_sizes(), most)
+        self.announce(picks.made())
+        trial = Trial(self.setting, picks, draw, task, meter if picks.open_sizes() else None)
+        budget.note(picks.open_sizes(), trial.elements)
+        return trial
+
+    def _earlier(self, picks: Picks, arguments: Arguments) -> Arguments | None:
+        """Other values for the same tensors, unless those would change a shape."""
+
+        def forms(of: Arguments) -> dict[str, object]:
+            return {name: libraries.described(one) for name, one in of.tensors.items()}
+
+        earlier = self.draw(Picks(picks.made()), is_earlier=True)[1]
+        if forms(earlier) == forms(arguments):
+            return earlier
+        picks.withdraw(SECOND_CALL)
+        return None
 
     def first_trial(self, recipe: Recipe) -> Trial:
-        earlier = self._draw(recipe, None)[1].tensors
+        picks = Picks(recipe)
         # Integers of no stated dtype belong to the library that the floats do.
-        if any(libraries.of(one) is libraries.NUMPY for one in earlier.values()):
-            self._integer_dtype = np.int64
-            earlier = self._draw(recipe, None)[1].tensors
-        trial = self.trial(recipe)
+        if libraries.NUMPY in map(libraries.of, self.draw(picks)[1].tensors.values()):
+            self._terms, self._is_numpy = self._terms._replace(integer_dtype=np.int64), True
+        if picks.open_sizes() and not self._options.replay:
+            self._settle_open_sizes(recipe, list(picks.open_sizes()))
+        earlier = self.draw(Picks(recipe))[1].tensors
+        trial = self._made(Picks(recipe), math.inf)
+        if tuners.may_be_met() and trial.drawn:
+            trial.raises()  # Which autotuners there are shows only when they run.
+            trial = self._made(Picks(recipe), math.inf)
         for name, tensor in trial.arguments.tensors.items():
             if name not in earlier or not libraries.same_bits(tensor, earlier[name]):
                 raise InputError(
@@ -71,13 +157,21 @@ class Bench:
                 )
         if not trial.golden.reference.is_repeatable:
             raise InputError("the reference is not repeatable: two runs on one input differ")
-        self._setting.judge.note_device(trial.arguments.tensors)
+        self.setting.judge.note_device(trial.arguments.tensors)
         if stray := [name for name in recipe.picks if name not in trial.drawn]:
             raise InputError(f'the replay has "{stray[0]}", which inputs does not draw')
         options = self._options
         named = () if isinstance(options.gradients, bool) else options.gradients
-        for name in () if options.replay else (*options.in_place, *options.batch, *named):
+        written = [one for one in options.in_place if one != upstream.NAME or not options.gradients]
+        for name in () if options.replay else (*written, *options.batch, *named):
             if not trial.arguments.resolve((name,)):
                 known = ", ".join(trial.arguments.tensors)
                 raise InputError(f'no input is named "{name}"; the tensors are {known}')
         return trial
+
+    def _settle_open_sizes(self, recipe: Recipe, names: list[str]) -> None:
+        self._fixed = self._made(Picks(recipe), math.inf).elements
+        with contextlib.suppress(TooLarge):
+            for size in _USUAL_SIZES[1:]:
+                self.trial(Recipe(dict.fromkeys(names, size), 0), most=_ORDINARY_ELEMENTS)
+                self._terms = self._terms._replace(usual_size=size)

@@ -1,98 +1,121 @@
-"""Chooses each trial's draws, so that few trials cover every option and most pairs of them."""
+"""Decides how many trials of each kind a search has, and in what order."""
 
 from __future__ import annotations
 
-import random
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+import contextlib
+import itertools
+from collections.abc import Iterator
 
-from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis
+from ...errors import InputError
+from ..drawing.recipe import CALL, CHOICE, FAR, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Chooser, Recipe
+from ..memory import NoRoomError
+from ..oracle.meter import TooLarge
+from .bench import Bench
+from .growth import Growth
+from .steering import Steering
+from .sweeps import Sweeps
+from .trial import Trial
+from .variety import ONE_LAYOUT, UPSTREAM, Variety
 
-T = TypeVar("T")
-
-# What each trial varies, in turn. Only a trial for sizes has a new shape, as some kernels are
-# compiled for each. Subtle errors show only on normal values, which four in seven have.
-_TURNS = (SIZE, VALUES, SIZE, VALUES, LAYOUT, SIZE, VALUES)
-_VARIANTS = 12
-
-
-def size_classes(axis: Axis) -> dict[str, Sequence[int]]:
-    sizes: Any = axis.options
-    step = sizes.step
-    powers = [axis.fitted(1 << bits) for bits in range(1, sizes[-1].bit_length())]
-    powers = sorted({one for one in powers if one > sizes[0]})
-    classes = {
-        "low": sizes[:1],
-        "high": sizes[-1:],
-        "power": powers,
-        "above": [one + step for one in powers if one + step in sizes],
-        "below": [one - step for one in powers if one - step > sizes[0]],
-        "between": sizes[1:-1],
-    }
-    return {name: members for name, members in classes.items() if members}
+_GROWTH, _STEERING = "growth", "steering"
+# Most trials stay below this, whatever sizes are open.
+_SMALL_ELEMENTS = 1 << 17
+_LEAST_FOR_SIZES = 42
+_FOR_EACH_FAMILY = 4
+_FOR_EACH_LAYOUT = 2
+_MOST_SINGLED_OUT = 5
 
 
 class Planner:
-    def __init__(self, seed: int) -> None:
-        # Of this generator's methods, only random() is the same in every Python.
-        self._random = random.Random(f"precision {seed}").random
-        self._uses: Counter[Hashable] = Counter()
-        self._shapes: list[dict[str, tuple[Any, Any]]] = []
+    def __init__(self, bench: Bench, first: Trial) -> None:
+        self._bench, self._first, options = bench, first, bench.setting.options
+        self._seeds = ((options.seed * 1000 + at) % 2**63 for at in itertools.count(1))
+        self._variety = Variety(options.seed)
+        self.growth = Growth(bench, self._seeds)
+        self._sweeps = Sweeps(bench, self._seeds)
+        self._steering = Steering(bench, self._seeds)
+        # How many were left out, as `inputs` or the reference took only ordinary tensors.
+        self.outside = 0
 
-    def chooser(self, trial: int) -> Callable[[Axis], Any]:
-        """For the trials after the ordinary one, which count from 0."""
-        turn = _TURNS[trial % len(_TURNS)]
-        if turn == SIZE:
-            shape: dict[str, tuple[Any, Any]] = {}
-            self._shapes.append(shape)
+    def note(self, trial: Trial) -> None:
+        """Of a trial that passed."""
+        for kind in (self.growth, self._sweeps, self._steering):
+            kind.note(trial)
+
+    def _quotas(self) -> dict[str, int]:
+        """A new kind of trial adds to the others, and does not thin them out."""
+        axes = [axis for axis, _ in self._first.drawn.values()]
+
+        def counts(kind: str) -> list[int]:
+            return [len(one.options) for one in axes if one.kind == kind and not one.is_upstream]
+
+        layouts, needs = counts(LAYOUT), len(counts(GRADIENT_NEED))
+        return {
+            SIZE: max([_LEAST_FOR_SIZES, *(2 * one for one in counts(CHOICE))]),
+            VALUES: _FOR_EACH_FAMILY * max([12, *counts(VALUES)]),
+            LAYOUT: _FOR_EACH_LAYOUT * max([4, *layouts]),
+            ONE_LAYOUT: sum(max(one - 2, 1) for one in layouts[:_MOST_SINGLED_OUT]),
+            UPSTREAM: 16 * (needs > 0),
+            GRADIENT_NEED: min(2 * needs + 1, 12) if needs > 1 else 2 * needs,
+            CALL: 3 * len(counts(CALL)),
+            FAR: 3 * any(one.kind == LAYOUT and FAR in one.options for one in axes),
+            _GROWTH: Growth.count(axes),
+            _STEERING: 6,
+        }
+
+    def trials(self) -> Iterator[Trial]:
+        """Those after the first. With a stated number, each kind gets its share of that."""
+        if not self._first.drawn:
+            return
+        quotas, stated = self._quotas(), self._bench.setting.options.trials
+        share = 1 if stated is None else (stated - 1) / sum(quotas.values())
+        quotas = {kind: round(share * count) for kind, count in quotas.items()}
+        turns = sorted(
+            (_position(kind, at, count), kind)
+            for kind, count in quotas.items()
+            for at in range(count)
+        )
+        own = {
+            _GROWTH: self.growth.trials(share),
+            _STEERING: self._steering.trials(),
+        }
+        made = (next(own[kind], None) if kind in own else self._varied(kind) for _, kind in turns)
+        planned = itertools.chain(filter(None, made), self._sweeps.trials())
+        if stated is None:
+            yield from planned
         else:
-            shape = self._shapes[self._least_used(turn, range(len(self._shapes)), [])]
-        varies_layout = turn == LAYOUT or (turn == VALUES and self._random() < 0.25)
-        chosen: list[Hashable] = []
+            further = filter(None, map(self._varied, itertools.cycle((SIZE, VALUES))))
+            yield from itertools.islice(itertools.chain(planned, further), stated - 1)
 
-        def choose(axis: Axis) -> Any:
-            if axis.kind in (SIZE, CHOICE):
-                if axis.name not in shape:
-                    shape[axis.name] = self._shape_pick(axis, chosen)
-                label, pick = shape[axis.name]
-            elif turn == axis.kind or (axis.kind == LAYOUT and varies_layout):
-                label, pick = self._tensor_pick(axis, chosen)
-            else:
+    def _varied(self, turn: str) -> Trial | None:
+        choose, recipe = self._variety.chooser(turn), Recipe({}, next(self._seeds))
+        while True:
+            try:
+                return self._within_the_domain(recipe, choose)
+            except TooLarge:
+                choose = self._variety.smaller()
+            except NoRoomError as error:
+                self._bench.setting.caveats[f"the layout far was not tried, as {error}"] = None
                 return None
-            chosen.append((axis.name, label))
-            return pick
 
-        return choose
+    def _within_the_domain(self, recipe: Recipe, choose: Chooser) -> Trial | None:
+        try:
+            return self._bench.trial(recipe, choose, _SMALL_ELEMENTS)
+        except InputError:
+            # Singular matrices, say, are no mistake of the test's, as a size that fails is.
+            plain = Recipe(self._variety.shape(), recipe.seed)
+            with contextlib.suppress(TooLarge):
+                self._bench.trial(plain)
+            if not self._variety.was_unusual():
+                raise
+            self.outside += 1
+            return None
 
-    def _shape_pick(self, axis: Axis, chosen: Sequence[Hashable]) -> tuple[Any, Any]:
-        if axis.kind == CHOICE:
-            position = self._least_used(axis.name, axis.options, chosen)
-            return position, position
-        classes = size_classes(axis)
-        label = self._least_used(axis.name, list(classes), chosen)
-        members = classes[label]
-        if label == "between":
-            return label, members[int(self._random() * len(members))]
-        # The largest go first, as blocks are more often 64 or 1024 wide than 4.
-        size = min(reversed(members), key=lambda size: self._uses[axis.name, label, size])
-        self._uses[axis.name, label, size] += 1
-        return label, size
 
-    def _tensor_pick(self, axis: Axis, chosen: Sequence[Hashable]) -> tuple[Any, Any]:
-        label = self._least_used(axis.name, axis.options, chosen)
-        if axis.kind == LAYOUT or label in ("normal", "any"):
-            return label, label
-        return label, f"{label}:{(self._uses[axis.name, label] - 1) % _VARIANTS}"
-
-    def _least_used(self, name: str, options: Sequence[T], chosen: Sequence[Hashable]) -> T:
-        """The option that has been used least, on its own and with each of `chosen`."""
-        uses = self._uses
-
-        def cost(option: T) -> float:
-            pairs = sum(min(uses[name, option, other], 2) for other in chosen)
-            return uses[name, option] + pairs + self._random()
-
-        best = min(options, key=cost)
-        uses.update([(name, best), *((name, best, other) for other in chosen)])
-        return best
+def _position(kind: str, at: int, count: int) -> float:
+    """The kinds are spread evenly, so that a search that is cut short has some of each."""
+    if kind == _STEERING:
+        return 1
+    if kind == FAR:  # A kernel that strays by a stride has been found by then, at a safe distance.
+        return 0.9 + at / count / 10
+    return (at + (kind != SIZE) / 2) / count

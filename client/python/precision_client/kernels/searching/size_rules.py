@@ -10,6 +10,9 @@ from ..drawing.recipe import Axis
 
 _MODULI = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 3, 5, 6, 7, 10, 12)
 _ROUNDS = 5
+# Blocks that a power of two may be rounded up to.
+_LEAST_BLOCKS = (0, 8, 16, 32, 64, 128)
+_MOST = 0.6
 
 
 class Rule(NamedTuple):
@@ -18,10 +21,20 @@ class Rule(NamedTuple):
     over: int | None = None
     under: int | None = None
     spares_powers: bool = False
+    least_block: int = 0  # Powers below it are not spared.
+    # One element of padding among a thousand may be too slight to show.
+    has_exceptions: bool = False
+
+    def is_only_over(self) -> bool:
+        return self.over is not None and self == Rule(over=self.over)
+
+    def foretells(self, size: int) -> bool:
+        is_within = (self.over is None or size > self.over) and size < (self.under or size + 1)
+        return is_within and self.fits_modulus(size)
 
     def fits_modulus(self, size: int) -> bool:
         if self.spares_powers:
-            return size & (size - 1) != 0
+            return size & (size - 1) != 0 or size < self.least_block
         left = size % self.modulus
         return left != 0 if self.remainder is None else left == self.remainder
 
@@ -30,7 +43,7 @@ class Rule(NamedTuple):
         """Blocks are mostly powers of two, and faults mostly in their remainders."""
         bounds = (self.over is not None) + (self.under is not None)
         if self.modulus == 1:
-            return bounds + 1.4 * self.spares_powers
+            return bounds + 1.4 * self.spares_powers + 0.9 * bool(self.least_block)
         is_power = self.modulus & (self.modulus - 1) == 0
         return bounds + (1.1 if is_power else 1.6) + (0 if self.remainder is None else 0.2)
 
@@ -38,23 +51,49 @@ class Rule(NamedTuple):
         about = "" if sharp else "about "
         parts = [f"over {about}{self.over}"] * (self.over is not None)
         parts += [f"under {about}{self.under}"] * (self.under is not None)
-        parts += ["not a power of two"] * self.spares_powers
+        small = f", or is under {self.least_block}" * bool(self.least_block)
+        parts += [f"not a power of two{small}"] * self.spares_powers
         if self.modulus == 2:
             parts.append("even" if self.remainder == 0 else "odd")
         elif self.modulus > 1:
             offset = {None: "not ", 0: ""}.get(self.remainder, f"{self.remainder} more than ")
             parts.append(f"{offset}a multiple of {self.modulus}")
-        return " and ".join(parts)
+        return " and ".join(parts) + ", with some exceptions" * self.has_exceptions
+
+
+def roundest(sizes: range) -> int:
+    return max(
+        (sizes[-1] >> bits << bits for bits in range(64)), key=lambda one: (one in sizes, -one)
+    )
+
+
+def _patterns(failing: int) -> Iterator[Rule]:
+    yield Rule()
+    yield from (Rule(spares_powers=True, least_block=block) for block in _LEAST_BLOCKS)
+    for modulus in _MODULI:
+        yield from (Rule(modulus, None), Rule(modulus, failing % modulus))
+
+
+def _loose_rule(tried: Mapping[int, bool]) -> Rule | None:
+    """The one that all failures fit, and fewest passes. Several sizes must bear it out."""
+    fails = [size for size, failed in tried.items() if failed]
+
+    def exceptions(rule: Rule) -> int:
+        return sum(map(rule.fits_modulus, tried)) - len(fails)
+
+    fitting = [one for one in _patterns(fails[0]) if all(map(one.fits_modulus, fails))]
+    rule = min(fitting, key=lambda one: (exceptions(one), one.intricacy))
+    spared = len(tried) - len(fails) - exceptions(rule)
+    if min(spared, len(fails)) < 4 or len(fails) < _MOST * (len(fails) + exceptions(rule)):
+        return None
+    return rule._replace(has_exceptions=True)
 
 
 def _rules(tried: Mapping[int, bool]) -> Iterator[Rule]:
     """Each that agrees with all that was tried."""
     fails = sorted(size for size, failed in tried.items() if failed)
     passes = sorted(size for size, failed in tried.items() if not failed)
-    patterns = [Rule(), Rule(spares_powers=True)]
-    for modulus in _MODULI:
-        patterns += [Rule(modulus, None), Rule(modulus, fails[0] % modulus)]
-    for pattern in patterns:
+    for pattern in _patterns(fails[0]):
         others = [size for size in passes if pattern.fits_modulus(size)]
         if not all(map(pattern.fits_modulus, fails)) or any(
             fails[0] < one < fails[-1] for one in others
@@ -93,6 +132,9 @@ class SizeProbe:
             if self.rule is None or not self._test(self.rule, turn):
                 break
             self.rule = self._best()
+        if self.rule is None and not all(self.tried.values()):
+            self._try(*(3 << bits for bits in range(self._sizes[-1].bit_length())))
+            self.rule = _loose_rule(self.tried)
 
     def edges(self) -> list[int]:
         """The failing sizes next to the rule's bounds."""

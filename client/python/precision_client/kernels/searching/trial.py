@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import InputError, PrecisionError
 from .. import libraries
-from ..drawing.arguments import Arguments
 from ..drawing.draw import Draw
-from ..drawing.recipe import CHOICE, SIZE, VALUES, Recipe, family_of
+from ..drawing.recipe import BROADCAST, CHOICE, LAYOUT, SIZE, SWEEP, VALUES, Picks, family_of
 from ..libraries import dtype_name
 from ..options import Options
 from ..oracle import dtypes
 from ..oracle.golden import Golden, Verdict
 from ..oracle.judge import Judge, Judged
+from ..oracle.meter import Meter
 from ..oracle.reference import Reference
-from ..runners.runner import Outputs, Runner, Task
+from ..runners.runner import Outcome, Outputs, Runner, Task
 from .batches import batch_dependence
+
+# Beyond these, each step of shrinking is dear.
+_LONG_SIZE = 1 << 12
+_LONG_ELEMENTS = 1 << 19
 
 
 class Setting(NamedTuple):
@@ -30,6 +36,7 @@ class Setting(NamedTuple):
     # What the reference gives on the kernel's own inputs, by their dtypes and the choices.
     stated: dict[object, Outputs]
     caveats: dict[str, None]  # In the order in which they were met.
+    tuners: dict[str, Sequence[str]]  # The options of each autotuner that has run.
 
 
 class Failure(NamedTuple):
@@ -44,29 +51,17 @@ class Failure(NamedTuple):
         return self.kind, type(self.error), self.judged and self.judged.keywords["standard"]
 
 
-def recipe_of(draw: Draw, seed: int) -> Recipe:
-    """It names every size, and each other draw that is not ordinary."""
-    picks = {
-        name: pick
-        for name, (axis, pick) in draw.drawn.items()
-        if axis.kind == SIZE or pick != axis.ordinary
-    }
-    return Recipe(picks, seed)
-
-
 class Trial:
-    def __init__(self, setting: Setting, draw: Draw, arguments: Arguments, seed: int) -> None:
+    def __init__(
+        self, setting: Setting, picks: Picks, draw: Draw, task: Task, meter: Meter | None
+    ) -> None:
         self._setting, self._options = setting, setting.options
-        self.drawn, self.recipe, self.arguments = draw.drawn, recipe_of(draw, seed), arguments
+        self.drawn, self.recipe, self.unusual = picks.drawn, picks.made(), picks.unusual
+        self.draw, self.arguments = draw, task.arguments
         self.verdict: Verdict | None = None
         self._last: Outputs = {}
-        buffers = arguments.resolve(tuple(draw.buffers))
-        writable = list(dict.fromkeys(buffers + arguments.resolve(self._options.in_place)))
-        tensors, differentiated = arguments.tensors, self._to_differentiate(buffers)
-        bits = libraries.least_bits(tensors.values())
-        task = Task(arguments, tensors, buffers, writable, differentiated, seed, bits)
         try:
-            reference = Reference(self._options.reference, task)
+            reference = Reference(self._options.reference, task, meter)
         except PrecisionError:
             raise
         except Exception as error:
@@ -80,36 +75,40 @@ class Trial:
         if not reference.is_widened:
             setting.caveats["the reference's float32 steps could not be kept in float64"] = None
         self.task = reference.task
-        families = [
-            (axis, family_of(pick)) for axis, pick in self.drawn.values() if axis.kind == VALUES
-        ]
-        self.has_ordinary_values = all(family == axis.ordinary for axis, family in families)
-        unusual = any(family not in ("normal", "any") for _, family in families)
-        self.golden = Golden(reference, setting.judge, unusual)
+        tensors = (*task.tensors.values(), *reference.outputs.values())
+        counts = [meter.elements if meter else 0, *(math.prod(one.shape) for one in tensors)]
+        self.elements, self.steps = max(counts), meter.steps if meter else 0
+        families = {family_of(pick) for axis, pick in self.drawn.values() if axis.kind == VALUES}
+        # It repeats values, as the family of ties does.
+        repeats = any(family_of(self.drawn[name][1]) == BROADCAST for name in self.unusual(LAYOUT))
+        self.has_ordinary_values = not self.unusual(VALUES) and not repeats
+        unusual = repeats or bool(families - {"normal", "any"})
+        self.golden = Golden(reference, setting.judge, unusual, SWEEP in families)
 
-    def _to_differentiate(self, buffers: list[str]) -> list[str]:
-        asked, tensors = self._options.gradients, self.arguments.tensors
-        if not isinstance(asked, bool):
-            return self.arguments.resolve(asked)
-        names = [
-            name
-            for name, one in tensors.items()
-            if asked and name not in buffers and libraries.of(one) is not libraries.NUMPY
-            if (form := libraries.form_of(one)) and not form.is_tiny
-        ]
-        if asked and not names:
-            raise InputError("gradients need float tensors of PyTorch among the inputs")
-        return names
+    @property
+    def is_plain(self) -> bool:
+        """Whether only its sizes and choices may be unusual."""
+        return all(self.drawn[name][0].kind in (SIZE, CHOICE) for name in self.recipe.picks)
+
+    @property
+    def is_long(self) -> bool:
+        sizes = (pick for axis, pick in self.drawn.values() if axis.kind == SIZE)
+        return self.elements > _LONG_ELEMENTS or any(size > _LONG_SIZE for size in sizes)
+
+    def _ran(self, task: Task) -> Outcome:
+        outcome = self._setting.runner.run(task)
+        self._setting.tuners.update(outcome.tuners)
+        return outcome
 
     def _outputs(self, **how: Any) -> Outputs:
-        return self._setting.runner.run(self.task._replace(**how)).outputs
+        return self._ran(self.task._replace(**how)).outputs
 
     def raises(self) -> bool:
-        return self._setting.runner.run(self.task).error is not None
+        return self._ran(self.task).error is not None
 
     def attempt(self, thorough: bool = True) -> Failure | None:
         """Runs the kernel, and judges it unless it has just given the same bits."""
-        outputs, error, damage, caveats = self._setting.runner.run(self.task)
+        outputs, error, damage, caveats, _ = self._ran(self.task)
         self._setting.caveats.update(dict.fromkeys(caveats))
         if error:
             return Failure("raised", error=error)
@@ -122,8 +121,12 @@ class Trial:
         if self.verdict is None or not _same(outputs, self._last):
             self._last, self.verdict = outputs, self.golden.judge(outputs, thorough)
         if self.verdict.failed:
-            return Failure("mismatch", self.verdict.judged)
+            return Failure("stale" if self._is_right_afresh() else "mismatch", self.verdict.judged)
         return self._differing_run(outputs) or self._batch_dependence(outputs)
+
+    def _is_right_afresh(self) -> bool:
+        fresh = self.task.earlier and self._outputs(earlier=None)
+        return bool(fresh and not self.golden.judge(fresh, True).failed)
 
     def _wrong_dtype(self, outputs: Outputs) -> str:
         reference, inputs = self.golden.reference, self.task.tensors.values()

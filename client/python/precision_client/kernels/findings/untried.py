@@ -1,0 +1,72 @@
+"""What a search that passed did not try, and the keyword that would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from .. import libraries
+from ..drawing.draw import NONFINITE
+from ..drawing.recipe import SIZE, Axis
+from ..options import Options
+from ..searching.trial import Trial
+
+_MOST_NAMED = 3
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return " or ".join(names[:_MOST_NAMED]) + more
+
+
+class Untried:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._largest: dict[str, tuple[Axis, int]] = {}
+        self._narrowed: dict[str, dict[str, None]] = {}
+        self._could_differentiate = self._has_draws = False
+
+    def note(self, trial: Trial) -> None:
+        self._has_draws |= bool(trial.drawn)
+        for name, (axis, size) in trial.drawn.items():
+            if axis.kind == SIZE and size >= self._largest.get(name, (axis, 0))[1]:
+                self._largest[name] = axis, size
+        for keyword, names in trial.draw.narrowed.items():
+            self._narrowed.setdefault(keyword, {}).update(dict.fromkeys(names))
+        self._could_differentiate |= any(
+            libraries.of(one) is not libraries.NUMPY and libraries.form_of(one)
+            for one in trial.arguments.tensors.values()
+        )
+
+    def phrases(self) -> Iterator[str]:
+        options = self._options
+        if options.replay:
+            return
+        bounded = [
+            f"{one.name} over {top}" for one, top in self._largest.values() if not one.is_open
+        ]
+        stopped = [
+            f"{one.name} over {top}"
+            for one, top in self._largest.values()
+            if one.is_open and top < one.options[-1]
+        ]
+        is_cut = options.trials is not None or options.time_limit is not None
+        narrowed = {key: list(names) for key, names in self._narrowed.items()}
+        if options.layouts:
+            narrowed["layouts"] = ["any tensor"]
+        lacks = {
+            "{} (leave out high=)": bounded,
+            "{} (raise max_elements=" + ", trials= or time_limit=" * is_cut + ")": stopped,
+            "other layouts of {} (leave out layouts=)": narrowed.get("layouts"),
+            "values of {} beyond the bounds (leave out low= and high=)": narrowed.get("low"),
+            "{} values (leave out skip_values=)": options.skip_values,
+            "NaN and infinity in {} (nonfinite=True)": narrowed.get(NONFINITE),
+        }
+        yield from (words.format(_some(names)) for words, names in lacks.items() if names)
+        if not self._has_draws:
+            yield "any other input (give inputs a function that draws)"
+        if self._could_differentiate and not options.gradients:
+            yield "the backward pass (gradients=True)"
+        if not options.second_call:
+            yield "a second call (second_call=True)"
+        if self._largest and not options.huge:
+            yield "over 2^31 elements (huge=True)"
