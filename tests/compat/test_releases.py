@@ -7,6 +7,17 @@ import pytest
 from support import surface
 from support.programs import ROOT, cli, free_port
 
+NOT_IN_THE_MANUAL = ("precision_client.kernels.Draw.__init__",)
+# Each is in the changelog, and takes every call that it took.
+NEW_DEFAULTS = {
+    (f"precision_client.kernels.{name}", f"{kind} {before}"): f"{kind} {now}"
+    for name, kind, before, now in (
+        ("Draw.size", "positional_or_keyword", "low", "low=None"),
+        ("Draw.size", "positional_or_keyword", "high", "high=None"),
+        ("check_kernel", "keyword_only", "trials=100", "trials=None"),
+    )
+}
+
 
 @pytest.fixture(params=["release1", "release2", "release3"])
 def release(request):
@@ -32,7 +43,9 @@ def test_standards_parameters_dtypes_formats_and_limits_keep_their_names(release
 def test_python_takes_the_same_calls(release):
     api = surface.python_api()
     for name, before in release["python"].items():
-        now = api[name]
+        if name in NOT_IN_THE_MANUAL:
+            continue
+        now, before = api[name], [NEW_DEFAULTS.get((name, one), one) for one in before]
         assert set(before) <= set(now), name
         if not name.endswith(" bases"):
             positional = [one for one in before if one.startswith("positional")]

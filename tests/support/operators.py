@@ -51,7 +51,9 @@ MATRICES = {"m": (1, 70), "n": (1, 70), "k": (1, 300), "b": (1, 3)}
 IMAGES = {"n": (1, 2), "c": (1, 9), "h": (4, 20), "w": (4, 20), "o": (1, 9), "r": (1, 3)}
 IMAGE = shaped("nchw", **IMAGES)
 LINE = shaped("ncw", **IMAGES)
-WEIGHTED = shaped("mk", "k", "k", m=(1, 40), k=(2, 600))
+# Two values normalise to -1 and 1 however they are jittered, so only a baseline would show that
+# their mean is rounded, and these references have none.
+WEIGHTED = shaped("mk", "k", "k", m=(1, 40), k=(3, 600))
 
 OPERATORS = {
     **named(torch, "abs neg sign square sin cos tan sinh cosh tanh atan asinh exp exp2", rows()),

@@ -10,6 +10,10 @@ def rows(draw):
     return draw.floats("x", (draw.size("rows", 1, 20), draw.size("width", 1, 300)), np.float16)
 
 
+def open_rows(draw):
+    return draw.floats("x", (draw.size("rows"), draw.size("width")), np.float16)
+
+
 def double(x):
     return 2 * x
 

@@ -14,7 +14,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 @triton.jit
 def softmax_rows(x, out, row_step, column_step, width, padding, block: tl.constexpr):
-    row, columns = tl.program_id(0), tl.arange(0, block)
+    row, columns = tl.program_id(0).to(tl.int64), tl.arange(0, block)
     inside = columns < width
     scores = tl.load(x + row * row_step + columns * column_step, inside).to(tl.float32)
     scores = tl.where(inside, scores, padding)

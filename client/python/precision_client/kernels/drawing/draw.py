@@ -84,11 +84,15 @@ class Draw:
         # For each keyword that would reach further, the tensors that were drawn without it.
         self.narrowed: dict[str, list[str]] = {"layouts": [], NONFINITE: [], "low": []}
 
-    def size(self, name: str, low: int = 1, high: int | None = None, step: int = 1) -> int:
+    def size(
+        self, name: str, low: int | None = None, high: int | None = None, step: int = 1
+    ) -> int:
         """One of `low`, `low + step` and so on, up to and including `high`.
 
-        With no `high`, most trials are small, and a few grow as far as `max_elements` allows.
+        `low` is `step` by default. With no `high`, most trials are small, and a few grow as far as
+        `max_elements` allows.
         """
+        low = step if low is None else low
         top = max(MOST_OPEN, 2 * low) if high is None else high
         if not 0 <= low <= top or step < 1:
             raise InputError(f'the size "{name}" needs 0 <= low <= high, and a step of 1 or more')
@@ -229,4 +233,5 @@ class Draw:
 
 
 def _extents(shape: int | Sequence[int]) -> tuple[int, ...]:
-    return tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
+    extents: Any = shape if isinstance(shape, Iterable) and getattr(shape, "ndim", 1) else (shape,)
+    return tuple(map(operator.index, extents))

@@ -120,14 +120,17 @@ class Window(NamedTuple):
     least: float
     most: float
     sign: int = 0  # For both.
+    is_kept: bool = False  # The normal ones then take the place of all the others.
 
     def after(self, pick: str) -> str:
-        return f"{family_of(pick)}:{variant_of(pick)}:{self.least!r}:{self.most!r}:{self.sign}"
+        return ":".join(map(str, (family_of(pick), variant_of(pick), *self)))
 
     @staticmethod
     def of(pick: str) -> Window | None:
         parts = pick.split(":")[2:]
-        return Window(float(parts[0]), float(parts[1]), int(parts[2])) if len(parts) == 3 else None
+        if len(parts) != len(Window._fields):
+            return None
+        return Window(float(parts[0]), float(parts[1]), int(parts[2]), parts[3] == "True")
 
 
 class Recipe(NamedTuple):

@@ -8,7 +8,7 @@ from .. import libraries
 from ..libraries import Tensor
 from . import values
 from .layouts import applies, laid_out
-from .recipe import BROADCAST, LAYOUTS, family_of, layouts_for
+from .recipe import BROADCAST, LAYOUTS, family_of, layouts_for, variant_of
 
 NAME = "upstream"
 # None is much larger or smaller than normal, as a loss is scaled to keep its gradients in range.
@@ -22,6 +22,11 @@ class Upstream(NamedTuple):
     layout: str = "contiguous"
     is_writable: bool = False
     is_copied: bool = False  # It then has the layout's values, and is contiguous.
+
+    def among(self, at: int, count: int) -> Upstream:
+        """For one of several outputs. The variant says which has the layout, so that they differ."""
+        is_its = variant_of(self.layout) % count == at
+        return self if is_its else self._replace(layout=LAYOUTS[0])
 
     def of(self, output: Tensor, name: str, seed: int, bits: int) -> Tensor:
         numbers = values.gradients(seed, name, self.values, tuple(output.shape), bits)

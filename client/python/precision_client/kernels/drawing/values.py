@@ -193,7 +193,7 @@ def floats(
         library = libraries.of_dtype(dtype)
         held = library.to_numpy(library.make(x, dtype, None))
         inside = (window.least <= abs(held)) & (abs(held) <= window.most)
-        return np.where(inside & (held.real * window.sign >= 0), plain, x)
+        return np.where((inside & (held.real * window.sign >= 0)) == window.is_kept, x, plain)
     if pick == "normal" and not bounds.are_stated and 8 <= form.bits <= 24 and not form.is_complex:
         return normals(seed, name, shape)
     if family == SWEEP and variant >= FIRST_PAGE:

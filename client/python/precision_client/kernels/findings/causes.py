@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from ...report import Report
 from .. import libraries
 from ..drawing import upstream
-from ..drawing.recipe import CHOICE, FAR, GRADIENT_NEED, LAYOUT, SIZE, VALUES, family_of
+from ..drawing.recipe import CHOICE, FAR, GRADIENT_NEED, LAYOUT, SIZE, SWEEP, VALUES, family_of
 from ..runners import tuners
 from ..searching.shrink import Condition, Found
 
@@ -67,7 +67,7 @@ def _of_size(condition: Condition) -> str:
     if rule.over == 65535 and not condition.factors:
         return "a grid's second and third axes end at 65,535, as a 16-bit index does"
     if rule.over is not None and not condition.sharp and not condition.factors:
-        return f"an error builds up along {name}, as in a sum that is kept in too few bits"
+        return f"an error builds up along {name}, as in a narrow sum, or it needs a rare value"
     if rule.over is not None:
         return "one block is taken to hold it all, or the path for several blocks is wrong"
     return f"{name} is taken to fill a block"
@@ -79,7 +79,9 @@ def _of(condition: Condition) -> str:
     if axis.kind == SIZE:
         return _of_size(condition)
     if axis.kind == VALUES:
-        return _OF_VALUES.get(option, "")
+        # A sweep has values of every kind, so another family that fails says more.
+        failing = [family_of(one) for one, failed in condition.tried.items() if failed]
+        return _OF_VALUES.get(next((one for one in failing[::-1] if option == SWEEP), option), "")
     if axis.kind == GRADIENT_NEED:
         return "the path for inputs that need no gradient is wrong"
     if axis.kind == CHOICE:
@@ -100,6 +102,8 @@ def advice(found: Found, conditions: Sequence[Condition]) -> Iterator[str]:
     elif failure.kind == "raised":
         if grown := [one.axis.name for one in conditions if one.axis.is_open]:
             yield f"If that is a limit of the kernel's, state it in the draw of {grown[0]}."
+        if any(one.axis.kind == GRADIENT_NEED for one in conditions):
+            yield 'If it always needs its gradients, pass skip_values=["frozen"].'
     elif failure.kind in ("mismatch", *_OF_KINDS):
         own = _OF_KINDS.get(failure.kind, "")
         if cause := own if failure.kind == "stale" else next(filter(None, causes), own):
@@ -114,7 +118,7 @@ def without_places(report: Report, conditions: Sequence[Condition]) -> None:
     kinds = {one.axis.kind for one in conditions}
     if SIZE in kinds or not kinds & {VALUES, LAYOUT}:
         return
-    for result in report.proto.results:
+    for result in (*report.results, *report.proto.results):
         kept = [one for one in result.diagnosis.causes if one.kind not in _PLACES]
         if len(kept) < len(result.diagnosis.causes):
             del result.diagnosis.causes[:]

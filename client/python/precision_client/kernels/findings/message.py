@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...v1 import precision_pb2 as api
-from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Window
+from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, Window
 from ..libraries import described
+from ..runners import tuners
 from ..searching.shrink import Condition, Found
 from ..searching.trial import Failure, Trial
 from .causes import OFFSETS, advice
@@ -78,10 +79,10 @@ def _clauses(condition: Condition) -> tuple[str, str]:
 
 def _range(condition: Condition, window: Window) -> str:
     ends = sorted(one * (window.sign or 1) for one in window[:2])
-    span = f"{ends[0]:.5g}" if ends[0] == ends[1] else f"from {ends[0]:.5g} to {ends[1]:.5g}"
+    span = f"at {ends[0]:.5g}" if ends[0] == ends[1] else f"from {ends[0]:.5g} to {ends[1]:.5g}"
     what = "values" if window.sign else "magnitudes"
     tensor = condition.axis.name.rpartition(".")[0]
-    return f"The {what} of {tensor} that it fails on are {span}: it passes without those."
+    return f"In one trial, it failed on the {what} of {tensor} {span}, and passed without those."
 
 
 def _what(failure: Failure, flaky: bool) -> str:
@@ -117,9 +118,15 @@ def _headline(subject: str, conditions: Sequence[Condition]) -> list[str]:
     return [f"{subject} when {when}.", *lines]
 
 
+def _shown(trial: Trial) -> list[tuple[Axis, Any]]:
+    """Its draws, but for the autotuners that have their first config."""
+    drawn = trial.drawn.values()
+    return [(axis, pick) for axis, pick in drawn if pick or not axis.name.endswith(tuners.SUFFIX)]
+
+
 def _ordinary(plain: Trial, needed: Sequence[str]) -> str:
     """The draws that the failure does not need to be unusual."""
-    rest = [(axis, pick) for name, (axis, pick) in plain.drawn.items() if name not in needed]
+    rest = [(axis, pick) for axis, pick in _shown(plain) if axis.name not in needed]
     parts = [
         f"{axis.name}={axis.shown(pick)!r}" for axis, pick in rest if axis.kind in (SIZE, CHOICE)
     ]
@@ -152,7 +159,7 @@ def _outputs(failure: Failure) -> str:
 
 
 def input_of(trial: Trial) -> str:
-    drawn = trial.drawn.values()
+    drawn = _shown(trial)
     parts = [
         f"{axis.name}={axis.shown(pick)!r}" for axis, pick in drawn if axis.kind in (SIZE, CHOICE)
     ]
@@ -188,8 +195,7 @@ def finding_of(name: str, found: Found, why: Explanation) -> str:
         failure.note if failure.kind == "mismatch" else "",
         *(() if why.flaky else advice(found, conditions)),
         why.note,
-        f"It was not found out whether it needs {len(why.unsettled)} further draws to be unusual."
-        * bool(why.unsettled),
+        "It was not found out which other draws of the input below matter." * bool(why.unsettled),
         f"The {'smallest failing input that was found' if why.plain else 'input'}: "
         f"{input_of(trial)}.",
     ]

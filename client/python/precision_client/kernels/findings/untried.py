@@ -22,12 +22,15 @@ class Untried:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._largest: dict[str, tuple[Axis, int]] = {}
+        self._dependent: set[str] = set()  # Sizes whose bounds follow from other draws.
         self._narrowed: dict[str, dict[str, None]] = {}
         self._could_differentiate = self._has_draws = False
 
     def note(self, trial: Trial) -> None:
         self._has_draws |= bool(trial.drawn)
         for name, (axis, size) in trial.drawn.items():
+            if self._largest.get(name, (axis, 0))[0].options[-1] != axis.options[-1]:
+                self._dependent.add(name)
             if axis.kind == SIZE and size >= self._largest.get(name, (axis, 0))[1]:
                 self._largest[name] = axis, size
         for keyword, names in trial.draw.narrowed.items():
@@ -41,9 +44,8 @@ class Untried:
         options = self._options
         if options.replay:
             return
-        bounded = [
-            f"{one.name} over {top}" for one, top in self._largest.values() if not one.is_open
-        ]
+        largest = [one for name, one in self._largest.items() if name not in self._dependent]
+        bounded = [f"{one.name} over {top}" for one, top in largest if not one.is_open]
         stopped = [
             f"{one.name} over {top}"
             for one, top in self._largest.values()

@@ -39,6 +39,9 @@ def judged_places(reference: Reference, actual: Outputs, noises: Mapping[str, No
         reach = noise.reach[name] if noise else 0
         overflows = (abs(golden) > form.most) | (np.isinf(own) & (reach > form.most))
         excused = lost | beside | (overflows & np.isfinite(golden)) | (nans & np.isnan(own))
+        given = reference.task.tensors.get(name.removeprefix(GRADIENT))
+        if name.startswith(GRADIENT) and given is not None:  # A slope at NaN is mere convention.
+            excused = excused | np.isnan(libraries.to_numpy(given))
         places[name] = np.asarray(~excused)
     return places
 

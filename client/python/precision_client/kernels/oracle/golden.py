@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import libraries
-from ..drawing import values
 from ..runners.runner import GRADIENT, Outputs
 from . import answers
-from .jitter import Rounding, least_jitter
+from .cancelling import Cancelling
+from .jitter import Rounding
 from .judge import Judge, Judged
 from .noise import FEW_RUNS, MANY_RUNS, Noise
 from .reference import Reference
@@ -51,7 +49,7 @@ class Golden:
 
     def __init__(self, reference: Reference, judge: Judge, unusual: bool, swept: bool) -> None:
         self.reference, self._judge, self._unusual = reference, judge, unusual
-        self._swept = swept
+        self._swept, self._cancelling = swept, Cancelling(reference)
         self._noises: dict[int, Noise] = {}
 
     def noise(self, output: str, runs: int) -> Noise:
@@ -105,9 +103,9 @@ class Golden:
             places = answers.judged_places(reference, actual, noises)
             floats = [name for name, one in actual.items() if libraries.form_of(one)]
             sigmas = {name: noises[name].pooled(name) for name in floats}
-            for name in floats if self._swept else ():
-                floor = self._usual_sizes.get(name, 0) * least_jitter(actual[name])
-                sigmas[name] = np.asarray(np.maximum(sigmas[name], np.float32(floor)))
+            for name in floats if self._unusual else ():
+                floor = self._cancelling.floor(name, actual[name], self._swept)
+                sigmas[name] = np.asarray(np.maximum(sigmas[name], floor), np.float32)
             verdict = self._masked(actual, golden, places, {**keywords, "noise": sigmas})
             if verdict.failed and golden is reference.outputs and reference.task.differentiated:
                 golden = answers.nearest_golden(reference, actual)
@@ -116,25 +114,6 @@ class Golden:
             if not verdict.failed or (used > _CLEAR and not thorough):
                 break
         return verdict
-
-    @functools.cached_property
-    def _usual_sizes(self) -> dict[str, float]:
-        """Of each output on normal values.
-
-        A right kernel's terms are of that size, and may cancel, as 1 + erf(x) does. Elsewhere a
-        row's larger elements allow for that, and a sweep has none.
-        """
-        tensors = self.reference.inputs()
-        for name, one in tensors.items():
-            if libraries.form_of(one) is not None:
-                sizes = abs(values.normals(0, name, tuple(one.shape)))
-                signs = np.sign(libraries.to_numpy(one).real)
-                tensors[name] = libraries.made_like(one, sizes * signs)
-        outputs: Mapping[str, Any] = {}
-        with contextlib.suppress(Exception):
-            outputs = self.reference.run(tensors)
-        finite = {name: abs(one[np.isfinite(one)] * 1.0) for name, one in outputs.items()}
-        return {name: float(np.quantile(one, 0.75)) for name, one in finite.items() if one.size}
 
     def hint(self, actual: Outputs) -> str:
         """For a wrong output, what its test may have left unsaid."""

@@ -34,7 +34,7 @@ class Judge(contextlib.ExitStack):
             key: one for key, one in options.keywords.items() if key in SUBJECT_KEYWORDS
         }
         self._server = options.client or (test.client() if test else self.enter_context(Client()))
-        # A hundred trials need not cross the network.
+        # So many trials need not cross the network.
         self._engine = Client.local() if engine.is_installed() else self._server
         if not self._server.in_process:
             known = test.subject() if test else {"run_id": os.environ.get("PRECISION_RUN_ID", "")}

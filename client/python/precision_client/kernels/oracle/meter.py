@@ -8,14 +8,27 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
+from ..runners import dispatch
 from .precisions import results_of
 
-# Python's own objects and NumPy's buffers, which do not grow with the arrays.
-_OVERHEAD_BYTES = 1 << 18
+# NumPy's elements are counted in these units, as Python's own objects vary from run to run.
+TRACED_UNIT = 1 << 15
 
 
 class TooLarge(BaseException):
     """It passes through the caller's code, which must not take it for an error of its own."""
+
+
+def _hidden_elements(operator: str, args: Any, result: Any) -> int:
+    """Of what a fused operator goes through, and shows to nobody: scores, or unfolded windows."""
+    if "scaled_dot_product" in operator and "backward" not in operator:
+        return int(math.prod(args[0].shape[:-1]) * args[1].shape[-2])
+    if operator == "aten::convolution":
+        (batch, channels, *given), weight, is_transposed = args[0].shape, args[1], args[6]
+        places = math.prod(given if is_transposed else result.shape[2:])
+        depth = result.shape[1] if is_transposed else channels
+        return int(batch * places * depth * math.prod(weight.shape[2:]))
+    return 0
 
 
 class Meter:
@@ -36,6 +49,7 @@ class Meter:
         if not getattr(op, "is_view", False):
             for one in results_of(result):
                 self.count(one.numel() if hasattr(one, "numel") else 0)
+            self.count(_hidden_elements(dispatch.name_of(op), args, result))
         return result
 
     def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,6 +66,5 @@ class Meter:
         finally:
             if not was_tracing:
                 tracemalloc.stop()
-        # In whole units, as the objects vary a little from run to run.
-        self.count(peak // _OVERHEAD_BYTES * _OVERHEAD_BYTES // 8)
+        self.count(peak // 8 // TRACED_UNIT * TRACED_UNIT)
         return result

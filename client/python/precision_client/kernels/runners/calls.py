@@ -36,11 +36,13 @@ def _flattened(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
         yield name, np.asarray(value)
 
 
-def _upstream(output: Tensor, name: str, task: Task, bits: int) -> Tensor:
+def _upstream(output: Tensor, name: str, task: Task, results: Results) -> Tensor:
+    names, bits = results.differentiable, results.bits
+    upstream = task.upstream.among(names.index(name), len(names))
     if task.repeats is None:
-        return task.upstream.of(output, name, task.seed, bits)
+        return upstream.of(output, name, task.seed, bits)
     one = output.detach()[tuple(map(slice, task.repeats.one[name]))]
-    return memory.repeated(task.upstream.of(one, name, task.seed, bits), output.shape)
+    return memory.repeated(upstream.of(one, name, task.seed, bits), output.shape)
 
 
 def _kept(x: Tensor, name: str, repeats: Repeats | None) -> Tensor:
@@ -90,8 +92,7 @@ def call(
         if leaves:
             roots = {name: live[name] for name in results.differentiable if _is_tracked(live[name])}
             upstream = [
-                handed(name, _upstream(one, name, task, results.bits))
-                for name, one in roots.items()
+                handed(name, _upstream(one, name, task, results)) for name, one in roots.items()
             ]
             gradients = [None] * len(leaves)
             if roots:

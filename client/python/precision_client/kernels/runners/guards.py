@@ -64,10 +64,19 @@ def why_unguarded(x: Tensor) -> str:
     return ""
 
 
-def guarded(like: Tensor, serial: int | None) -> Guarded:
+def span_of(x: Tensor) -> int:
+    """From its first element to its last, in elements; 0 if its rows are far."""
+    if why_unguarded(x) or far_axes(x):
+        return 0
+    steps = zip(x.shape, libraries.of_tensor(x).strides(x))
+    return sum(abs((extent - 1) * step) for extent, step in steps) + 1
+
+
+def guarded(like: Tensor, serial: int | None, reach: int) -> Guarded:
+    """The guards go on to `reach` elements, as far as stores do that take another's strides."""
     if far_axes(like):
         return _FarGuarded(like, serial)
-    return Guarded(like, libraries.of_tensor(like).strides(like), serial)
+    return Guarded(like, libraries.of_tensor(like).strides(like), serial, reach)
 
 
 class Guarded:
@@ -76,12 +85,14 @@ class Guarded:
     `serial` tells it from the other guards of its run. With None, the bands hold zeros.
     """
 
-    def __init__(self, like: Tensor, strides: Sequence[int], serial: int | None) -> None:
+    def __init__(
+        self, like: Tensor, strides: Sequence[int], serial: int | None, reach: int
+    ) -> None:
         library = self._library = libraries.of_tensor(like)
         size, form = libraries.item_bytes(like), libraries.form_of(like)
         width = min(size // 2 if form and form.is_complex else size, 8)
         reaches = [(extent - 1) * step for extent, step in zip(like.shape, strides)]
-        before = -sum(reach for reach in reaches if reach < 0)
+        before = -sum(one for one in reaches if one < 0)
         span = (sum(map(abs, reaches)) + 1) * size
         # A tile that runs past the end does so by some rows.
         row = abs(strides[-2]) * size if len(strides) > 1 else 0
@@ -99,7 +110,7 @@ class Guarded:
         if serial is not None and form and whole > dense:
             self._gaps = start, library.filled_bytes(whole, _marker(width, serial), like)
         # A kernel that takes a broadcast tensor for a dense one must stay within the guards.
-        self._memory = self._filled(2 * band + _aligned(max(whole, dense) + 16), like)
+        self._memory = self._filled(2 * band + _aligned(max(whole, dense, reach * size) + 16), like)
         self._saved: Tensor = None
         self.tensor = libraries.alike(self._view(self._memory), like)
 
@@ -174,7 +185,7 @@ class _FarGuarded(Guarded):
             near[at] * (1 if step > 0 else -1) if at in far else step
             for at, step in enumerate(strides)
         ]
-        super().__init__(like, close, serial)
+        super().__init__(like, close, serial, 0)
         self._steps = [(near[at], abs(strides[at])) for at in far]
         skew, window = library.address(like) % 16 // size, (*rows, row + 2 * _LEAST_BAND)
         room, start = memory.reserved((sum(map(abs, reaches)) + 16) * size, like)

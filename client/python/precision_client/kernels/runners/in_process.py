@@ -13,7 +13,7 @@ from ..drawing import upstream
 from ..libraries import Tensor, described
 from . import calls, dispatch, tuners
 from .compiled import staying_compiled
-from .guards import Guarded, guarded, why_unguarded
+from .guards import Guarded, guarded, span_of, why_unguarded
 from .runner import Damage, Outcome, Outputs, Task
 
 # The operators with which a kernel makes a buffer that it then writes.
@@ -102,7 +102,9 @@ class _Run:
 
     def _guarded(self, like: Tensor, clean: bool) -> Guarded:
         serial = next(self._serials)  # The others keep their patterns, whichever are clean.
-        return guarded(like, None if clean else serial)
+        count = math.prod(like.shape)
+        alike = (one for one, _ in self._given.values() if math.prod(one.shape) == count)
+        return guarded(like, None if clean else serial, max(map(span_of, alike), default=0))
 
     def _fill(self, tensors: Mapping[str, Tensor]) -> None:
         for name, values in tensors.items():

@@ -46,7 +46,8 @@ def task_of(
         name: picks.pick(Axis(name, CHOICE, range(len(labels)), labels))
         for name, labels in tuners.items()
     }
-    needs = {name: Axis(f"{name}.gradient", GRADIENT_NEED, (WANTED, FROZEN)) for name in names}
+    kept = terms.kept((WANTED, FROZEN))
+    needs = {name: Axis(f"{name}.gradient", GRADIENT_NEED, kept) for name in names}
     wanted = [name for name in names if picks.pick(needs[name]) == WANTED]
     task = task._replace(configs=configs, differentiated=wanted)
     return task._replace(upstream=_upstream(task.upstream, terms, picks)) if wanted else task

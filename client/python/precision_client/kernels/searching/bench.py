@@ -26,6 +26,7 @@ from ..drawing.layouts import is_broadcast
 from ..drawing.recipe import (
     BROADCAST,
     EQUAL,
+    FROZEN,
     LAYOUT,
     SECOND_CALL,
     Chooser,
@@ -33,7 +34,7 @@ from ..drawing.recipe import (
     Recipe,
     family_of,
 )
-from ..oracle.meter import Meter, TooLarge
+from ..oracle.meter import TRACED_UNIT, Meter, TooLarge
 from ..runners import tuners
 from .asking import task_of
 from .budget import Budget
@@ -59,8 +60,9 @@ class Bench:
         )
         self._is_numpy = False
         self._budget = Budget(lambda recipe: self._made(Picks(recipe), math.inf).elements)
+        self._elements: dict[object, float] = {}  # By the sizes and choices of a trial.
         self._fixed = 0  # The largest tensor that the least sizes leave, such as a weight.
-        further = (MASKED, NONFINITE, EQUAL, *INTEGER_FAMILIES, *LENGTH_FAMILIES)
+        further = (MASKED, NONFINITE, EQUAL, FROZEN, *INTEGER_FAMILIES, *LENGTH_FAMILIES)
         families = dict.fromkeys((*FAMILIES, *further, *upstream.FAMILIES))
         if unknown := [one for one in options.skip_values if one not in families]:
             raise InputError(
@@ -85,14 +87,24 @@ class Bench:
 
     def trial(self, recipe: Recipe, choose: Chooser | None = None, most: float = math.inf) -> Trial:
         """Raises TooLarge if open sizes make a tensor pass `most` elements, or `max_elements`."""
-        most = max(min(most, self._options.max_elements), self._fixed)
-        if not self._budget.open:
+        most = self._limit(most)
+        if not self._budget.open or self._is_known_to_fit(recipe, most):
             most = math.inf
         elif choose is None:
             ordinary = {name: axis.ordinary for name, axis in self._budget.open.items()}
             sizes = ordinary | {name: recipe.picks.get(name, one) for name, one in ordinary.items()}
             self._budget.admit(recipe, sizes, most)
         return self._made(Picks(recipe, choose), most, admits=choose is not None)
+
+    def _limit(self, most: float) -> float:
+        return max(min(most, self._options.max_elements), self._fixed)
+
+    def _is_known_to_fit(self, recipe: Recipe, most: float) -> bool:
+        """So a trial that was made once can always be made again, with other values or layouts."""
+        return bool(recipe.picks) and self._elements.get(self._shape(recipe), math.inf) <= most
+
+    def _shape(self, recipe: Recipe) -> frozenset[tuple[str, Any]]:
+        return frozenset(one for one in recipe.picks.items() if isinstance(one[1], int))
 
     def announce(self, recipe: Recipe) -> None:
         replay = self.last_replay = recipe.text()
@@ -123,6 +135,7 @@ class Bench:
         self.announce(picks.made())
         trial = Trial(self.setting, picks, draw, task, meter if picks.open_sizes() else None)
         budget.note(picks.open_sizes(), trial.elements)
+        self._elements[self._shape(trial.recipe)] = min(trial.elements, self._limit(math.inf))
         return trial
 
     def _earlier(self, picks: Picks, arguments: Arguments) -> Arguments | None:
@@ -142,6 +155,7 @@ class Bench:
         # Integers of no stated dtype belong to the library that the floats do.
         if libraries.NUMPY in map(libraries.of, self.draw(picks)[1].tensors.values()):
             self._terms, self._is_numpy = self._terms._replace(integer_dtype=np.int64), True
+            self._budget.unseen = TRACED_UNIT
         if picks.open_sizes() and not self._options.replay:
             self._settle_open_sizes(recipe, list(picks.open_sizes()))
         earlier = self.draw(Picks(recipe))[1].tensors

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..drawing.recipe import CHOICE, SIZE, Axis, Recipe
+from ...errors import InputError
+from ..drawing.recipe import CHOICE, FAR, LAYOUT, SIZE, VALUES, Axis, Recipe
 from ..oracle.meter import TooLarge
 from .bench import Bench
 from .budget import halved
 from .trial import Trial
+
+Drawn = Mapping[str, tuple[Axis, Any]]
 
 _OTHERS = 16
 # The other sizes shrink, though not below 2, to keep a trial within a few times the one that grows.
@@ -20,6 +24,17 @@ _LEAST_ELEMENTS = 1 << 17
 _SHARE_OF_MOST = 0.3
 # A reference that loops in Python takes a step for each index, and stops growing at this many.
 _MOST_STEPS = 1 << 12
+# These rungs, counted from the last, are tried again with the values and layouts below, in turn.
+_VARIED = (2, 2, 4, 4, 6, 6, 6)
+_FAMILIES = ("large", "offset", "negative", "masked", "nonfinite", "ramp", "zero_rows", "small")
+_LAYOUTS = ("padded", "transposed", "stepped", "offset")
+_FEW = 2
+
+
+def _in_turn(axis: Axis, wanted: Sequence[str], turn: int) -> Any:
+    options = [one for one in wanted if one in axis.options]
+    options = options or [one for one in axis.options if one != FAR] or [axis.ordinary]
+    return options[turn % len(options)]
 
 
 def _rungs(axis: Axis, parity: int) -> list[int]:
@@ -34,12 +49,13 @@ class Growth:
     def __init__(self, bench: Bench, seeds: Iterator[int]) -> None:
         self._bench, self._seeds = bench, seeds
         # For each open size, the draws of some trials that had it, as choices may decide that.
-        self._bases: dict[str, list[Mapping[str, tuple[Axis, Any]]]] = {}
+        self._bases: dict[str, list[Drawn]] = {}
+        self._grown: set[str] = set()
         self._steps = 0
 
     @staticmethod
     def count(axes: Iterable[Axis]) -> int:
-        rungs = [len(_rungs(axis, 0)) for axis in axes if axis.is_open]
+        rungs = [len(_rungs(axis, 0)) + len(_VARIED) for axis in axes if axis.is_open]
         return sum(rungs) + (len(rungs) > 1)
 
     def note(self, trial: Trial) -> None:
@@ -49,26 +65,21 @@ class Growth:
                 self._bases.setdefault(name, []).append(trial.drawn)
 
     def trials(self, share: float) -> Iterator[Trial]:
-        """With a `share` below 1, rungs are left out. The small ones of all sizes come first."""
-        stride = math.ceil(1 / min(share, 1)) if share else 1
-        for turn in range(max(round(share), 1)):
+        """For the sizes that have been met and not yet grown. A `share` below 1 leaves rungs out."""
+        names = [name for name in self._bases if name not in self._grown]
+        self._grown.update(names)
+        stride = math.ceil(1 / share) if share else 1
+        for turn in range(max(round(share), 1) if names else 0):
             parity = self._bench.setting.options.seed + turn
-            ladders: dict[str, Iterator[Trial]] = {}
-            for _ in itertools.count():
-                for name in self._bases.keys() - ladders.keys():
-                    ladders[name] = self._ladder(name, stride, parity)
-                climbed = False
-                for name in sorted(ladders):
-                    for trial in itertools.islice(ladders[name], 1):
-                        climbed = True
-                        yield trial
-                if not climbed:
-                    break
+            ladders = (self._ladder(name, stride, parity) for name in names)
+            # The small rungs of all the sizes come first.
+            yield from filter(None, itertools.chain.from_iterable(itertools.zip_longest(*ladders)))
             yield from self._together()
 
     def _ladder(self, name: str, stride: int, parity: int) -> Iterator[Trial]:
         axis = self._bases[name][0][name][0]
         others: dict[str, int] = {}
+        reached = []
         for at, size in enumerate(_rungs(axis, parity)[::-stride][::-1]):
             base = self._bases[name][-1 - at % len(self._bases[name])]
             axes = {key: one for key, (one, _) in base.items() if one.kind == SIZE and key != name}
@@ -76,10 +87,26 @@ class Growth:
             choices = {key: pick for key, (one, pick) in base.items() if one.kind == CHOICE}
             trial = self._fitted({**choices, name: size}, others, axes, size)
             if trial is None:
-                return
+                break
+            reached.append((trial.recipe, trial.drawn))
             yield trial
             if trial.steps > max(_MOST_STEPS, 2 * self._steps):
-                return
+                break
+        for turn, back in enumerate(_VARIED[::stride] if reached else ()):
+            with contextlib.suppress(InputError, TooLarge):
+                yield self._varied(*reached[max(len(reached) - back, 0)], name, turn)
+
+    def _varied(self, recipe: Recipe, drawn: Drawn, name: str, turn: int) -> Trial:
+        """A path for long rows has its own faults of values and of layouts."""
+        picks = dict(recipe.picks)
+        for key, (axis, pick) in drawn.items():
+            if axis.kind == SIZE and key != name:
+                picks[key] = min(pick, axis.fitted(_FEW))
+            elif axis.kind == LAYOUT:
+                picks[key] = _in_turn(axis, _LAYOUTS, turn)
+            elif axis.kind == VALUES and not axis.is_upstream:
+                picks[key] = _in_turn(axis, _FAMILIES, turn)
+        return self._bench.trial(Recipe(picks, next(self._seeds)))
 
     def _fitted(
         self, picks: Mapping[str, Any], others: dict[str, int], axes: Mapping[str, Axis], size: int

@@ -31,7 +31,7 @@ class Planner:
         self._bench, self._first, options = bench, first, bench.setting.options
         self._seeds = ((options.seed * 1000 + at) % 2**63 for at in itertools.count(1))
         self._variety = Variety(options.seed)
-        self.growth = Growth(bench, self._seeds)
+        self._growth = Growth(bench, self._seeds)
         self._sweeps = Sweeps(bench, self._seeds)
         self._steering = Steering(bench, self._seeds)
         # How many were left out, as `inputs` or the reference took only ordinary tensors.
@@ -39,7 +39,7 @@ class Planner:
 
     def note(self, trial: Trial) -> None:
         """Of a trial that passed."""
-        for kind in (self.growth, self._sweeps, self._steering):
+        for kind in (self._growth, self._sweeps, self._steering):
             kind.note(trial)
 
     def _quotas(self) -> dict[str, int]:
@@ -49,13 +49,14 @@ class Planner:
         def counts(kind: str) -> list[int]:
             return [len(one.options) for one in axes if one.kind == kind and not one.is_upstream]
 
-        layouts, needs = counts(LAYOUT), len(counts(GRADIENT_NEED))
+        results = self._first.task.results
+        layouts, needs = counts(LAYOUT), sum(one > 1 for one in counts(GRADIENT_NEED))
         return {
             SIZE: max([_LEAST_FOR_SIZES, *(2 * one for one in counts(CHOICE))]),
             VALUES: _FOR_EACH_FAMILY * max([12, *counts(VALUES)]),
             LAYOUT: _FOR_EACH_LAYOUT * max([4, *layouts]),
             ONE_LAYOUT: sum(max(one - 2, 1) for one in layouts[:_MOST_SINGLED_OUT]),
-            UPSTREAM: 16 * (needs > 0),
+            UPSTREAM: 16 * min(len(results.differentiable), 3) if results else 0,
             GRADIENT_NEED: min(2 * needs + 1, 12) if needs > 1 else 2 * needs,
             CALL: 3 * len(counts(CALL)),
             FAR: 3 * any(one.kind == LAYOUT and FAR in one.options for one in axes),
@@ -75,12 +76,14 @@ class Planner:
             for kind, count in quotas.items()
             for at in range(count)
         )
-        own = {
-            _GROWTH: self.growth.trials(share),
+        own: dict[str, Iterator[Trial | None]] = {
+            _GROWTH: self._growth.trials(share),
             _STEERING: self._steering.trials(),
         }
         made = (next(own[kind], None) if kind in own else self._varied(kind) for _, kind in turns)
-        planned = itertools.chain(filter(None, made), self._sweeps.trials())
+        # Some sizes are drawn only under a choice, and so had no share.
+        late = self._growth.trials(share)
+        planned = filter(None, itertools.chain(made, own[_GROWTH], late, self._sweeps.trials()))
         if stated is None:
             yield from planned
         else:

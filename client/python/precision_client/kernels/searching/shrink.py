@@ -10,7 +10,20 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from ..drawing.recipe import CALL, CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, Recipe, Window
+from ..drawing.recipe import (
+    CALL,
+    CHOICE,
+    FAR,
+    GRADIENT_NEED,
+    LAYOUT,
+    SIZE,
+    VALUES,
+    Axis,
+    Recipe,
+    Window,
+    variant_of,
+)
+from ..drawing.values import FIRST_PAGE
 from ..oracle.meter import TooLarge
 from .bench import Bench
 from .budget import halved
@@ -66,6 +79,9 @@ class Shrinker:
         self._restore_ordinary()
         self.plain = self.found.trial
         self.conditions = [one for name in self.plain.drawn if (one := self._condition(name))]
+        if any(one.window and variant_of(one.pick) >= FIRST_PAGE for one in self.conditions):
+            # The sizes decide only which of its dtype's values a page of them has.
+            self.conditions = [one for one in self.conditions if one.axis.kind != SIZE]
         self._join_product()
         self._make_small()
 
@@ -169,7 +185,14 @@ class Shrinker:
         if pick == axis.ordinary or axis.kind == CALL:
             return None
         others = (one for one in axis.options if axis.kind == CHOICE or one != axis.shown(pick))
-        tried = {other: fails(other) for other in others if other != pick}
+        # It says which output's upstream gradient has the layout.
+        variant = f":{variant_of(pick)}" * (axis.is_upstream and axis.kind == LAYOUT)
+        tried = {
+            other: fails(f"{other}{variant}" if variant and other != axis.ordinary else other)
+            for other in others
+            # A kernel that strays by a stride would end the process there.
+            if other != pick and (axis.kind != LAYOUT or other != FAR or other == axis.ordinary)
+        }
         if tried[axis.ordinary]:  # The pick only makes the failure more likely.
             return None
         if False not in tried.values():

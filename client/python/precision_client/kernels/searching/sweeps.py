@@ -42,11 +42,11 @@ class Sweeps:
             ):
                 self._asked.add(key)
                 if _is_elementwise(trial, name):
-                    self._due.append((name, Recipe(choices, 0)))
+                    self._due.append((name, trial.recipe))
 
     def trials(self) -> Iterator[Trial]:
         for name, recipe in self._due:
-            trial = self._bench.trial(recipe.reseeded(next(self._seeds)))
+            trial = self._bench.trial(Recipe(recipe.picks, next(self._seeds)))
             form = libraries.form_of(trial.arguments.tensors[name])
             needed = values.every_value(form).size if form else 0
             trial = self._enlarged(trial, name, needed)

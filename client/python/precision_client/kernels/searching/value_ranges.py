@@ -15,7 +15,7 @@ _FAMILIES = ("large", "offset", "small", "outliers", "ramp", "negative", "positi
 
 
 def failing_range(trial: Trial, name: str, fails: Callable[[str], bool | None]) -> Window | None:
-    """The least range such that it passes with normal values in the place of those within."""
+    """The least range whose values are needed for the failure, and are enough for it."""
     axis, pick = trial.drawn[name]
     tensor = trial.draw.tensors.get(name.removesuffix(".values"))
     if axis.is_upstream or tensor is None or family_of(pick) not in _FAMILIES:
@@ -31,7 +31,8 @@ def failing_range(trial: Trial, name: str, fails: Callable[[str], bool | None]) 
     sizes = sizes[first:]
     last = min(_first(sizes, lambda most: passes(Window(sizes[0], most))), len(sizes) - 1)
     windows = (Window(sizes[0], sizes[last], sign) for sign in (1, -1, 0))
-    return next(filter(passes, windows), None)
+    window = next(filter(passes, windows), None)
+    return window if window and fails(window._replace(is_kept=True).after(pick)) else None
 
 
 def _first(sizes: list[float], holds: Callable[[float], bool]) -> int:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
+from ..drawing.draw import MASKED, NONFINITE
 from ..drawing.recipe import (
     CALL,
     CHOICE,
@@ -167,7 +168,8 @@ class Variety:
         return label, size
 
     def _with_variant(self, axis: Axis, option: str) -> str:
-        if option in ("normal", "any") or (axis.kind == LAYOUT and option not in _HAVE_VARIANTS):
+        has_one_form = axis.kind == LAYOUT and not axis.is_upstream and option not in _HAVE_VARIANTS
+        if has_one_form or option in ("normal", "any", "contiguous"):
             return option
         self._uses[axis.name, option, "variants"] += 1
         return f"{option}:{(self._uses[axis.name, option, 'variants'] - 1) % _VARIANTS}"
@@ -178,7 +180,8 @@ class Variety:
 
         def cost(option: T) -> float:
             pairs = sum(min(uses[name, option, other], 2) for other in chosen)
-            return uses[name, option] + pairs + self._random()
+            # What the caller asked for comes first, in case the search is cut short.
+            return uses[name, option] + pairs + self._random() - (option in (MASKED, NONFINITE))
 
         best = min(options, key=cost)
         uses.update([(name, best), *((name, best, other) for other in chosen)])

@@ -66,7 +66,7 @@ def holds(condition, draw, luck):
         return True
     if kind == "choice":
         draw.choice("path", ["usual", "other", "rare"])
-    drawn = [one for one in draw.drawn.values() if one[0].kind == kind]
+    drawn = [one for one in draw._picks.drawn.values() if one[0].kind == kind]
     axis, pick = drawn[luck % len(drawn)]
     if kind == "values":
         return axis.shown(pick) == axis.options[1:][luck // 8 % (len(axis.options) - 1)]
@@ -83,6 +83,7 @@ def damaged(kernel, damage, condition, luck, changes):
     def run(hit, *tensors):
         if hit and condition == "gradient":
             leaves = [one for one in tensors if one.requires_grad]
+        if hit and condition == "gradient" and leaves:
             leaves[luck % len(leaves)].register_hook(lambda one: spoil(one).to(one.dtype))
         result = kernel(*tensors)
         if not hit or condition == "gradient":

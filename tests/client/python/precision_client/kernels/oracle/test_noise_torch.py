@@ -149,3 +149,26 @@ def test_a_float32_gradient_may_have_the_rounding_of_the_output_that_it_comes_th
 
     check_kernel(lambda x, w: (x.sin() * w).to(x.dtype), plain, inputs, gradients=["w"])
     finding(lambda x, w: plain(x, 1.1 * w - 0.1 * w.detach()), plain, inputs, gradients=["w"])
+
+
+def test_terms_may_cancel_where_the_reference_s_do_and_not_elsewhere():
+    def pair(draw):
+        return draw.floats("x", 2, torch.float32, layouts=["contiguous"])
+
+    def gelu(x):
+        return x * (1 + (x / 2**0.5).erf()) / 2
+
+    for seed in range(4):
+        check_kernel(gelu, torch.nn.functional.gelu, pair, seed=seed)
+    assert finding(lambda x: x.exp() * (x > -16), torch.exp, pair).depends_on == ("x.values",)
+
+
+def test_the_slope_at_a_nan_is_free_and_the_others_are_not():
+    def spoilt(draw):
+        return draw.floats("x", (4, 40), torch.float32, nonfinite=True)
+
+    def poisoning(x):
+        return x.relu() + 0 * x.sum() - 0 * x.sum().detach()
+
+    check_kernel(lambda x: x.clamp_min(0), torch.relu, spoilt, gradients=True)
+    finding(poisoning, torch.relu, spoilt, gradients=True)

@@ -28,7 +28,8 @@ def scale(tmp_path_factory):
 def test_a_c_kernel_that_stores_past_its_buffer(scale):
     def inputs(draw):
         count = draw.size("count", 1, 3000)
-        return draw.floats("x", count, np.float32), draw.empty("out", count, np.float32)
+        x = draw.floats("x", count, np.float32, layouts=["contiguous", "offset"])
+        return x, draw.empty("out", count, np.float32)
 
     check_kernel(scale(False), lambda x, _: 2 * x, inputs)
     found = finding(scale(True), lambda x, _: 2 * x, inputs)
@@ -86,3 +87,17 @@ def test_a_store_shows_though_it_comes_from_a_guard():
     assert finding(copy, lambda x, _: x, inputs).kind == "wrote_outside"
     found = finding(in_place, double, lambda draw: draw.floats("x", 9, "f4"), in_place=["x"])
     assert found.kind == "wrote_outside"
+
+
+def test_stores_that_take_an_input_s_strides_stay_within_the_guards():
+    def inputs(draw):
+        x = draw.floats("x", (300, 300), "f4", layouts=["contiguous", "stepped", "far"])
+        return x, draw.empty("out", x.shape, "f4")
+
+    def kernel(x, out):
+        assert x.strides[0] < 2**20, "far rows come after a finding, and not while it is shrunk"
+        assert out.ctypes.data + 300 * x.strides[0] <= out.base.ctypes.data + out.base.nbytes
+        np.lib.stride_tricks.as_strided(out, x.shape, x.strides)[...] = 2 * x
+
+    found = finding(kernel, lambda x, _: 2 * x, inputs)
+    assert (found.kind, found.depends_on) == ("wrote_outside", ("x.layout",))

@@ -71,3 +71,22 @@ def test_a_kernel_needs_no_tensor_and_a_reference_may_return_a_constant():
 
     check_kernel(lambda count: np.sqrt(np.arange(count, dtype="f4")).sum(), plain, count)
     finding(lambda count: np.sqrt(np.arange(count + 1, dtype="f4")).sum(), plain, count)
+
+
+def test_a_second_call_has_new_values_and_lengths_in_the_same_tensors():
+    def inputs(draw):
+        lengths = draw.lengths("lengths", 4, 9, low=1)
+        return draw.floats("x", lengths.sum(), "f4"), lengths
+
+    def firsts(x, lengths):
+        return x[np.cumsum(lengths) - lengths]
+
+    def planning_once(x, lengths, plans=[]):  # noqa: B006
+        if not plans or plans[0] is not lengths:
+            plans[:] = lengths, lengths.copy()
+        return firsts(x, plans[1])
+
+    check_kernel(firsts, firsts, inputs)
+    found = finding(planning_once, firsts, inputs)
+    assert (found.kind, found.depends_on) == ("stale", ())
+    check_kernel(planning_once, firsts, inputs, second_call=False)
