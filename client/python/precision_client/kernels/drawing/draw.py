@@ -46,6 +46,8 @@ INTEGER_FAMILIES = ("any", "ends", "repeats")
 LENGTH_FAMILIES = ("any", "some_empty", "all_but_one_empty", "alike", "near_powers")
 # Whoever skips a family cannot take its values in another guise either.
 _INCLUDES = {SWEEP: ("large", "small", "offset"), EQUAL: ("ties",), BROADCAST: ("ties",)}
+# A product of large twins is far larger than that of strangers, as in attention's scores.
+_MAY_HAVE_TWINS = ("normal", "small", "zero_rows", "ties", "sparse", EQUAL)
 _EARLIER_SEED = 1 << 40
 
 
@@ -148,7 +150,8 @@ class Draw:
             dtype,
             layouts or self._terms.usual_layouts(),
         )
-        self._floats.append(tensor)
+        if family_of(family) in _MAY_HAVE_TWINS:
+            self._floats.append(tensor)
         return tensor
 
     def integers(

@@ -24,7 +24,7 @@ class Upstream(NamedTuple):
     is_copied: bool = False  # It then has the layout's values, and is contiguous.
 
     def among(self, at: int, count: int) -> Upstream:
-        """For one of several outputs. The variant says which has the layout, so that they differ."""
+        """For one of several outputs. The variant says which has the layout, so they differ."""
         is_its = variant_of(self.layout) % count == at
         return self if is_its else self._replace(layout=LAYOUTS[0])
 

@@ -59,7 +59,9 @@ class Bench:
             options.skip_values, options.layouts, options.device, integers, _USUAL_SIZES[0]
         )
         self._is_numpy = False
-        self._budget = Budget(lambda recipe: self._made(Picks(recipe), math.inf).elements)
+        self._budget = Budget(
+            lambda recipe: self._made(Picks(recipe), math.inf).elements, options.max_elements
+        )
         self._elements: dict[object, float] = {}  # By the sizes and choices of a trial.
         self._fixed = 0  # The largest tensor that the least sizes leave, such as a weight.
         further = (MASKED, NONFINITE, EQUAL, FROZEN, *INTEGER_FAMILIES, *LENGTH_FAMILIES)

@@ -30,8 +30,9 @@ def _distance(smaller: Sizes, larger: Sizes) -> float:
 class Budget:
     """Foretells a trial's largest tensor from smaller trials, so that none too large is begun."""
 
-    def __init__(self, measure: Callable[[Recipe], int]) -> None:
-        self._measure = measure
+    def __init__(self, measure: Callable[[Recipe], int], harmless: int) -> None:
+        """A trial that cannot pass `harmless` elements is just begun, and stopped if need be."""
+        self._measure, self._harmless = measure, harmless
         self.open: dict[str, Axis] = {}
         self.unseen = 0  # So many elements may escape a measurement.
         self._measured: list[tuple[Sizes, int]] = []
@@ -44,7 +45,7 @@ class Budget:
 
     def admit(self, recipe: Recipe, sizes: Sizes, most: float) -> None:
         """Raises TooLarge if a tensor would have more than `most` elements."""
-        if self.is_least(sizes) or self._at_worst(sizes) <= most:
+        if self.is_least(sizes) or self._at_worst(sizes) <= max(most, self._harmless):
             return
         large = [name for name, axis in self.open.items() if sizes.get(name, 0) > axis.ordinary]
         half = self._halved(sizes, large or list(self.open))

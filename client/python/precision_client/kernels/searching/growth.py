@@ -29,6 +29,7 @@ _VARIED = (2, 2, 4, 4, 6, 6, 6)
 _FAMILIES = ("large", "offset", "negative", "masked", "nonfinite", "ramp", "zero_rows", "small")
 _LAYOUTS = ("padded", "transposed", "stepped", "offset")
 _FEW = 2
+_MOST_VARIED = 1 << 19  # Elements, as unusual values need the witnesses.
 
 
 def _in_turn(axis: Axis, wanted: Sequence[str], turn: int) -> Any:
@@ -65,7 +66,7 @@ class Growth:
                 self._bases.setdefault(name, []).append(trial.drawn)
 
     def trials(self, share: float) -> Iterator[Trial]:
-        """For the sizes that have been met and not yet grown. A `share` below 1 leaves rungs out."""
+        """For the sizes that were met and not yet grown. A `share` below 1 leaves rungs out."""
         names = [name for name in self._bases if name not in self._grown]
         self._grown.update(names)
         stride = math.ceil(1 / share) if share else 1
@@ -93,8 +94,10 @@ class Growth:
             if trial.steps > max(_MOST_STEPS, 2 * self._steps):
                 break
         for turn, back in enumerate(_VARIED[::stride] if reached else ()):
-            with contextlib.suppress(InputError, TooLarge):
-                yield self._varied(*reached[max(len(reached) - back, 0)], name, turn)
+            for recipe, drawn in reached[max(len(reached) - back, 0) :: -1]:
+                with contextlib.suppress(InputError, TooLarge):
+                    yield self._varied(recipe, drawn, name, turn)
+                    break
 
     def _varied(self, recipe: Recipe, drawn: Drawn, name: str, turn: int) -> Trial:
         """A path for long rows has its own faults of values and of layouts."""
@@ -106,7 +109,7 @@ class Growth:
                 picks[key] = _in_turn(axis, _LAYOUTS, turn)
             elif axis.kind == VALUES and not axis.is_upstream:
                 picks[key] = _in_turn(axis, _FAMILIES, turn)
-        return self._bench.trial(Recipe(picks, next(self._seeds)))
+        return self._bench.trial(Recipe(picks, next(self._seeds)), most=_MOST_VARIED)
 
     def _fitted(
         self, picks: Mapping[str, Any], others: dict[str, int], axes: Mapping[str, Axis], size: int

@@ -38,6 +38,7 @@ _ROUNDS = 3
 _SMALLER_SIZES = 10
 _LEAST_BLOCK = 8
 _GROSS = 4  # Times the tolerance.
+_CHEAP_ELEMENTS = 1 << 19
 _FEW = 4  # A long trial keeps so many of its other sizes, as a slight fault needs some elements.
 _LEAST_REACH = 1024  # An open size is probed up to this, or twice the one that fails.
 
@@ -65,6 +66,7 @@ class Shrinker:
         self._bench = bench
         self._repeats = repeats
         self._deadline = deadline
+        self._most = max(4 * found.trial.elements, _CHEAP_ELEMENTS)
         self.found = found
         self.out_of_time = False
         self._is_steady = False
@@ -101,7 +103,7 @@ class Shrinker:
             if time.monotonic() > self._deadline:
                 self.out_of_time = True
                 return None
-            trial = self._bench.trial(recipe.reseeded(turn))
+            trial = self._bench.trial(recipe.reseeded(turn), most=self._most)
             if name and trial.drawn.get(name, (None, None))[1] != recipe.picks[name]:
                 return None
             for _ in range(self._repeats):

@@ -1,6 +1,7 @@
 import functools
 
 import pytest
+import torch
 import torch.nn.functional as fn
 
 from precision_client.kernels import KernelError, check_kernel
@@ -41,3 +42,12 @@ def test_fused_attention_and_its_gradients_pass(dtype):
     inputs = functools.partial(attention_inputs, dtype=dtype)
     options = {"gradients": True, "skip_values": ["offset"]}
     assert check_kernel(fn.scaled_dot_product_attention, attention, inputs, **options).unjudged < 10
+
+
+def test_fused_attention_passes_where_queries_and_keys_have_one_shape():
+    def inputs(draw):
+        return [draw.floats(name, (1, 1, 33, 80), torch.float32) for name in "qkv"]
+
+    options = {"gradients": True, "skip_values": ["offset"], "trials": 400}
+    coverage = check_kernel(fn.scaled_dot_product_attention, attention, inputs, **options)
+    assert "equal" in coverage.drawn["k.values"]

@@ -59,7 +59,7 @@ def test_lengths():
 
     vectors = [one.tolist() for one in drawn(70)]
     assert {one.dtype for one in drawn(70)} == {np.dtype("i8")}
-    assert all(0 <= min(one) and 0 < max(one) <= 70 for one in vectors)
+    assert all(min(one) >= 0 and 0 < max(one) <= 70 for one in vectors)
     assert {0, 5} < {one.count(0) for one in vectors}
     assert any(0 < one.count(0) < 5 for one in vectors)
     assert [70] * 6 in vectors
@@ -69,7 +69,10 @@ def test_lengths():
 
 def test_equal_tensors_keep_their_own_bounds():
     def inputs(draw):
-        return [draw.floats(name, (8, 8), "f4", low) for name, low in zip("xyz", (None, None, 0))]
+        return [
+            draw.floats(name, (8, 8), "f4", low)
+            for name, low in zip("xyz", (None, None, 0), strict=False)
+        ]
 
     calls = seen(inputs)[0]
     equal_rows = {int((x == y).all(1).sum()) for x, y, _ in calls}

@@ -20,7 +20,7 @@ def test_most_trials_are_small_and_each_size_passes_every_power():
     shapes = [x.shape for (x,) in seen(open_rows)[0]]
     assert sum(max(one) <= 300 for one in shapes) > 0.75 * len(shapes)
     assert max(map(math.prod, shapes)) <= 2**22
-    for sizes in zip(*shapes):
+    for sizes in zip(*shapes, strict=False):
         assert max(sizes) == 2**17
         assert {(one - 1).bit_length() for one in sizes} >= set(range(3, 18))
     assert any(rows > 2**16 and width >= 16 for rows, width in shapes)
