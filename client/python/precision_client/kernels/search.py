@@ -22,7 +22,8 @@ from .runners.in_process import InProcess
 from .searching import huge
 from .searching.bench import Bench
 from .searching.planner import Planner
-from .searching.shrink import Found, Shrinker
+from .searching.probe import Found, Probe
+from .searching.shrink import Shrinker
 from .searching.trial import Failure, Setting, Trial
 
 # How often a failing input is run to see if it also passes, and how often one that does is run.
@@ -72,6 +73,7 @@ class _Search:
         self._options, self._judge, self._bench = setting.options, setting.judge, bench
         self._tally = Tally(setting)
         self._passed: Recipe | None = None
+        self._probe: Probe | None = None
         self._shrinker: Shrinker | None = None
         self._planner: Planner | None = None
         self._refuses: dict[tuple[str, str], bool] = {}  # By a layout's draw and its name.
@@ -200,7 +202,7 @@ class _Search:
                 found = self._shrinker.found
         else:
             note = _POISONED
-        if shrinker and shrinker.out_of_time:
+        if shrinker and self._probe and self._probe.out_of_time:
             note = "The time limit ended the shrinking."
         why = Explanation(flaky=flaky, note=note)
         if shrinker:
@@ -230,7 +232,8 @@ class _Search:
         flaky = failure.kind == "mismatch" and any(trial.attempt() is None for _ in range(_RERUNS))
         if not self._options.replay:
             repeats = _FLAKY_REPEATS if flaky else 3 if failure.kind == "unrepeatable" else 1
-            self._shrinker = Shrinker(self._bench, found, repeats, self._deadline())
+            self._probe = Probe(self._bench, found, repeats, self._deadline())
+            self._shrinker = Shrinker(self._probe, found)
             self._shrinker.run()
             trial, failure = self._shrinker.found
         return Found(trial, failure if flaky else trial.classified(failure)), flaky

@@ -158,7 +158,7 @@ class Draw:
         self, name: str, shape: int | Sequence[int], low: int, high: int, dtype: Any = None
     ) -> Any:
         """A tensor of integers from `low` up to, but not including, `high`; int64 by default."""
-        from . import values
+        from . import counts
 
         if low >= high:
             raise InputError(f'the tensor "{name}" needs low < high, as high is left out')
@@ -167,7 +167,7 @@ class Draw:
         return self._tensor(
             name,
             extents,
-            lambda: values.integers(self._seed, name, family, extents, dtype, low, high),
+            lambda: counts.integers(self._seed, name, family, extents, dtype, low, high),
             dtype,
         )
 
@@ -176,7 +176,7 @@ class Draw:
 
         Some trials have a few at `low`, or all but one; all alike; or all next to powers of two.
         """
-        from . import values
+        from . import counts
 
         if not 0 <= low <= high:
             raise InputError(f'the lengths "{name}" need 0 <= low <= high')
@@ -186,7 +186,7 @@ class Draw:
         return self._tensor(
             name,
             _extents(count),
-            lambda: values.lengths(seed, name, family, count, range(low, high + 1), turn),
+            lambda: counts.lengths(seed, name, family, count, range(low, high + 1), turn),
             self._terms.integer_dtype,
         )
 
@@ -236,5 +236,7 @@ class Draw:
 
 
 def _extents(shape: int | Sequence[int]) -> tuple[int, ...]:
-    extents: Any = shape if isinstance(shape, Iterable) and getattr(shape, "ndim", 1) else (shape,)
+    extents: Any = (
+        shape if isinstance(shape, Iterable) and getattr(shape, "ndim", None) != 0 else (shape,)
+    )
     return tuple(map(operator.index, extents))

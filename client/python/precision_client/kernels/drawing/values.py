@@ -237,38 +237,3 @@ def gradients(seed: int, name: str, pick: str, shape: Sequence[int], bits: int) 
         return z
     rows = z.reshape(-1, shape[-1] if shape else 1).copy()
     return _FAMILIES[family](rows, generator(seed, name), 0).reshape(shape)
-
-
-def lengths(seed: int, name: str, pick: str, count: int, sizes: range, turn: int) -> Array:
-    """Never all zero, where they may be more. Each `turn` gives the same in another order."""
-    random, family = generator(seed, name), family_of(pick)
-    drawn = random.integers(min(max(sizes[0], 1), sizes[-1]), sizes.stop, count)
-    kept = random.integers(0, max(count, 1))
-    if family == "some_empty":
-        is_empty = random.random(count) < 0.3
-        is_empty[:: max(count - 1, 1)] |= variant_of(pick) % 2 == 0
-        is_empty[kept - 1 : kept] = True
-        drawn[is_empty & (np.arange(count) != kept)] = sizes[0]
-    elif family == "all_but_one_empty":
-        drawn = np.where(np.arange(count) == kept, drawn, sizes[0])
-    elif family == "alike":
-        drawn[:] = sizes[-1] if variant_of(pick) % 2 == 0 else drawn[:1]
-    elif family == "near_powers":
-        near = [(1 << bits) + by for bits in range(1, sizes.stop.bit_length()) for by in (-1, 0, 1)]
-        drawn = random.choice([one for one in near if one in sizes] or [sizes[-1]], count)
-    return np.roll(drawn, turn)
-
-
-def integers(
-    seed: int, name: str, pick: str, shape: Sequence[int], dtype: Any, low: int, high: int
-) -> Array:
-    random, family = generator(seed, name), family_of(pick)
-    wide = np.uint64 if high > 2**63 else np.int64
-    ends = np.array([low, high - 1], wide)
-    library = libraries.of_dtype(dtype)
-    if (library.to_numpy(library.make(ends, dtype, None)) != ends).any():
-        raise InputError(f'{dtype} cannot hold the range of "{name}", {low} to {high - 1}')
-    if family == "any":
-        return np.asarray(random.integers(low, high, shape, wide))
-    few = ends if family == "ends" else random.integers(low, high, 1 + variant_of(pick) % 3, wide)
-    return np.asarray(random.choice(few, shape))

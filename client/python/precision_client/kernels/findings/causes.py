@@ -10,7 +10,8 @@ from .. import libraries
 from ..drawing import upstream
 from ..drawing.recipe import CHOICE, FAR, GRADIENT_NEED, LAYOUT, SIZE, SWEEP, VALUES, family_of
 from ..runners import tuners
-from ..searching.shrink import Condition, Found
+from ..searching.conditions import Condition
+from ..searching.probe import Found
 
 OFFSETS = "an offset is computed in 32 bits. Make the index 64 bits wide before it is multiplied"
 _OVERFLOW = (

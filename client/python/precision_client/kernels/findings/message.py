@@ -10,7 +10,8 @@ from ...v1 import precision_pb2 as api
 from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, Window
 from ..libraries import described
 from ..runners import tuners
-from ..searching.shrink import Condition, Found
+from ..searching.conditions import Condition
+from ..searching.probe import Found
 from ..searching.trial import Failure, Trial
 from .causes import OFFSETS, advice
 

@@ -69,7 +69,7 @@ def span_of(x: Tensor) -> int:
     if why_unguarded(x) or far_axes(x):
         return 0
     steps = zip(x.shape, libraries.of_tensor(x).strides(x))
-    return sum(abs((extent - 1) * step) for extent, step in steps) + 1
+    return int(sum(abs((extent - 1) * step) for extent, step in steps)) + 1
 
 
 def guarded(like: Tensor, serial: int | None, reach: int) -> Guarded:

@@ -44,6 +44,7 @@ from .trial import Setting, Trial
 # Sizes with no stated bound share one ordinary value: the largest of these that keeps it small.
 _USUAL_SIZES = (2, 4, 8, 16, 32, 64)
 _ORDINARY_ELEMENTS = 1 << 16
+_UNSETTLED_SIZE = 16  # Where the ordinary trial has no such size.
 
 
 class Bench:
@@ -63,7 +64,7 @@ class Bench:
             lambda recipe: self._made(Picks(recipe), math.inf).elements, options.max_elements
         )
         self._elements: dict[object, float] = {}  # By the sizes and choices of a trial.
-        self._fixed = 0  # The largest tensor that the least sizes leave, such as a weight.
+        self._fixed = 0  # The elements that the least sizes leave, such as those of weights.
         further = (MASKED, NONFINITE, EQUAL, FROZEN, *INTEGER_FAMILIES, *LENGTH_FAMILIES)
         families = dict.fromkeys((*FAMILIES, *further, *upstream.FAMILIES))
         if unknown := [one for one in options.skip_values if one not in families]:
@@ -90,7 +91,7 @@ class Bench:
     def trial(self, recipe: Recipe, choose: Chooser | None = None, most: float = math.inf) -> Trial:
         """Raises TooLarge if open sizes make a tensor pass `most` elements, or `max_elements`."""
         most = self._limit(most)
-        if not self._budget.open or self._is_known_to_fit(recipe, most):
+        if self._is_known_to_fit(recipe, most):
             most = math.inf
         elif choose is None:
             ordinary = {name: axis.ordinary for name, axis in self._budget.open.items()}
@@ -99,7 +100,8 @@ class Bench:
         return self._made(Picks(recipe, choose), most, admits=choose is not None)
 
     def _limit(self, most: float) -> float:
-        return max(min(most, self._options.max_elements), self._fixed)
+        most = min(most, self._options.max_elements)
+        return most if 2 * self._fixed <= most else self._fixed + most
 
     def _is_known_to_fit(self, recipe: Recipe, most: float) -> bool:
         """So a trial that was made once can always be made again, with other values or layouts."""
@@ -117,11 +119,12 @@ class Bench:
         budget, meter = self._budget, Meter(most, self._is_numpy)
 
         def count(elements: int) -> None:
+            budget.open |= {name: picks.drawn[name][0] for name in picks.open_sizes()}
             meter.most = math.inf if budget.is_least(picks.open_sizes()) else most
             meter.count(elements)
 
         draw, arguments = self.draw(picks, before_making=count)
-        budget.open |= {name: picks.drawn[name][0] for name in picks.open_sizes()}
+        count(0)
         for one in arguments.tensors.values():
             count(math.prod(one.shape))
         task = task_of(self._options, self._terms, picks, draw, arguments, self.setting.tuners)
@@ -160,8 +163,11 @@ class Bench:
             self._budget.unseen = TRACED_UNIT
         if picks.open_sizes() and not self._options.replay:
             self._settle_open_sizes(recipe, list(picks.open_sizes()))
+        else:
+            self._terms = self._terms._replace(usual_size=_UNSETTLED_SIZE)
         earlier = self.draw(Picks(recipe))[1].tensors
         trial = self._made(Picks(recipe), math.inf)
+        self._fixed = self._fixed or trial.elements
         if tuners.may_be_met() and trial.drawn:
             trial.raises()  # Which autotuners there are shows only when they run.
             trial = self._made(Picks(recipe), math.inf)

@@ -57,6 +57,10 @@ class Budget:
             raise TooLarge
 
     def _at_worst(self, sizes: Sizes) -> float:
+        met = {name for known, _ in self._measured for name in known}
+        if not met >= sizes.keys():
+            return math.inf
+
         def bound(known: Sizes, elements: int) -> float:
             ratios = (size / max(known.get(name, size), 1) for name, size in sizes.items())
             growth = math.prod(max(one, 1) ** _MOST_POWER for one in ratios)

@@ -76,8 +76,11 @@ class Trial:
             setting.caveats["the reference's float32 steps could not be kept in float64"] = None
         self.task = reference.task
         tensors = (*task.tensors.values(), *reference.outputs.values())
-        counts = [meter.elements if meter else 0, *(math.prod(one.shape) for one in tensors)]
-        self.elements, self.steps = max(counts), meter.steps if meter else 0
+        meter = meter or Meter()
+        # The witnesses keep many copies of them all, and twice as many for a backward pass.
+        counts = [math.prod(one.shape) for one in tensors]
+        meter.count(max(*counts, sum(counts) // (1 if task.differentiated else 2)))
+        self.elements, self.steps = meter.elements, meter.steps
         families = {family_of(pick) for axis, pick in self.drawn.values() if axis.kind == VALUES}
         # It repeats values, as the family of ties does.
         repeats = any(family_of(self.drawn[name][1]) == BROADCAST for name in self.unusual(LAYOUT))

@@ -1,12 +1,12 @@
 """What a finding says of its cause, and a pass of what it did not try."""
 
 import re
+import time
 
 import numpy as np
 import pytest
 
 from precision_client.kernels import KernelError, check_kernel
-from precision_client.kernels.searching import shrink
 from support.searches import double, finding, open_rows, rows
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -65,7 +65,7 @@ def test_what_was_not_shrunk_is_no_cause(monkeypatch):
     def inputs(draw):
         return rows(draw), *(draw.choice(name, "pqr") for name in "abcdef")
 
-    monkeypatch.setattr(shrink.time, "monotonic", iter(range(10**6)).__next__)
+    monkeypatch.setattr(time, "monotonic", iter(range(10**6)).__next__)
     with pytest.raises(KernelError) as found:
         check_kernel(
             lambda x, *rest: x * (3 if rest[0] != "p" else 2),

@@ -91,7 +91,23 @@ def test_many_open_sizes_share_the_limit_and_a_large_weight_does_not_stop_them()
     def weighted(draw):
         return draw.floats("x", draw.size("n"), "f4"), draw.floats("w", 3000, "f4")
 
-    assert max(seen(weighted, max_elements=100)[1].drawn["n"]) > 1500
+    assert max(seen(weighted, max_elements=100)[1].drawn["n"]) > 1000
+
+
+def test_small_trials_vary_beside_a_large_weight():
+    def inputs(draw):
+        return draw.floats("x", (draw.size("n"), 64), "f4"), draw.floats("w", 2**19, "f4")
+
+    assert {255, 256, 257} < set(seen(inputs, trials=60)[1].drawn["n"])
+
+
+def test_sizes_that_first_come_under_a_choice_stay_within_the_limit():
+    def inputs(draw):
+        return draw.floats(
+            "x", [draw.size(name) for name in draw.choice("axes", ["", "abcd"])], "f4"
+        )
+
+    assert 2**10 < max(x.size for (x,) in seen(inputs, max_elements=2**12)[0]) <= 2**12
 
 
 def test_a_size_that_only_one_choice_has_grows_too():

@@ -1,0 +1,139 @@
+"""Varies each draw of a failing trial alone, to find those that the failure needs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..drawing.recipe import (
+    CALL,
+    CHOICE,
+    FAR,
+    LAYOUT,
+    SIZE,
+    VALUES,
+    Axis,
+    Recipe,
+    Window,
+    variant_of,
+)
+from ..drawing.values import FIRST_PAGE
+from .probe import SEEDS, Found, Probe
+from .size_rules import Rule, SizeProbe, roundest
+from .trial import Trial
+from .value_ranges import failing_range
+
+_LEAST_BLOCK = 8
+_GROSS = 4  # Times the tolerance.
+_LEAST_REACH = 1024  # An open size is probed up to this, or twice the one that fails.
+
+
+class Condition(NamedTuple):
+    axis: Axis
+    pick: Any  # Of the failing trial.
+    tried: Mapping[Any, bool]  # Whether each pick failed, with the other draws held.
+    rule: Rule | None = None
+    sharp: bool = True  # Whether its bounds hold for other values too.
+    window: Window | None = None  # The values that it needs.
+    # The other sizes in a product with this one. The rule is then that of the product.
+    factors: Sequence[str] = ()
+
+
+class Conditions:
+    """Those of `plain`, the failing trial that is nearest the ordinary one."""
+
+    def __init__(self, probe: Probe, plain: Trial) -> None:
+        self._probe, self._plain = probe, plain
+        self.unsettled: list[str] = []  # Unusual draws that it may or may not need.
+        self.needed = [one for name in plain.drawn if (one := self._condition(name))]
+        if any(one.window and variant_of(one.pick) >= FIRST_PAGE for one in self.needed):
+            # The sizes decide only which of its dtype's values a page of them has.
+            self.needed = [one for one in self.needed if one.axis.kind != SIZE]
+        self._join_product()
+
+    def _condition(self, name: str) -> Condition | None:
+        axis, pick = self._plain.drawn[name]
+
+        def fails(other: Any, seeds: int = 1) -> bool | None:
+            outcome = self._probe.outcome(self._plain.recipe.having(name, other), seeds, name)
+            return None if outcome is None else isinstance(outcome, Found)
+
+        if axis.kind == SIZE:
+            return self._size_condition(axis.up_to(max(2 * pick, _LEAST_REACH)), pick, fails)
+        if pick == axis.ordinary or axis.kind == CALL:
+            return None
+        others = (one for one in axis.options if axis.kind == CHOICE or one != axis.shown(pick))
+        # It says which output's upstream gradient has the layout.
+        variant = f":{variant_of(pick)}" * (axis.is_upstream and axis.kind == LAYOUT)
+        tried = {
+            other: fails(f"{other}{variant}" if variant and other != axis.ordinary else other)
+            for other in others
+            # A kernel that strays by a stride would end the process there.
+            if other != pick and (axis.kind != LAYOUT or other != FAR or other == axis.ordinary)
+        }
+        if tried[axis.ordinary]:  # The pick only makes the failure more likely.
+            return None
+        if False not in tried.values():
+            self.unsettled.append(name)
+            return None
+        known = {pick: True} | {key: one for key, one in tried.items() if one is not None}
+        window = failing_range(self._plain, name, fails) if axis.kind == VALUES else None
+        return Condition(axis, pick, known, window=window)
+
+    def _size_condition(
+        self, axis: Axis, size: int, fails: Callable[[int, int], bool | None]
+    ) -> Condition | None:
+        is_held = self._plain.is_long and size < axis.ordinary
+        # A fault that shows on the ordinary size may yet go away on a larger or rounder one.
+        larger = {axis.fitted(16)} if is_held else {*axis.powers()[-1:], axis.options[-1]}
+        needed = (size != axis.ordinary and not is_held) or any(
+            fails(one, SEEDS) is False for one in sorted(larger - {size})
+        )
+        small = axis.fitted(_LEAST_BLOCK)
+        if not needed and (small >= size or fails(small, SEEDS) is not False):
+            return None
+        probe = SizeProbe(axis, size, lambda other: fails(other, 2))
+        if all(probe.tried.values()):
+            self.unsettled += [axis.name] * (axis.ordinary not in probe.tried)
+            return None
+        edges = [self._plain.recipe.having(axis.name, one) for one in probe.edges()]
+        sharp = all(map(self._probe.is_steady, edges))
+        # Many faults are too slight to show in a few elements, which is no condition of theirs.
+        if not needed and not (edges and sharp and self._is_gross(edges[0])):
+            return None
+        return Condition(axis, size, probe.tried, probe.rule, sharp)
+
+    def _join_product(self) -> None:
+        """A bound on one size may be one on its product with others, which then trade off."""
+        bounded = [one for one in self.needed if one.rule and one.rule.is_only_over()]
+        first = max(bounded, key=lambda one: one.pick, default=None)
+        if first is None or first.rule is None or not first.sharp:
+            return
+        axis, least = first.axis, min(size for size, failed in first.tried.items() if failed)
+        factors = []
+        for name, (other, size) in self._plain.drawn.items():
+            if other.kind != SIZE or name == axis.name or 2 * size not in other.options:
+                continue
+            doubled = self._plain.recipe.having(name, 2 * size)
+            below, above = (axis.fitted(least * part // 16) for part in (7, 9))
+            if isinstance(self._probe.outcome(doubled.having(axis.name, above)), Found) and (
+                self._probe.outcome(doubled.having(axis.name, below), 2) is True
+            ):
+                factors.append(name)
+        if factors:
+            times = math.prod(self._plain.drawn[name][1] for name in factors)
+            rule = Rule(over=roundest(range((first.rule.over or 0) * times, least * times)))
+            product = first._replace(rule=rule, factors=factors, sharp=times == 1)
+            self.needed = [
+                product if one is first else one
+                for one in self.needed
+                if one.axis.name not in factors
+            ]
+
+    def _is_gross(self, recipe: Recipe) -> bool:
+        found = self._probe.outcome(recipe)
+        if not isinstance(found, Found):
+            return False
+        judged = found.failure.judged
+        return judged is None or not 1 < (judged.report.tolerance_used or 0) < _GROSS
