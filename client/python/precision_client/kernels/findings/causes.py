@@ -8,7 +8,17 @@ from collections.abc import Iterator, Sequence
 from ...report import Report
 from .. import libraries
 from ..drawing import upstream
-from ..drawing.recipe import CHOICE, FAR, GRADIENT_NEED, LAYOUT, SIZE, SWEEP, VALUES, family_of
+from ..drawing.recipe import (
+    BROADCAST,
+    CHOICE,
+    FAR,
+    GRADIENT_NEED,
+    LAYOUT,
+    SIZE,
+    SWEEP,
+    VALUES,
+    family_of,
+)
 from ..runners import tuners
 from ..searching.conditions import Condition
 from ..searching.probe import Found
@@ -88,6 +98,8 @@ def _of(condition: Condition) -> str:
     if axis.kind == CHOICE:
         return "it relies on one config's block sizes" * axis.name.endswith(tuners.SUFFIX)
     fault = OFFSETS if option == FAR else f"it assumes how {tensor} lies in memory"
+    if option == BROADCAST and sum(condition.tried.values()) == 1:
+        fault += ", or is wrong for the value that is repeated"
     where = "check_kernel" if axis.is_upstream else "its draw"
     return f"{fault}. Heed its strides, refuse them by raising, or give {where} layouts="
 
