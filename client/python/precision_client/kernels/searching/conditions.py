@@ -47,9 +47,14 @@ class Conditions:
         self._probe, self._plain = probe, plain
         self.unsettled: list[str] = []  # Unusual draws that it may or may not need.
         self.needed = [one for name in plain.drawn if (one := self._condition(name))]
-        if any(one.window and variant_of(one.pick) >= FIRST_PAGE for one in self.needed):
-            # The sizes decide only which of its dtype's values a page of them has.
-            self.needed = [one for one in self.needed if one.axis.kind != SIZE]
+        # Where one range of values fails, the sizes may decide only whether a trial has any.
+        windows = [one for one in self.needed if one.window]
+        is_page = any(variant_of(one.pick) >= FIRST_PAGE for one in windows)
+        self.needed = [
+            one
+            for one in self.needed
+            if one.axis.kind != SIZE or not windows or (one.rule and one.sharp and not is_page)
+        ]
         self._join_product()
 
     def _condition(self, name: str) -> Condition | None:

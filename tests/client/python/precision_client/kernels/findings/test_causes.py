@@ -46,6 +46,14 @@ def test_the_range_of_the_failing_values_is_given():
     assert -710 <= float(ends[1].rstrip(",")) <= -700
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_size_is_not_blamed_for_a_rare_value(seed):
+    def kernel(x):
+        return np.where(x == 20016, x, -x)
+
+    assert finding(kernel, np.negative, open_rows, seed=seed).depends_on == ("x.values",)
+
+
 def test_an_overflow_in_the_last_row_is_no_tail():
     def inputs(draw):
         x = draw.floats("x", (9, 64), "f2", layouts=["contiguous"])
