@@ -122,6 +122,10 @@ class Window(NamedTuple):
     sign: int = 0  # For both.
     is_kept: bool = False  # The normal ones then take the place of all the others.
 
+    @property
+    def is_narrow(self) -> bool:
+        return self.most <= 1.01 * self.least
+
     def after(self, pick: str) -> str:
         return ":".join(map(str, (family_of(pick), variant_of(pick), *self)))
 

@@ -47,13 +47,13 @@ class Conditions:
         self._probe, self._plain = probe, plain
         self.unsettled: list[str] = []  # Unusual draws that it may or may not need.
         self.needed = [one for name in plain.drawn if (one := self._condition(name))]
-        # Where one range of values fails, the sizes may decide only whether a trial has any.
-        windows = [one for one in self.needed if one.window]
-        is_page = any(variant_of(one.pick) >= FIRST_PAGE for one in windows)
+        # Where a few rare values fail, the sizes may decide only whether a trial has any.
+        rare = [one for one in self.needed if one.window and one.window.is_narrow]
+        is_page = any(one.window and variant_of(one.pick) >= FIRST_PAGE for one in self.needed)
         self.needed = [
             one
             for one in self.needed
-            if one.axis.kind != SIZE or not windows or (one.rule and one.sharp and not is_page)
+            if one.axis.kind != SIZE or not (is_page or (rare and not (one.rule and one.sharp)))
         ]
         self._join_product()
 
