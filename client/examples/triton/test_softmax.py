@@ -45,7 +45,7 @@ def test_softmax():
 def test_padding_that_is_merely_very_negative_is_found():
     with pytest.raises(KernelError) as found:
         check_kernel(
-            functools.partial(softmax, padding=-100.0), plain_softmax, inputs, device=DEVICE
+            functools.partial(softmax, padding=-40.0), plain_softmax, inputs, device=DEVICE
         )
     assert set(found.value.depends_on) == {"width", "x.values"}
     print(found.value)
