@@ -43,3 +43,23 @@ def seen(inputs=rows, **options):
         return arguments[0].copy()
 
     return calls, check_kernel(kernel, lambda x, *_: x, inputs, **options)
+
+
+def normal(*shape, dtype=np.float32):
+    return np.random.default_rng(sum(shape)).standard_normal(shape).astype(dtype)
+
+
+def inferred(reference, example):
+    return check_kernel(reference, reference, example, trials=1).inferred
+
+
+def shapes_seen(reference, example, **options):
+    """Those of the arguments in each trial."""
+    shapes = set()
+
+    def kernel(*arguments):
+        shapes.add(tuple(tuple(one.shape) for one in arguments))
+        return reference(*arguments)
+
+    check_kernel(kernel, reference, example, max_elements=1 << 14, **options)
+    return shapes

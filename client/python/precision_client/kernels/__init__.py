@@ -8,15 +8,24 @@ from typing import Any
 from ..judges.client import Client
 from .drawing.draw import Draw
 from .findings.outcomes import Coverage, InconclusiveError, KernelError
+from .inferring.example import Example, like
 from .options import Options
 
-__all__ = ["Coverage", "Draw", "InconclusiveError", "KernelError", "check_kernel"]
+__all__ = [
+    "Coverage",
+    "Draw",
+    "Example",
+    "InconclusiveError",
+    "KernelError",
+    "check_kernel",
+    "like",
+]
 
 
 def check_kernel(
     kernel: Callable[..., Any],
     reference: Callable[..., Any],
-    inputs: Callable[[Draw], Any] | Sequence[Any],
+    inputs: Example | Callable[[Draw], Any] | Sequence[Any],
     *,
     gradients: bool | Iterable[str] = False,
     in_place: Iterable[str] = (),
@@ -25,6 +34,7 @@ def check_kernel(
     skip_values: Iterable[str] = (),
     layouts: Iterable[str] | None = None,
     second_call: bool = True,
+    keep_weights: bool | Iterable[str] = False,
     max_elements: int = 1 << 22,
     huge: bool = False,
     trials: int | None = None,
@@ -38,10 +48,13 @@ def check_kernel(
 ) -> Coverage:
     """Runs `kernel` on many inputs, and holds each result against `reference` in float64.
 
-    `inputs` makes the arguments from a Draw, or is a tuple of them. A fault of the kernel raises
-    KernelError, with the smallest input that was found and what it depends on. A mistake in
-    `inputs` or `reference` raises InputError. So does a search that an output of zeros would have
-    passed too: that one is an InconclusiveError.
+    `inputs` is `like(...)` of one call, or makes the arguments from a Draw, or is a tuple of them
+    for one trial. A fault of the kernel raises KernelError, with the smallest input that was found
+    and what it depends on. A mistake in `inputs` or `reference` raises InputError. So does a search
+    that an output of zeros would have passed too: that one is an InconclusiveError.
+
+    Either side may be a PyTorch module. Both then get the same weights, which are inputs under the
+    reference's names and are drawn anew, but for those in `keep_weights`.
 
     `gradients` also judges those of all the float inputs, or of the ones that it names. The kernel
     may write the inputs in `in_place`. With `deterministic`, two runs must have the same bits, and
@@ -69,6 +82,7 @@ def check_kernel(
         skip_values=_names(skip_values),
         layouts=None if layouts is None else _names(layouts),
         second_call=second_call,
+        keep_weights=keep_weights if isinstance(keep_weights, bool) else _names(keep_weights),
         max_elements=max_elements,
         huge=huge,
         trials=trials,

@@ -48,6 +48,11 @@ class Place(NamedTuple):
     start: int = 0  # The byte at which its storage seems to begin.
 
 
+def span(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """From a tensor's first element to its last, in elements."""
+    return sum(abs((extent - 1) * step) for extent, step in zip(shape, strides)) + 1
+
+
 def _number(word: bytes) -> int:
     return int.from_bytes(word, sys.byteorder, signed=True)
 
@@ -240,6 +245,11 @@ def copied(x: Tensor) -> Tensor:
 
 def on_host(x: Tensor) -> Tensor:
     return of_tensor(x).on_host(x)
+
+
+def on_device(x: Tensor, device: object) -> Tensor:
+    """Another tensor, which shares the memory of `x` if that is there already."""
+    return x.view() if isinstance(x, np.ndarray) else x.detach().to(device or x.device)
 
 
 def made_like(x: Tensor, numbers: Any) -> Tensor:

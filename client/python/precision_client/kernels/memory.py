@@ -67,8 +67,7 @@ def reserved(count: int, like: Tensor) -> tuple[Tensor, int]:
 
 def placed(like: Tensor, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
     """Zeros with the dtype and the device of `like`, in reserved memory."""
-    span = sum((extent - 1) * step for extent, step in zip(shape, strides)) + 1
-    memory, start = reserved(max(span, 0) * libraries.item_bytes(like), like)
+    memory, start = reserved(libraries.span(shape, strides) * libraries.item_bytes(like), like)
     return libraries.of_tensor(like).view(memory, like.dtype, Place(shape, strides, 0, start))
 
 

@@ -21,6 +21,7 @@ class Options:
     skip_values: tuple[str, ...]
     layouts: tuple[str, ...] | None
     second_call: bool
+    keep_weights: bool | tuple[str, ...]
     max_elements: int
     huge: bool
     trials: int | None
@@ -34,6 +35,7 @@ class Options:
     @property
     def name(self) -> str:
         kernel = getattr(self.kernel, "func", self.kernel)
+        kernel = getattr(kernel, "_orig_mod", kernel)  # A compiled module.
         name = getattr(kernel, "__name__", type(kernel).__name__)
         return "the kernel" if name == "<lambda>" else str(name)
 

@@ -10,19 +10,23 @@ import time
 import warnings
 
 from ..errors import InputError, PrecisionError, PrecisionWarning
-from .drawing.recipe import LAYOUT, Recipe, family_of
+from .drawing.recipe import Recipe, source_of
 from .findings.causes import without_places
 from .findings.message import Explanation, finding_of, message
-from .findings.outcomes import Coverage, KernelError
+from .findings.outcomes import Coverage, InconclusiveError, KernelError
 from .findings.tally import Tally
+from .inferring.example import Example
+from .inferring.infer import inferred
 from .memory import NoRoomError
+from .modules.weights import Modules
 from .options import Options, running
 from .oracle.judge import Judge
 from .runners.in_process import InProcess
-from .searching import huge
+from .searching import holds, huge, nearby
 from .searching.bench import Bench
 from .searching.planner import Planner
-from .searching.probe import Found, Probe
+from .searching.probe import SEEDS, Found, Probe
+from .searching.refusals import AllRefusedError, Refusals
 from .searching.shrink import Shrinker
 from .searching.trial import Failure, Setting, Trial
 
@@ -52,11 +56,24 @@ def search(options: Options) -> Coverage | KernelError:
     if options.max_elements < 1:
         raise InputError("max_elements must be at least 1")
     stderr = test.stderr if test else 2
+    modules, plan = Modules.of(options), None
+    if isinstance(options.inputs, Example):
+        plan, device = inferred(options.inputs, options, modules)
+        options = dataclasses.replace(options, inputs=plan, device=device)
+    elif modules and options.device is None:
+        options = dataclasses.replace(options, device=modules.device)
+    caveats = dict.fromkeys(modules.caveats if modules else ())
     with Judge(options, test) as judge:
-        setting = Setting(options, InProcess(options.kernel), judge, {}, {}, {})
+        setting = Setting(options, InProcess(options.kernel), judge, {}, caveats, {}, modules, plan)
         hunt = _Search(setting, judge.enter_context(contextlib.closing(Bench(setting, stderr))))
         try:
             outcome = hunt.run()
+        except AllRefusedError as error:
+            raise InconclusiveError(
+                f"no conclusion on {options.name}: it raised on each input that was tried, and the "
+                "example itself is over max_elements. Raise that, or give a smaller example. It "
+                f"raised {error.__cause__!r}"
+            ) from error.__cause__
         except KeyboardInterrupt:
             os.write(stderr, f"\nprecision: {hunt.last_words()}\n".encode(errors="replace"))
             raise
@@ -73,10 +90,10 @@ class _Search:
         self._options, self._judge, self._bench = setting.options, setting.judge, bench
         self._tally = Tally(setting)
         self._passed: Recipe | None = None
-        self._probe: Probe | None = None
         self._shrinker: Shrinker | None = None
         self._planner: Planner | None = None
-        self._refuses: dict[tuple[str, str], bool] = {}  # By a layout's draw and its name.
+        self._refusals, self._plan = Refusals(bench), setting.plan
+        self._ordinary: Trial | None = None  # The first that the kernel took.
 
     def _deadline(self) -> float:
         limit = self._options.time_limit
@@ -100,7 +117,7 @@ class _Search:
         last = huge.huge_trial(self._bench, first) if options.huge else None
         found = self._try(first)
         try:
-            overruled = self._record_ordinary(first)
+            overruled = self._record_ordinary(self._ordinary or first)
         except PrecisionError:
             if not found:
                 raise
@@ -115,6 +132,7 @@ class _Search:
         if last and (found := self._try(last)):
             return self._finding(found)
         self._tally.add_outside(planner.outside)
+        self._tally.add_refusals(self._refusals)
         return self._tally.conclusion()
 
     def _replayed(self, recipe: Recipe) -> Coverage | KernelError:
@@ -128,45 +146,35 @@ class _Search:
 
     def _attempt(self, trial: Trial) -> Failure | None:
         failure = trial.attempt()
-        if failure and failure.kind == "raised" and not all(trial.raises() for _ in range(_RERUNS)):
+        if failure and failure.kind == "raised" and not all(trial.error() for _ in range(_RERUNS)):
             return failure._replace(kind="unrepeatable")
         return failure
 
     def _try(self, trial: Trial) -> Found | None:
         try:
             failure = self._attempt(trial)
-            layouts = trial.unusual(LAYOUT)
-            if failure and failure.kind == "raised" and layouts and self._still_runs(self._passed):
-                trial, failure = self._without_refused(trial, layouts)
+            may_refuse = failure and failure.kind == "raised" and not trial.huge_size
+            if failure and may_refuse and self._still_runs(self._passed):
+                other = self._refusals.instead_of(trial)
+                self._tally.coverage.refused += other is not trial
+                if other is None:
+                    return None
+                if other is not trial:
+                    trial, failure = other, self._attempt(other)
         except NoRoomError as error:
-            what = "the huge trial" if isinstance(trial, huge.HugeTrial) else "the layout far"
-            self._bench.setting.caveats[f"{what} was not tried, as {error}"] = None
+            self._bench.note_no_room(
+                "the huge trial" if trial.huge_size else "the layout far", error
+            )
             return None
+        self._ordinary = self._ordinary or trial
         if failure is not None:
             return Found(trial, failure)
         self._passed = self._passed or trial.recipe
         self._tally.add(trial)
-        if self._planner and not isinstance(trial, huge.HugeTrial):
+        if self._planner and not trial.huge_size and not nearby.is_example(trial):
             self._planner.note(trial)
+            self._refusals.note(trial)
         return None
-
-    def _without_refused(self, trial: Trial, layouts: list[str]) -> tuple[Trial, Failure | None]:
-        """One tensor's layout that it refuses must not hide another's that it gets wrong."""
-        recipe, refused = trial.recipe, []
-        plain = recipe.without(*layouts)
-        for name in layouts:
-            key = name, family_of(recipe.picks[name])
-            if not self._refuses.get(key):
-                alone = plain.having(name, recipe.picks[name])
-                self._refuses[key] = len(layouts) == 1 or self._bench.trial(alone).raises()
-            refused += [name] * self._refuses[key]
-        for names in (refused, layouts)[not 0 < len(refused) < len(layouts) :]:
-            trial = self._bench.trial(recipe.without(*names))
-            failure = self._attempt(trial)
-            if not failure or failure.kind != "raised":
-                self._tally.add_refusal({one: family_of(recipe.picks[one]) for one in names})
-                break
-        return trial, failure
 
     def _record_ordinary(self, trial: Trial) -> Found | None:
         if trial.verdict is None or trial.verdict.why_unjudged:
@@ -177,66 +185,76 @@ class _Search:
     def _still_runs(self, recipe: Recipe | None) -> bool:
         """Whether a trial that did not raise still does not, as it would on a poisoned device."""
         try:
-            return recipe is None or not self._bench.trial(recipe).raises()
+            return recipe is None or not self._bench.trial(recipe).error()
         except Exception:
             return False
 
     def _finding(self, found: Found) -> KernelError:
+        by_policy = found.failure.note == _BY_POLICY
+        why = Explanation(huge_size=found.trial.huge_size)
+        # A huge trial differs from one that is right in one thing alone, and the other two need
+        # have nothing to do with the input.
+        is_by_chance = found.failure.error and found.failure.kind == "unrepeatable"
+        if not (why.huge_size or by_policy or is_by_chance):
+            found, why = self._explained_if_sound(found)
         trial, failure = found
-        by_policy = failure.note == _BY_POLICY
-        sound = self._passed if failure.error else self._passed or trial.recipe
-        flaky, shrinker, note = False, None, ""
-        if by_policy or (failure.error and failure.kind == "unrepeatable"):
-            pass  # Neither need have anything to do with the input.
-        elif isinstance(trial, huge.HugeTrial):
-            pass  # It differs from a trial that is right in one thing alone.
-        elif self._still_runs(sound):
-            try:
-                found, flaky = self._explained(found)
-                shrinker = self._shrinker
-            except Exception as error:  # No trouble may cost the finding that is in hand.
-                note = f"The search for its cause ended on {error!r}."
-            if not self._still_runs(sound):
-                shrinker, note = None, _POISONED
-            if shrinker is None and self._shrinker:
-                found = self._shrinker.found
-        else:
-            note = _POISONED
-        if shrinker and self._probe and self._probe.out_of_time:
-            note = "The time limit ended the shrinking."
-        why = Explanation(flaky=flaky, note=note)
-        if shrinker:
-            why = Explanation(shrinker.plain, shrinker.conditions, shrinker.unsettled, flaky, note)
-        elif isinstance(trial, huge.HugeTrial):
-            why = Explanation(huge_size=trial.size)
         finding = finding_of(self._options.name, found, why)
         if not by_policy and not self._options.replay:
             finding += self._record(found, finding)
-        trial, failure = found
         if failure.judged:
             without_places(failure.judged.report, why.conditions)
         raised = KernelError(
             message(finding, found),
-            "unrepeatable" if flaky else failure.kind,
+            "unrepeatable" if why.flaky else failure.kind,
             why.needs(),
             trial.recipe.text(),
             failure.judged.report if failure.judged else None,
             trial.arguments.given,
+            self._tally.coverage.inferred,
         )
         raised.__cause__ = failure.error
         return raised
 
-    def _explained(self, found: Found) -> tuple[Found, bool]:
-        """The smallest of its kind, and whether it also passes on some runs."""
+    def _explained_if_sound(self, found: Found) -> tuple[Found, Explanation]:
+        sound = self._passed if found.failure.error else self._passed or found.trial.recipe
+        if not self._still_runs(sound):
+            return found, Explanation(note=_POISONED)
+        try:
+            explained, why = self._explained(found)
+        except Exception as error:  # No trouble may cost the finding that is in hand.
+            explained, why = None, Explanation(note=f"The search for its cause ended on {error!r}.")
+        if not self._still_runs(sound):
+            explained, why = None, Explanation(flaky=why.flaky, note=_POISONED)
+        return explained or (self._shrinker.found if self._shrinker else found), why
+
+    def _explained(self, found: Found) -> tuple[Found, Explanation]:
+        """The smallest of its kind, and what it needs."""
         trial, failure = found
         flaky = failure.kind == "mismatch" and any(trial.attempt() is None for _ in range(_RERUNS))
+        why = Explanation(flaky=flaky)
         if not self._options.replay:
             repeats = _FLAKY_REPEATS if flaky else 3 if failure.kind == "unrepeatable" else 1
-            self._probe = Probe(self._bench, found, repeats, self._deadline())
-            self._shrinker = Shrinker(self._probe, found)
-            self._shrinker.run()
-            trial, failure = self._shrinker.found
-        return Found(trial, failure if flaky else trial.classified(failure)), flaky
+            probe = Probe(self._bench, found, repeats, self._deadline())
+            if nearby.is_example(trial):  # Only drawn values can have other sizes.
+                drawn = trial.recipe.without(*map(source_of, trial.draw.tensors))
+                found = other if isinstance(other := probe.outcome(drawn, SEEDS), Found) else found
+            if not nearby.is_example(found.trial):
+                self._shrinker = shrinker = Shrinker(probe, found)
+                shrinker.run()
+                found = shrinker.found
+                note = "The time limit ended the shrinking." * probe.out_of_time
+                why = Explanation(
+                    shrinker.plain, shrinker.conditions, shrinker.unsettled, flaky, note
+                )
+            if self._plan or trial.has_drawn_weights:
+                probe = Probe(self._bench, found, repeats, math.inf, self._options.max_elements)
+                why = why._replace(guesses=self._guesses(probe, why.plain or found.trial, why))
+        trial, failure = found
+        return Found(trial, failure if flaky else trial.classified(failure)), why
+
+    def _guesses(self, probe: Probe, plain: Trial, why: Explanation) -> holds.Guesses:
+        example = nearby.example_trial(self._bench, self._plan) if self._plan else None
+        return holds.guesses(probe, plain, why.needs(), example)
 
     def _record(self, found: Found, finding: str) -> str:
         """Gives a line for the message if the server could not keep the finding."""

@@ -4,53 +4,103 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from ...errors import InputError
 from .. import libraries
 from ..libraries import Tensor
 
 
-def _mapped(value: Any, path: str, change: Callable[[Tensor, str], Any]) -> Any:
-    if libraries.of(value) is not None:
-        return change(value, path)
+class Call(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+
+
+class Lender(Protocol):
+    """The weights of a trial's modules."""
+
+    inputs: dict[str, Tensor]
+    buffers: list[str]
+    untrained: list[str]
+
+    def lent(
+        self, function: Callable[..., Any], tensors: dict[str, Tensor], is_wide: bool
+    ) -> contextlib.AbstractContextManager[Callable[..., Any]]: ...
+
+
+def mapped(value: Any, path: str, change: Callable[[Any, str], Any]) -> Any:
+    """With each item of its lists, tuples and dicts changed, at any depth."""
     if type(value) in (list, tuple):
-        return type(value)(_mapped(one, f"{path}[{at}]", change) for at, one in enumerate(value))
+        return type(value)(mapped(one, f"{path}[{at}]", change) for at, one in enumerate(value))
     if type(value) is dict:
-        return {key: _mapped(one, f"{path}[{key!r}]", change) for key, one in value.items()}
+        return {key: mapped(one, f"{path}[{key!r}]", change) for key, one in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(_mapped(tuple(value), path, change))
-    return value
+        return value._make(mapped(tuple(value), path, change))
+    return change(value, path)
+
+
+def signature_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The parameters that have names. A module's are those of its forward."""
+    function = getattr(function, "_orig_mod", function)
+    with contextlib.suppress(TypeError, ValueError):
+        signature = inspect.signature(getattr(function, "forward", function))
+        unnamed = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        return [one for one in signature.parameters.values() if one.kind not in unnamed]
+    return []
 
 
 def parameters_of(function: Callable[..., Any]) -> list[str]:
-    with contextlib.suppress(TypeError, ValueError):
-        parameters = inspect.signature(function).parameters.values()
-        return [one.name for one in parameters if one.kind < one.VAR_POSITIONAL]
-    return []
+    """The positional ones."""
+    return [one.name for one in signature_of(function) if one.kind < one.VAR_POSITIONAL]
+
+
+def named(call: Call, parameters: Sequence[str]) -> dict[str, Any]:
+    """Its arguments in order, each by its keyword or its parameter."""
+    unused = [name for name in parameters if name not in call.kwargs]
+    names = [*unused, *(f"args[{at}]" for at in range(len(unused), len(call.args)))]
+    return {**dict(zip(names, call.args)), **call.kwargs}
+
+
+def _call_of(given: Any) -> Call:
+    if isinstance(given, Call):
+        return given
+    return Call((), given) if isinstance(given, Mapping) else Call(tuple(given), {})
 
 
 class Arguments:
     """A tuple or list is positional arguments, a dict keywords, and anything else one argument."""
 
-    def __init__(self, given: Any, drawn: Mapping[str, Tensor], parameters: list[str]) -> None:
+    def __init__(
+        self,
+        given: Any,
+        drawn: Mapping[str, Tensor],
+        parameters: list[str],
+        weights: Lender | None = None,
+    ) -> None:
         if given is None:
             raise InputError("inputs gives no tensor; return the kernel's arguments as a tuple")
         if inspect.isgenerator(given):
             given = tuple(given)
         self.given = given if isinstance(given, (tuple, list, Mapping)) else (given,)
-        self._by_keyword = isinstance(given, Mapping)
-        names = parameters + [f"input {at}" for at in range(len(parameters), len(self.given))]
-        self._values = dict(given if self._by_keyword else zip(names, self.given))
+        self._call, self.weights = _call_of(self.given), weights
+        if isinstance(given, Call) and not given.kwargs:
+            self.given = given.args
+        self._values = named(self._call, parameters)
         # A tensor goes by the name that it was drawn under, or else by its parameter's.
         self._names = {id(tensor): name for name, tensor in drawn.items()}
         self.tensors: dict[str, Tensor] = {}
         self._aliases: dict[str, str] = {}
         for path, value in self._values.items():
-            _mapped(value, path, self._add)
+            mapped(value, path, self._add)
+        self.own = dict(self.tensors)  # Without the weights.
+        if weights and (shared := self.tensors.keys() & weights.inputs):
+            raise InputError(f'an input and a weight are both named "{min(shared)}"')
+        self.tensors |= weights.inputs if weights else {}
 
     def _add(self, tensor: Tensor, path: str) -> None:
+        if libraries.of(tensor) is None:
+            return
         if id(tensor) not in self._names:
             self._names[id(tensor)] = path + "'" * (path in self.tensors)
         name = self._aliases[path] = self._names[id(tensor)]
@@ -64,8 +114,9 @@ class Arguments:
 
     def call(self, function: Callable[..., Any], tensors: Mapping[str, Tensor]) -> Any:
         """With `tensors` in the place of its own."""
-        values = {
-            path: _mapped(value, path, lambda tensor, _: tensors[self._names[id(tensor)]])
-            for path, value in self._values.items()
-        }
-        return function(**values) if self._by_keyword else function(*values.values())
+
+        def handed(one: Any, _: str) -> Any:
+            return one if libraries.of(one) is None else tensors[self._names[id(one)]]
+
+        args, kwargs = mapped((self._call.args, dict(self._call.kwargs)), "", handed)
+        return function(*args, **kwargs)

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from ...errors import InputError
 from .recipe import (
+    BOUNDED,
     BROADCAST,
     CHOICE,
     EQUAL,
+    EXAMPLE,
     LAYOUT,
     LAYOUTS,
     MOST_OPEN,
@@ -44,11 +46,19 @@ FAMILIES = (
 MASKED, NONFINITE = "masked", "nonfinite"
 INTEGER_FAMILIES = ("any", "ends", "repeats")
 LENGTH_FAMILIES = ("any", "some_empty", "all_but_one_empty", "alike", "near_powers")
+MASK_FAMILIES = ("any", "sparse", "dense")
 # Whoever skips a family cannot take its values in another guise either.
 _INCLUDES = {SWEEP: ("large", "small", "offset"), EQUAL: ("ties",), BROADCAST: ("ties",)}
 # A product of large twins is far larger than that of strangers, as in attention's scores.
 _MAY_HAVE_TWINS = ("normal", "small", "zero_rows", "ties", "sparse", EQUAL)
 _EARLIER_SEED = 1 << 40
+
+
+class Sample(NamedTuple):
+    """A tensor of an example, if it has values, and the range that it can be held to."""
+
+    tensor: Any
+    bounds: Any
 
 
 class Terms(NamedTuple):
@@ -63,6 +73,8 @@ class Terms(NamedTuple):
     before_making: Callable[[int], None] = lambda _: None
     is_earlier: bool = False  # For the call before the one that is judged: other values.
     pattern: Mapping[str, Any] | None = None  # Each tensor is one of these, repeated.
+    samples: Mapping[str, Sample] = {}
+    example_sizes: Mapping[str, int] = {}  # Open sizes go on to these, past the usual end.
 
     def kept(self, options: Sequence[str]) -> list[str]:
         skipped = set(self.skip_values)
@@ -84,7 +96,7 @@ class Draw:
         self.tensors: dict[str, Any] = {}
         self.buffers: list[str] = []
         # For each keyword that would reach further, the tensors that were drawn without it.
-        self.narrowed: dict[str, list[str]] = {"layouts": [], NONFINITE: [], "low": []}
+        self.narrowed: dict[str, list[str]] = {"layouts": [], NONFINITE: [], "low": [], "form": []}
 
     def size(
         self, name: str, low: int | None = None, high: int | None = None, step: int = 1
@@ -95,7 +107,11 @@ class Draw:
         `max_elements` allows.
         """
         low = step if low is None else low
-        top = max(MOST_OPEN, 2 * low) if high is None else high
+        top = (
+            max(MOST_OPEN, 2 * low, self._terms.example_sizes.get(name, 0))
+            if high is None
+            else high
+        )
         if not 0 <= low <= top or step < 1:
             raise InputError(f'the size "{name}" needs 0 <= low <= high, and a step of 1 or more')
         axis = Axis(name, SIZE, range(low, top + 1, step))
@@ -122,13 +138,17 @@ class Draw:
         *,
         masked: bool = False,
         nonfinite: bool = False,
+        form: str = "",
+        axis: int = -1,
     ) -> Any:
         """A tensor of some family of values, from `low` to `high`, in one of `layouts`.
 
         With `masked`, some trials have -infinity in single places, blocks and whole rows. With
-        `nonfinite`, some have a few NaNs and infinities.
+        `nonfinite`, some have a few NaNs and infinities. `form` makes them "probabilities" or
+        "log_probabilities" along `axis`, or matrices that are "lower", "upper", "symmetric" or
+        "positive_definite".
         """
-        from . import values
+        from . import forms, values
 
         if low is not None and high is not None and not low <= high:
             raise InputError(f'the tensor "{name}" needs low <= high')
@@ -140,35 +160,99 @@ class Draw:
         bounds = values.Bounds(
             -math.inf if low is None else low, math.inf if high is None else high
         )
-        lacks = {"layouts": bool(layouts), NONFINITE: not nonfinite, "low": bounds.are_stated}
+        lacks = {
+            "layouts": bool(layouts) and set(layouts or ()) != set(LAYOUTS),
+            NONFINITE: not nonfinite,
+            "low": bounds.are_stated,
+            "form": bool(form),
+        }
         for keyword in filter(lacks.get, lacks):
             self.narrowed[keyword].append(name)
-        tensor = self._tensor(
-            name,
-            extents,
-            lambda: values.floats(self._seed, name, family, extents, dtype, bounds, twin),
-            dtype,
-            layouts or self._terms.usual_layouts(),
-        )
+        if name in self._terms.samples and self._picks.source(name) == BOUNDED:
+            bounds = self._terms.samples[name].bounds
+        layouts = layouts or self._terms.usual_layouts()
+        if form:
+            bounds = forms.bounds_for(name, form, extents, bounds)
+            layouts = [one for one in layouts_for(len(extents), layouts) if one != BROADCAST]
+
+        def numbers() -> Any:
+            x = values.floats(self._seed, name, family, extents, dtype, bounds, twin)
+            return forms.formed(x, form, axis) if form else x
+
+        tensor = self._tensor(name, extents, numbers, dtype, layouts)
         if family_of(family) in _MAY_HAVE_TWINS:
             self._floats.append(tensor)
         return tensor
 
     def integers(
-        self, name: str, shape: int | Sequence[int], low: int, high: int, dtype: Any = None
+        self,
+        name: str,
+        shape: int | Sequence[int],
+        low: int,
+        high: int,
+        dtype: Any = None,
+        *,
+        distinct: bool = False,
+        ignored: int | None = None,
     ) -> Any:
-        """A tensor of integers from `low` up to, but not including, `high`; int64 by default."""
+        """A tensor of integers from `low` up to, but not including, `high`; int64 by default.
+
+        With `distinct`, none repeats along the last axis. Some are `ignored`, if that is given.
+        """
         from . import counts
 
         if low >= high:
             raise InputError(f'the tensor "{name}" needs low < high, as high is left out')
-        family, extents = self._family(name, INTEGER_FAMILIES), _extents(shape)
-        dtype = self._terms.integer_dtype if dtype is None else dtype
+        family = self._family(name, INTEGER_FAMILIES[: 1 if distinct else None])
+        extents, dtype = _extents(shape), self._terms.integer_dtype if dtype is None else dtype
+
+        def numbers() -> Any:
+            x = counts.integers(self._seed, name, family, extents, dtype, low, high)
+            x = counts.distinct(self._seed, name, extents, low, high) if distinct else x
+            return x if ignored is None else counts.with_ignored(x, self._seed, name, ignored)
+
+        return self._tensor(name, extents, numbers, dtype)
+
+    def mask(
+        self,
+        name: str,
+        shape: int | Sequence[int],
+        dtype: Any,
+        form: str = "any",
+        values: tuple[Any, Any] = (0, 1),
+    ) -> Any:
+        """A tensor of two `values`, for off and on. Along the last axis, some are always on.
+
+        `form` may be "prefix", as for padding, "causal" or "one_hot".
+        """
+        import numpy as np
+
+        from . import forms
+
+        family, extents = self._family(name, MASK_FAMILIES), _extents(shape)
+        self.narrowed["form"].append(name)
         return self._tensor(
             name,
             extents,
-            lambda: counts.integers(self._seed, name, family, extents, dtype, low, high),
+            lambda: np.where(forms.mask(self._seed, name, family, extents, form), *values[::-1]),
             dtype,
+        )
+
+    def parts(
+        self, name: str, count: int, total: int, dtype: Any = None, form: str = "ends"
+    ) -> Any:
+        """A vector of `count` integers that cuts `total` into parts, such as a batch's requests.
+
+        It has their running "ends", those after a 0 as "offsets", or their "lengths".
+        """
+        from . import counts
+
+        family = self._family(name, LENGTH_FAMILIES)
+        return self._tensor(
+            name,
+            _extents(count),
+            lambda: counts.parts(self._seed, name, family, count, total, form),
+            self._terms.integer_dtype if dtype is None else dtype,
         )
 
     def lengths(self, name: str, count: int, high: int, low: int = 0) -> Any:
@@ -204,6 +288,21 @@ class Draw:
         extents = _extents(shape)
         return self._tensor(name, extents, lambda: values.zeros(extents), dtype, layouts)
 
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        """What `inputs` returns for a kernel that takes both positional arguments and keywords."""
+        from .arguments import Call
+
+        return Call(args, kwargs)
+
+    def _fits(self, own: Any, shape: tuple[int, ...]) -> bool:
+        """The example's integers may be indices, which are out of range at any other size."""
+        from .. import libraries
+
+        if libraries.form_of(own):
+            return bool(own.shape == shape)
+        sizes = self._terms.example_sizes.items()
+        return all(self._picks.drawn[name][1] == size for name, size in sizes)
+
     def _family(self, name: str, families: Sequence[str]) -> str:
         kept = self._terms.kept(families) or families[:1]
         return str(self._picks.pick(Axis(f"{name}.values", VALUES, kept)))
@@ -225,13 +324,17 @@ class Draw:
             layout = self._picks.pick(axis)
         if not applies(layout, shape):
             layout = self._picks.withdraw(axis)
+        own = self._terms.samples.get(name, Sample(None, None)).tensor
         if self._terms.pattern is not None:
             tensor = memory.repeated(self._terms.pattern[name], shape)
         else:
             self._terms.before_making(math.prod(shape))
-            made = libraries.of_dtype(dtype).make(numbers(), dtype, self._terms.device)
-            tensor = laid_out(made, layout)
-        self.tensors[name] = tensor
+            if own is not None and self._picks.source(name) == EXAMPLE and self._fits(own, shape):
+                tensor = libraries.on_device(own, self._terms.device)
+            else:
+                made = libraries.of_dtype(dtype).make(numbers(), dtype, self._terms.device)
+                tensor = laid_out(made, layout)
+        self.tensors[name] = libraries.alike(tensor, own)
         return tensor
 
 

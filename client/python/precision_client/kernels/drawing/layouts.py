@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...arrays.array import row_major
 from .. import libraries, memory
 from ..libraries import Place, Tensor
-from .recipe import BROADCAST, FAR, family_of, variant_of
+from .recipe import BROADCAST, FAR, family_of, layouts_for, variant_of
 
 # Each row of a far tensor touches a page or two.
 _MOST_FAR_ROWS = 4096
@@ -25,6 +25,19 @@ def far_axes(x: Tensor) -> list[int]:
 def is_broadcast(x: Tensor) -> bool:
     steps = zip(x.shape, libraries.of_tensor(x).strides(x))
     return 0 not in x.shape and any(extent > 1 and not step for extent, step in steps)
+
+
+def layout_of(x: Tensor) -> str:
+    """That in whose first variant its axes have the same order in memory; else contiguous."""
+    long = [at for at, extent in enumerate(x.shape) if extent > 1]
+
+    def order(strides: Sequence[int]) -> list[int]:
+        return sorted(long, key=lambda at: -abs(strides[at]))
+
+    own = libraries.of_tensor(x).strides(x)
+    layouts = layouts_for(x.ndim, ("contiguous", "transposed", "permuted"))
+    alike = (one for one in layouts if order(_strides(tuple(x.shape), one, 0)) == order(own))
+    return "contiguous" if is_broadcast(x) else next(alike, "contiguous")
 
 
 def applies(pick: str, shape: Sequence[int]) -> bool:
@@ -50,8 +63,9 @@ def laid_out(x: Tensor, pick: str) -> Tensor:
         placed[...] = x
         return placed
     strides = _strides(shape, layout, variant)
-    span = sum((extent - 1) * step for extent, step in zip(shape, strides)) + 1
-    room = library.filled_bytes((span + 17) * libraries.item_bytes(x), b"\0", x)
+    room = library.filled_bytes(
+        (libraries.span(shape, strides) + 17) * libraries.item_bytes(x), b"\0", x
+    )
     placed = library.view(room, x.dtype, Place(shape, strides, int(layout == "offset")))
     once = (*(slice(None if step else 1) for step in strides), ...)
     placed[once] = x[once]

@@ -13,6 +13,8 @@ SIZE, CHOICE, VALUES, LAYOUT = "size", "choice", "values", "layout"
 # Whether an input needs its gradient, and whether the kernel has had the same tensors before.
 GRADIENT_NEED, CALL = "gradient", "call"
 WANTED, FROZEN = "wanted", "frozen"
+# Where a tensor's values come from: its draw, that within the example's range, or the example.
+SOURCE, DRAWN, BOUNDED, EXAMPLE = "source", "drawn", "bounded", "example"
 SWEEP, EQUAL = "sweep", "equal"
 BROADCAST, FAR = "broadcast", "far"
 # Each with the fewest axes that it needs.
@@ -61,6 +63,11 @@ class Axis(NamedTuple):
             return self.options[0]
         return _ordinary_size(self.options) if self.usual is None else self.usual
 
+    @property
+    def near_options(self) -> list[Any]:
+        """All but `far`, which has trials of its own, as a stray stride would end the process."""
+        return [one for one in self.options if one != FAR or one == self.ordinary]
+
     def powers(self) -> list[int]:
         return _powers(self.options)
 
@@ -82,6 +89,10 @@ class Axis(NamedTuple):
 
 
 SECOND_CALL = Axis("@call", CALL, ("first", "second"))
+
+
+def source_of(tensor: str) -> str:
+    return f"{tensor}.{SOURCE}"
 
 
 def layouts_for(rank: int, layouts: Sequence[str]) -> list[str]:
@@ -151,7 +162,7 @@ class Recipe(NamedTuple):
         return Recipe(self.picks, self.seed + turn)
 
     def text(self) -> str:
-        return urlencode({**self.picks, _SEED: self.seed}, safe="@:")
+        return urlencode({**self.picks, _SEED: self.seed}, safe="@:[]")
 
     @staticmethod
     def parse(text: str) -> Recipe:
@@ -179,6 +190,14 @@ class Picks:
         pick = axis.ordinary if pick is None else axis.fitted(pick)
         self.drawn[axis.name] = axis, pick
         return pick
+
+    def source(self, tensor: str) -> str:
+        """Only a recipe sets it, and a trial that has the usual one draws nothing for it."""
+        name = source_of(tensor)
+        if name not in self.drawn and (pick := self.recipe.picks.get(name)):
+            axis = Axis(name, SOURCE, (DRAWN, BOUNDED, EXAMPLE))
+            self.drawn[name] = axis, axis.fitted(pick)
+        return str(self.drawn[name][1]) if name in self.drawn else DRAWN
 
     def withdraw(self, axis: Axis) -> Any:
         """For a pick that this trial cannot have. Gives the ordinary one."""

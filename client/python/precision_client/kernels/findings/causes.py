@@ -84,7 +84,7 @@ def _of_size(condition: Condition) -> str:
     return f"{name} is taken to fill a block"
 
 
-def _of(condition: Condition) -> str:
+def _of(condition: Condition, is_inferred: bool) -> str:
     axis, option = condition.axis, family_of(condition.pick)
     tensor = axis.name.rpartition(".")[0]
     if axis.kind == SIZE:
@@ -100,6 +100,8 @@ def _of(condition: Condition) -> str:
     fault = OFFSETS if option == FAR else f"it assumes how {tensor} lies in memory"
     if option == BROADCAST and sum(condition.tried.values()) == 1:
         fault += ", or is wrong for the value that is repeated"
+    if is_inferred:
+        return f"{fault}. Heed its strides, or refuse them by raising"
     where = "check_kernel" if axis.is_upstream else "its draw"
     return f"{fault}. Heed its strides, refuse them by raising, or give {where} layouts="
 
@@ -108,12 +110,14 @@ def advice(found: Found, conditions: Sequence[Condition]) -> Iterator[str]:
     """Lines for the message."""
     trial, failure = found
     order = (LAYOUT, GRADIENT_NEED, VALUES, SIZE, CHOICE)
-    causes = map(_of, sorted(conditions, key=lambda one: order.index(one.axis.kind)))
+    ordered = sorted(conditions, key=lambda one: order.index(one.axis.kind))
+    causes = (_of(one, trial.plan is not None) for one in ordered)
     if failure.kind == "changed_input":
         name = upstream.NAME if failure.note.startswith(f"{upstream.NAME} of ") else failure.note
         yield f'If it is meant to, pass in_place=["{name}"].'
     elif failure.kind == "raised":
-        if grown := [one.axis.name for one in conditions if one.axis.is_open]:
+        grown = [one.axis.name for one in conditions if one.axis.is_open]
+        if grown and trial.plan is None:
             yield f"If that is a limit of the kernel's, state it in the draw of {grown[0]}."
         if any(one.axis.kind == GRADIENT_NEED for one in conditions):
             yield 'If it always needs its gradients, pass skip_values=["frozen"].'

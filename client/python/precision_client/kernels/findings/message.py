@@ -11,8 +11,12 @@ from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, 
 from ..libraries import described
 from ..runners import tuners
 from ..searching.conditions import Condition
+from ..searching.holds import Guesses
+from ..searching.nearby import is_example
 from ..searching.probe import Found
 from ..searching.trial import Failure, Trial
+from ..words import joined
+from . import guesses
 from .causes import OFFSETS, advice
 
 _MOST_LISTED = 6
@@ -27,15 +31,11 @@ class Explanation(NamedTuple):
     flaky: bool = False
     note: str = ""
     huge_size: str = ""  # That along which a huge trial was repeated.
+    guesses: Guesses | None = None
 
     def needs(self) -> list[str]:
         names = [name for one in self.conditions for name in (one.axis.name, *one.factors)]
         return names + [self.huge_size] * bool(self.huge_size)
-
-
-def _joined(items: Sequence[Any], last: str = "and") -> str:
-    words = list(map(str, items))
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def _examples(sizes: list[int], others: list[int]) -> str:
@@ -43,7 +43,7 @@ def _examples(sizes: list[int], others: list[int]) -> str:
     inner = sorted(
         sizes[1:-1], key=lambda size: min((abs(size - one) for one in others), default=0)
     )
-    return _joined(sorted({sizes[0], sizes[-1], *inner[: _MOST_LISTED - 2]}))
+    return joined(sorted({sizes[0], sizes[-1], *inner[: _MOST_LISTED - 2]}))
 
 
 def _clauses(condition: Condition) -> tuple[str, str]:
@@ -70,12 +70,12 @@ def _clauses(condition: Condition) -> tuple[str, str]:
     if axis.kind == GRADIENT_NEED:
         return f"{tensor} needs no gradient", ""
     if axis.kind == VALUES:
-        when = f"the values of {tensor} are {_joined(bad, 'or')}"
+        when = f"the values of {tensor} are {joined(bad, 'or')}"
     elif axis.kind == LAYOUT:
-        when = f"the layout of {tensor} is {_joined(bad, 'or')}"
+        when = f"the layout of {tensor} is {joined(bad, 'or')}"
     else:
-        when = f"{axis.name} is {_joined(bad, 'or')}"
-    return when, f"passes with {_joined(good)}" if good else ""
+        when = f"{axis.name} is {joined(bad, 'or')}"
+    return when, f"passes with {joined(good)}" if good else ""
 
 
 def _range(condition: Condition, window: Window) -> str:
@@ -108,7 +108,7 @@ def _what(failure: Failure, flaky: bool) -> str:
 
 def _headline(subject: str, conditions: Sequence[Condition]) -> list[str]:
     clauses = [_clauses(one) for one in conditions]
-    when = _joined([when for when, _ in clauses])
+    when = joined([when for when, _ in clauses])
     if len(clauses) == 1:
         return [f"{subject} when {when}" + (f": it {clauses[0][1]}." if clauses[0][1] else ".")]
     lines = [
@@ -134,7 +134,7 @@ def _ordinary(plain: Trial, needed: Sequence[str]) -> str:
     kinds = [kind for kind in (VALUES, LAYOUT) if any(axis.kind == kind for axis, _ in rest)]
     others = any(plain.drawn[name][0].kind in kinds for name in needed)
     if kinds:
-        words = _joined([{VALUES: "values", LAYOUT: "layouts"}[kind] for kind in kinds])
+        words = joined([{VALUES: "values", LAYOUT: "layouts"}[kind] for kind in kinds])
         parts.append(f"{'otherwise ' * others}ordinary {words}")
     return ", ".join(parts)
 
@@ -154,7 +154,7 @@ def _outputs(failure: Failure) -> str:
         names = [one.output for one in results if (one.verdict == api.VERDICT_PASS) == passed]
         names = [name if name.startswith("output ") else f"the {name}" for name in names]
         if names:
-            clauses.append(f"{_joined(names)} {'is' if len(names) == 1 else 'are'} {word}")
+            clauses.append(f"{joined(names)} {'is' if len(names) == 1 else 'are'} {word}")
     text = "; ".join(clauses)
     return f"{text[0].upper()}{text[1:]}."
 
@@ -164,7 +164,7 @@ def input_of(trial: Trial) -> str:
     parts = [
         f"{axis.name}={axis.shown(pick)!r}" for axis, pick in drawn if axis.kind in (SIZE, CHOICE)
     ]
-    tensors = [f"{name} is {described(one)}" for name, one in trial.arguments.tensors.items()]
+    tensors = [f"{name} is {described(one)}" for name, one in trial.arguments.own.items()]
     parts += [
         f"{axis.name}={axis.shown(pick)}"
         for axis, pick in drawn
@@ -190,11 +190,12 @@ def finding_of(name: str, found: Found, why: Explanation) -> str:
     elif ordinary and failure.kind != "stale":
         lines = [f"{subject}, and needs nothing unusual: {ordinary}."]
     else:
-        lines = [f"{subject}."]
+        lines = [f"{subject}{' on the example itself' * is_example(trial)}."]
     lines += [
         _outputs(failure),
         failure.note if failure.kind == "mismatch" else "",
         *(() if why.flaky else advice(found, conditions)),
+        *(guesses.lines(why.guesses, why.plain or trial, conditions) if why.guesses else ()),
         why.note,
         "It was not found out which other draws of the input below matter." * bool(why.unsettled),
         f"The {'smallest failing input that was found' if why.plain else 'input'}: "

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...report import Report
+from ..words import some
 
 
 class KernelError(AssertionError):
@@ -17,7 +18,8 @@ class KernelError(AssertionError):
     `kind` is mismatch, wrong_dtype, unwritten, read_outside, wrote_outside, changed_input,
     unrepeatable, stale, batch_dependent or raised. `depends_on` names the draws that it needs.
     `inputs` are the arguments of the smallest failing trial, `replay` repeats it, and `report` is
-    the engine's on it, or None if no values were compared.
+    the engine's on it, or None if no values were compared. After `like`, `inferred` is the text of
+    the function of inputs that the search used.
     """
 
     def __init__(
@@ -28,6 +30,7 @@ class KernelError(AssertionError):
         replay: str = "",
         report: Report | None = None,
         inputs: Any = (),
+        inferred: str = "",
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -35,6 +38,7 @@ class KernelError(AssertionError):
         self.replay = replay
         self.report = report
         self.inputs = inputs
+        self.inferred = inferred
 
 
 class InconclusiveError(InputError):
@@ -53,7 +57,7 @@ class Coverage:
     shapes: int = 0
     # Those in which the reference has nothing to judge by.
     unjudged: int = 0
-    # Those in which the kernel raised on an unusual layout, and was given contiguous inputs.
+    # Those in which the kernel raised on what it may refuse, and got the nearest that it takes.
     refused: int = 0
     out_of_time: bool = False
     # For each draw, its values in the trials that were judged.
@@ -74,6 +78,9 @@ class Coverage:
     refused_layouts: dict[str, list[str]] = field(default_factory=dict)
     # What no trial had, each with the keyword that would try it.
     untried: list[str] = field(default_factory=list)
+    # After `like`: what else the kernel raised on, and the text of the function of inputs.
+    limits: list[str] = field(default_factory=list)
+    inferred: str = ""
 
     def add(self, drawn: Mapping[str, Any]) -> None:
         for name, value in drawn.items():
@@ -106,9 +113,10 @@ class Coverage:
         refusals = (f"{name} {', '.join(of)}" for name, of in self.refused_layouts.items())
         notes = {
             _sharpness_words(self.sharpness or 0): self.sharpness is not None,
-            f"zeros would have passed for {_some(unseen)}": unseen,
+            f"zeros would have passed for {some(unseen, most=2)}": unseen,
             f"{self.unjudged} more could not be judged": self.unjudged,
             f"it refused these layouts: {' and '.join(refusals)}": self.refused_layouts,
+            f"it refused {' and '.join(self.limits)}": self.limits,
             "the time limit ended the search": self.out_of_time,
         }
         untried = [f"not tried: {', '.join(self.untried)}"] * bool(self.untried)
@@ -120,10 +128,6 @@ def _sharpness_words(error: float) -> str:
         return "zeros would have failed, but not in every row"
     step = 10.0 ** (math.floor(math.log10(error or 1)) - 1)
     return f"an error of {100 * math.ceil(error / step) * step:.3g}% in any row would have failed"
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:2]) + (f" and {len(items) - 2} more" if len(items) > 2 else "")
 
 
 def _plural(phrase: str) -> str:

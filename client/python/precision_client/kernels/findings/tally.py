@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 
 from ...errors import InputError
 from .. import libraries
-from ..drawing.recipe import CALL, CHOICE, VALUES
+from ..drawing.recipe import CALL, CHOICE, LAYOUT, SOURCE, VALUES
 from ..oracle import controls, golden
+from ..searching.refusals import Refusals
 from ..searching.trial import Setting, Trial
+from ..words import some
 from .message import input_of
 from .outcomes import Coverage, InconclusiveError
 from .untried import Untried
 
 _OUTSIDE = "inputs or the reference raised on their values or layouts"
+_OUTSIDE_EXAMPLE = "the reference raised or was NaN everywhere"
+_MOST_QUOTED = 100
 _ADVICE = {
     golden.RANDOM: "Seed it, or pass its random numbers as an input",
-    golden.NO_ANSWER: "Bound the floats with low= and high=, or leave out the sizes that overflow",
+    golden.NO_ANSWER: "Give the floats bounds, or leave out the sizes that overflow",
     controls.NOISY: "Narrow the ranges of the inputs, or judge each step as a kernel",
     controls.LOOSE: "Lower the tolerance, or draw values that make the output larger",
     controls.UNDECIDED: "Judge the floats that they are made from, or draw values without ties",
@@ -28,6 +32,7 @@ class Tally:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self.coverage = Coverage(setting.options.name)
+        self.coverage.inferred = setting.plan.text() if setting.plan else ""
         self._shapes: set[object] = set()
         self._unjudged: Counter[str] = Counter()
         # By the output and a condition: why zeros would have passed, where "" counts sharp trials.
@@ -35,21 +40,32 @@ class Tally:
         self._under_values: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._weakest: controls.Row | None = None
         self._has_gradients = False
-        self._untried = Untried(setting.options)
+        self._untried = Untried(setting.options, setting.plan)
 
-    def add_refusal(self, layouts: Mapping[str, str]) -> None:
-        self.coverage.refused += 1
-        for name, layout in layouts.items():
-            known = self.coverage.refused_layouts.setdefault(name.removesuffix(".layout"), [])
-            known += [layout] * (layout not in known)
+    def add_refusals(self, refusals: Refusals) -> None:
+        self.coverage.limits += ["all but the example itself"] * refusals.takes_only_the_example
+        for name, picks in refusals.refused.items():
+            tensor, _, kind = name.rpartition(".")
+            if kind == LAYOUT:
+                self.coverage.refused_layouts[tensor] = picks
+                continue
+            if kind == SOURCE:
+                what = f"{tensor} beyond the example's range"
+            elif kind == VALUES:
+                what = f"{some(picks)} values of {tensor}"
+            else:
+                what = f"{name} of {some(sorted(picks))}"
+            words = textwrap.shorten(refusals.words[name], _MOST_QUOTED, placeholder="...")
+            self.coverage.limits.append(f"{what} ({words})")
 
     def add_outside(self, count: int) -> None:
         """Trials that could not be made."""
         if count:
             self.coverage.trials += count
             self.coverage.unjudged += count
-            self._unjudged[_OUTSIDE] += count
-            self._setting.caveats[f"in {count} trials, {_OUTSIDE}"] = None
+            why = _OUTSIDE_EXAMPLE if self._setting.plan else _OUTSIDE
+            self._unjudged[why] += count
+            self._setting.caveats[f"in {count} trials, {why}"] = None
 
     def add(self, trial: Trial) -> None:
         coverage, verdict = self.coverage, trial.verdict
@@ -67,7 +83,7 @@ class Tally:
             self._unjudged[why] += 1
             return
         self._shapes.add(tuple(tuple(one.shape) for one in trial.arguments.tensors.values()))
-        drawn = (one for one in trial.drawn.values() if one[0].kind != CALL)
+        drawn = (one for one in trial.drawn.values() if one[0].kind not in (CALL, SOURCE))
         coverage.add({axis.name: axis.shown(pick) for axis, pick in drawn})
         self._untried.note(trial)
         for name in verdict.judged.keywords.get("mask", ()):

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from .. import libraries
 from ..drawing.draw import NONFINITE
 from ..drawing.recipe import SIZE, Axis
+from ..inferring.plan import Plan
 from ..options import Options
 from ..searching.trial import Trial
-
-_MOST_NAMED = 3
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return " or ".join(names[:_MOST_NAMED]) + more
+from ..words import some
 
 
 class Untried:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, plan: Plan | None) -> None:
+        self._options, self._plan = options, plan
         self._largest: dict[str, tuple[Axis, int]] = {}
         self._dependent: set[str] = set()  # Sizes whose bounds follow from other draws.
         self._narrowed: dict[str, dict[str, None]] = {}
@@ -55,17 +50,23 @@ class Untried:
         narrowed = {key: list(names) for key, names in self._narrowed.items()}
         if options.layouts:
             narrowed["layouts"] = ["any tensor"]
+        # After `like`, these were inferred, and the caller has no keyword to leave out.
         lacks = {
-            "{} (leave out high=)": bounded,
-            "{} (raise max_elements=" + ", trials= or time_limit=" * is_cut + ")": stopped,
-            "other layouts of {} (leave out layouts=)": narrowed.get("layouts"),
-            "values of {} beyond the bounds (leave out low= and high=)": narrowed.get("low"),
-            "{} values (leave out skip_values=)": options.skip_values,
-            "NaN and infinity in {} (nonfinite=True)": narrowed.get(NONFINITE),
+            ("other extents of {}", ""): self._plan.fixed if self._plan else (),
+            ("{}", "leave out high="): bounded,
+            ("{} (raise max_elements=" + ", trials= or time_limit=" * is_cut + ")", ""): stopped,
+            ("other layouts of {} (leave out layouts=)", ""): narrowed.get("layouts"),
+            ("values of {} beyond the bounds", "leave out low= and high="): narrowed.get("low"),
+            ("values of {} that are of another form", ""): narrowed.get("form"),
+            ("{} values (leave out skip_values=)", ""): options.skip_values,
+            ("NaN and infinity in {}", "nonfinite=True"): narrowed.get(NONFINITE),
         }
-        yield from (words.format(_some(names)) for words, names in lacks.items() if names)
+        for (words, keyword), names in lacks.items():
+            if names:
+                advice = f" ({keyword})" * bool(keyword and not self._plan)
+                yield words.format(some(names, "or")) + advice
         if not self._has_draws:
-            yield "any other input (give inputs a function that draws)"
+            yield "any other input" + " (like(*inputs) would search)" * (not self._plan)
         if self._could_differentiate and not options.gradients:
             yield "the backward pass (gradients=True)"
         if not options.second_call:

@@ -29,7 +29,7 @@ class Cancelling:
         reference takes without cancelling is still held to its own size.
         """
         reference = self._reference
-        floor = self._usual_sizes.get(name, 0) * least_jitter(output)
+        floor = self._usual_sizes.get(name, 0) * least_jitter(libraries.least_bits([output]))
         golden = reference.golden[name]
         if is_swept:
             return floor

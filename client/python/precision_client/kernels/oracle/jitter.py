@@ -37,9 +37,9 @@ class Rounding(NamedTuple):
         return 2.0 ** -min(bits, self.compute_bits or bits)
 
 
-def least_jitter(output: Tensor) -> float:
-    """As a share of a value, on the way to that output."""
-    return _OWN_ACCUMULATION * 2.0 ** -max(libraries.least_bits([output]), 24)
+def least_jitter(output_bits: int) -> float:
+    """As a share of a value, on the way to such an output."""
+    return _OWN_ACCUMULATION * 2.0 ** -max(output_bits, 24)
 
 
 class Jitter:
@@ -47,7 +47,7 @@ class Jitter:
 
     def __init__(self, reference: Reference, rounding: Rounding, seed: int, sign: int) -> None:
         self._reference, self._rounding, self._seed, self._sign = reference, rounding, seed, sign
-        self._least = _OWN_ACCUMULATION * 2.0 ** -max(rounding.output_bits, 24)
+        self._least = least_jitter(rounding.output_bits)
         self._precisions = Precisions(reference.steps, reference.task.bits)
         self._has_indices = any(one.dtype.kind in "iu" for one in reference.golden.values())
         self._draws = 0

@@ -53,7 +53,7 @@ class Reference:
     ) -> Any:
         watching = in_float64 if self.is_widened else dispatch.watching
         with without_shortcuts():
-            task = self.task.on(tensors)._replace(seed=self.task.seed + upstream)
+            task = self.task.on(tensors)._replace(seed=self.task.seed + upstream, is_wide=True)
             return calls.call(self._function, task, functools.partial(watching, watcher))
 
     def run(
@@ -65,6 +65,11 @@ class Reference:
     @functools.cached_property
     def golden(self) -> Arrays:
         return _arrays(self.outputs)
+
+    @property
+    def has_no_answer(self) -> bool:
+        """Whether it is NaN everywhere, or gives only tensors with no elements."""
+        return bool(self.golden) and all(np.isnan(one).all() for one in self.golden.values())
 
     @functools.cached_property
     def is_repeatable(self) -> bool:

@@ -71,8 +71,12 @@ def call(
     """
     torch: Any = sys.modules.get("torch")
     grad_mode = torch.set_grad_enabled(bool(task.differentiated)) if torch else None
-    with np.errstate(all="ignore"), grad_mode or contextlib.nullcontext():
-        tensors, leaves = dict(task.tensors), {}
+    tensors, leaves, weights = dict(task.tensors), {}, task.arguments.weights
+    lent = weights.lent(function, tensors, task.is_wide) if weights else None
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(np.errstate(all="ignore"))
+        stack.enter_context(grad_mode or contextlib.nullcontext())
+        function = stack.enter_context(lent) if lent else function
         for name in task.differentiated:
             leaves[name] = tensors[name]
             if name in task.writable:  # A leaf cannot be written.

@@ -68,8 +68,7 @@ def span_of(x: Tensor) -> int:
     """From its first element to its last, in elements; 0 if its rows are far."""
     if why_unguarded(x) or far_axes(x):
         return 0
-    steps = zip(x.shape, libraries.of_tensor(x).strides(x))
-    return int(sum(abs((extent - 1) * step) for extent, step in steps)) + 1
+    return libraries.span(x.shape, libraries.of_tensor(x).strides(x))
 
 
 def guarded(like: Tensor, serial: int | None, reach: int) -> Guarded:
@@ -93,7 +92,7 @@ class Guarded:
         width = min(size // 2 if form and form.is_complex else size, 8)
         reaches = [(extent - 1) * step for extent, step in zip(like.shape, strides)]
         before = -sum(one for one in reaches if one < 0)
-        span = (sum(map(abs, reaches)) + 1) * size
+        span = libraries.span(like.shape, strides) * size
         # A tile that runs past the end does so by some rows.
         row = abs(strides[-2]) * size if len(strides) > 1 else 0
         band = _aligned(min(max(16 * row, _LEAST_BAND), _MOST_BAND))

@@ -51,6 +51,7 @@ class Task(NamedTuple):
     earlier: Arguments | None = None
     configs: Mapping[str, int] = {}  # For each autotuner, the position of an option.
     repeats: Repeats | None = None
+    is_wide: bool = False  # Whether the tensors are the reference's, in float64.
 
     def on(self, tensors: Mapping[str, Tensor]) -> Task:
         """One call on other tensors, with upstream gradients that are contiguous."""

@@ -35,7 +35,8 @@ def task_of(
 ) -> Task:
     """It makes the further picks that this needs. Inputs that draw nothing get none."""
     buffers = arguments.resolve(tuple(draw.buffers))
-    writable = list(dict.fromkeys(buffers + arguments.resolve(options.in_place)))
+    state = arguments.weights.buffers if arguments.weights else []
+    writable = list(dict.fromkeys(buffers + arguments.resolve(options.in_place) + state))
     tensors, names = arguments.tensors, to_differentiate(options, arguments, buffers)
     bits = libraries.least_bits(tensors.values())
     task = Task(arguments, tensors, buffers, writable, names, picks.recipe.seed, bits)
@@ -57,10 +58,11 @@ def to_differentiate(options: Options, arguments: Arguments, buffers: Sequence[s
     asked = options.gradients
     if not isinstance(asked, bool):
         return list(dict.fromkeys(arguments.resolve(asked)))
+    untrained = {*buffers, *(arguments.weights.untrained if arguments.weights else ())}
     names = [
         name
         for name, one in arguments.tensors.items()
-        if asked and name not in buffers and libraries.of(one) is not libraries.NUMPY
+        if asked and name not in untrained and libraries.of(one) is not libraries.NUMPY
         if (form := libraries.form_of(one)) and not form.is_tiny
     ]
     if asked and not names:

@@ -17,6 +17,7 @@ from ..drawing.draw import (
     FAMILIES,
     INTEGER_FAMILIES,
     LENGTH_FAMILIES,
+    MASK_FAMILIES,
     MASKED,
     NONFINITE,
     Draw,
@@ -26,6 +27,7 @@ from ..drawing.layouts import is_broadcast
 from ..drawing.recipe import (
     BROADCAST,
     EQUAL,
+    EXAMPLE,
     FROZEN,
     LAYOUT,
     SECOND_CALL,
@@ -34,6 +36,8 @@ from ..drawing.recipe import (
     Recipe,
     family_of,
 )
+from ..memory import NoRoomError
+from ..modules import weights
 from ..oracle.meter import TRACED_UNIT, Meter, TooLarge
 from ..runners import tuners
 from .asking import task_of
@@ -45,6 +49,10 @@ from .trial import Setting, Trial
 _USUAL_SIZES = (2, 4, 8, 16, 32, 64)
 _ORDINARY_ELEMENTS = 1 << 16
 _UNSETTLED_SIZE = 16  # Where the ordinary trial has no such size.
+
+
+class OutsideError(InputError):
+    """An input that was guessed from an example lies outside the reference's domain."""
 
 
 class Bench:
@@ -59,13 +67,25 @@ class Bench:
         self._terms = Terms(
             options.skip_values, options.layouts, options.device, integers, _USUAL_SIZES[0]
         )
+        if plan := setting.plan:
+            self._terms = self._terms._replace(
+                samples=plan.samples, example_sizes=plan.example_sizes
+            )
         self._is_numpy = False
         self._budget = Budget(
             lambda recipe: self._made(Picks(recipe), math.inf).elements, options.max_elements
         )
         self._elements: dict[object, float] = {}  # By the sizes and choices of a trial.
         self._fixed = 0  # The elements that the least sizes leave, such as those of weights.
-        further = (MASKED, NONFINITE, EQUAL, FROZEN, *INTEGER_FAMILIES, *LENGTH_FAMILIES)
+        further = (
+            MASKED,
+            NONFINITE,
+            EQUAL,
+            FROZEN,
+            *INTEGER_FAMILIES,
+            *LENGTH_FAMILIES,
+            *MASK_FAMILIES,
+        )
         families = dict.fromkeys((*FAMILIES, *further, *upstream.FAMILIES))
         if unknown := [one for one in options.skip_values if one not in families]:
             raise InputError(
@@ -86,7 +106,10 @@ class Bench:
             raise InputError(
                 f'inputs raised {type(error).__name__}: {error}. Repeat with replay="{replay}"'
             ) from error
-        return draw, Arguments(given, draw.tensors, self._parameters)
+        if (modules := self.setting.modules) and picks.source(weights.NAME) == EXAMPLE:
+            modules = modules.with_own_values
+        lender = modules.weights(picks.recipe.seed) if modules else None
+        return draw, Arguments(given, draw.tensors, self._parameters, lender)
 
     def trial(self, recipe: Recipe, choose: Chooser | None = None, most: float = math.inf) -> Trial:
         """Raises TooLarge if open sizes make a tensor pass `most` elements, or `max_elements`."""
@@ -110,12 +133,31 @@ class Bench:
     def _shape(self, recipe: Recipe) -> frozenset[tuple[str, Any]]:
         return frozenset(one for one in recipe.picks.items() if isinstance(one[1], int))
 
+    def note_no_room(self, what: str, error: NoRoomError) -> None:
+        self.setting.caveats[f"{what} was not tried, as {error}"] = None
+
     def announce(self, recipe: Recipe) -> None:
         replay = self.last_replay = recipe.text()
         words = f"precision: the process died while {self._options.name} was checked."
         leave_word(f'{words} Repeat with replay="{replay}"', self._stderr)
 
     def _made(self, picks: Picks, most: float, admits: bool = False) -> Trial:
+        if self.setting.plan is None:
+            return self._built(picks, most, admits)
+        try:
+            trial = self._built(picks, most, admits)
+        except OutsideError:
+            raise
+        except InputError as error:
+            raise OutsideError(str(error)) from error.__cause__
+        if trial.golden.reference.has_no_answer:
+            raise OutsideError(
+                f'the reference is NaN everywhere with replay="{trial.recipe.text()}". Keep the '
+                "values in its domain with like(...).bound(name, low, high)"
+            )
+        return trial
+
+    def _built(self, picks: Picks, most: float, admits: bool) -> Trial:
         budget, meter = self._budget, Meter(most, self._is_numpy)
 
         def count(elements: int) -> None:
@@ -158,7 +200,8 @@ class Bench:
     def first_trial(self, recipe: Recipe) -> Trial:
         picks = Picks(recipe)
         # Integers of no stated dtype belong to the library that the floats do.
-        if libraries.NUMPY in map(libraries.of, self.draw(picks)[1].tensors.values()):
+        tensors = self.draw(picks)[1].tensors.values()
+        if libraries.NUMPY in map(libraries.of, tensors) and not self.setting.modules:
             self._terms, self._is_numpy = self._terms._replace(integer_dtype=np.int64), True
             self._budget.unseen = TRACED_UNIT
         if picks.open_sizes() and not self._options.replay:
@@ -169,7 +212,7 @@ class Bench:
         trial = self._made(Picks(recipe), math.inf)
         self._fixed = self._fixed or trial.elements
         if tuners.may_be_met() and trial.drawn:
-            trial.raises()  # Which autotuners there are shows only when they run.
+            trial.error()  # Which autotuners there are shows only when they run.
             trial = self._made(Picks(recipe), math.inf)
         for name, tensor in trial.arguments.tensors.items():
             if name not in earlier or not libraries.same_bits(tensor, earlier[name]):
@@ -178,7 +221,12 @@ class Bench:
                     "draws, so no finding could be replayed. Make it with draw, or seed it there"
                 )
         if not trial.golden.reference.is_repeatable:
-            raise InputError("the reference is not repeatable: two runs on one input differ")
+            advice = ". If it has dropout, call .eval() on both modules" * bool(
+                self.setting.modules
+            )
+            raise InputError(
+                f"the reference is not repeatable: two runs on one input differ{advice}"
+            )
         self.setting.judge.note_device(trial.arguments.tensors)
         if stray := [name for name in recipe.picks if name not in trial.drawn]:
             raise InputError(f'the replay has "{stray[0]}", which inputs does not draw')
@@ -193,7 +241,7 @@ class Bench:
 
     def _settle_open_sizes(self, recipe: Recipe, names: list[str]) -> None:
         self._fixed = self._made(Picks(recipe), math.inf).elements
-        with contextlib.suppress(TooLarge):
+        with contextlib.suppress(TooLarge, OutsideError):
             for size in _USUAL_SIZES[1:]:
                 self.trial(Recipe(dict.fromkeys(names, size), 0), most=_ORDINARY_ELEMENTS)
                 self._terms = self._terms._replace(usual_size=size)

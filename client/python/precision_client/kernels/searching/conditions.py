@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from ..drawing.recipe import (
     CALL,
     CHOICE,
-    FAR,
     LAYOUT,
     SIZE,
+    SOURCE,
     VALUES,
     Axis,
     Recipe,
@@ -66,16 +66,17 @@ class Conditions:
 
         if axis.kind == SIZE:
             return self._size_condition(axis.up_to(max(2 * pick, _LEAST_REACH)), pick, fails)
-        if pick == axis.ordinary or axis.kind == CALL:
+        if pick == axis.ordinary or axis.kind in (CALL, SOURCE):
             return None
-        others = (one for one in axis.options if axis.kind == CHOICE or one != axis.shown(pick))
+        others = (
+            one for one in axis.near_options if axis.kind == CHOICE or one != axis.shown(pick)
+        )
         # It says which output's upstream gradient has the layout.
         variant = f":{variant_of(pick)}" * (axis.is_upstream and axis.kind == LAYOUT)
         tried = {
             other: fails(f"{other}{variant}" if variant and other != axis.ordinary else other)
             for other in others
-            # A kernel that strays by a stride would end the process there.
-            if other != pick and (axis.kind != LAYOUT or other != FAR or other == axis.ordinary)
+            if other != pick
         }
         if tried[axis.ordinary]:  # The pick only makes the failure more likely.
             return None

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...errors import InputError
-from ..drawing.recipe import CHOICE, FAR, LAYOUT, SIZE, VALUES, Axis, Recipe
+from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
 from ..oracle.meter import TooLarge
-from .bench import Bench
+from .bench import Bench, OutsideError
 from .budget import halved
 from .trial import Trial
 
@@ -34,8 +34,17 @@ _MOST_VARIED = 1 << 19  # Elements, as unusual values need the witnesses.
 
 def _in_turn(axis: Axis, wanted: Sequence[str], turn: int) -> Any:
     options = [one for one in wanted if one in axis.options]
-    options = options or [one for one in axis.options if one != FAR] or [axis.ordinary]
+    options = options or axis.near_options
     return options[turn % len(options)]
+
+
+def unusually(drawn: Drawn, turn: int) -> dict[str, Any]:
+    """Picks of values and layouts that differ from turn to turn."""
+    return {
+        name: _in_turn(axis, _LAYOUTS if axis.kind == LAYOUT else _FAMILIES, turn)
+        for name, (axis, _) in drawn.items()
+        if axis.kind == LAYOUT or (axis.kind == VALUES and not axis.is_upstream)
+    }
 
 
 def _rungs(axis: Axis, parity: int) -> list[int]:
@@ -101,14 +110,10 @@ class Growth:
 
     def _varied(self, recipe: Recipe, drawn: Drawn, name: str, turn: int) -> Trial:
         """A path for long rows has its own faults of values and of layouts."""
-        picks = dict(recipe.picks)
+        picks = {**recipe.picks, **unusually(drawn, turn)}
         for key, (axis, pick) in drawn.items():
             if axis.kind == SIZE and key != name:
                 picks[key] = min(pick, axis.fitted(_FEW))
-            elif axis.kind == LAYOUT:
-                picks[key] = _in_turn(axis, _LAYOUTS, turn)
-            elif axis.kind == VALUES and not axis.is_upstream:
-                picks[key] = _in_turn(axis, _FAMILIES, turn)
         return self._bench.trial(Recipe(picks, next(self._seeds)), most=_MOST_VARIED)
 
     def _fitted(
@@ -121,7 +126,7 @@ class Growth:
             while True:
                 try:
                     return self._bench.trial(Recipe({**others, **picks}, seed), most=most)
-                except TooLarge:
+                except (TooLarge, OutsideError):
                     names = [key for key in axes if others[key] > max(least, axes[key].options[0])]
                     if not names:
                         break
@@ -139,6 +144,6 @@ class Growth:
                 return
             try:
                 yield self._bench.trial(Recipe(sizes, seed))
-            except TooLarge:
+            except (TooLarge, OutsideError):
                 continue
             return

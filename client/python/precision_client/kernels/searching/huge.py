@@ -43,7 +43,7 @@ class HugeTrial(Trial):
 
     def __init__(self, bench: Bench, small: Trial, name: str) -> None:
         vars(self).update(vars(small))
-        self._bench, self._small, self.size = bench, small, name
+        self._bench, self._small, self.huge_size = bench, small, name
         self.recipe = small.recipe.having(KEY, name)
         reference = small.golden.reference
         self._one = {key: tuple(one.shape) for key, one in reference.outputs.items()}
@@ -67,7 +67,7 @@ class HugeTrial(Trial):
 
     def _repeated(self, count: int, whole: Mapping[str, Any], kept: tuple[int, ...]) -> Task:
         small = self._small
-        picks = _Beyond(small.recipe, self.size, count * small.drawn[self.size][1])
+        picks = _Beyond(small.recipe, self.huge_size, count * small.drawn[self.huge_size][1])
         arguments = self._bench.draw(picks, pattern=small.draw.tensors)[1]
         repeats = Repeats(whole, self._one, kept)
         return small.task._replace(arguments=arguments, tensors=arguments.tensors, repeats=repeats)
@@ -92,8 +92,8 @@ class HugeTrial(Trial):
             raise memory.NoRoomError("the kernel ran out of memory")
         return outcome
 
-    def raises(self) -> bool:
-        return self._run().error is not None
+    def error(self) -> Exception | None:
+        return self._run().error
 
     def attempt(self, thorough: bool = True) -> Failure | None:
         outputs, error, *_ = self._run()

@@ -27,10 +27,12 @@ class Found(NamedTuple):
 class Probe:
     """Each input is run up to `repeats` times, for a fault that does not show on every run."""
 
-    def __init__(self, bench: Bench, found: Found, repeats: int, deadline: float) -> None:
+    def __init__(
+        self, bench: Bench, found: Found, repeats: int, deadline: float, most: int = 0
+    ) -> None:
         self._bench, self._symptom = bench, found.failure.symptom
         self._repeats, self._deadline = repeats, deadline
-        self._most = max(4 * found.trial.elements, _CHEAP_ELEMENTS)
+        self._most = max(4 * found.trial.elements, _CHEAP_ELEMENTS, most)
         self.out_of_time = False
 
     def outcome(self, recipe: Recipe, seeds: int = 1, name: str = "") -> Found | bool | None:

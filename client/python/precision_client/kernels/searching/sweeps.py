@@ -12,7 +12,7 @@ from .. import libraries
 from ..drawing import values
 from ..drawing.recipe import CHOICE, SIZE, SWEEP, Recipe
 from ..oracle.meter import TooLarge
-from .bench import Bench
+from .bench import Bench, OutsideError
 from .trial import Trial
 
 _MOST_SWEEPS = 12
@@ -46,15 +46,17 @@ class Sweeps:
 
     def trials(self) -> Iterator[Trial]:
         for name, recipe in self._due:
-            trial = self._bench.trial(Recipe(recipe.picks, next(self._seeds)))
-            form = libraries.form_of(trial.arguments.tensors[name])
-            needed = values.every_value(form).size if form else 0
-            trial = self._enlarged(trial, name, needed)
-            pages = math.ceil(needed / max(_count(trial, name), 1))
-            if pages > _MOST_PAGES:
-                continue
-            for page in range(values.FIRST_PAGE, values.FIRST_PAGE + pages):
-                yield self._bench.trial(trial.recipe.having(f"{name}.values", f"{SWEEP}:{page}"))
+            with contextlib.suppress(OutsideError):
+                yield from self._pages(name, recipe)
+
+    def _pages(self, name: str, recipe: Recipe) -> Iterator[Trial]:
+        trial = self._bench.trial(Recipe(recipe.picks, next(self._seeds)))
+        form = libraries.form_of(trial.arguments.tensors[name])
+        needed = values.every_value(form).size if form else 0
+        trial = self._enlarged(trial, name, needed)
+        pages = math.ceil(needed / max(_count(trial, name), 1))
+        for page in range(values.FIRST_PAGE, values.FIRST_PAGE + pages * (pages <= _MOST_PAGES)):
+            yield self._bench.trial(trial.recipe.having(f"{name}.values", f"{SWEEP}:{page}"))
 
     def _enlarged(self, trial: Trial, name: str, needed: int) -> Trial:
         """Its sizes double in turn, while that makes the tensor larger."""

@@ -11,8 +11,20 @@ import numpy as np
 from ...errors import InputError, PrecisionError
 from .. import libraries
 from ..drawing.draw import Draw
-from ..drawing.recipe import BROADCAST, CHOICE, LAYOUT, SIZE, SWEEP, VALUES, Picks, family_of
+from ..drawing.recipe import (
+    BROADCAST,
+    CHOICE,
+    LAYOUT,
+    SIZE,
+    SOURCE,
+    SWEEP,
+    VALUES,
+    Picks,
+    family_of,
+)
+from ..inferring.plan import Plan
 from ..libraries import dtype_name
+from ..modules.weights import Modules
 from ..options import Options
 from ..oracle import dtypes
 from ..oracle.golden import Golden, Verdict
@@ -37,6 +49,8 @@ class Setting(NamedTuple):
     stated: dict[object, Outputs]
     caveats: dict[str, None]  # In the order in which they were met.
     tuners: dict[str, Sequence[str]]  # The options of each autotuner that has run.
+    modules: Modules | None = None
+    plan: Plan | None = None  # For inputs that were inferred from an example.
 
 
 class Failure(NamedTuple):
@@ -52,12 +66,14 @@ class Failure(NamedTuple):
 
 
 class Trial:
+    huge_size = ""  # That along which a huge trial is repeated.
+
     def __init__(
         self, setting: Setting, picks: Picks, draw: Draw, task: Task, meter: Meter | None
     ) -> None:
         self._setting, self._options = setting, setting.options
         self.drawn, self.recipe, self.unusual = picks.drawn, picks.made(), picks.unusual
-        self.draw, self.arguments = draw, task.arguments
+        self.draw, self.arguments, self.plan = draw, task.arguments, setting.plan
         self.verdict: Verdict | None = None
         self._last: Outputs = {}
         try:
@@ -91,7 +107,15 @@ class Trial:
     @property
     def is_plain(self) -> bool:
         """Whether only its sizes and choices may be unusual."""
-        return all(self.drawn[name][0].kind in (SIZE, CHOICE) for name in self.recipe.picks)
+        return all(self.drawn[name][0].kind in (SIZE, CHOICE, SOURCE) for name in self.recipe.picks)
+
+    @property
+    def has_drawn_weights(self) -> bool:
+        return bool(self._setting.modules and self._setting.modules.drawn)
+
+    @property
+    def renamed_weights(self) -> dict[str, str]:
+        return self._setting.modules.renamed() if self._setting.modules else {}
 
     @property
     def is_long(self) -> bool:
@@ -106,8 +130,9 @@ class Trial:
     def _outputs(self, **how: Any) -> Outputs:
         return self._ran(self.task._replace(**how)).outputs
 
-    def raises(self) -> bool:
-        return self._ran(self.task).error is not None
+    def error(self) -> Exception | None:
+        """What the kernel raises on it."""
+        return self._ran(self.task).error
 
     def attempt(self, thorough: bool = True) -> Failure | None:
         """Runs the kernel, and judges it unless it has just given the same bits."""

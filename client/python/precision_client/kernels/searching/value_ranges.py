@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import libraries
+from ..bisection import first_that
 from ..drawing.recipe import Window, family_of
 from .trial import Trial
 
@@ -27,18 +28,9 @@ def failing_range(trial: Trial, name: str, fails: Callable[[str], bool | None]) 
 
     if not sizes or not passes(Window(sizes[0], sizes[-1])):
         return None
-    first = max(_first(sizes, lambda least: not passes(Window(least, sizes[-1]))) - 1, 0)
+    first = max(first_that(sizes, lambda least: not passes(Window(least, sizes[-1]))) - 1, 0)
     sizes = sizes[first:]
-    last = min(_first(sizes, lambda most: passes(Window(sizes[0], most))), len(sizes) - 1)
+    last = min(first_that(sizes, lambda most: passes(Window(sizes[0], most))), len(sizes) - 1)
     windows = (Window(sizes[0], sizes[last], sign) for sign in (1, -1, 0))
     window = next(filter(passes, windows), None)
     return window if window and fails(window._replace(is_kept=True).after(pick)) else None
-
-
-def _first(sizes: list[float], holds: Callable[[float], bool]) -> int:
-    """The position from which on it holds."""
-    low, high = 0, len(sizes)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (low, middle) if holds(sizes[middle]) else (middle + 1, high)
-    return low

@@ -49,11 +49,6 @@ def size_classes(axis: Axis) -> dict[str, Sequence[int]]:
     return {name: members for name, members in classes.items() if members}
 
 
-def _near(axis: Axis) -> Sequence[Any]:
-    """Its options, but for `far`, which has trials of its own."""
-    return [one for one in axis.options if one != FAR or one == axis.ordinary]
-
-
 class Variety:
     def __init__(self, seed: int) -> None:
         # Of this generator's methods, only random() is the same in every Python.
@@ -127,7 +122,7 @@ class Variety:
         count = self._uses[turn] - 1
         kinds = {VALUES: [VALUES] + [LAYOUT] * (self._random() < 0.25), LAYOUT: [LAYOUT]}.get(turn)
         layouts = [one for one in self._axes.values() if one.kind == LAYOUT and not one.is_upstream]
-        singled = [(one.name, option) for one in layouts for option in _near(one)[1:]]
+        singled = [(one.name, option) for one in layouts for option in one.near_options[1:]]
         needs = [name for name, one in self._axes.items() if one.kind == GRADIENT_NEED]
         # None needs a gradient, or all but one do, or one alone.
         frozen = [needs, *([one] for one in needs), *([*{*needs} - {one}] for one in needs)]
@@ -144,9 +139,11 @@ class Variety:
                 return axis.options[1] if axis.kind == CALL else None
             if turn == UPSTREAM:
                 is_due = axis.is_upstream and axis.kind == (LAYOUT, VALUES)[count % 2]
-                options = _near(axis)[1:] if is_due else ()
+                options = axis.near_options[1:] if is_due else ()
             else:
-                options = _near(axis) if axis.kind in (kinds or ()) and not axis.is_upstream else ()
+                options = (
+                    axis.near_options if axis.kind in (kinds or ()) and not axis.is_upstream else ()
+                )
             if not options:
                 return None
             return self._with_variant(axis, self._least_used(axis.name, options, chosen))

@@ -1,0 +1,142 @@
+"""From an example and the reference to the plan of a search's inputs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from fractions import Fraction
+from typing import Any
+
+from ...errors import InputError
+from .. import libraries
+from ..drawing.arguments import Call
+from ..modules.weights import Modules
+from ..options import Options
+from . import plan
+from .example import Example
+from .plan import Plan, Step, Varied
+from .ranges import Ranges
+from .sizes import Point, Size, Sizes, Slot, first_points
+from .survey import Survey
+from .trying import Taken, Trying
+
+_SMALL_ELEMENTS = 1 << 16
+_MOST_STEPS = 1 << 9
+_FAR_SIZE = 1 << 10
+# A try may have so many times the elements of the first that the reference took.
+_MOST_GROWTH = 64
+_MOST_STARTS = 6
+
+
+def inferred(example: Example, options: Options, modules: Modules | None) -> tuple[Plan, object]:
+    """The plan, and the device that its tensors are for."""
+    survey = Survey(example, options)
+    device = options.device or survey.device or (modules and modules.device)
+    points = first_points(survey.parts, survey.elements)
+    most = max(options.max_elements, _SMALL_ELEMENTS, survey.elements(points[0]) * _MOST_GROWTH)
+    points = [one for one in points if survey.elements(one) <= most]
+    for place in dict.fromkeys((None, device)):
+        inference = _Inference(survey, Trying(survey, options, modules, place), options)
+        if sizes := inference.sizes(points):
+            inference.settle(sizes, survey.numbers | (modules.extents if modules else set()))
+            return _plan(survey, sizes.free, inference.ranges, device), device
+    error, is_tried = inference.trying.error, survey.elements({}) <= most
+    what = f"raised {type(error).__name__}: {error}" if error else "has no answer but NaN"
+    where = "at the example's own shapes too" if is_tried else "and the example is too large to try"
+    raise InputError(
+        f"the reference took no float64 inputs like the example, {where}. Hold what it needs with "
+        f".fix() or .bound(), or give inputs a function that draws. It {what}"
+    ) from error
+
+
+class _Inference:
+    def __init__(self, survey: Survey, trying: Trying, options: Options) -> None:
+        self._survey, self.trying, self._options = survey, trying, options
+        self.ranges = Ranges(survey, trying)
+        self._most = math.inf  # Elements of a try's inputs.
+
+    def _taken(self, point: Point) -> Taken | None:
+        if self._survey.elements(point) > self._most:
+            return None
+        return self.trying.taken(point, self.ranges.at(point))
+
+    def _works(self, point: Point) -> bool:
+        return self._taken(point) is not None
+
+    def sizes(self, points: list[Point]) -> Sizes | None:
+        """From the first of the points that the reference takes. None if it takes none."""
+        for point in itertools.islice(filter(self._works, points), _MOST_STARTS):
+            self._most = max(self._survey.elements(point) * _MOST_GROWTH, _SMALL_ELEMENTS)
+            sizes = Sizes(self._survey.parts, point, self._works)
+            self._most = math.inf
+            if sizes.is_sound:
+                return sizes
+        whole = self._survey.elements({})
+        is_tried = any(self._survey.elements(one) == whole for one in points)
+        return Sizes([], {}, self._works) if is_tried and self._works({}) else None
+
+    def settle(self, sizes: Sizes, constants: set[int]) -> None:
+        for number in sizes.numbers():
+            # The kernel may need a length that the reference has no use for.
+            alike = [one for one in sizes.free if number.example in one.extents.values()]
+            if alike and self._ignores(sizes.point, number):
+                sizes.tie([*alike, number])
+        self.ranges.settle_integers(sizes, constants)
+        self.ranges.settle_floats(sizes.point)
+        sizes.settle(self._may_pass)
+
+    def _ignores(self, point: Point, number: Size) -> bool:
+        before, after = map(self._taken, (point, point | number.at(2 * number.example)))
+        return bool(before and after and _are_same(before.golden, after.golden))
+
+    def _may_pass(self, point: Point, size: int) -> bool:
+        """An index past a table's end would poison a device, so those are followed far."""
+        taken = self._taken(point)
+        if taken is None or taken.steps > _MOST_STEPS:
+            return False
+        if taken.indexes:
+            return 4 * taken.elements <= self._options.max_elements
+        return size < _FAR_SIZE and 4 * taken.elements <= _SMALL_ELEMENTS
+
+
+def _are_same(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+    return ours.keys() == theirs.keys() and all(
+        libraries.same_bits(one, theirs[name]) for name, one in ours.items()
+    )
+
+
+def _name_of(slot: Slot) -> str:
+    return f"{slot.name}.shape[{slot.axis}]"
+
+
+def _plan(survey: Survey, sizes: list[Size], ranges: Ranges, device: object) -> Plan:
+    steps = []
+    extents: dict[Slot, plan.Expression] = {}
+    for size in sizes:
+        slot = size.first
+        name = survey.new_variable(f"{slot.name} {slot.axis}")
+        usual = {"low": size.step, "high": None, "step": 1}
+        stated = {key: getattr(size, key) for key in usual if getattr(size, key) != usual[key]}
+        steps.append(Step(name, "size", Call((_name_of(slot),), stated)))
+        extents |= {one: _extent(size, one, plan.variable(name)) for one in size.extents}
+    axes = (slot for name in survey.kinds for slot in survey.axes(name))
+    return Plan(
+        steps + survey.steps(extents, ranges.at(extents)),
+        survey.given(device),
+        survey.samples(),
+        {_name_of(one.first): Varied(one.first, one.example) for one in sizes},
+        [_name_of(slot) for slot in axes if slot not in extents],
+        max((math.prod(survey.tensors[name].shape) for name in survey.kinds), default=0),
+    )
+
+
+def _extent(size: Size, slot: Slot, extent: plan.Expression) -> plan.Expression:
+    own, ratio = size.extents[slot], Fraction(size.extents[slot], size.example)
+    if size.is_shifted and own != size.example:
+        return plan.applied("{} + {}", operator.add, extent, own - size.example)
+    if ratio.numerator > 1:
+        extent = plan.applied("{} * {}", operator.mul, extent, ratio.numerator)
+    if ratio.denominator > 1:
+        extent = plan.applied("{} // {}", operator.floordiv, extent, ratio.denominator)
+    return extent
