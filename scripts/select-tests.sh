@@ -27,7 +27,7 @@ select_tests() {
         place=${place//\//_}_tests
         [[ " ${gtests[*]} " == *" $place "* ]] || gtests+=("$place")
         ;;
-      tests/soak/*) ;;
+      tests/soak/* | tests/gpu/*) ;;
       *_torch.py) torch_tests+=("$file") ;;
       tests/client/examples/* | tests/deploy/* | tests/packages/* | tests/server/service/web/*)
         tool_tests+=("$file")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import mmap
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +20,8 @@ from .libraries import Place, Tensor
 # The first offset that a signed 32-bit integer does not hold.
 INT32_END = 1 << 31
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
-# A trial has a tensor as it was drawn, the kernel's copy, and the baseline's.
-_COPIES_ON_A_DEVICE = 4
+# Of a device's free memory. The rest is for the kernel, and for whoever shares the device.
+_MOST_SHARE = 0.5
 _MARGIN = 1 << 16
 
 
@@ -31,11 +33,21 @@ def _is_on_host(x: Tensor) -> bool:
     return bool(getattr(x, "is_cpu", True))
 
 
+def release(device: Any) -> None:
+    """PyTorch keeps what was freed, which after a far trial is tens of gigabytes."""
+    gc.collect()
+    getattr(getattr(sys.modules["torch"], device.type, None), "empty_cache", bool)()
+
+
+def is_exhaustion(error: BaseException | None) -> bool:
+    return isinstance(error, MemoryError) or "out of memory" in str(error)
+
+
 def free_bytes(like: Tensor) -> int:
     """On its device. 0 where that does not say."""
     if not _is_on_host(like):
-        module = getattr(sys.modules["torch"], like.device.type, None)
-        ask = getattr(module, "mem_get_info", None)
+        release(like.device)
+        ask = getattr(getattr(sys.modules["torch"], like.device.type, None), "mem_get_info", None)
         return int(ask(like.device)[0]) if ask else 0
     free = 0
     with contextlib.suppress(OSError, ValueError, IndexError):
@@ -47,15 +59,17 @@ def free_bytes(like: Tensor) -> int:
 def reserved(count: int, like: Tensor) -> tuple[Tensor, int]:
     """Bytes, and the place among them from which `count` may be used.
 
-    On the host they are zeros, with room ahead for an offset that has wrapped around to negative.
-    So a kernel with that fault gives a wrong result, and does not end the process.
+    They are zeros, with room ahead for an offset that has wrapped around to negative. So a kernel
+    with that fault gives a wrong result, and neither ends the process nor poisons its device.
     """
+    may_wrap = count >= INT32_END
+    ahead = INT32_END * libraries.item_bytes(like) * may_wrap + _MARGIN
     if not _is_on_host(like):
-        if free_bytes(like) < _COPIES_ON_A_DEVICE * count and count > INT32_END:
-            raise NoRoomError("the device has no room")
-        torch = sys.modules["torch"]
-        return torch.zeros(count + 2 * _MARGIN, dtype=torch.uint8, device=like.device), _MARGIN
-    ahead = INT32_END * libraries.item_bytes(like) + _MARGIN
+        torch, total = sys.modules["torch"], ahead + count + _MARGIN
+        if not may_wrap or total <= _MOST_SHARE * free_bytes(like):
+            with contextlib.suppress(torch.cuda.OutOfMemoryError):  # Another process was quicker.
+                return torch.zeros(total, dtype=torch.uint8, device=like.device), ahead
+        raise NoRoomError("the device has no room")
     try:
         mapping = mmap.mmap(-1, ahead + count + _MARGIN, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
     except OSError as error:

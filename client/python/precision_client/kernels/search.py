@@ -10,6 +10,7 @@ import time
 import warnings
 
 from ..errors import InputError, PrecisionError, PrecisionWarning
+from . import memory
 from .drawing.recipe import Recipe, source_of
 from .findings.causes import without_places
 from .findings.message import Explanation, finding_of, message
@@ -17,7 +18,6 @@ from .findings.outcomes import Coverage, InconclusiveError, KernelError
 from .findings.tally import Tally
 from .inferring.example import Example
 from .inferring.infer import inferred
-from .memory import NoRoomError
 from .modules.weights import Modules
 from .options import Options, running
 from .oracle.judge import Judge
@@ -65,9 +65,10 @@ def search(options: Options) -> Coverage | KernelError:
     caveats = dict.fromkeys(modules.caveats if modules else ())
     with Judge(options, test) as judge:
         setting = Setting(options, InProcess(options.kernel), judge, {}, caveats, {}, modules, plan)
-        hunt = _Search(setting, judge.enter_context(contextlib.closing(Bench(setting, stderr))))
+        bench = judge.enter_context(contextlib.closing(Bench(setting, stderr)))
+        hunt = _Search(setting, bench)
         try:
-            outcome = hunt.run()
+            outcome, devices = hunt.run(), bench.devices
         except AllRefusedError as error:
             raise InconclusiveError(
                 f"no conclusion on {options.name}: it raised on each input that was tried, and the "
@@ -77,6 +78,9 @@ def search(options: Options) -> Coverage | KernelError:
         except KeyboardInterrupt:
             os.write(stderr, f"\nprecision: {hunt.last_words()}\n".encode(errors="replace"))
             raise
+    del hunt
+    for device in devices:
+        memory.release(device)
     if isinstance(outcome, Coverage):
         for warning in outcome.warnings:
             warnings.warn(warning, PrecisionWarning, stacklevel=3)
@@ -161,7 +165,7 @@ class _Search:
                     return None
                 if other is not trial:
                     trial, failure = other, self._attempt(other)
-        except NoRoomError as error:
+        except memory.NoRoomError as error:
             self._bench.note_no_room(
                 "the huge trial" if trial.huge_size else "the layout far", error
             )

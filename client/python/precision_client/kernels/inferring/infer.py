@@ -24,8 +24,10 @@ from .trying import Taken, Trying
 _SMALL_ELEMENTS = 1 << 16
 _MOST_STEPS = 1 << 9
 _FAR_SIZE = 1 << 10
-# A try may have so many times the elements of the first that the reference took.
-_MOST_GROWTH = 64
+# A try may have so many times the elements of the first that the reference took, and the fewer of
+# them if its work would be dear.
+_LEAST_GROWTH, _MOST_GROWTH = 8, 256
+_DEAR_ELEMENTS = 1 << 23
 _MOST_STARTS = 6
 
 
@@ -34,7 +36,7 @@ def inferred(example: Example, options: Options, modules: Modules | None) -> tup
     survey = Survey(example, options)
     device = options.device or survey.device or (modules and modules.device)
     points = first_points(survey.parts, survey.elements)
-    most = max(options.max_elements, _SMALL_ELEMENTS, survey.elements(points[0]) * _MOST_GROWTH)
+    most = max(options.max_elements, _SMALL_ELEMENTS, survey.elements(points[0]) * _LEAST_GROWTH)
     points = [one for one in points if survey.elements(one) <= most]
     for place in dict.fromkeys((None, device)):
         inference = _Inference(survey, Trying(survey, options, modules, place), options)
@@ -66,11 +68,13 @@ class _Inference:
 
     def sizes(self, points: list[Point]) -> Sizes | None:
         """From the first of the points that the reference takes. None if it takes none."""
-        for point in itertools.islice(filter(self._works, points), _MOST_STARTS):
-            self._most = max(self._survey.elements(point) * _MOST_GROWTH, _SMALL_ELEMENTS)
+        starts = ((one, taken) for one in points if (taken := self._taken(one)))
+        for point, taken in itertools.islice(starts, _MOST_STARTS):
+            growth = min(max(_DEAR_ELEMENTS / taken.elements, _LEAST_GROWTH), _MOST_GROWTH)
+            self._most = self._survey.elements(point) * growth
             sizes = Sizes(self._survey.parts, point, self._works)
-            self._most = math.inf
-            if sizes.is_sound:
+            is_sound, self._most = sizes.is_sound(), math.inf
+            if is_sound:
                 return sizes
         whole = self._survey.elements({})
         is_tried = any(self._survey.elements(one) == whole for one in points)

@@ -24,6 +24,7 @@ Point = dict[Slot, int]
 # With less, a half or a quarter of an axis would be 1, and be broadcast to fit anything.
 _SMALL = (8, 16, 32, 64, 256)
 _BATCH = 2
+_FEW = 4
 _MOST_KEPT_SETS = 256
 _MOST_FIRST_POINTS = 600
 _MOST_COMBINATIONS = 40
@@ -124,8 +125,12 @@ class Sizes:
             if part in self._rest and not _is_number(part):
                 self._free(part)
         self.free.sort(key=lambda one: self._order[one.first])
-        # What cannot vary is as in the example, unless the point worked only by broadcasting.
-        self.is_sound = all(one.extents.items() <= self.point.items() for one in self._rest)
+
+    def is_sound(self) -> bool:
+        """It is not if the first point worked only by chance, as when something was broadcast."""
+        is_as_example = all(one.extents.items() <= self.point.items() for one in self._rest)
+        doubled = (self.point | one.at(2 * self._now(one)) for one in self.free)
+        return is_as_example and all(map(self._works, doubled))
 
     def _free(self, own: Size) -> None:
         """Finds the fewest others with which it can grow."""
@@ -142,9 +147,12 @@ class Sizes:
             return
         self._rest = [one for one in self._rest if one not in parts]
         self.free = [*(one for one in self.free if one not in parts), size]
-        if not self._works(point := self.point | size.at(self._now(size))):
-            point = self.point | size.at(self.larger(size))
-        self.point = point
+        # The smaller it is, the quicker the other tries are.
+        now = self._now(size)
+        points = (
+            size.at(one) for one in (min(_FEW * size.denominator, now), now, self.larger(size))
+        )
+        self.point = next(filter(self._works, (self.point | one for one in points)))
 
     def numbers(self) -> list[Size]:
         """Those that no axis needs to follow it."""
@@ -181,7 +189,7 @@ class Sizes:
     def larger(self, size: Size) -> int:
         """A multiple, which is past the small extents. So a filter cannot outgrow its image."""
         now = self._now(size)
-        return 5 if now == 1 else now * (8 if now < _SMALL[0] else 4)
+        return 5 if now == 1 else now * (8 if now < _FEW else 4)
 
     def _as_one(self, parts: Sequence[Size]) -> Size | None:
         """Them as one size, if the reference takes that when it is larger."""

@@ -25,7 +25,7 @@ from .plan import Plan
 from .sizes import Point
 from .survey import Range, Survey
 
-_MOST_ELEMENTS = 1 << 27
+_MOST_ELEMENTS = 1 << 26
 _MOST_KEPT = 1 << 16
 
 
@@ -103,7 +103,7 @@ class Trying:
         golden = reference.golden
         count = sum(one.size for one in golden.values())
         nans = sum(int(np.isnan(one).sum()) for one in golden.values())
-        elements = max(meter.elements, count, self._survey.elements(point))
+        elements = max(meter.elements, count, 1, self._survey.elements(point))
         return Taken(
             elements, meter.steps, nans, meter.indexes, golden if count < _MOST_KEPT else {}
         )

@@ -29,6 +29,11 @@ _NARROW_STEP = (
     "It is right to the {0} bits of its narrowest input. If it rounds a step to those on purpose, "
     "state that cast in the reference, or pass compute_bits={0}."
 )
+_TF32 = (
+    "It is right to {0} bits, as with TF32, which cuDNN's convolutions and Triton's dot use by "
+    "default. If that is meant, pass compute_bits={0}."
+)
+_TF32_BITS = (11, 10)  # When it rounds, and when it truncates.
 
 # While shrinking, a failure by more than this many times the limit is not measured with more runs.
 _CLEAR = 8
@@ -125,6 +130,13 @@ class Golden:
                 actual, self.reference.outputs, alone=True, compute_bits=bits
             )
             return _NARROW_STEP.format(bits) if judged.report else ""
+        tensors = self.reference.task.tensors.values()
+        if bits == 24 and any(getattr(one, "is_cuda", False) for one in tensors):
+            for kept in _TF32_BITS:
+                if self._judge.check(
+                    actual, self.reference.outputs, True, compute_bits=kept
+                ).report:
+                    return _TF32.format(kept)
         return ""
 
     def _is_alike(self, actual: Outputs, **keywords: Any) -> bool:

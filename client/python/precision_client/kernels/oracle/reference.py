@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from .. import libraries
+from ..drawing.recipe import family_of
 from ..libraries import Tensor
+from ..memory import NoRoomError
 from ..runners import calls, dispatch
 from ..runners.in_process import InProcess
 from ..runners.runner import Outputs, Task
@@ -54,6 +56,8 @@ class Reference:
         watching = in_float64 if self.is_widened else dispatch.watching
         with without_shortcuts():
             task = self.task.on(tensors)._replace(seed=self.task.seed + upstream, is_wide=True)
+            if upstream and family_of(task.upstream.values) == "ones":  # No seed changes those.
+                task = task._replace(upstream=task.upstream._replace(values="normal"))
             return calls.call(self._function, task, functools.partial(watching, watcher))
 
     def run(
@@ -125,7 +129,7 @@ class Reference:
     def as_the_kernel(self, task: Task) -> Outputs:
         """It is watched as the kernel is, since some operators then take other steps."""
         outputs: Outputs = {}
-        with without_shortcuts(), contextlib.suppress(calls.UnpairedError):
+        with without_shortcuts(), contextlib.suppress(calls.UnpairedError, NoRoomError):
             outputs = InProcess(self._function).run(task._replace(earlier=None)).outputs
         fits = all(one.shape == self.outputs[name].shape for name, one in outputs.items())
         return outputs if fits else {}

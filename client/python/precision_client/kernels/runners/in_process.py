@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import libraries, memory
 from ..drawing import upstream
+from ..drawing.layouts import far_axes
 from ..libraries import Tensor, described
 from . import calls, dispatch, tuners
 from .compiled import staying_compiled
@@ -73,6 +74,8 @@ class _Run:
         except (calls.UnpairedError, memory.NoRoomError):
             raise
         except Exception as error:  # A device's fault may come from any call that touches it.
+            if memory.is_exhaustion(error) and any(map(_is_far, task.tensors.values())):
+                raise memory.NoRoomError("the kernel ran out of memory") from None
             return Outcome({}, error, tuners=self._tuners)
         return Outcome(outputs, None, self._damage, self._caveats, self._tuners)
 
@@ -134,7 +137,7 @@ class _Run:
         ):
             return result
         if self._task.repeats:
-            if math.prod(result.shape) < memory.INT32_END or not result.is_cpu:
+            if math.prod(result.shape) < memory.INT32_END:
                 return result
             placed = memory.placed(result, result.shape, result.stride())
             return placed if "empty" in name or "zeros" in name else placed.copy_(result)
@@ -168,6 +171,10 @@ class _Run:
             name = name or f"its {described(home.tensor)} buffer"
             note = f"at {ends}, counting elements from its first"
             self._damage = Damage("wrote_outside", name, after, before, note)
+
+
+def _is_far(x: Tensor) -> bool:
+    return not why_unguarded(x) and bool(far_axes(x))
 
 
 def _same_values(x: Tensor, y: Tensor) -> bool:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 SUFFIX = ".config"
-# Tuning runs a kernel many times on the same tensors, which has faults of its own.
+# Tuning runs a kernel many times on the same tensors, which has faults of its own. It is the last
+# option, as it is slow, and which config it picks is luck.
 _TUNED = "as it tunes itself"
 
 
@@ -44,7 +45,7 @@ def _choosing(
         if len(configs) < 2:
             return run(tuner, *args, **kwargs)
         # The interpreter has nothing to time.
-        options = [None] * (not is_interpreted()) + list(configs)
+        options = list(configs) + [None] * (not is_interpreted())
         name = tuner.base_fn.__name__ + SUFFIX
         met[name] = [_TUNED if one is None else _label(one) for one in options]
         config = options[positions.get(name, 0) % len(options)]

@@ -60,6 +60,7 @@ class Bench:
         self.setting = setting
         options = self._options = setting.options
         self.last_replay = ""
+        self.devices: set[object] = set()  # Of the first trial's tensors, but for the host.
         self._stderr = stderr
         self._parameters = parameters_of(options.kernel) or parameters_of(options.reference)
         torch = sys.modules.get("torch")
@@ -227,6 +228,8 @@ class Bench:
             raise InputError(
                 f"the reference is not repeatable: two runs on one input differ{advice}"
             )
+        tensors = trial.arguments.tensors.values()
+        self.devices = {one.device for one in tensors if not getattr(one, "is_cpu", True)}
         self.setting.judge.note_device(trial.arguments.tensors)
         if stray := [name for name in recipe.picks if name not in trial.drawn]:
             raise InputError(f'the replay has "{stray[0]}", which inputs does not draw')

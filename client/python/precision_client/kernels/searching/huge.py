@@ -88,7 +88,7 @@ class HugeTrial(Trial):
         kept = sorted({0, count - 1, *(at for at in edges if at < count)})
         self._bench.announce(self.recipe)
         outcome = self._setting.runner.run(self._repeated(count, whole, tuple(kept)))
-        if isinstance(outcome.error, MemoryError) or "out of memory" in str(outcome.error):
+        if memory.is_exhaustion(outcome.error):
             raise memory.NoRoomError("the kernel ran out of memory")
         return outcome
 

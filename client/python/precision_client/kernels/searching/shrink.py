@@ -39,6 +39,7 @@ class Shrinker:
             self._probe.is_steady(self.found.trial.recipe) or self._find_steady_values()
         )
         self._restore_ordinary()
+        self._prefer_early_options()
         self.plain = self.found.trial
         conditions = Conditions(self._probe, self.plain)
         self.conditions, self.unsettled = conditions.needed, conditions.unsettled
@@ -100,6 +101,12 @@ class Shrinker:
                         self.found, self._is_steady = outcome, steady
             if self._unusual() == before:
                 return
+
+    def _prefer_early_options(self) -> None:
+        """A late one may only stand for the others by turns, as when an autotuner chooses."""
+        for name in self.found.trial.unusual(CHOICE):
+            _, pick = self.found.trial.drawn.get(name, (None, 0))
+            any(self._adopts(name, earlier) for earlier in range(1, pick))
 
     def _make_small(self) -> None:
         needed = {one.axis.name: one for one in self.conditions}

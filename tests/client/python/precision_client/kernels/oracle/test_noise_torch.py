@@ -172,3 +172,25 @@ def test_the_slope_at_a_nan_is_free_and_the_others_are_not():
 
     check_kernel(lambda x: x.clamp_min(0), torch.relu, spoilt, gradients=True)
     finding(poisoning, torch.relu, spoilt, gradients=True)
+
+
+@pytest.mark.parametrize("error", [0, 0.1])
+def test_a_gradient_that_an_upstream_of_ones_cancels_has_its_usual_noise(error):
+    class Softmax(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(y := x.softmax(1))
+            return y
+
+        @staticmethod
+        def backward(context, dy):
+            (y,) = context.saved_tensors
+            halves = sum(one.sum(1, True) for one in (dy * y).chunk(4, 1))
+            return y * (dy - halves * (1 + error * bool((dy == 1).all())))
+
+    def inputs(draw):
+        return draw.floats("x", (32, 512), torch.bfloat16)
+
+    options = {"gradients": True, "replay": "upstream.values=ones:0&@seed=55"}
+    with pytest.raises(KernelError) if error else contextlib.nullcontext():
+        assert check_kernel(Softmax.apply, lambda x: x.softmax(1), inputs, **options).trials

@@ -83,3 +83,15 @@ def test_a_device_that_is_poisoned_during_shrinking_keeps_the_finding():
     with pytest.raises(KernelError, match="poisoned device") as found:
         check_kernel(kernel, double, rows)
     assert found.value.kind == "mismatch"
+
+
+def test_an_option_that_stands_for_others_by_turns_gives_way_to_the_one_at_fault():
+    def inputs(draw):
+        return rows(draw), draw.choice("config", ["wide", "narrow", "any"])
+
+    def kernel(x, config):
+        is_narrow = config == "narrow" or (config == "any" and x.shape[1] % 7 < 4)
+        return x * (2 + is_narrow)
+
+    for seed in range(6):
+        assert finding(kernel, lambda x, _: 2 * x, inputs, seed=seed).depends_on == ("config",)
