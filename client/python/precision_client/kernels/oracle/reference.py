@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -86,6 +87,19 @@ class Reference:
             ):
                 return False
         return True
+
+    def holds_parameters(self) -> bool:
+        """Whether it reaches parameters of a module that are to be trained, and are no inputs."""
+        torch = sys.modules.get("torch")
+        met: list[Tensor] = []
+
+        def watch(run: Callable[..., Any], _: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+            met.extend(one for one in args if torch and isinstance(one, torch.nn.Parameter))
+            return run(*args, **kwargs)
+
+        if torch and not self.task.arguments.weights:
+            self.run(self.inputs(), watch)
+        return any(one.requires_grad for one in met)
 
     @functools.cached_property
     def supplied_nans(self) -> Arrays:

@@ -49,6 +49,10 @@ from .trial import Setting, Trial
 _USUAL_SIZES = (2, 4, 8, 16, 32, 64)
 _ORDINARY_ELEMENTS = 1 << 16
 _UNSETTLED_SIZE = 16  # Where the ordinary trial has no such size.
+_HELD_PARAMETERS = (
+    "the parameters that the reference holds were not drawn, and their gradients not judged "
+    "(pass the modules themselves)"
+)
 
 
 class OutsideError(InputError):
@@ -228,6 +232,8 @@ class Bench:
             raise InputError(
                 f"the reference is not repeatable: two runs on one input differ{advice}"
             )
+        if trial.golden.reference.holds_parameters():
+            self.setting.caveats[_HELD_PARAMETERS] = None
         tensors = trial.arguments.tensors.values()
         self.devices = {one.device for one in tensors if not getattr(one, "is_cpu", True)}
         self.setting.judge.note_device(trial.arguments.tensors)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from precision_client import InputError
-from precision_client.kernels import check_kernel
+from precision_client.kernels import KernelError, check_kernel, like
 from support.programs import ROOT, run
-from support.searches import double, finding, rows, softmax
+from support.searches import double, finding, normal, rows, softmax
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -38,6 +38,11 @@ RANDOM = np.random.default_rng(1)
         ({"inputs": lambda draw: (rows(draw), rows(draw))}, 'two draws are named "rows"'),
         ({"inputs": lambda draw: draw.floats("x", 3, np.int8)}, "holds none"),
         ({"inputs": lambda draw: draw.integers("x", 3, 0, 300, np.int8)}, "cannot hold"),
+        ({"inputs": lambda draw: draw.floats("x", (3, 4), "f4", form="symmetric")}, "cannot be"),
+        ({"inputs": lambda draw: draw.floats("x", 3, "f4", 0, form="probabilities")}, "no bounds"),
+        ({"inputs": lambda draw: draw.mask("x", 3, bool, "band")}, '"band" is no form'),
+        ({"inputs": lambda draw: draw.parts("x", 1, 9, form="offsets")}, "at least one part"),
+        ({"inputs": lambda draw: draw.integers("x", 4, 0, 3, distinct=True)}, "4 distinct"),
         ({"reference": lambda x: x.astype("f2", casting="safe")}, "float64"),
         ({"reference": lambda x: x * RANDOM.random()}, "reference is not repeatable"),
         ({"reference": lambda x: x * np.nan}, "no answer"),
@@ -111,3 +116,17 @@ def test_a_test_is_one_case_in_the_history(server, tmp_path, has_engine):
     server.cli("compare", "build=a", "build=b", expect=1)
     server.cli("compare", "build=b", "build=c", expect=0)
     server.cli("compare", "build=a", "build=c", expect=0)
+
+
+def test_a_search_from_an_example_is_recorded_by_a_trial_that_the_kernel_took(server, client):
+    def kernel(x, fault=False):
+        if x.shape[1] != 100:
+            raise ValueError("100 wide only")
+        return x * (2 + (fault and len(x) == 1))
+
+    example = like(normal(4, 100))
+    assert check_kernel(kernel, double, example, client=client, trials=20).limits
+    with pytest.raises(KernelError):
+        check_kernel(lambda x: kernel(x, True), double, example, client=client)
+    assert [one["verdict"][8:] for one in server.reports()[::-1]] == ["PASS", "PASS", "FAIL"]
+    assert 'like(...).fix("x", 0)' in server.reports()[0]["subject"]["labels"]["finding"]

@@ -272,3 +272,10 @@ def test_active_dropout_is_refused_with_advice():
 def test_what_cannot_be_searched_is_refused(model, options, words):
     with pytest.raises(InputError, match=words):
         check(model(), model(), rows(), **options)
+
+
+def test_parameters_that_a_plain_function_hides_are_said_not_to_be_judged():
+    model = nn.Linear(24, 7)
+    hidden = check(lambda x: model(x)[0], lambda x: model(x)[0], rows(), gradients=True)
+    assert "their gradients not judged (pass the modules themselves)" in str(hidden)
+    assert not check(model, model, rows(), gradients=True).caveats
