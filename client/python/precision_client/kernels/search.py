@@ -62,7 +62,7 @@ def search(options: Options) -> Coverage | KernelError:
         options = dataclasses.replace(options, inputs=plan, device=device)
     elif modules and options.device is None:
         options = dataclasses.replace(options, device=modules.device)
-    caveats = dict.fromkeys(modules.caveats if modules else ())
+    caveats = modules.caveats if modules else {}
     with Judge(options, test) as judge:
         setting = Setting(options, InProcess(options.kernel), judge, {}, caveats, {}, modules, plan)
         bench = judge.enter_context(contextlib.closing(Bench(setting, stderr)))
@@ -250,7 +250,7 @@ class _Search:
                 why = Explanation(
                     shrinker.plain, shrinker.conditions, shrinker.unsettled, flaky, note
                 )
-            if self._plan or trial.has_drawn_weights:
+            if self._plan or trial.modules:
                 probe = Probe(self._bench, found, repeats, math.inf, self._options.max_elements)
                 why = why._replace(guesses=self._guesses(probe, why.plain or found.trial, why))
         trial, failure = found

@@ -62,6 +62,15 @@ def named(call: Call, parameters: Sequence[str]) -> dict[str, Any]:
     return {**dict(zip(names, call.args)), **call.kwargs}
 
 
+def require_dense(x: Tensor, name: str) -> None:
+    is_strided = str(getattr(x, "layout", "torch.strided")) == "torch.strided"
+    if not is_strided or getattr(x, "is_quantized", False) or getattr(x, "is_nested", False):
+        raise InputError(
+            f'"{name}" is a sparse, nested or quantised tensor. Pass the plain tensors that it is '
+            "made of, and make it within the kernel and the reference"
+        )
+
+
 def _call_of(given: Any) -> Call:
     if isinstance(given, Call):
         return given
@@ -101,6 +110,7 @@ class Arguments:
     def _add(self, tensor: Tensor, path: str) -> None:
         if libraries.of(tensor) is None:
             return
+        require_dense(tensor, path)
         if id(tensor) not in self._names:
             self._names[id(tensor)] = path + "'" * (path in self.tensors)
         name = self._aliases[path] = self._names[id(tensor)]

@@ -205,6 +205,7 @@ class Draw:
             raise InputError(f'the tensor "{name}" needs low < high, as high is left out')
         family = self._family(name, INTEGER_FAMILIES[: 1 if distinct else None])
         extents, dtype = _extents(shape), self._terms.integer_dtype if dtype is None else dtype
+        self.narrowed["form"] += [name] * distinct
 
         def numbers() -> Any:
             x = counts.integers(self._seed, name, family, extents, dtype, low, high)

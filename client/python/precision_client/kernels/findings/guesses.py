@@ -71,6 +71,11 @@ def lines(guesses: Guesses, plain: Trial, needed: Sequence[Condition]) -> Iterat
             [f"like(...){methods}"] * bool(methods) + [*_keywords(holds, plain, needed)]
         )
         yield f"If the kernel is meant only for that, pass {line}"
-    if renamed := plain.renamed_weights:
+    if plain.modules and (differing := plain.modules.differing):
+        yield (
+            f"The two modules have other values for {some(differing)}. If those should be the "
+            "same, load one's state_dict into the other."
+        )
+    if plain.modules and (renamed := plain.modules.renamed()):
         pairs = [f"{own} with {other}" for own, other in renamed.items()]
         yield f"Some weights have other names, and the search paired {some(pairs)}."

@@ -52,7 +52,6 @@ class Untried:
             narrowed["layouts"] = ["any tensor"]
         # After `like`, these were inferred, and the caller has no keyword to leave out.
         lacks = {
-            ("other extents of {}", ""): self._plan.fixed if self._plan else (),
             ("{}", "leave out high="): bounded,
             ("{} (raise max_elements=" + ", trials= or time_limit=" * is_cut + ")", ""): stopped,
             ("other layouts of {} (leave out layouts=)", ""): narrowed.get("layouts"),
@@ -61,6 +60,7 @@ class Untried:
             ("{} values (leave out skip_values=)", ""): options.skip_values,
             ("NaN and infinity in {}", "nonfinite=True"): narrowed.get(NONFINITE),
         }
+        yield from self._plan.untried if self._plan else ()
         for (words, keyword), names in lacks.items():
             if names:
                 advice = f" ({keyword})" * bool(keyword and not self._plan)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -13,7 +14,8 @@ from .. import libraries
 from ..drawing.arguments import Call
 from ..modules.weights import Modules
 from ..options import Options
-from . import plan
+from ..words import some
+from . import kinds, plan
 from .example import Example
 from .plan import Plan, Step, Varied
 from .ranges import Ranges
@@ -34,6 +36,24 @@ _MOST_STARTS = 6
 def inferred(example: Example, options: Options, modules: Modules | None) -> tuple[Plan, object]:
     """The plan, and the device that its tensors are for."""
     survey = Survey(example, options)
+    try:
+        return _inferred(survey, options, modules)
+    except InputError:
+        # Its integers may have a structure that is not known here.
+        names = [
+            name
+            for name, one in survey.kinds.items()
+            if one.method != kinds.FLOATS and kinds.has_values(survey.tensors[name])
+        ]
+        if not names:
+            raise
+    held = functools.reduce(
+        Example.fix, (one for one in names if one not in survey.stated), example
+    )
+    return _inferred(Survey(held, options), options, modules)
+
+
+def _inferred(survey: Survey, options: Options, modules: Modules | None) -> tuple[Plan, object]:
     device = options.device or survey.device or (modules and modules.device)
     points = first_points(survey.parts, survey.elements)
     most = max(options.max_elements, _SMALL_ELEMENTS, survey.elements(points[0]) * _LEAST_GROWTH)
@@ -86,13 +106,42 @@ class _Inference:
             alike = [one for one in sizes.free if number.example in one.extents.values()]
             if alike and self._ignores(sizes.point, number):
                 sizes.tie([*alike, number])
+        self._tie_twins(sizes)
         self.ranges.settle_integers(sizes, constants)
+        if not self._works(sizes.point):  # Integers of the example's range may need its sizes.
+            self._most = self._options.max_elements
+            own = {slot: extent for one in sizes.free for slot, extent in one.extents.items()}
+            points = ({**sizes.point, **one.extents} for one in (*sizes.free, Size(own)))
+            sizes.point, self._most = next(filter(self._works, points), sizes.point), math.inf
         self.ranges.settle_floats(sizes.point)
         sizes.settle(self._may_pass)
 
     def _ignores(self, point: Point, number: Size) -> bool:
-        before, after = map(self._taken, (point, point | number.at(2 * number.example)))
-        return bool(before and after and _are_same(before.golden, after.golden))
+        """A window that is wider than its axis is ignored too, so a narrow one is tried."""
+        others = (point | number.at(one) for one in (1, 2 * number.example))
+        before = self._taken(point)
+        return bool(before) and all(
+            before and after and _are_same(before.golden, after.golden)
+            for after in map(self._taken, others)
+        )
+
+    def _tie_twins(self, sizes: Sizes) -> None:
+        """The caches of keys and values have one shape, though a reference only slices each."""
+
+        def is_unseen(size: Size) -> bool:
+            before, after = map(
+                self._taken, (sizes.point, sizes.point | size.at(sizes.larger(size)))
+            )
+            return bool(before and after and before.shapes == after.shapes)
+
+        twins: dict[object, list[Size]] = {}
+        for size in sizes.free:
+            name, axis, rank = size.first
+            if len(size.extents) == 1 and rank > 2:
+                twins.setdefault((tuple(self._survey.tensors[name].shape), axis), []).append(size)
+        for alike in twins.values():
+            if len(alike) > 1 and len(unseen := list(filter(is_unseen, alike))) > 1:
+                sizes.tie(unseen)
 
     def _may_pass(self, point: Point, size: int) -> bool:
         """An index past a table's end would poison a device, so those are followed far."""
@@ -125,12 +174,23 @@ def _plan(survey: Survey, sizes: list[Size], ranges: Ranges, device: object) -> 
         steps.append(Step(name, "size", Call((_name_of(slot),), stated)))
         extents |= {one: _extent(size, one, plan.variable(name)) for one in size.extents}
     axes = (slot for name in survey.kinds for slot in survey.axes(name))
+    untried = {
+        "other extents of {}": [_name_of(slot) for slot in axes if slot not in extents],
+        "other values of {}": survey.held(),
+        "{}": [
+            f"{slot.name} other than {_name_of(one.first)}"
+            for one in sizes
+            for slot in one.extents
+            if slot.axis is None
+        ],
+        "values of {}": ranges.capped(),
+    }
     return Plan(
         steps + survey.steps(extents, ranges.at(extents)),
         survey.given(device),
         survey.samples(),
         {_name_of(one.first): Varied(one.first, one.example) for one in sizes},
-        [_name_of(slot) for slot in axes if slot not in extents],
+        [words.format(some(names, "or")) for words, names in untried.items() if names],
         max((math.prod(survey.tensors[name].shape) for name in survey.kinds), default=0),
     )
 

@@ -93,7 +93,7 @@ class Plan:
     given: Scope  # What it takes from the example as it is.
     samples: Mapping[str, Sample]
     sizes: Mapping[str, Varied]
-    fixed: Sequence[str] = ()  # The axes that keep their extents.
+    untried: Sequence[str] = ()  # What it never draws.
     elements: int = 0  # Of the example's largest tensor that is drawn anew.
 
     @property

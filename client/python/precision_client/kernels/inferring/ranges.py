@@ -31,6 +31,7 @@ class Limit(NamedTuple):
     most: int | None
     slots: Sequence[Slot] = ()
     beyond: int = 0
+    is_confirmed: bool = False  # Whether the reference refuses `most`.
 
     def at(self, extents: Mapping[Slot, Any]) -> Range:
         ends = [extents[slot] for slot in self.slots]
@@ -75,6 +76,12 @@ class Ranges:
         limits = {name: one.at(extents) for name, one in self._limits.items()}
         return self.floats | limits | self._survey.stated
 
+    def capped(self) -> list[str]:
+        """The integers that stay within the example's range, for want of a known limit."""
+        most = {name: one.most for name, one in self._limits.items() if not one.is_confirmed}
+        is_drawn = {name: one.method == kinds.INTEGERS for name, one in self._survey.kinds.items()}
+        return [f"{name} over {one - 1}" for name, one in most.items() if one and is_drawn[name]]
+
     def settle_integers(self, sizes: Sizes, constants: set[int]) -> None:
         """`constants` are further numbers that an index may have to stay below."""
         for name in self._indices:
@@ -116,13 +123,9 @@ class Ranges:
         for size, slot in slots:
             if self._takes(name, end, sizes.point | size.at(sizes.larger(size))):
                 return Limit(0, None, [slot])
-        return (
-            Limit(0, end)
-            if end > seen
-            else Limit(0, None, [slot for _, slot in slots])
-            if slots
-            else None
-        )
+        if end > seen:
+            return Limit(0, end, is_confirmed=True)
+        return Limit(0, None, [slot for _, slot in slots]) if slots else None
 
     def _by_the_example(self, name: str, sizes: Sizes) -> Limit:
         """They may still index or measure an axis that the reference only masks or slices."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ...errors import InputError
 from .. import libraries
 from ..drawing import counts
-from ..drawing.arguments import Call, mapped, named, parameters_of
+from ..drawing.arguments import Call, mapped, named, parameters_of, require_dense
 from ..drawing.draw import Sample
 from ..drawing.layouts import layout_of
 from ..drawing.recipe import LAYOUTS
@@ -52,6 +52,8 @@ class Survey:
         for path, value in self._values.items():
             mapped(value, path, lambda one, name: self._leaves.setdefault(name, one))
         self.tensors = {name: one for name, one in self._leaves.items() if libraries.of(one)}
+        for name, one in self.tensors.items():
+            require_dense(one, name)
         self._names = {name: self.new_variable(name) for name in self._leaves}
         for name in (*example._tensors, *dict(example._axes), *example._bounds):
             if name not in self.tensors:
@@ -98,9 +100,6 @@ class Survey:
             if is_fixed:
                 raise InputError(f'"{name}" has no values to keep, so name the axes to fix')
             return False
-        is_dense = str(getattr(x, "layout", "torch.strided")) == "torch.strided"
-        if not is_dense or getattr(x, "is_quantized", False) or getattr(x, "is_nested", False):
-            return True
         count, is_float = math.prod(x.shape), libraries.form_of(x) is not None
         is_packed = "float" in str(x.dtype) and not is_float
         return is_fixed or is_packed or not x.ndim or count < 1 + is_float
@@ -126,7 +125,8 @@ class Survey:
         """For a number that plainly follows from a tensor, and that a reference may well ignore."""
         for key, kind in self.kinds.items():
             x, tensor = self.tensors[key], plan.variable(self._names[key])
-            if kind.method == PARTS and "max" in name and number == kind.longest:
+            is_extent = any(number in one.shape for one in self.tensors.values())
+            if kind.method == PARTS and number == kind.longest and ("max" in name or not is_extent):
                 return _longest(tensor, kind.keywords["form"])
             if number == math.prod(x.shape) >= _LEAST_COUNT and number not in x.shape:
                 return plan.applied("math.prod({}.shape)", lambda x: math.prod(x.shape), tensor)
@@ -195,6 +195,14 @@ class Survey:
             for name, one in self._leaves.items()
             if name not in self.kinds and not plan.is_literal(one)
         }
+
+    def held(self) -> list[str]:
+        """The tensors that are not drawn, and the objects that may hold some."""
+        return [
+            name
+            for name, one in self._leaves.items()
+            if name not in self.kinds and not plan.is_literal(one) and not callable(one)
+        ]
 
     def _is_moved(self, name: str) -> bool:
         x = self.tensors.get(name)

@@ -34,6 +34,7 @@ class Taken(NamedTuple):
     steps: int
     nans: int
     indexes: bool  # Whether any step took integers that may be indices.
+    shapes: list[tuple[int, ...]]
     golden: Arrays  # If it is small.
 
 
@@ -105,5 +106,10 @@ class Trying:
         nans = sum(int(np.isnan(one).sum()) for one in golden.values())
         elements = max(meter.elements, count, 1, self._survey.elements(point))
         return Taken(
-            elements, meter.steps, nans, meter.indexes, golden if count < _MOST_KEPT else {}
+            elements,
+            meter.steps,
+            nans,
+            meter.indexes,
+            [one.shape for one in golden.values()],
+            golden if count < _MOST_KEPT else {},
         )

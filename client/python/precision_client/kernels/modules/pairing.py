@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
@@ -17,11 +18,12 @@ _COMPILED = "_orig_mod."  # torch.compile puts this into the names of what it wr
 
 
 class Own(NamedTuple):
-    """A parameter or a buffer, as the caller's module has it."""
+    """A tensor of the caller's module. One among its plain attributes counts as a buffer."""
 
     path: str
     tensor: Tensor
     is_buffer: bool
+    is_saved: bool = True  # Whether it is in the state dict, so that a checkpoint would replace it.
 
 
 class Pair(NamedTuple):
@@ -44,8 +46,19 @@ def module_of(function: Callable[..., Any]) -> Any:
 def weights_of(module: Any, role: str) -> dict[str, Own]:
     """Those that are plain tensors. Others, such as quantised ones, are left alone."""
     torch, found = sys.modules["torch"], {}
-    for is_buffer, named in enumerate((module.named_parameters(), module.named_buffers())):
+    saved, met = module.state_dict(keep_vars=True), set()
+    attributes = (
+        (f"{path}.{key}".lstrip("."), one)
+        for path, part in module.named_modules()
+        for key, one in vars(part).items()
+        if isinstance(one, torch.Tensor)
+    )
+    buffers = itertools.chain(module.named_buffers(), attributes)
+    for is_buffer, named in enumerate((module.named_parameters(), buffers)):
         for path, tensor in named:
+            if id(tensor) in met:
+                continue
+            met.add(id(tensor))
             if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
                 raise InputError(
                     f'"{path}" of the {role} has no values. Call a lazy module once first, and '
@@ -53,14 +66,16 @@ def weights_of(module: Any, role: str) -> dict[str, Own]:
                 )
             is_plain = type(tensor.data) is torch.Tensor and tensor.layout == torch.strided
             if is_plain and tensor.is_leaf and not tensor.is_quantized:
-                found[path.replace(_COMPILED, "")] = Own(path, tensor, bool(is_buffer))
+                found[path.replace(_COMPILED, "")] = Own(
+                    path, tensor, bool(is_buffer), path in saved
+                )
     return found
 
 
 def refuse_dropout(module: Any, role: str) -> None:
     torch = sys.modules["torch"]
     for path, one in module.named_modules():
-        if one.training and isinstance(one, torch.nn.modules.dropout._DropoutNd) and one.p > 0:
+        if isinstance(one, torch.nn.modules.dropout._DropoutNd) and one.training and one.p > 0:
             raise InputError(
                 f'the {role} has dropout that is active, in "{path or type(one).__name__}", so '
                 "no two runs agree. Call .eval() on both modules, or on just their dropout. To "
@@ -68,12 +83,23 @@ def refuse_dropout(module: Any, role: str) -> None:
             )
 
 
+def is_constant(x: Tensor, *among: float) -> bool:
+    """Whether it has one value, and that is `among` those, if any are given."""
+    return bool(x.numel()) and any((x == one).all() for one in among or [x[(0,) * x.ndim]])
+
+
+def _is_a_table(reference: Own, kernel: Own) -> bool:
+    """Whether the kernel has made its values on purpose, so that they are under test."""
+    is_fresh = reference.is_saved and kernel.is_saved and is_constant(kernel.tensor, 0, 1)
+    return reference.is_buffer and not is_fresh
+
+
 def _fit(first: Own, second: Own) -> bool:
     is_float = [libraries.form_of(one.tensor) is not None for one in (first, second)]
     return bool(first.tensor.shape == second.tensor.shape) and is_float[0] == is_float[1]
 
 
-def _are_equal(reference: Own, kernel: Own) -> bool:
+def are_equal(reference: Own, kernel: Own) -> bool:
     """As far as the kernel's dtype can tell."""
     own = kernel.tensor.detach()
     return _fit(reference, kernel) and libraries.same_bits(reference.tensor.detach().to(own), own)
@@ -84,7 +110,7 @@ def between_modules(
 ) -> dict[str, Pair]:
     """By name, then by equal values, and parameters then by order and shape.
 
-    A weight that is kept has a pair only where both sides already agree.
+    A weight that is kept, or is a table, has a pair only where both sides already agree.
     """
     pairs, left, spare = {}, dict(reference), dict(kernel)
 
@@ -93,7 +119,7 @@ def between_modules(
 
     rules: tuple[Callable[[str, str], bool], ...] = (
         lambda name, other: name == other,
-        lambda name, other: _are_equal(left[name], spare[other]),
+        lambda name, other: are_equal(left[name], spare[other]),
         lambda name, other: are_parameters(name, other) and not spare[other].is_buffer,
         are_parameters,
     )
@@ -101,9 +127,10 @@ def between_modules(
         for name in list(left):
             fitting = (one for one in spare if _fit(left[name], spare[one]) and rule(name, one))
             if (other := next(fitting, None)) is not None:
-                pair = Pair(left.pop(name), spare.pop(other), is_kept=keeps(name) or keeps(other))
-                if not pair.is_kept or _are_equal(pair.reference, pair.kernel):
-                    pairs[name] = pair
+                both = left.pop(name), spare.pop(other)
+                is_kept = keeps(name) or keeps(other) or _is_a_table(*both)
+                if not is_kept or are_equal(*both):
+                    pairs[name] = Pair(*both, is_kept=is_kept)
     for role, unpaired in (("reference", left), ("kernel", spare)):
         for name, one in unpaired.items():
             if not one.is_buffer and not keeps(name):

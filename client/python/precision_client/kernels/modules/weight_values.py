@@ -10,17 +10,17 @@ import numpy as np
 from .. import libraries
 from ..drawing import values
 from ..libraries import Tensor
-from .pairing import Own, Pair
+from .pairing import Own, Pair, is_constant
 
 _SAMPLE = 4096
 
 
 def is_drawn(pair: Pair) -> bool:
-    """What is not trained may be a table or a mask, so it is drawn only if it is ones or zeros."""
+    """What is not trained may be a table or a mask, so it is drawn only if it has one value."""
     own = pair.reference.tensor
     if pair.is_kept or libraries.form_of(own) is None or not own.numel():
         return False
-    return bool(own.requires_grad or (own == 0).all() or (own == 1).all())
+    return bool(own.requires_grad or is_constant(own, *(0, 1) * (own.numel() == 1)))
 
 
 def copied(pair: Pair) -> Tensor:
@@ -34,8 +34,10 @@ def drawn(name: str, pair: Pair, seed: int) -> Tensor:
     sample = sample if np.isfinite(sample).all() else np.zeros(1)
     mean, spread = float(sample.real.mean()), float(np.ptp(sample.real) and sample.std())
     z = values.floats(seed, name, "normal", tuple(own.shape), dtype, values.Bounds())
-    # A norm's weight starts as ones, and may take either sign. Other constants are scales.
-    is_gain = mean == 1 and own.numel() > 1 and not pair.reference.is_buffer
+    # A gain starts as 1 or as 1e-6, and training takes it anywhere. Other constants are scales.
+    is_gain = own.numel() > 1 and (
+        pair.reference.tensor.requires_grad or (mean == 1 and not pair.reference.is_buffer)
+    )
     if "var" in name.rpartition(".")[2] or (mean and not spread and not is_gain):
         z = (mean or 1) * np.exp(z / 2)
     else:

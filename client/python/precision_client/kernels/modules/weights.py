@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -75,16 +76,31 @@ class Modules:
         taken = parameters_of(module)
         self._pairs = {"self." * (name in taken) + name: one for name, one in pairs.items()}
         self.drawn = [name for name, one in self._pairs.items() if weight_values.is_drawn(one)]
+        for name, one in self._pairs.items():
+            if (
+                self._is_judged(name, one)
+                and one.reference.tensor.requires_grad > one.kernel.tensor.requires_grad
+            ):
+                raise InputError(
+                    f'"{name}" requires a gradient in the reference, and is frozen in the kernel. '
+                    "Make them agree, or name the gradients to judge"
+                )
         self._large = {
             name: _Constant(functools.partial(self._values, name, 0))
             for name, one in self._pairs.items()
-            if self._is_large(name, one)
+            if one.reference.tensor.numel() > _MOST_GUARDED and not self._is_judged(name, one)
         }
         self.sides = {
             key: self._side(key, modules.get(key, module), own.get(key, own[role]), key in modules)
             for key in roles
         }
-        self.caveats = list(self._caveats(own.get("reference", {}), keeps))
+        self.caveats = dict.fromkeys(self._caveats(own.get("reference", {}), keeps, len(modules)))
+        # Buffers of one name that hold other values on each side.
+        self.differing = [
+            name
+            for name in own.get("reference", ())
+            if name in own.get("kernel", ()) and name not in pairs
+        ]
         tensors = [one.tensor for weights in own.values() for one in weights.values()]
         self.extents = {extent for one in tensors for extent in one.shape}
         self.device = next((one.device for one in tensors[::-1] if not one.is_cpu), None)
@@ -107,10 +123,9 @@ class Modules:
     def with_own_values(self) -> Modules:
         return Modules(self.options, keeps_all=True)
 
-    def _is_large(self, name: str, pair: Pair) -> bool:
-        asked, own = self.options.gradients, pair.reference.tensor
-        is_judged = (own.requires_grad and asked is True) or name in _listed(asked)
-        return bool(own.numel() > _MOST_GUARDED and not is_judged)
+    def _is_judged(self, name: str, pair: Pair) -> bool:
+        asked = self.options.gradients
+        return (pair.reference.tensor.requires_grad and asked is True) or name in _listed(asked)
 
     def _values(self, name: str, seed: int) -> Tensor:
         pair = self._pairs[name]
@@ -126,12 +141,21 @@ class Modules:
         keywords = {name: one.keyword for name, one in self._pairs.items() if one.keyword}
         return _Side(module, paired | alone, {} if is_module else keywords, constants | self._large)
 
-    def _caveats(self, reference: Mapping[str, Own], keeps: Callable[[str], bool]) -> Iterator[str]:
+    def _caveats(
+        self, reference: Mapping[str, Own], keeps: Callable[[str], bool], modules: int
+    ) -> Iterator[str]:
         paired = {one.reference.path for one in self._pairs.values()}
         lacks = {
             "large weights were made once, and not guarded": list(self._large),
             "weights that the function does not take kept their values": [
-                name for name, one in self._pairs.items() if one.is_kept and not keeps(name)
+                name
+                for name, one in self._pairs.items()
+                if one.is_kept and not keeps(name) and modules == 1
+            ],
+            "the kernel got the reference's values for some that are not trained": [
+                name
+                for name, one in self._pairs.items()
+                if name not in self.drawn and not pairing.are_equal(one.reference, one.kernel)
             ],
             "gradients were not judged for weights that the two modules do not share": [
                 name
@@ -208,6 +232,21 @@ class Weights:
             yield functools.partial(
                 self._call, functools.partial(function, **keywords), side, tensors
             )
+            if is_wide:
+                self._note_updates(side, device)
+
+    def _note_updates(self, side: _Side, device: object) -> None:
+        for name, own in side.weights.items():
+            if own.is_buffer and own.is_saved and name not in self.inputs:
+                now, before = (
+                    operator.attrgetter(own.path)(side.module),
+                    side.constants[name].get(device, True),
+                )
+                if not libraries.same_bits(now, before):
+                    words = (
+                        f"the update of {own.path} was not judged, as the kernel does not share it"
+                    )
+                    self._modules.caveats[words] = None
 
     def _call(
         self, function: Any, side: _Side, tensors: dict[str, Tensor], /, *args: Any, **kwargs: Any

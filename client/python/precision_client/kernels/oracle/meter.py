@@ -23,6 +23,9 @@ def _hidden_elements(operator: str, args: Any, result: Any) -> int:
     """Of what a fused operator goes through, and shows to nobody: scores, or unfolded windows."""
     if "scaled_dot_product" in operator and "backward" not in operator:
         return int(math.prod(args[0].shape[:-1]) * args[1].shape[-2])
+    if operator in ("aten::_transformer_encoder_layer_fwd", "aten::_native_multi_head_attention"):
+        heads = args[2 if "encoder" in operator else 4]
+        return int(math.prod(args[0].shape[:-1]) * args[0].shape[-2] * heads)
     if operator == "aten::convolution":
         (batch, channels, *given), weight, is_transposed = args[0].shape, args[1], args[6]
         places = math.prod(given if is_transposed else result.shape[2:])

@@ -100,7 +100,8 @@ class Growth:
                 break
             reached.append((trial.recipe, trial.drawn))
             yield trial
-            if trial.steps > max(_MOST_STEPS, 2 * self._steps):
+            # With a stride, the next rung is several doublings away.
+            if trial.steps > max(_MOST_STEPS >> stride - 1, 2 * self._steps):
                 break
         for turn, back in enumerate(_VARIED[::stride] if reached else ()):
             for recipe, drawn in reached[max(len(reached) - back, 0) :: -1]:

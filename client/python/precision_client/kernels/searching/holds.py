@@ -61,7 +61,7 @@ def guesses(probe: Probe, plain: Trial, needs: Sequence[str], example: Trial | N
         picks = {**trial.recipe.picks, **{one.draw: one.pick for one in holds}}
         return probe.outcome(Recipe(picks, trial.recipe.seed), SEEDS) is True
 
-    plan, own = plain.plan, [_OWN_WEIGHTS] * plain.has_drawn_weights
+    plan, own = plain.plan, [_OWN_WEIGHTS] * bool(plain.modules and plain.modules.drawn)
     example_passes = None if example is None else example.attempt() is None
     if plan is None or (example and not example_passes):
         holds = own if own and passes(own, example or plain) else []

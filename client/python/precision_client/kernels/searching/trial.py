@@ -74,6 +74,7 @@ class Trial:
         self._setting, self._options = setting, setting.options
         self.drawn, self.recipe, self.unusual = picks.drawn, picks.made(), picks.unusual
         self.draw, self.arguments, self.plan = draw, task.arguments, setting.plan
+        self.modules = setting.modules
         self.verdict: Verdict | None = None
         self._last: Outputs = {}
         try:
@@ -90,7 +91,13 @@ class Trial:
             raise InputError("the reference returns no tensor, and writes none that in_place names")
         if not reference.is_widened:
             setting.caveats["the reference's float32 steps could not be kept in float64"] = None
-        self.task = reference.task
+        # A buffer that the reference leaves alone is an input like any other.
+        written = reference.task.results.written if reference.task.results else ()
+        state = task.arguments.weights.buffers if task.arguments.weights else ()
+        kept = {*state} - {*written, *self._options.in_place}
+        self.task = reference.task._replace(
+            writable=[one for one in task.writable if one not in kept]
+        )
         tensors = (*task.tensors.values(), *reference.outputs.values())
         meter = meter or Meter()
         # The witnesses keep many copies of them all, and twice as many for a backward pass.
@@ -108,14 +115,6 @@ class Trial:
     def is_plain(self) -> bool:
         """Whether only its sizes and choices may be unusual."""
         return all(self.drawn[name][0].kind in (SIZE, CHOICE, SOURCE) for name in self.recipe.picks)
-
-    @property
-    def has_drawn_weights(self) -> bool:
-        return bool(self._setting.modules and self._setting.modules.drawn)
-
-    @property
-    def renamed_weights(self) -> dict[str, str]:
-        return self._setting.modules.renamed() if self._setting.modules else {}
 
     @property
     def is_long(self) -> bool:

@@ -181,3 +181,41 @@ def test_a_tuple_is_one_trial_and_points_to_like():
     coverage = check_kernel(double, double, (normal(4, 9),))
     assert coverage.trials == 1
     assert "any other input (like(*inputs) would search)" in str(coverage)
+
+
+def test_a_window_is_not_tied_to_the_axis_that_it_happens_to_span():
+    def windowed(x, window):
+        return x[:, -window:].sum(1)
+
+    assert finding(lambda x, window: x.sum(1), windowed, like(normal(4, 64), 64))
+
+
+def test_a_pass_lists_all_that_was_held():
+    def function(x, count, scale, past, codes):
+        return (x * scale + codes[:, None]).sum() + past.sum()
+
+    example = like(normal(4, 9), 9, np.ones(1, "f4"), normal(0, 9), np.array([50, 20, 20, 31]))
+    assert check_kernel(function, function, example, trials=5).untried[:3] == [
+        "other values of scale or past",
+        "count other than x.shape[1]",
+        "values of codes over 50",
+    ]
+
+
+def test_caches_of_one_shape_keep_one_shape_and_hold_their_lengths():
+    def paged(keys, values, lengths):
+        rows = [(keys[at, :n] * values[at, :n]).reshape(n, -1) for at, n in enumerate(lengths)]
+        return np.stack([one.sum(0) for one in rows])
+
+    example = like(normal(3, 64, 8), normal(3, 64, 8), np.array([5, 19, 50]))
+    assert all(keys == values for keys, values, _ in shapes_seen(paged, example))
+
+
+def test_integers_of_an_unknown_structure_stay_as_they_are():
+    def bags(x, starts):
+        if starts[0] or (np.diff(starts) <= 0).any():
+            raise ValueError("the starts must rise from 0")
+        return np.add.reduceat(x, starts)
+
+    coverage = check_kernel(bags, bags, like(normal(30, 7), np.array([0, 4, 11, 20])), trials=40)
+    assert (coverage.shapes > 10, "other values of starts" in coverage.untried) == (True, True)

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as fn
 from torch import nn
 
+from precision_client import InputError
 from precision_client.kernels import check_kernel, like
 from support.searches import finding, inferred, shapes_seen
 
@@ -66,3 +67,24 @@ def test_the_example_is_left_as_it_was_and_its_attributes_are_kept():
         kernel, lambda x, shape: x.mul_(2).view(shape), like(x, x.shape), in_place=["x"], trials=20
     )
     assert (coverage.refused, x.tolist(), x.requires_grad, x.grad) == (0, before, True, None)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("inputs", [like, lambda x: (x,)])
+@pytest.mark.parametrize(
+    "special",
+    [
+        lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),
+        lambda x: torch.nested.nested_tensor([x, x[1:]], layout=torch.jagged),
+        torch.Tensor.to_sparse,
+    ],
+)
+def test_a_tensor_that_is_not_dense_is_refused(special, inputs):
+    with pytest.raises(InputError, match='"x" is a sparse, nested or quantised tensor'):
+        check_kernel(lambda x: x, lambda x: x, inputs(special(torch.randn(3, 4))))
+
+
+def test_the_scores_within_a_fused_layer_limit_its_growth():
+    model = nn.TransformerEncoderLayer(8, 2, 8, 0, batch_first=True).eval()
+    coverage = check_kernel(model, model, like(torch.randn(2, 9, 8)), max_elements=1 << 16)
+    assert 100 < max(coverage.drawn["src.shape[1]"]) < 200

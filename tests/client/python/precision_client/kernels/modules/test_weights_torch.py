@@ -279,3 +279,75 @@ def test_parameters_that_a_plain_function_hides_are_said_not_to_be_judged():
     hidden = check(lambda x: model(x)[0], lambda x: model(x)[0], rows(), gradients=True)
     assert "their gradients not judged (pass the modules themselves)" in str(hidden)
     assert not check(model, model, rows(), gradients=True).caveats
+
+
+class Table(nn.Module):
+    def __init__(self, base, how):
+        super().__init__()
+        table = base ** -torch.linspace(0, 1, 24)
+        if how == "attribute":
+            self.table = table
+        else:
+            self.register_buffer("table", table, persistent=how == "saved")
+
+    def forward(self, x):
+        return x * self.table
+
+
+@pytest.mark.parametrize("how", ["saved", "unsaved", "attribute"])
+def test_a_table_that_the_kernel_makes_is_under_test(how):
+    check(Table(1e4, how), Table(1e4, how), rows())
+    text = str(finding(Table(5e5, how), Table(1e4, how), rows()))
+    assert "The two modules have other values for table." in text
+
+
+def test_a_fresh_kernel_gets_trained_statistics_and_the_pass_says_so():
+    trained = nn.BatchNorm1d(24)
+    trained(torch.randn(9, 24))
+    coverage = check(nn.BatchNorm1d(24).eval(), trained.eval(), rows())
+    assert "the kernel got the reference's values for some" in str(coverage)
+
+
+def test_a_buffer_is_written_on_both_sides_or_on_neither():
+    coverage = check(nn.BatchNorm1d(24, track_running_stats=False), nn.BatchNorm1d(24), rows())
+    assert "the update of running_mean was not judged" in str(coverage)
+
+    def forward(self, x):
+        self.num_batches_tracked.add_(1)
+        return nn.BatchNorm1d.forward(self, x)
+
+    model = nn.BatchNorm1d(24).eval()
+    assert finding(ported(model, forward), model, rows()).kind == "changed_input"
+    check(ported(model, forward), model, rows(), in_place=["num_batches_tracked"])
+
+
+def test_a_parameter_that_only_the_kernel_freezes_is_refused():
+    kernel = nn.Linear(24, 7)
+    kernel.bias.requires_grad_(False)
+    with pytest.raises(InputError, match='"bias" requires a gradient in the reference'):
+        check(kernel, nn.Linear(24, 7), rows(), gradients=True)
+    check(kernel, nn.Linear(24, 7), rows(), gradients=["weight"])
+
+
+@pytest.mark.parametrize(("start", "is_trained"), [(1e-6, True), (0.25, False)])
+def test_no_constant_hides_a_fault(start, is_trained):
+    model = nn.PReLU(24, start).requires_grad_(is_trained)
+    model = ported(model, lambda self, x: x + self.weight * x.relu())
+    assert finding(ported(model, lambda self, x: x + self.weight[0] * x.relu()), model, rows())
+
+
+def test_a_workspace_among_the_attributes_is_left_as_it_was():
+    def forward(self, x):
+        return fn.linear(x, self.weight) + self.workspace.copy_(self.bias)
+
+    kernel = ported(model := nn.Linear(24, 7), forward)
+    kernel.workspace = torch.zeros(7)
+    check(kernel, model, rows())
+    assert not kernel.workspace.any()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_scripted_and_frozen_modules():
+    model = nn.Linear(24, 7).eval()
+    check(torch.jit.script(nn.Linear(24, 7)), model, rows(), gradients=True)
+    check(torch.jit.freeze(torch.jit.script(model)), model, rows(), keep_weights=True)
