@@ -23,6 +23,9 @@ struct CheckOptions {
 // With no address in `server`, it checks in this process.
 ExitStatus CheckCommand(const CheckOptions& options, const ClientOptions& server);
 
+// Replaces this process with Python's search. It returns only if that cannot start.
+ExitStatus SearchCommand(const std::vector<std::string>& arguments);
+
 // Uses the actual's fields of `spec`.
 ExitStatus InspectCommand(const std::string& path, const CaseSpec& spec, bool json);
 

@@ -103,6 +103,9 @@ class Program {
     AddCheck();
     // Declaring the other commands takes longer than a small check.
     if (first_word == "check") return;
+    // Only for the help and the completion: Run hands over before anything is parsed.
+    Command(app_, "search", "Search for an input that a kernel gets wrong; needs Python",
+            [] { return Complain(Invalid("search must be the first word")); });
     AddFileCommands();
     AddHistory();
     AddDrift();
@@ -118,6 +121,8 @@ class Program {
   }
 
   ExitStatus Run(int argc, char** argv) {
+    if (argc > 1 && std::string_view(argv[1]) == "search")
+      return SearchCommand({argv + 2, argv + argc});
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {

@@ -17,7 +17,8 @@ def flags(command=("precision",)):
     options = re.findall(r"^  (?:-\w,)?(--[\w-]+)(?: \S+?=(\S+))?", text, re.M)
     found = {" ".join(command): dict(options)}
     for below in re.findall(r"^  (\w+)  ", text.lower().partition("subcommands:")[2], re.M):
-        found |= flags((*command, below))
+        if below != "search":  # Its help is Python's.
+            found |= flags((*command, below))
     return found | (flags(("precisiond",)) if command == ("precision",) else {})
 
 
