@@ -17,6 +17,7 @@ namespace precision {
   ROW(MixedToleranceStandard)    \
   ROW(RoundoffStandard)          \
   ROW(MeanMaxRelativeStandard)   \
+  ROW(CannBenchStandard)         \
   ROW(QuantizedStandard)         \
   ROW(TopkStandard)              \
   ROW(LogitsStandard)            \

@@ -46,7 +46,7 @@ class AnyStreamTest : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Under, AnyStreamTest,
                          testing::Values("allclose", "relative", "op_type", "op_type=rand",
                                          "double_benchmark", "ulp", "similarity pcc=0.9",
-                                         "mixed_tolerance", "roundoff"));
+                                         "mixed_tolerance", "roundoff", "cann_bench"));
 
 TEST_P(AnyStreamTest, ChunksOrderThreadsAndSpoolingChangeNoBit) {
   const v1::CheckRequest request = Eventful(GetParam(), 1000);

@@ -20,6 +20,7 @@ STANDARDS = [
     "baseline_ratio",
     "mixed_tolerance",
     "mean_max_relative",
+    "cann_bench",
 ]
 
 

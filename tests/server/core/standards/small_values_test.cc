@@ -42,7 +42,7 @@ TEST_P(GarbageTest, FailsOrWarnsAtEveryScaleUnderEveryStandard) {
     for (const char* const criteria :
          {"relative", "op_type", "double_benchmark", "allclose", "dtype_tolerance",
           "torch same_dtype=0", "exact same_dtype=0", "ulp", "similarity", "baseline_ratio",
-          "mixed_tolerance", "roundoff", "mean_max_relative", "layers"}) {
+          "mixed_tolerance", "roundoff", "mean_max_relative", "cann_bench", "layers"}) {
       const std::string_view name = criteria;
       if (name == "double_benchmark" && dtype.bits == 8) continue;
       for (const Numbers& garbage :
