@@ -9,6 +9,7 @@
 #include "server/core/base/float_environment.h"
 #include "server/core/base/random_id.h"
 #include "server/core/check/check_run.h"
+#include "server/core/check/crash.h"
 
 namespace precision {
 
@@ -22,13 +23,18 @@ StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const Ne
                                        const Interrupt& interrupt, Spool& spool) const {
   const auto start = std::chrono::steady_clock::now();
   const DefaultFloatEnvironment environment;
-  RETURN_IF_ERROR(ValidateRequest(request, limits_));
-  StreamIntake intake(request, next, spool);
   v1::CheckReport report;
-  const Status status =
-      RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake, report);
-  RETURN_IF_ERROR(intake.status());
-  RETURN_IF_ERROR(status);
+  if (request.has_crash_log()) {
+    RETURN_IF_ERROR(ValidateSubject(request, limits_));
+    *report.add_results() = CrashResult(request.crash_log());
+  } else {
+    RETURN_IF_ERROR(ValidateRequest(request, limits_));
+    StreamIntake intake(request, next, spool);
+    const Status status =
+        RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake, report);
+    RETURN_IF_ERROR(intake.status());
+    RETURN_IF_ERROR(status);
+  }
   // The verdicts are numbered by their gravity.
   for (const v1::PrecisionResult& result : report.results())
     report.set_verdict(std::max(report.verdict(), result.verdict()));

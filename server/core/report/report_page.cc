@@ -157,6 +157,8 @@ Html ResultCard(const v1::PrecisionResult& result, bool open, std::string_view i
              {"Parameters", ParamsText(criteria)}});
   for (const std::string& warning : Warnings(result))
     body.Add(R"(<p class="warn"><b>Warning:</b> {}</p>)", warning);
+  if (!result.crash_log().empty())
+    body += Section("The end of its log", Html(R"(<pre class="log">{}</pre>)", result.crash_log()));
   body += Section("Likely causes", Causes(result.diagnosis()));
   body += Section("Rules", RulesTable(result));
   body += Section("Rows and blocks", Parts(result));

@@ -136,6 +136,15 @@ std::string Findings(const v1::PrecisionResult& result, v1::Finding::Outcome out
   return text;
 }
 
+// The bar keeps a line of the log from passing for one of the report, or for a command to CI.
+std::string LogLines(std::string_view log) {
+  if (log.empty()) return "";
+  std::string text = "  the end of its log:\n";
+  for (const std::string_view line : Split(log, '\n'))
+    text += (line.empty() ? "    |" : "    | ") + Printable(line) + "\n";
+  return text;
+}
+
 std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
   const std::string type = TypeText(result);
   std::string text = fmt::format(
@@ -143,7 +152,7 @@ std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
       type.empty() ? "" : " (" + Printable(type) + ")", Printable(result.summary()));
   if (!result.policy_entry().empty())
     text += "  policy entry: " + Printable(result.policy_entry()) + "\n";
-  text += Findings(result, v1::Finding::OUTCOME_VIOLATED, colour);
+  text += Findings(result, v1::Finding::OUTCOME_VIOLATED, colour) + LogLines(result.crash_log());
   const v1::Diagnosis& diagnosis = result.diagnosis();
   for (const auto& cause : diagnosis.causes()) {
     text += fmt::format("  {} {}\n    {}\n", Paint("likely cause:", 36, colour),

@@ -81,10 +81,11 @@ void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
   const bool dropped_failure =
       report.verdict() == v1::VERDICT_FAIL &&
       std::ranges::count(report.results(), v1::VERDICT_FAIL, &v1::PrecisionResult::verdict) == 0;
-  const bool found = report.subject().found_by_search();
-  if (!stale && (unjudged || dropped_failure || (found && report.verdict() != v1::VERDICT_PASS)))
+  const bool as_a_whole = report.subject().found_by_search() || IsCrash(report);
+  if (!stale &&
+      (unjudged || dropped_failure || (as_a_whole && report.verdict() != v1::VERDICT_PASS)))
     AddRun(report, false, Headline(report), outputs_[{}][number]);
-  for (int i = 0; i < report.results_size() && !found; ++i) {
+  for (int i = 0; i < report.results_size() && !as_a_whole; ++i) {
     const v1::PrecisionResult& result = report.results(i);
     const bool passed = result.verdict() == v1::VERDICT_PASS;
     if (result.verdict() == v1::VERDICT_ERROR || (passed && !result.has_criteria())) continue;

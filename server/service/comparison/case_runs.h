@@ -14,8 +14,8 @@
 
 namespace precision {
 
-// The worst of all the runs of one output. A check that had bad input, or that a search found,
-// stands as an output with no name.
+// The worst of all the runs of one output. A crash, a check that had bad input, or one that a
+// search found, stands as an output with no name.
 struct OutputRuns {
   std::string name;
   std::string type;  // Its dtype and shape.

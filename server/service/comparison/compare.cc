@@ -142,7 +142,8 @@ class Comparer {
       const OutputRuns& either = head != nullptr ? *head : *base;
       Change change = ChangeOf(subject, base, head);
       if (namesakes[{either.case_name, either.name}] > 1) change.set_tensor(either.type);
-      // Bad input stands for outputs that are not known, and that the other side may have.
+      // A crash or bad input stands for outputs that are not known, and that the other side may
+      // have.
       const bool accounted_for =
           head == nullptr &&
           (base->name.empty() ? head_has_any

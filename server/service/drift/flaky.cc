@@ -123,6 +123,7 @@ StatusOr<std::vector<Suspect>> FindSuspects(Database& database,
       criteria = CriteriaKey(report);
     }
     if (criteria == kSearched) continue;
+    if (criteria == kCrashed) criteria = kAnyCriteria;
     Suspect& suspect = suspects[place->second];
     (row.Integer(6) == v1::VERDICT_PASS ? suspect.passes : suspect.failures)[criteria].Add(
         {row.Integer(9), row.Integer(10),

@@ -51,19 +51,21 @@ v1::Drift DriftOf(const Track& track, const Step& step) {
   return drift;
 }
 
-// A point holds only its latest report, and a check with bad input makes none.
+// A point holds only its latest report, and a crash or a check with bad input makes none.
 Status AddFailures(Database& database, const v1::Series& series, std::vector<BuildPoint>& points) {
   ASSIGN_OR_RETURN(const Rows rows,
-                   database.Query("SELECT build, verdict, report_id FROM reports WHERE verdict <> "
-                                  "1 AND project = ? AND branch = ? AND op = ? AND device = ? AND "
-                                  "case_name = ? AND build <> '' ORDER BY id DESC LIMIT ?",
+                   database.Query("SELECT build, verdict, report_id, criteria FROM reports WHERE "
+                                  "verdict <> 1 AND project = ? AND branch = ? AND op = ? AND "
+                                  "device = ? AND case_name = ? AND build <> '' ORDER BY id DESC "
+                                  "LIMIT ?",
                                   {series.project(), series.branch(), series.op(), series.device(),
                                    series.case_name(), kMaxPoints}));
   std::map<std::string, size_t> by_build;
   for (size_t i = 0; i < points.size(); ++i) by_build[points[i].shown.build()] = i;
   for (const Row& row : rows) {
     const bool is_error = row.Integer(1) == v1::VERDICT_ERROR;
-    if (is_error && !by_build.contains(row.Text(0))) {
+    const bool is_crash = row.Text(3) == kCrashed;
+    if ((is_error || is_crash) && !by_build.contains(row.Text(0))) {
       ASSIGN_OR_RETURN(
           const std::vector<KnownBuild> build,
           ReadBuilds(database, {KeyOf({series.project(), series.branch(), row.Text(0)})}));
@@ -78,6 +80,11 @@ Status AddFailures(Database& database, const v1::Series& series, std::vector<Bui
     if (found == by_build.end()) continue;
     v1::Series::Point& point = points[found->second].shown;
     if (is_error) point.set_errors(point.errors() + 1);
+    if (is_crash) {
+      if (point.failures() == 0) point.clear_failed_report_id();  // That of bad input yields.
+      point.set_runs(point.runs() + 1);
+      point.set_failures(point.failures() + 1);
+    }
     if (point.failed_report_id().empty() && is_error == (point.failures() == 0))
       point.set_failed_report_id(row.Text(2));
   }

@@ -69,6 +69,9 @@ std::set<std::string> DigestsOf(const v1::CheckRequest& request) {
       if (TensorOf(output, input).has_sha256()) digests.insert(TensorOf(output, input).sha256());
     }
   }
+  for (const v1::InputFile& file : request.input_files()) {
+    if (!file.sha256().empty()) digests.insert(file.sha256());
+  }
   return digests;
 }
 

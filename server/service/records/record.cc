@@ -99,7 +99,12 @@ std::string RetryId(const v1::CheckReport& report) {
   return KeyOf({report.request_id(), report.error(), outcome});
 }
 
+bool IsCrash(const v1::CheckReport& report) {
+  return std::ranges::any_of(report.results(), &v1::PrecisionResult::has_crash_log);
+}
+
 bool IsUncompared(const v1::PrecisionResult& result) {
+  if (result.has_crash_log()) return true;
   return std::ranges::any_of(result.findings(), [](const v1::Finding& finding) {
     return finding.outcome() == v1::Finding::OUTCOME_VIOLATED &&
            (finding.rule() == "shape" || finding.rule() == "missing");
@@ -108,6 +113,7 @@ bool IsUncompared(const v1::PrecisionResult& result) {
 
 std::string CriteriaKey(const v1::CheckReport& report) {
   if (report.subject().found_by_search()) return std::string(kSearched);
+  if (IsCrash(report)) return std::string(kCrashed);
   if (report.verdict() == v1::VERDICT_ERROR || std::ranges::any_of(report.results(), IsUncompared))
     return std::string(kAnyCriteria);
   std::set<std::string> outputs;

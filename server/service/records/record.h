@@ -48,14 +48,19 @@ inline bool HidesMore(double share_before, double share_after) {
 // An id that retries share: it depends on the request id, the subject and the outcome alone.
 std::string RetryId(const v1::CheckReport& report);
 
+// Whether the kernel crashed. Its one result then stands for all the outputs of the case.
+bool IsCrash(const v1::CheckReport& report);
+
 // Whether its tensors could not be compared, for a wrong shape or for want of an actual.
 bool IsUncompared(const v1::PrecisionResult& result);
 
 // Equal for two runs of a case that judged the same outputs in the same way, whatever their shapes.
 // Without a case's name, shapes are all that tell two cases apart, and so they count. It is
-// kAnyCriteria if the check could not compare its tensors, and kSearched for a search's finding.
+// kAnyCriteria if the check could not compare its tensors, kCrashed if that is for a crash, and
+// kSearched for a search's finding.
 std::string CriteriaKey(const v1::CheckReport& report);
 inline constexpr std::string_view kAnyCriteria = "any";
+inline constexpr std::string_view kCrashed = "crashed";
 inline constexpr std::string_view kSearched = "searched";
 
 // The error, or the summary of the output that fared worst.

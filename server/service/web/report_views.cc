@@ -67,11 +67,14 @@ StatusOr<View> ReportView(const Visit& visit, const Query& query) {
                                     {"branch", same_case.at("branch")}},
                                    "Its run"));
   if (const auto kept = history.Read(GetKeptTensors, request); kept.ok()) {
+    const char* const what = kept->request().input_files().empty() ? "tensors"
+                             : kept->request().outputs().empty()   ? "input files"
+                                                                   : "tensors and input files";
     if (std::ranges::all_of(DigestsOf(kept->request()), visit.is_stored)) {
-      links.Add(" &middot; Its tensors were kept: <code>precision fetch {} {}</code>",
+      links.Add(" &middot; Its {} were kept: <code>precision fetch {} {}</code>", what,
                 report.report_id(), visit.server_flags);
     } else {
-      links.Add(" &middot; Its tensors are no longer in the store.");
+      links.Add(" &middot; Its {} are no longer in the store.", what);
     }
   }
   return View{"Report", Html("<p>{}</p>{}", links, ReportArticle(report))};

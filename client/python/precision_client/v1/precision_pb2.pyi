@@ -129,9 +129,11 @@ class CheckReport(_message.Message):
     def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ..., expected: bool = ...) -> None: ...
 
 class CheckRequest(_message.Message):
-    __slots__ = ["criteria", "default_standard", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "unrecorded", "want_text"]
+    __slots__ = ["crash_log", "criteria", "default_standard", "input_files", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "unrecorded", "want_text"]
+    CRASH_LOG_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_STANDARD_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FILES_FIELD_NUMBER: _ClassVar[int]
     KEEP_GOING_FIELD_NUMBER: _ClassVar[int]
     MAX_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
@@ -141,8 +143,10 @@ class CheckRequest(_message.Message):
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     UNRECORDED_FIELD_NUMBER: _ClassVar[int]
     WANT_TEXT_FIELD_NUMBER: _ClassVar[int]
+    crash_log: bytes
     criteria: Criteria
     default_standard: str
+    input_files: _containers.RepeatedCompositeFieldContainer[InputFile]
     keep_going: bool
     max_samples: int
     output_criteria: _containers.RepeatedCompositeFieldContainer[OutputCriteria]
@@ -152,7 +156,7 @@ class CheckRequest(_message.Message):
     subject: Subject
     unrecorded: bool
     want_text: bool
-    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., unrecorded: bool = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., unrecorded: bool = ..., crash_log: _Optional[bytes] = ..., input_files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ...) -> None: ...
 
 class CheckStreamRequest(_message.Message):
     __slots__ = ["chunk", "header"]
@@ -407,6 +411,14 @@ class Input(_message.Message):
     shape: Shape
     def __init__(self, role: _Optional[_Union[Role, str]] = ..., origin: _Optional[str] = ..., format: _Optional[str] = ..., key: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
 
+class InputFile(_message.Message):
+    __slots__ = ["name", "sha256"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    name: bytes
+    sha256: str
+    def __init__(self, name: _Optional[bytes] = ..., sha256: _Optional[str] = ...) -> None: ...
+
 class Joining(_message.Message):
     __slots__ = ["fault", "join", "part_count", "wrong_parts"]
     FAULT_FIELD_NUMBER: _ClassVar[int]
@@ -470,9 +482,10 @@ class Part(_message.Message):
     def __init__(self, coordinates: _Optional[_Iterable[int]] = ..., score: _Optional[float] = ..., note: _Optional[str] = ...) -> None: ...
 
 class PrecisionResult(_message.Message):
-    __slots__ = ["actual", "baseline", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "hidden_count", "infinity_mismatch_count", "inputs", "joining", "mismatch_count", "name", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tokens", "tolerance_used", "verdict"]
+    __slots__ = ["actual", "baseline", "crash_log", "criteria", "diagnosis", "dtype", "element_count", "error", "findings", "hidden_count", "infinity_mismatch_count", "inputs", "joining", "mismatch_count", "name", "nan_mismatch_count", "nonfinite_count", "nonfinite_mismatch_count", "output", "pass_ratio", "policy_entry", "shape", "summary", "tokens", "tolerance_used", "verdict"]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CRASH_LOG_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSIS_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -498,6 +511,7 @@ class PrecisionResult(_message.Message):
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     actual: ErrorStats
     baseline: ErrorStats
+    crash_log: str
     criteria: Criteria
     diagnosis: Diagnosis
     dtype: str
@@ -521,7 +535,7 @@ class PrecisionResult(_message.Message):
     tokens: TokenStats
     tolerance_used: float
     verdict: Verdict
-    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ..., hidden_count: _Optional[int] = ..., joining: _Optional[_Union[Joining, _Mapping]] = ..., name: _Optional[str] = ..., tokens: _Optional[_Union[TokenStats, _Mapping]] = ...) -> None: ...
+    def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ..., hidden_count: _Optional[int] = ..., joining: _Optional[_Union[Joining, _Mapping]] = ..., name: _Optional[str] = ..., tokens: _Optional[_Union[TokenStats, _Mapping]] = ..., crash_log: _Optional[str] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ["actual", "actual_bits", "baseline", "code", "coordinates", "error", "golden", "golden_bits", "index", "scale"]
