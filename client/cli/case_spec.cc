@@ -3,7 +3,9 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <filesystem>
 
+#include "client/cli/crash_log.h"
 #include "client/cli/folders.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
@@ -16,10 +18,14 @@
 namespace precision {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr int64_t kMaxRanks = 1 << 16;
 constexpr const char* kRankMark = "{rank}";
 
 const CaseField kFields[] = {
+    {"crashed", "Tensors", "LOG_FILE",
+     "In place of ACTUAL: the kernel crashed, and fails with the end of this log"},
     {"format", "Tensors", "NAME", "Of every file, instead of detecting it"},
     {"key", "Tensors", "NAME", "The one tensor to take from files that hold several"},
     {"ranks", "Tensors", "N", "Check one output for each {rank} in the paths, from 0 to N-1"},
@@ -218,6 +224,47 @@ std::optional<std::string> JoinOf(const CaseSpec& spec) {
   return some ? spec.Get("join") : spec.Find("join");
 }
 
+Status AddOutputs(const CaseSpec& spec, Case& what) {
+  RETURN_IF_ERROR(SetSelection(spec, what.request()));
+  ASSIGN_OR_RETURN(const Inputs refs, Declared(spec));
+  const std::optional<std::string> join = JoinOf(spec);
+  if (const auto ranks = spec.Find("ranks")) return AddRanks(*ranks, join, refs, what);
+  if (join) {
+    AddWhole("", refs, what).set_join(*join);
+  } else {
+    AddFilesOrFolders("", refs, what);
+  }
+  return OkStatus();
+}
+
+Status SetCrash(CaseSpec spec, Case& what) {
+  if (spec.Get("crashed").empty()) return Invalid("crashed must be a path");
+  what.SetCrashed(ReadCrashLog(spec.Get("crashed")));
+  // The outputs only name goldens to keep. So what the kernel left half done is not looked at, and
+  // no fault of theirs may hide the crash.
+  const bool by_rank = spec.Find("actual").value_or(kRankMark).find(kRankMark) != std::string::npos;
+  spec.fields["actual"] = by_rank ? kRankMark : "/dev/null";
+  AddOutputs(spec, what).IgnoreError();
+  return OkStatus();
+}
+
+// They are named from the spec's folder, or from the nearest above it that holds them all.
+void AddInputFiles(const CaseSpec& spec, Case& what) {
+  if (spec.input_files.empty()) return;
+  const auto whole = [](const fs::path& path) {
+    std::error_code error;
+    return fs::absolute(path, error).lexically_normal();
+  };
+  fs::path root = whole(fs::path(spec.input_folder) / ".");
+  for (const std::string& path : spec.input_files) {
+    while (root.has_relative_path() &&
+           (whole(path).lexically_relative(root) / "").native().starts_with("../"))
+      root = root.parent_path();
+  }
+  for (const std::string& path : spec.input_files)
+    what.AddInputFile(path, whole(path).lexically_relative(root));
+}
+
 }  // namespace
 
 std::optional<std::string> CaseSpec::Find(const std::string& name) const {
@@ -284,16 +331,8 @@ StatusOr<Case> BuildCase(const CaseSpec& spec) {
     what.request().mutable_subject()->set_build_order(*order);
   }
   RETURN_IF_ERROR(SetCriteria(spec, what));
-  RETURN_IF_ERROR(SetSelection(spec, what.request()));
-  ASSIGN_OR_RETURN(const Inputs refs, Declared(spec));
-  const std::optional<std::string> join = JoinOf(spec);
-  if (const auto ranks = spec.Find("ranks")) {
-    RETURN_IF_ERROR(AddRanks(*ranks, join, refs, what));
-  } else if (join) {
-    AddWhole("", refs, what).set_join(*join);
-  } else {
-    AddFilesOrFolders("", refs, what);
-  }
+  RETURN_IF_ERROR(spec.Find("crashed") ? SetCrash(spec, what) : AddOutputs(spec, what));
+  AddInputFiles(spec, what);
   return what;
 }
 

@@ -22,6 +22,9 @@ struct CaseSpec {
   std::map<std::string, std::string> labels;
   // By the names in CaseLists().
   std::map<std::string, std::vector<std::string>> lists;
+  // The kernel's input files, and the folder from which they are named. Empty is the working one.
+  std::vector<std::string> input_files;
+  std::string input_folder;
   // By the pattern of an output's name: standard, op-type, judge-as and parameters.
   std::vector<std::pair<std::string, std::map<std::string, std::string>>> criteria;
 

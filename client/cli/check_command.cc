@@ -56,7 +56,8 @@ StatusOr<v1::CheckReport> Check(const Judge& judge, const CaseSpec& spec,
 
 NamedReport Named(const CaseSpec& spec, StatusOr<v1::CheckReport> outcome,
                   const std::string& fallback) {
-  NamedReport named{ValidUtf8(spec.Find("case").value_or(spec.Find("actual").value_or(fallback)))};
+  const std::string file = spec.Find("actual").value_or(spec.Find("crashed").value_or(fallback));
+  NamedReport named{ValidUtf8(spec.Find("case").value_or(file))};
   if (outcome.ok()) {
     named.report = *std::move(outcome);
   } else {
@@ -135,7 +136,7 @@ ExitStatus CheckOne(const CheckOptions& options, StatusOr<v1::CheckReport> outco
 // A line for a pass with nothing to note, and else the whole report.
 std::string CaseText(const NamedReport& named) {
   const std::string head = fmt::format("{} {}", PaintedVerdict(named.report.verdict(), UseColour()),
-                                       Printable(named.name));
+                                       Printable(CaseTitle(named)));
   if (named.report.results().empty()) return head + ": " + Printable(named.report.error()) + "\n";
   const auto plain = [](const v1::PrecisionResult& result) {
     return result.verdict() == v1::VERDICT_PASS &&

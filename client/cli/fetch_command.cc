@@ -1,4 +1,4 @@
-// precision fetch: the kept tensors of a report, and the command that repeats its check.
+// precision fetch: what was kept of a report, and the command that repeats its check.
 
 #include <algorithm>
 #include <filesystem>
@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
+#include "client/cli/kept_place.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
@@ -33,17 +34,13 @@ Status Unjoin(const fs::path& joined, const v1::Folder& folder, const fs::path& 
   std::ifstream in(joined, std::ios::binary);
   std::vector<char> buffer(1 << 20);
   for (const v1::Folder::File& file : folder.files()) {
-    const fs::path name = fs::path(file.name()).lexically_normal();
-    if (name.empty() || name.is_absolute() || *name.begin() == "..")
-      return Invalid("a kept file is named outside its folder");
-    std::error_code error;
-    fs::create_directories((target / name).parent_path(), error);
-    std::ofstream out(target / name, std::ios::binary);
+    ASSIGN_OR_RETURN(const fs::path place, MakePlace(target, file.name()));
+    std::ofstream out(place, std::ios::binary);
     for (int64_t left = file.size();
          left > 0 && in.read(buffer.data(), std::min(left, std::ssize(buffer)));
          left -= in.gcount())
       out.write(buffer.data(), in.gcount());
-    if (!in || !out.flush()) return Invalid("{}: it cannot be written", (target / name).string());
+    if (!in || !out.flush()) return Invalid("{}: it cannot be written", place.string());
   }
   fs::remove(joined);
   return OkStatus();
@@ -53,6 +50,7 @@ Status Save(const Client& client, const v1::Tensor& tensor, const fs::path& path
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   if (error) return Within(path.parent_path().string(), FileError(error.value()));
+  if (tensor.has_unavailable()) return OkStatus();  // The kernel is yet to write it.
   if (tensor.has_data()) return WriteWholeFile(path, tensor.data());
   if (!tensor.has_sha256())
     return Invalid("{}: this tensor was not kept, as its bytes never left the server or the client",
@@ -258,6 +256,34 @@ bool RepeatsAFailure(const v1::CheckRequest& kept, const v1::CheckReport& report
   return first == report.results().end() || !IsMissing(*first);
 }
 
+void Tell(const std::string& remark) { fmt::print(stderr, "precision: {}\n", Printable(remark)); }
+
+// Gives the paths that it wrote.
+StatusOr<Words> SaveInputFiles(const Client& client, const v1::CheckRequest& kept,
+                               const fs::path& folder) {
+  Words paths;
+  for (const v1::InputFile& file : kept.input_files()) {
+    if (file.sha256().empty()) {
+      Tell(fmt::format("the input file {} could not be kept", file.name()));
+      continue;
+    }
+    ASSIGN_OR_RETURN(const fs::path place, MakePlace(folder, file.name()));
+    if (const Status saved = client.DownloadGolden(file.sha256(), place); !saved.ok()) {
+      std::error_code error;
+      fs::remove(place, error);  // A kernel must not run on half a file.
+      return Within(place.string(), saved);
+    }
+    paths.push_back(place);
+  }
+  if (!paths.empty()) Tell("the kernel's input files are in " + folder.string());
+  return paths;
+}
+
+std::string JsonStrings(Words words) {
+  std::ranges::transform(words, words.begin(), JsonString);
+  return "[" + Join(words, ",") + "]";
+}
+
 }  // namespace
 
 Status FetchCommand(const Client& client, const HistoryQuery& query) {
@@ -265,20 +291,37 @@ Status FetchCommand(const Client& client, const HistoryQuery& query) {
   request.set_report_id(ValidUtf8(query.id));
   ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
   const StatusOr<v1::KeptTensors> found = client.GetKeptTensors(request);
+  if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
+  const v1::CheckRequest kept = found.value_or(v1::KeptTensors()).request();
+  const bool crashed = std::ranges::any_of(report.results(), &v1::PrecisionResult::has_crash_log);
+  if (crashed && !found.ok()) {
+    return Invalid(
+        "there is nothing to repeat: the kernel crashed, and no file was kept; check with "
+        "--keep-failures and --input");
+  }
   const std::string missing = MissingOutputs(report);
-  if (!missing.empty() && (absl::IsNotFound(found.status()) ||
-                           (found.ok() && !RepeatsAFailure(found->request(), report))))
+  const bool repeats = missing.empty() || RepeatsAFailure(kept, report);
+  if (!repeats && kept.input_files().empty())
     return Invalid("there is nothing to repeat: the check failed as the actual lacks {}", missing);
-  ASSIGN_OR_RETURN(const v1::KeptTensors kept, found);
+  RETURN_IF_ERROR(found.status());
   const fs::path folder = query.folder.empty() ? "report-" + FileName(query.id) : query.folder;
-  ASSIGN_OR_RETURN(Words commands, Fetch(client, kept.request(), report, folder).Run());
-  if (!missing.empty() && kept.request().outputs_size() < report.results_size() &&
-      !IsOneContainer(kept.request()))
-    fmt::print(stderr, "precision: the actual also lacked {}, which this does not repeat\n",
-               Printable(missing));
-  for (std::string& command : commands)
-    command = query.json ? JsonString(command) : Printable(command);
-  Print(query.json ? JsonList("commands", commands) : Join(commands, "\n") + "\n");
+  ASSIGN_OR_RETURN(const Words commands,
+                   repeats ? Fetch(client, kept, report, folder).Run() : Words());
+  ASSIGN_OR_RETURN(const Words inputs, SaveInputFiles(client, kept, folder / "inputs"));
+  if (!repeats) {
+    Tell("there is no comparison to repeat: the check failed as the actual lacks " + missing);
+  } else if (!missing.empty() && kept.outputs_size() < report.results_size() &&
+             !IsOneContainer(kept)) {
+    Tell(fmt::format("the actual also lacked {}, which this does not repeat", missing));
+  }
+  if (crashed && !commands.empty())
+    Tell("the kernel crashed, so run it first, and put its output where the command looks for it");
+  if (query.json) {
+    Print(fmt::format("{{\"commands\": {}{}}}\n", JsonStrings(commands),
+                      inputs.empty() ? "" : ", \"inputs\": " + JsonStrings(inputs)));
+  } else {
+    for (const std::string& command : commands) Print(Printable(command) + "\n");
+  }
   return OkStatus();
 }
 

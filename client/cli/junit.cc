@@ -57,7 +57,8 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
       body = Problem("error", "bad_input", result.error(), result.error());
     } else if (result.verdict() != v1::VERDICT_PASS) {
       ++suite.failures;
-      body = Problem("failure", "precision", result.summary(), ReportText(alone));
+      body = Problem("failure", result.has_crash_log() ? "crash" : "precision", result.summary(),
+                     ReportText(alone));
     } else if (result.criteria().standard().empty()) {
       ++suite.skipped;
       body = R"(<skipped message="this actual has no golden"/>)";

@@ -203,8 +203,13 @@ class Program {
 
   void AddCheck() {
     CLI::App& check = Command(app_, "check", "Judge an output against its golden", [this] {
-      if (check_.manifest.empty() && !check_.spec.Find("golden"))
-        return Complain(Invalid("check needs ACTUAL and GOLDEN, or --manifest"));
+      CaseSpec& spec = check_.spec;
+      if (check_.manifest.empty() && !spec.Find("golden")) {
+        if (!spec.Find("crashed"))
+          return Complain(Invalid("check needs ACTUAL and GOLDEN, or --manifest, or --crashed"));
+        // The log stands in place of the actual, so a lone path is the golden.
+        if (const auto lone = spec.fields.extract("actual")) spec.fields["golden"] = lone.mapped();
+      }
       check_.json = json_;
       return CheckCommand(check_, server_);
     });
@@ -267,6 +272,14 @@ class Program {
     check
         .add_flag("--keep-failures", server_.keep_failures,
                   "Leave the tensors of a failed check there, for 'precision fetch'")
+        ->group("Server");
+    check
+        .add_option("--input", check_.spec.input_files,
+                    "A file or folder that the kernel read, to keep with them; may be repeated")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->take_all()
+        ->check([](const std::string& file) { return file.empty() ? "it is empty" : ""; })
         ->group("Server");
   }
 
@@ -419,10 +432,10 @@ class Program {
     AddSeriesFilter(Query(app_, "flaky", "List the cases that both passed and failed at one build",
                           FlakyCommand));
 
-    CLI::App& fetch =
-        Query(app_, "fetch",
-              "Download a report's kept tensors, and print the command that repeats its check",
-              FetchCommand);
+    CLI::App& fetch = Query(app_, "fetch",
+                            "Download a report's kept tensors and input files, and print the "
+                            "command that repeats its check",
+                            FetchCommand);
     fetch.add_option("REPORT_ID", query_.id)->required()->type_name("");
     fetch.add_option("--output", query_.folder, "The folder; by default report-REPORT_ID")
         ->type_name("DIR");

@@ -51,25 +51,39 @@ Status AddCriteria(const Json& by_output, CaseSpec& spec) {
   return OkStatus();
 }
 
+Status SetInputFiles(const Json& paths, const std::string& folder, CaseSpec& spec) {
+  spec.input_files.clear();
+  spec.input_folder = folder;
+  for (const Json& path : paths.is_array() ? paths : Json::array({paths})) {
+    if (!path.is_string() || AsText(path).empty()) return Invalid("inputs must be a list of paths");
+    spec.input_files.push_back(std::filesystem::path(folder) / AsText(path));
+  }
+  return OkStatus();
+}
+
 Status SetField(const std::string& key, const Json& value, const std::string& folder,
                 CaseSpec& spec) {
   if (key == "set" || key == "params") return Merge(key, value, spec.params);
   if (key == "label" || key == "labels") return Merge(key, value, spec.labels);
   if (key == "criteria") return AddCriteria(value, spec);
+  if (key == "inputs" || key == "input") return SetInputFiles(value, folder, spec);
+  if (key == "crashed" && AsText(value).empty()) return Invalid("crashed must be a path");
   std::string name = key == "case_name" ? "case" : key;
   std::ranges::replace(name, '_', '-');
   if (std::ranges::count(CaseLists(), name, &CaseField::name) > 0) {
     std::vector<std::string>& list = spec.lists[name] = {};
     for (const auto& item : value.items())
       list.push_back((value.is_object() ? item.key() + "=" : "") + AsText(item.value()));
-  } else if (std::ranges::count(AllInputs(), name, &InputKind::flag) > 0 || key == "order") {
+  } else if (std::ranges::count(AllInputs(), name, &InputKind::flag) > 0 || key == "order" ||
+             key == "crashed") {
     if (!value.is_string()) return Invalid("{} must be a path", key);
     spec.fields[name] = std::filesystem::path(folder) / AsText(value);
   } else if (std::ranges::count(CaseFields(), name, &CaseField::name) > 0) {
     spec.fields[name] = AsText(value);
   } else {
-    return Invalid("unknown key \"{}\"; the keys are actual, golden, set, criteria, labels, {}, {}",
-                   key, JoinNames(CaseFields()), JoinNames(CaseLists()));
+    return Invalid(
+        "unknown key \"{}\"; the keys are actual, golden, inputs, set, criteria, labels, {}, {}",
+        key, JoinNames(CaseFields()), JoinNames(CaseLists()));
   }
   return OkStatus();
 }

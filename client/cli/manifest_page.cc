@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/core/base/escape.h"
+#include "server/core/base/text.h"
 #include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
@@ -24,6 +25,14 @@ std::string Line(const v1::CheckReport& report) {
 
 }  // namespace
 
+std::string CaseTitle(const NamedReport& named) {
+  const v1::Subject& subject = named.report.subject();
+  std::vector<std::string> words;
+  if (!subject.op().empty()) words.push_back(subject.op());
+  if (!subject.device().empty()) words.push_back("on " + subject.device());
+  return words.empty() ? named.name : fmt::format("{} ({})", named.name, Join(words, " "));
+}
+
 std::string ManifestPage(const std::vector<NamedReport>& reports, const std::string& summary) {
   std::vector<const NamedReport*> sorted;
   sorted.reserve(reports.size());
@@ -41,7 +50,7 @@ std::string ManifestPage(const std::vector<NamedReport>& reports, const std::str
     const v1::CheckReport& report = named->report;
     const size_t passed = report.verdict() == v1::VERDICT_PASS ? 1 : 0;
     if (++counts[passed] > kMaxListed) continue;
-    Html name = Html::Text(named->name);
+    Html name = Html::Text(CaseTitle(*named));
     if (detailed < kMaxDetailed && details.str().size() < kMaxDetailBytes) {
       const std::string anchor = fmt::format("case{}", ++detailed);
       details.Add(R"(<details id="{}"{}><summary>{} {}</summary>{}</details>)", anchor,

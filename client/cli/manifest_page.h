@@ -9,6 +9,9 @@
 
 namespace precision {
 
+// How a manifest's output names a case: "small (matmul on npu)".
+std::string CaseTitle(const NamedReport& named);
+
 std::string ManifestPage(const std::vector<NamedReport>& reports, const std::string& summary);
 
 }  // namespace precision

@@ -1,10 +1,12 @@
 #include "precision/case.h"
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "server/core/check/crash.h"
 #include "server/core/tensor/inputs.h"
 
 namespace precision {
@@ -102,6 +104,15 @@ void Case::AddCriteria(std::string pattern, v1::Criteria criteria) {
   v1::OutputCriteria& added = *request_.add_output_criteria();
   added.set_output(std::move(pattern));
   *added.mutable_criteria() = std::move(criteria);
+}
+
+void Case::SetCrashed(std::string_view log) {
+  request_.set_crash_log(std::string(log.substr(log.size() - std::min(log.size(), kSentLogBytes))));
+}
+
+void Case::AddInputFile(std::string path, std::string name) {
+  if (name.empty()) name = std::filesystem::path(path).filename();
+  input_files_.emplace(std::move(name), std::move(path));
 }
 
 std::string_view Case::Memory(int output, int role) const {

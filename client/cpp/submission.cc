@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "client/cpp/folder_files.h"
+#include "client/cpp/kept_inputs.h"
 #include "client/cpp/request.h"
+#include "client/cpp/uploads.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/random_id.h"
 #include "server/core/base/sha256.h"
@@ -25,20 +27,11 @@
 namespace precision {
 namespace {
 
-constexpr int64_t kChunkBytes = 512 << 10;
 // How often goldens that were evicted before their check are uploaded, before they go with it.
 constexpr int kStoreRounds = 3;
 constexpr int kUploadsAtOnce = 8;
 // Each is an open file.
 constexpr int kPartsAtOnce = 64;
-
-Status ReadInto(const ByteSource& source, int64_t offset, int64_t size, std::string& out) {
-  out.resize(size);
-  auto* const room = reinterpret_cast<uint8_t*>(out.data());
-  ASSIGN_OR_RETURN(const uint8_t* const bytes, source.View(offset, size, room));
-  if (bytes != room) std::copy_n(bytes, size, room);
-  return OkStatus();
-}
 
 // Files are open only while they are read, since a check may have thousands.
 class Submission {
@@ -58,13 +51,22 @@ class Submission {
   StatusOr<v1::CheckReport> Run() {
     ASSIGN_OR_RETURN(v1::CheckReport report, Judge());
     if (!connection_.options.keep_failures || report.verdict() == v1::VERDICT_PASS) return report;
-    if (const Status kept = Keep(report); !kept.ok())
-      report.add_notes("the tensors were not kept: " + ValidUtf8(Message(kept)));
+    NoteUnkept(Keep(report), report);
     return report;
   }
 
  private:
+  static void NoteUnkept(const Status& kept, v1::CheckReport& report) {
+    if (!kept.ok()) report.add_notes("the tensors were not kept: " + ValidUtf8(Message(kept)));
+  }
+
   StatusOr<v1::CheckReport> Judge() {
+    if (header_.has_crash_log()) {
+      v1::CheckRequest crash = header_;
+      crash.clear_outputs();
+      return connection_.Call(*connection_.checks, &v1::PrecisionService::Stub::Check, crash,
+                              deadline_);
+    }
     for (int round = 0; connection_.options.store_goldens && !doomed() && round < kStoreRounds;
          ++round) {
       RETURN_IF_ERROR(StoreGoldens());
@@ -76,25 +78,46 @@ class Submission {
     return Send();
   }
 
-  // Uploads the tensors of the outputs that failed. A model's are all needed to place its
-  // divergence.
-  Status Keep(const v1::CheckReport& report) {
+  Status Keep(v1::CheckReport& report) {
+    if (std::ranges::count(report.results(), v1::VERDICT_FAIL, &v1::PrecisionResult::verdict) == 0)
+      return OkStatus();
     v1::KeptTensors kept;
     kept.set_report_id(report.report_id());
     v1::CheckRequest& request = *kept.mutable_request() = header_;
     request.clear_outputs();
+    request.clear_input_files();
+    if (request.has_crash_log()) request.set_crash_log("");  // The report has it.
+    if (Status stored = KeepOutputs(report, request); !stored.ok()) {
+      if (!CannotStore(stored)) return stored;
+      // The input files are of use without them.
+      NoteUnkept(stored, report);
+      request.clear_outputs();
+    }
+    RETURN_IF_ERROR(KeepInputFiles(connection_, deadline_, case_, request, report));
+    if (request.outputs().empty() && request.input_files().empty()) return OkStatus();
+    return connection_
+        .Call(*connection_.history, &v1::HistoryService::Stub::KeepTensors, kept, deadline_)
+        .status();
+  }
+
+  // Uploads the tensors of the outputs that failed, and adds those to `request`. A model's are all
+  // needed to place its divergence, and a crash fails them all.
+  Status KeepOutputs(const v1::CheckReport& report, v1::CheckRequest& request) {
     const bool lone = HasLoneOutput(header_);
+    const bool crashed = header_.has_crash_log();
     for (int first = 0, end = 0; first < header_.outputs_size(); first = end) {
       end = EndOfParts(header_, first);
       const std::string name = OutputName(header_, first);
       const auto failed = [&](const v1::PrecisionResult& result) {
         return result.verdict() == v1::VERDICT_FAIL &&
-               (report.has_curve() || lone || result.output() == name ||
+               (report.has_curve() || lone || crashed || result.output() == name ||
                 result.output().starts_with(name + "/"));
       };
       const v1::Output& output = header_.outputs(first);
-      if (output.actual().has_absent() || output.golden().has_absent() ||
-          !CheckAvailable(output).ok() || std::ranges::none_of(report.results(), failed))
+      const bool lacks_some = crashed
+                                  ? output.golden().has_unavailable()
+                                  : output.actual().has_absent() || !CheckAvailable(output).ok();
+      if (lacks_some || !IsGiven(output.golden()) || std::ranges::none_of(report.results(), failed))
         continue;
       for (int index = first; index < end; ++index) {
         v1::Output& copy = *request.add_outputs() = header_.outputs(index);
@@ -103,10 +126,7 @@ class Submission {
           RETURN_IF_ERROR(Store(index, input, MutableTensorOf(copy, input)));
       }
     }
-    if (request.outputs().empty()) return OkStatus();
-    return connection_
-        .Call(*connection_.history, &v1::HistoryService::Stub::KeepTensors, kept, deadline_)
-        .status();
+    return OkStatus();
   }
 
   // Makes `tensor` name the stored bytes.
@@ -114,20 +134,10 @@ class Submission {
     if (tensor.has_path()) tensor.set_origin(tensor.path());
     if (!tensor.has_path() && !tensor.has_streamed_bytes()) return OkStatus();
     ASSIGN_OR_RETURN(const SourcePtr source, Open(output, input));
-    Sha256 hash;
-    RETURN_IF_ERROR(
-        Read(output, input, [&](const std::string& chunk) { return hash.Add(chunk), true; }));
-    tensor.set_sha256(hash.Finish());
-    v1::FindMissingGoldensRequest asked;
-    asked.add_digests(tensor.sha256());
-    ASSIGN_OR_RETURN(
-        const auto missing,
-        connection_.Call(*connection_.goldens, &v1::GoldenService::Stub::FindMissingGoldens, asked,
-                         deadline_));
-    if (missing.digests().empty()) return OkStatus();
-    return connection_.Retry(deadline_, [&](auto& context) {
-      return Upload(context, output, input, tensor.sha256(), source->size());
-    });
+    ASSIGN_OR_RETURN(*tensor.mutable_sha256(),
+                     StoreFile(connection_, deadline_, source->size(),
+                               [&](TakeChunk take) { return Read(output, input, take); }));
+    return OkStatus();
   }
 
   // Whether a tensor could not be read, and that ends the check.
@@ -139,6 +149,9 @@ class Submission {
 
   void Declare(int output, int input) {
     v1::Tensor& tensor = Declared(output, input);
+    if (header_.has_crash_log() && input == kActual &&
+        (IsGiven(tensor) || !Continues(header_, output)))
+      tensor.set_unavailable("the kernel crashed");
     if (!tensor.has_path()) return;
     const std::string path = tensor.path();
     // A path that is not UTF-8 cannot be put in a message, so that file's bytes go instead.
@@ -176,39 +189,9 @@ class Submission {
   }
 
   // Calls `take` with each chunk of a tensor until it returns false.
-  Status Read(int output, int input, absl::FunctionRef<bool(std::string&)> take) {
-    const auto read = [&]() -> Status {
-      ASSIGN_OR_RETURN(const SourcePtr source, Open(output, input));
-      std::string chunk;
-      for (int64_t offset = 0; offset < source->size(); offset += kChunkBytes) {
-        RETURN_IF_ERROR(
-            ReadInto(*source, offset, std::min(kChunkBytes, source->size() - offset), chunk));
-        if (!take(chunk)) break;
-      }
-      return source->Verify();
-    };
-    return Noting(output, input, read());
-  }
-
-  Status Upload(grpc::ClientContext& context, int output, int input, const std::string& digest,
-                int64_t size) {
-    v1::UploadGoldenResponse response;
-    const auto stream = connection_.goldens->UploadGolden(&context, &response);
-    v1::UploadGoldenRequest message;
-    message.mutable_header()->set_sha256(digest);
-    message.mutable_header()->set_size(size);
-    const auto write = [&](std::string& chunk) {
-      message.mutable_data()->swap(chunk);
-      return stream->Write(message);
-    };
-    // The server refuses an upload that a failed read cut short.
-    if (stream->Write(message)) Read(output, input, write).IgnoreError();
-    stream->WritesDone();
-    return StatusOfCall(context, stream->Finish());
-  }
-
-  static bool CannotStore(const Status& status) {
-    return IsBadInput(status) || absl::IsFailedPrecondition(status);
+  Status Read(int output, int input, TakeChunk take) {
+    const StatusOr<SourcePtr> source = Open(output, input);
+    return Noting(output, input, source.ok() ? ReadChunks(**source, take) : source.status());
   }
 
   // Fills in stored_, hashing each golden only once however often it is called.
@@ -247,8 +230,8 @@ class Submission {
       if (outage) return;
       uploaded[i] = connection_.Retry(deadline_, [&](auto& context) {
         const int output = outputs.at(wanted[i])[0];
-        return Upload(context, output, kGolden, wanted[i],
-                      Declared(output, kGolden).streamed_bytes());
+        return Upload(connection_, context, wanted[i], Declared(output, kGolden).streamed_bytes(),
+                      [&](TakeChunk take) { return Read(output, kGolden, take); });
       });
       if (!uploaded[i].ok() && !CannotStore(uploaded[i])) outage = true;
     });

@@ -90,6 +90,18 @@ class Case {
   // Judges the outputs whose names match a shell pattern by `criteria`, and no other criteria.
   void AddCriteria(std::string pattern, v1::Criteria criteria);
 
+  // Says that the kernel crashed, hung or raised. The check fails, and its report shows the end of
+  // `log`, which may be any bytes. It needs no output. If it has some, keep_failures keeps all
+  // their tensors but the actuals.
+  void SetCrashed(std::string_view log);
+
+  // A file that the kernel read, or a folder of them. It is only read if the check fails, for
+  // keep_failures. `precision fetch` writes it under `name`, which is relative and has no "..". An
+  // empty one is the last part of `path`.
+  void AddInputFile(std::string path, std::string name = "");
+  // Their paths, by their names.
+  const std::map<std::string, std::string>& input_files() const { return input_files_; }
+
   v1::CheckRequest& request() { return request_; }
   const v1::CheckRequest& request() const { return request_; }
 
@@ -102,6 +114,7 @@ class Case {
   v1::CheckRequest request_;
   int further_parts_ = 0;  // Of the output that was added last, after its first.
   std::map<std::pair<int, int>, std::string_view> memory_;
+  std::map<std::string, std::string> input_files_;
 };
 
 // Told now and then how many bytes have been read, from one thread at a time.

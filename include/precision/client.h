@@ -32,8 +32,8 @@ struct ClientOptions {
   // Upload each golden only if the server has not stored it yet. A server that cannot store one
   // is sent its bytes as usual.
   bool store_goldens = false;
-  // Leave the tensors of a failed check in the server's store, for `precision fetch`. If that
-  // fails, the report gets a note.
+  // Leave the tensors and input files of a failed check in the server's store, for `precision
+  // fetch`. If that fails, the report gets a note.
   bool keep_failures = false;
 };
 

@@ -108,3 +108,13 @@ def test_a_page_of_many_cases_says_what_it_leaves_out():
         "Only the first 100 of 6000 cases have their details here, and each list stops at" in page
     )
     assert set(re.findall(r'href="#(.*?)"', page)) <= set(re.findall(r' id="(.*?)"', page))
+
+
+def test_each_line_names_the_op_and_the_device():
+    subjects = ({"op": "add", "device": "npu"}, {"op": "mul"}, {"device": "gpu"})
+    cases = [case | subject for case, subject in zip(CASES, subjects, strict=True)] + [CASES[0]]
+    flags = ("--manifest", "-", "--html", "out.html")
+    text = cli("check", *flags, input=json.dumps(cases), expect=2).stdout
+    titles = ["good.npy (add on npu)", "bad.npy (mul)", "gone.npy (on gpu)", "good.npy"]
+    assert re.findall(r"^[A-Z]+ ([^:\n]*)", text, re.M) == titles
+    assert all(title in Path("out.html").read_text() for title in titles)

@@ -79,6 +79,30 @@ TEST(ClientTest, JoinsUnevenPartsAndNamesTheWrongOne) {
   }
 }
 
+TEST(ClientTest, ACrashFailsAndKeepsItsGoldenAndItsInputFiles) {
+  const TempFolder folder;
+  const TestServer server({.state_dir = folder.path("state")});
+  const std::array golden = {1.F};
+  Case what;
+  what.SetCrashed("launching\nbus error\n");
+  const v1::CheckReport alone = LocalJudge().Check(what).value();
+  EXPECT_EQ(alone.verdict(), v1::VERDICT_FAIL);
+  what.AddOutput("", {}, TensorRef::Of(golden));
+  what.AddInputFile(folder.Write("x.bin", "input"));
+  const auto client = Client::Create({.address = server.address(), .keep_failures = true}).value();
+  const v1::CheckReport report = client->Check(what).value();
+  EXPECT_EQ(ReportText(report), ReportText(alone));
+
+  v1::GetReportRequest asked;
+  asked.set_report_id(report.report_id());
+  const v1::CheckRequest kept = client->GetKeptTensors(asked).value().request();
+  ASSERT_EQ(kept.outputs_size(), 1);
+  EXPECT_TRUE(kept.outputs(0).actual().has_unavailable());
+  EXPECT_TRUE(kept.outputs(0).golden().has_sha256());
+  ASSERT_EQ(kept.input_files_size(), 1);
+  EXPECT_EQ(kept.input_files(0).name(), "x.bin");
+}
+
 TEST(ClientTest, AnOutageIsNotBadInput) {
   const TestServer server;
   server.server().Drain();
