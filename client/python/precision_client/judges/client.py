@@ -14,7 +14,7 @@ from ..request.keywords import check, declared_as, in_keywords
 from ..request.tensors import valid_text
 from ..v1 import history_pb2 as history
 from ..v1 import precision_pb2 as api
-from . import engine, server
+from . import engine, keeping, server
 from .connection import Connection, read_file, read_tls
 
 _IDS_AT_ONCE = 1000
@@ -29,8 +29,8 @@ class Client:
     What is not given comes from the environment variables that the CLI reads. Any of the PEM files
     turns TLS on. `timeout` is in seconds, for one check with its `retries` of a busy or absent
     server. `server_paths` sends the paths of files instead of their bytes, and `store_goldens`
-    uploads a golden only if the server lacks it. `keep_failures` leaves the tensors of a failed
-    check there, for `precision fetch`.
+    uploads a golden only if the server lacks it. `keep_failures` leaves the tensors and `inputs` of
+    a failed check there, for `precision fetch`.
     """
 
     def __init__(
@@ -89,13 +89,22 @@ class Client:
     @declared_as(check)
     def check(self, actual: Any, golden: Any, baseline: Any = None, **keywords: Any) -> Report:
         operands = [actual, golden] if baseline is None else [actual, golden, baseline]
+        # A crash may have ruined the device, so it is reported before any tensor is touched.
+        crashed = keywords.get("crashed") is not None
+        judged = [None, None] if crashed else operands
         try:
             if self._connection is None:
-                return engine.check(Request(operands, keywords, True))
+                return engine.check(Request(judged, keywords, True))
             deadline = time.monotonic() + self._timeout
-            request = Request(operands, keywords, self._server_paths)
-            how = self._store_goldens, self._keep_failures, deadline
-            return Report(server.check(self._connection, request, *how))
+            request = Request(judged, keywords, self._server_paths)
+            report = server.check(self._connection, request, self._store_goldens, deadline)
+            if self._keep_failures and report.verdict != api.VERDICT_PASS:
+                if crashed and golden is not None:
+                    # The golden stands in for the actual, to give the outputs their names.
+                    request = Request([golden, *operands[1:]], keywords, self._server_paths)
+                inputs = keywords.get("inputs") or ()
+                keeping.keep(self._connection, request, inputs, report, deadline)
+            return Report(report)
         except InputError as error:
             error.args = (in_keywords(str(error)),)
             raise

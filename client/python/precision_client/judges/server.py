@@ -12,10 +12,8 @@ from ..arrays.array import Array
 from ..errors import InputError, PrecisionError, ServiceError
 from ..request.builder import Request, Streams
 from ..request.inputs import ROLES
-from ..request.tensors import describe_file
 from ..request.wire import field_start
 from ..v1 import goldens_pb2 as store
-from ..v1 import history_pb2 as history
 from ..v1 import precision_pb2 as api
 from .connection import Connection
 
@@ -30,17 +28,11 @@ _PARTS_AT_ONCE = 64
 
 
 def check(
-    connection: Connection,
-    request: Request,
-    store_goldens: bool,
-    keep_failures: bool,
-    deadline: float,
+    connection: Connection, request: Request, store_goldens: bool, deadline: float
 ) -> api.CheckReport:
     header = api.CheckRequest.FromString(request.message)
     header.want_text = True
     report = _submit(connection, header, request.streams, store_goldens, deadline)
-    if keep_failures and report.verdict != api.VERDICT_PASS and not header.unrecorded:
-        _keep_tensors(connection, header, request.streams, report, deadline)
     if report.verdict not in (api.VERDICT_PASS, api.VERDICT_FAIL) and not report.error:
         raise ServiceError("the reply has no verdict", "INTERNAL")
     return report
@@ -66,49 +58,14 @@ def _submit(
     return _send(connection, header, streams, deadline)
 
 
-def _keep_tensors(
-    connection: Connection,
-    header: api.CheckRequest,
-    streams: Streams,
-    report: api.CheckReport,
-    deadline: float,
-) -> None:
-    """Leaves the failed outputs' tensors in the store. If that fails, the report gets a note."""
-    failed = [result.output for result in report.results if result.verdict == api.VERDICT_FAIL]
-    if not failed:
-        return
-    # A model's outputs are all needed to place its divergence.
-    every = len({output.name for output in header.outputs}) == 1 or report.HasField("curve")
-    kept = history.KeptTensors(report_id=report.report_id, request=header)
-    del kept.request.outputs[:]
-    try:
-        for index, output in enumerate(header.outputs):
-            wanted = every or any(f"{name}/".startswith(f"{output.name}/") for name in failed)
-            tensors = [getattr(output, field) for field in ROLES.values()]
-            if not wanted or any(one.absent or one.unavailable for one in tensors):
-                continue
-            kept.request.outputs.append(output)
-            for role, field in ROLES.items():
-                tensor = getattr(kept.request.outputs[-1], field)
-                array = streams.get((index, role))
-                if path := tensor.path:
-                    tensor.ClearField("folder")
-                    array = describe_file(path, tensor, by_path=False)
-                if array:
-                    tensor.sha256 = _store(connection, array, deadline)
-        connection.call("HistoryService/KeepTensors", kept, history.KeepTensorsResponse, deadline)
-    except PrecisionError as error:
-        report.notes.append(f"the tensors were not kept: {error}")
-        report.text += f"note: {report.notes[-1]}\n" if report.text else ""
-
-
-def _store(connection: Connection, array: Array, deadline: float) -> str:
+def store_file(connection: Connection, array: Array, deadline: float) -> str:
+    """Uploads it unless the server has it, and gives its digest."""
     digest = _sha256(array, deadline)
     asked = store.FindMissingGoldensRequest(digests=[digest])
     reply = store.FindMissingGoldensResponse
     missing = connection.call("GoldenService/FindMissingGoldens", asked, reply, deadline).digests
     if missing and not _upload(connection, digest, array, deadline):
-        raise InputError("the server's store has no room for them")
+        raise InputError("the server's store has no room")
     return digest
 
 
@@ -169,7 +126,7 @@ def _side_by_side(
         sent[key] += len(piece)
 
 
-def _cannot_store(error: PrecisionError) -> bool:
+def cannot_store(error: PrecisionError) -> bool:
     return isinstance(error, InputError) or error.code == "FAILED_PRECONDITION"
 
 
@@ -199,7 +156,7 @@ def _with_stored_goldens(
             deadline,
         ).digests
     except PrecisionError as error:
-        if not _cannot_store(error):
+        if not cannot_store(error):
             raise
         return header
     stored = api.CheckRequest()
@@ -241,7 +198,7 @@ def _upload(connection: Connection, digest: str, array: Array, deadline: float) 
             "GoldenService/UploadGolden", messages, store.UploadGoldenResponse, deadline
         )
     except PrecisionError as error:
-        if not _cannot_store(error):
+        if not cannot_store(error):
             raise
         return False
     return True

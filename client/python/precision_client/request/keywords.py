@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex, TypeVar, cast
@@ -73,6 +74,8 @@ def check(
     recorded: bool = True,
     found_by_search: bool = False,
     join: int | str | None = None,
+    crashed: str | bytes | None = None,
+    inputs: Iterable[str | os.PathLike[str]] = (),
     **params: float,
 ) -> Report:
     """Judges `actual`. A wrong tensor gives a report that has not passed.
@@ -90,6 +93,10 @@ def check(
 
     With `join`, a list is the parts of one output, such as shards or decoding steps. They are
     laid end to end along that axis, or added if it is "sum".
+
+    `crashed` is the log of a kernel that crashed, hung or raised, and makes the check fail with
+    its end. `actual` is then not looked at, and `golden` may be None. `inputs` are the paths of
+    the files that the kernel read, which `keep_failures` keeps with the tensors.
     """
     raise NotImplementedError("this is only a signature")
 

@@ -21,8 +21,10 @@ from .wire import field
 _SUBJECT = ("project", "op", "device", "case_name", "build", "branch", "run_id", "host")
 SUBJECT_KEYWORDS = frozenset((*_SUBJECT, "op_params", "labels", "build_order", "found_by_search"))
 # These differ from one check to the next, and the other keywords seldom do.
-_CHANGING = SUBJECT_KEYWORDS | {"request_id"}
+_CHANGING = SUBJECT_KEYWORDS | {"request_id", "crashed", "inputs"}
 _IMMUTABLE = frozenset((str, int, float, bool, type(None)))
+# More than a judge keeps, which can so tell that the log is cut.
+_SENT_LOG_BYTES = 16 << 10
 _BEFORE_RANDOM_ID = field(api.CheckRequest.REQUEST_ID_FIELD_NUMBER, bytes(32))[:-32]
 
 
@@ -79,7 +81,7 @@ _remembered = functools.lru_cache(256, typed=True)(Settings)
 
 
 def read(keywords: dict[str, Any]) -> tuple[Settings, bytes]:
-    """Of the keywords that were given: the settings, and the request's id and subject."""
+    """Of the keywords that were given: the settings, and the request's id, subject and crash."""
     identity = _BEFORE_RANDOM_ID + os.urandom(16).hex().encode()
     if not _CHANGING.isdisjoint(keywords):
         identity += _subject({**DEFAULTS, **keywords})
@@ -98,6 +100,8 @@ def _subject(given: Mapping[str, Any]) -> bytes:
         request_id=valid_text(given["request_id"]),
         subject={name: valid_text(str(text)) for name, text in subject.items() if text != ""},
     )
+    if given["crashed"] is not None:
+        header.crash_log = _end_of(given["crashed"])
     if given["found_by_search"]:
         header.subject.found_by_search = True
     if given["build_order"] is not None:
@@ -105,6 +109,14 @@ def _subject(given: Mapping[str, Any]) -> bytes:
     for name, value in (given["labels"] or {}).items():
         header.subject.labels[valid_text(name)] = valid_text(str(value))
     return header.SerializeToString()
+
+
+def _end_of(log: object) -> bytes:
+    if isinstance(log, str):
+        log = valid_text(log[-_SENT_LOG_BYTES:]).encode()
+    if not isinstance(log, (bytes, bytearray)):
+        raise InputError(f"crashed takes the text or bytes of a log, not a {type(log).__name__}")
+    return bytes(log[-_SENT_LOG_BYTES:])
 
 
 def _join_text(join: object) -> str:

@@ -111,7 +111,7 @@ def describe_file(value: Any, tensor: api.Tensor, by_path: bool) -> Array | None
     path = os.path.join(os.getcwd(), os.fsdecode(value))
     if os.path.basename(path) == "dump.json":  # msprobe's, which stands for its folder.
         path = os.path.dirname(path)
-    return (_describe_folder if os.path.isdir(path) else _describe_regular)(path, tensor, by_path)
+    return (_describe_folder if os.path.isdir(path) else describe_regular)(path, tensor, by_path)
 
 
 def _version(info: os.stat_result) -> tuple[int, ...]:
@@ -133,7 +133,7 @@ def _describe_folder(path: str, tensor: api.Tensor, by_path: bool) -> Array | No
     for name in names:
         member = api.Tensor()
         try:
-            members.append(_describe_regular(os.path.join(path, name), member, by_path=False))
+            members.append(describe_regular(os.path.join(path, name), member, by_path=False))
         except InputError as error:
             raise InputError(f"{name}: {error}", error.code) from error
         tensor.folder.files.add(name=os.fsencode(name), size=member.streamed_bytes)
@@ -141,7 +141,7 @@ def _describe_folder(path: str, tensor: api.Tensor, by_path: bool) -> Array | No
     return file_of(size, lambda: (piece for one in members if one for piece in one.pieces()))
 
 
-def _describe_regular(path: str, tensor: api.Tensor, by_path: bool) -> Array | None:
+def describe_regular(path: str, tensor: api.Tensor, by_path: bool) -> Array | None:
     # A path that is not UTF-8 cannot be put in a message, so that file's bytes go instead.
     if by_path and valid_text(path) == path:
         tensor.path = path

@@ -252,6 +252,22 @@ def test_a_golden_is_uploaded_once_by_each_team(shared):
     assert not has("theirs")
 
 
+def test_input_files_belong_to_the_project_of_their_report(shared):
+    Path("weights").write_text("secret")
+    digest = hashlib.sha256(b"secret").hexdigest()
+    flags = ("--crashed", "/dev/null", "--input", "weights", "--keep-failures", "--project=vision")
+    report = shared.json("check", *flags, expect=1, env={"PRECISION_TOKEN": "ours"})["report_id"]
+    shared.cli("fetch", report, "--output", "here", env={"PRECISION_TOKEN": "viewer"})
+    assert Path("here/inputs/weights").read_text() == "secret"
+    shared.cli("fetch", report, expect=2, env={"PRECISION_TOKEN": "theirs"})
+
+    with Client(shared.address, token="theirs") as client:
+        own = client.check(None, None, crashed="", project="hidden").proto.report_id
+    grab = {"report_id": own, "request": {"input_files": [{"sha256": digest}]}}
+    assert call(shared, "theirs", "KeepTensors", grab).startswith("FAILED_PRECONDITION")
+    assert call(shared, "theirs", "DownloadGolden", {"sha256": digest}).startswith("NOT_FOUND")
+
+
 def test_paths_are_read_below_the_projects_own_roots(shared):
     def reads(token, project, folder):
         tensor = {"path": str(Path(folder, "x.npy").resolve()) if folder else "x.npy"}

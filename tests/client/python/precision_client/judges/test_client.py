@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import precision_client
-from precision_client import Client, InputError, ServiceError, assert_close
+from precision_client import Client, InputError, MismatchError, ServiceError, assert_close
 from support.programs import ROOT, cli, free_port
 
 VALUES = np.random.default_rng(1).integers(0, 100, (700, 900))
@@ -127,3 +127,16 @@ def test_a_masked_array_does_not_lose_its_mask(client):
     assert not client.check(np.array([9.0, 2.0]), golden)
     with pytest.raises(InputError, match="hide different positions"):
         client.check(np.ma.array([9.0, 2.0], mask=[1, 1]), golden)
+
+
+@pytest.mark.parametrize("log", ["", "x" * (5 << 20) + "\n\udcff hung", b"\xff\x1b"], ids=len)
+def test_a_crash_fails_and_touches_no_tensor(judge, log):
+    report = judge.check(object(), None, crashed=log, op="add", labels={"trial": 3})
+    assert not report.passed
+    assert report.results[0].HasField("crash_log")
+    assert report.proto.subject.labels["trial"] == "3"
+    assert str(report).startswith("add\nFAIL kernel: crashed")
+    with pytest.raises(MismatchError, match="crashed"):
+        judge.assert_close(None, {"y": 1}, crashed=log, join=0, mask=[1])
+    with pytest.raises(InputError, match="text or bytes"):
+        judge.check(1, 1, crashed=False)
