@@ -17,7 +17,7 @@ from .judges.client import Client
 from .kernels import Coverage
 from .kernels.options import RunningTest, running
 from .report import Report, printable
-from .suites.subject import VARIABLES, default_subject, numbered
+from .request.default_subject import VARIABLES, default_subject, numbered
 from .testing import audit
 from .testing.switches import VARIABLES as SWITCHES
 from .testing.switches import switches

@@ -7,6 +7,8 @@ from typing import Any
 
 from ..judges.client import Client
 from .drawing.draw import Draw
+from .elsewhere.program import Program
+from .elsewhere.worker import Worker
 from .findings.outcomes import Coverage, InconclusiveError, KernelError
 from .inferring.example import Example, like
 from .options import Options
@@ -17,14 +19,16 @@ __all__ = [
     "Example",
     "InconclusiveError",
     "KernelError",
+    "Program",
+    "Worker",
     "check_kernel",
     "like",
 ]
 
 
 def check_kernel(
-    kernel: Callable[..., Any],
-    reference: Callable[..., Any],
+    kernel: Callable[..., Any] | Program | Worker,
+    reference: Callable[..., Any] | Program,
     inputs: Example | Callable[[Draw], Any] | Sequence[Any],
     *,
     gradients: bool | Iterable[str] = False,
@@ -38,6 +42,7 @@ def check_kernel(
     max_elements: int = 1 << 22,
     huge: bool = False,
     trials: int | None = None,
+    jobs: int = 1,
     seed: int = 0,
     time_limit: float | None = None,
     replay: str = "",
@@ -54,7 +59,8 @@ def check_kernel(
     that an output of zeros would have passed too: that one is an InconclusiveError.
 
     Either side may be a PyTorch module. Both then get the same weights, which are inputs under the
-    reference's names and are drawn anew, but for those in `keep_weights`.
+    reference's names and are drawn anew, but for those in `keep_weights`. Either may be a Program,
+    and `jobs` launches of the kernel's then run at once. A Worker runs a kernel in another process.
 
     `gradients` also judges those of all the float inputs, or of the ones that it names. The kernel
     may write the inputs in `in_place`. With `deterministic`, two runs must have the same bits, and
@@ -86,6 +92,7 @@ def check_kernel(
         max_elements=max_elements,
         huge=huge,
         trials=trials,
+        jobs=jobs,
         seed=seed,
         time_limit=time_limit,
         replay=replay,

@@ -68,6 +68,25 @@ class NumPy:
     def make(self, numbers: Any, dtype: Any, device: object) -> Tensor:
         return numbers.astype(dtype)
 
+    def dtype_named(self, name: Any) -> Any:
+        """bfloat16 and the narrower floats are those of ml_dtypes."""
+        try:
+            if isinstance(name, str) and "float" in name and not hasattr(np, name):
+                return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+            return np.dtype(name)
+        except ImportError:
+            raise InputError(
+                f"NumPy has {name} only with the package ml_dtypes; install that"
+            ) from None
+        except (TypeError, AttributeError):
+            raise InputError(f"{name!r} is no dtype of PyTorch or NumPy") from None
+
+    def to_bytes(self, x: Tensor) -> bytes:
+        return bytes(x.tobytes())
+
+    def from_bytes(self, data: bytes, dtype: Any, shape: Sequence[int]) -> Tensor:
+        return np.frombuffer(data, dtype).reshape(shape).copy()
+
     def to_numpy(self, x: Tensor) -> Any:
         """With floats widened."""
         return self.widened(x, copy=False)
@@ -130,6 +149,21 @@ class PyTorch:
     def make(self, numbers: Any, dtype: Any, device: object) -> Tensor:
         tensor = self.torch.from_numpy(np.asarray(numbers)).to(dtype, copy=True)
         return tensor if device is None else tensor.to(device)
+
+    def dtype_named(self, name: str) -> Any:
+        if not isinstance(dtype := getattr(self.torch, name, None), self.torch.dtype):
+            raise InputError(f"{name!r} is no dtype of PyTorch")
+        return dtype
+
+    def to_bytes(self, x: Tensor) -> bytes:
+        flat = self.copied(x.detach().resolve_conj().resolve_neg()).cpu().reshape(-1)
+        return bytes(flat.view(self.torch.uint8).numpy().tobytes()) if flat.numel() else b""
+
+    def from_bytes(self, data: bytes, dtype: Any, shape: Sequence[int]) -> Tensor:
+        x = self.torch.empty(tuple(shape), dtype=dtype)
+        if data:
+            x.reshape(-1).view(self.torch.uint8).numpy()[:] = np.frombuffer(data, np.uint8)
+        return x
 
     def to_numpy(self, x: Tensor) -> Any:
         return self.widened(x.detach().cpu(), copy=False).resolve_conj().resolve_neg().numpy()
@@ -211,10 +245,7 @@ def of_dtype(dtype: Any) -> NumPy | PyTorch:
     torch = sys.modules.get("torch")
     if torch and isinstance(dtype, torch.dtype):
         return _pytorch(torch)
-    try:
-        np.dtype(dtype)
-    except TypeError:
-        raise InputError(f"{dtype!r} is no dtype of PyTorch or NumPy") from None
+    NUMPY.dtype_named(dtype)
     return NUMPY
 
 

@@ -9,10 +9,16 @@ from typing import Any, NamedTuple
 from ..judges.client import Client
 
 
+class ReadsFiles:
+    """A kernel or a reference that gets its tensors as files, which `files` may name."""
+
+    files: Any
+
+
 @dataclass(frozen=True)
 class Options:
-    kernel: Callable[..., Any]
-    reference: Callable[..., Any]
+    kernel: Any  # A function or a module, a Worker, or one that ReadsFiles.
+    reference: Any
     inputs: Any
     gradients: bool | tuple[str, ...]
     in_place: tuple[str, ...]
@@ -25,6 +31,7 @@ class Options:
     max_elements: int
     huge: bool
     trials: int | None
+    jobs: int
     seed: int
     time_limit: float | None
     replay: str

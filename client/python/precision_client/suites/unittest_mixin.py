@@ -12,7 +12,7 @@ from typing import Any, cast
 from ..arrays.devices import device_of
 from ..judges.client import Client
 from ..report import Report
-from .subject import default_subject, numbered
+from ..request.default_subject import default_subject, numbered
 
 
 class OperatorTestMixin:

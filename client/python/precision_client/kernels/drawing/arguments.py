@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from ...errors import InputError
@@ -15,6 +17,13 @@ from ..libraries import Tensor
 class Call(NamedTuple):
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class _Name:
+    """It stands for a tensor among the arguments."""
+
+    name: str
 
 
 class Lender(Protocol):
@@ -92,30 +101,34 @@ class Arguments:
         if inspect.isgenerator(given):
             given = tuple(given)
         self.given = given if isinstance(given, (tuple, list, Mapping)) else (given,)
-        self._call, self.weights = _call_of(self.given), weights
+        call, self.weights = _call_of(self.given), weights
         if isinstance(given, Call) and not given.kwargs:
             self.given = given.args
-        self._values = named(self._call, parameters)
         # A tensor goes by the name that it was drawn under, or else by its parameter's.
-        self._names = {id(tensor): name for name, tensor in drawn.items()}
+        names = {id(tensor): name for name, tensor in drawn.items()}
         self.tensors: dict[str, Tensor] = {}
         self._aliases: dict[str, str] = {}
-        for path, value in self._values.items():
-            mapped(value, path, self._add)
+        self.settings: dict[str, Any] = {}  # The numbers and texts among them.
+        add = functools.partial(self._add, names)
+        values = [mapped(one, path, add) for path, one in named(call, parameters).items()]
+        count = len(call.args)
+        self._call = Call(tuple(values[:count]), dict(zip(call.kwargs, values[count:])))
         self.own = dict(self.tensors)  # Without the weights.
         if weights and (shared := self.tensors.keys() & weights.inputs):
             raise InputError(f'an input and a weight are both named "{min(shared)}"')
         self.tensors |= weights.inputs if weights else {}
 
-    def _add(self, tensor: Tensor, path: str) -> None:
+    def _add(self, names: dict[int, str], tensor: Any, path: str) -> Any:
         if libraries.of(tensor) is None:
-            return
+            self.settings |= {path: tensor} if isinstance(tensor, (int, float, str)) else {}
+            return tensor
         require_dense(tensor, path)
-        if id(tensor) not in self._names:
-            self._names[id(tensor)] = path + "'" * (path in self.tensors)
-        name = self._aliases[path] = self._names[id(tensor)]
+        name = self._aliases[path] = names.setdefault(
+            id(tensor), path + "'" * (path in self.tensors)
+        )
         tracked = getattr(tensor, "requires_grad", False)
         self.tensors[name] = libraries.alike(tensor.detach(), tensor) if tracked else tensor
+        return _Name(name)
 
     def resolve(self, names: tuple[str, ...]) -> list[str]:
         """Those of the names that this trial has a tensor for, by the tensors' own names."""
@@ -126,7 +139,7 @@ class Arguments:
         """With `tensors` in the place of its own."""
 
         def handed(one: Any, _: str) -> Any:
-            return one if libraries.of(one) is None else tensors[self._names[id(one)]]
+            return tensors[one.name] if isinstance(one, _Name) else one
 
-        args, kwargs = mapped((self._call.args, dict(self._call.kwargs)), "", handed)
+        args, kwargs = mapped(self._call, "", handed)
         return function(*args, **kwargs)

@@ -121,7 +121,7 @@ def advice(found: Found, conditions: Sequence[Condition]) -> Iterator[str]:
             yield f"If that is a limit of the kernel's, state it in the draw of {grown[0]}."
         if any(one.axis.kind == GRADIENT_NEED for one in conditions):
             yield 'If it always needs its gradients, pass skip_values=["frozen"].'
-    elif failure.kind in ("mismatch", *_OF_KINDS):
+    elif failure.kind in ("mismatch", *_OF_KINDS) and not failure.error:
         own = _OF_KINDS.get(failure.kind, "")
         if cause := own if failure.kind == "stale" else next(filter(None, causes), own):
             yield f"Likely cause: {cause}."

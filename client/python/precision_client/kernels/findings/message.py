@@ -10,6 +10,7 @@ from ...v1 import precision_pb2 as api
 from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, Window
 from ..libraries import described
 from ..runners import tuners
+from ..runners.runner import REFUSED, EndedError
 from ..searching.conditions import Condition
 from ..searching.holds import Guesses
 from ..searching.nearby import is_example
@@ -20,6 +21,13 @@ from . import guesses
 from .causes import OFFSETS, advice
 
 _MOST_LISTED = 6
+_ENDINGS = {
+    "crashed": "crashes",
+    "hung": "hangs",
+    "unwritten": "leaves an output unwritten",
+    "wrote_outside": "writes too long an output",
+    REFUSED: "refuses its input",
+}
 
 
 class Explanation(NamedTuple):
@@ -88,6 +96,9 @@ def _range(condition: Condition, window: Window) -> str:
 
 def _what(failure: Failure, flaky: bool) -> str:
     name, _, _ = failure.note.partition(" at ")
+    if isinstance(failure.error, EndedError):
+        by_chance = " in some runs and not in others" * (failure.kind == "unrepeatable")
+        return _ENDINGS[failure.error.kind] + by_chance
     if failure.kind == "unrepeatable" and failure.error:
         return f"raises {type(failure.error).__name__} in some runs and not in others"
     if flaky:
@@ -140,7 +151,7 @@ def _ordinary(plain: Trial, needed: Sequence[str]) -> str:
 
 
 def _outputs(failure: Failure) -> str:
-    if failure.kind == "wrote_outside":
+    if failure.kind == "wrote_outside" and not failure.error:
         return f"It wrote to {failure.note}."
     if failure.kind == "wrong_dtype":
         return "If that cast is meant, state it with a reference that ends in .to(dtype)."
@@ -204,10 +215,16 @@ def finding_of(name: str, found: Found, why: Explanation) -> str:
     return "\n".join(filter(None, lines))
 
 
+def detail_of(error: BaseException | None) -> str:
+    if isinstance(error, EndedError):
+        return str(error)
+    return "".join(traceback.format_exception_only(type(error), error))
+
+
 def message(finding: str, found: Found) -> str:
     trial, failure = found
     if failure.error is not None:
-        detail = "".join(traceback.format_exception_only(type(failure.error), failure.error))
+        detail = detail_of(failure.error)
     else:
         detail = str(failure.judged.report) if failure.judged else ""
     return f'{finding}\nRepeat with replay="{trial.recipe.text()}"\n\n{detail}'.rstrip()

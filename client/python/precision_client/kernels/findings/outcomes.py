@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,10 +17,10 @@ class KernelError(AssertionError):
     """The kernel has a fault.
 
     `kind` is mismatch, wrong_dtype, unwritten, read_outside, wrote_outside, changed_input,
-    unrepeatable, stale, batch_dependent or raised. `depends_on` names the draws that it needs.
-    `inputs` are the arguments of the smallest failing trial, `replay` repeats it, and `report` is
-    the engine's on it, or None if no values were compared. After `like`, `inferred` is the text of
-    the function of inputs that the search used.
+    unrepeatable, stale, batch_dependent, raised, crashed or hung. `depends_on` names the draws that
+    it needs. `inputs` are the arguments of the smallest failing trial, `replay` repeats it, and
+    `report` is the engine's on it, or None if no values were compared. `coverage` has the trials
+    that passed before it. After `like`, `inferred` is the text of the function of inputs.
     """
 
     def __init__(
@@ -30,7 +31,7 @@ class KernelError(AssertionError):
         replay: str = "",
         report: Report | None = None,
         inputs: Any = (),
-        inferred: str = "",
+        coverage: Coverage | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -38,7 +39,19 @@ class KernelError(AssertionError):
         self.replay = replay
         self.report = report
         self.inputs = inputs
-        self.inferred = inferred
+        self.coverage = coverage
+        self.inferred = coverage.inferred if coverage else ""
+        self._save: Callable[[str | os.PathLike[str]], None] | None = None
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the failing trial into a new folder, as one case with its manifest."""
+        if self._save is None:
+            raise InputError("this finding has no trial to save")
+        self._save(folder)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A trial cannot go to another process."""
+        return type(self), self.args, vars(self) | {"_save": None}
 
 
 class InconclusiveError(InputError):
@@ -81,6 +94,12 @@ class Coverage:
     # After `like`: what else the kernel raised on, and the text of the function of inputs.
     limits: list[str] = field(default_factory=list)
     inferred: str = ""
+    # The operators of PyTorch that the kernel called, which show one that only delegates.
+    operators: list[str] = field(default_factory=list)
+    # Of a program: how often it was run, and how often the search waited for all its jobs.
+    launches: int = 0
+    rounds: int = 0
+    exported: int = 0  # Cases, by `precision search --export`.
 
     def add(self, drawn: Mapping[str, Any]) -> None:
         for name, value in drawn.items():
@@ -100,6 +119,7 @@ class Coverage:
             "shape": self.shapes,
             "kind of values": kinds(".values"),
             "layout": kinds(".layout"),
+            "launch": self.launches,
         }
         parts = [
             f"{count} {what if count == 1 else _plural(what)}"
@@ -132,4 +152,4 @@ def _sharpness_words(error: float) -> str:
 
 def _plural(phrase: str) -> str:
     noun, gap, rest = phrase.partition(" ")
-    return f"{noun}s{gap}{rest}"
+    return f"{noun}{'es' if noun.endswith('ch') else 's'}{gap}{rest}"

@@ -18,7 +18,7 @@ from .untried import Untried
 
 _OUTSIDE = "inputs or the reference raised on their values or layouts"
 _OUTSIDE_EXAMPLE = "the reference raised or was NaN everywhere"
-_MOST_QUOTED = 100
+_MOST_QUOTED = 160
 _ADVICE = {
     golden.RANDOM: "Seed it, or pass its random numbers as an input",
     golden.NO_ANSWER: "Give the floats bounds, or leave out the sizes that overflow",
@@ -39,10 +39,19 @@ class Tally:
         self._under_options: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._under_values: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._weakest: controls.Row | None = None
-        self._has_gradients = False
-        self._untried = Untried(setting.options, setting.plan)
+        self._has_gradients, self._refusal = False, ""
+        self._untried = Untried(setting)
+
+    def add_work(self, exported: int) -> None:
+        coverage, runner = self.coverage, self._setting.runner
+        coverage.launches, coverage.rounds, coverage.exported = (
+            runner.launches,
+            runner.rounds,
+            exported,
+        )
 
     def add_refusals(self, refusals: Refusals) -> None:
+        self._refusal = refusals.last_words
         self.coverage.limits += ["all but the example itself"] * refusals.takes_only_the_example
         for name, picks in refusals.refused.items():
             tensor, _, kind = name.rpartition(".")
@@ -71,6 +80,7 @@ class Tally:
         coverage, verdict = self.coverage, trial.verdict
         assert verdict is not None, "only a trial that the kernel came through is counted"
         coverage.trials += 1
+        coverage.operators += [one for one in trial.operators if one not in coverage.operators]
         self._has_gradients |= bool(trial.task.results and trial.task.results.differentiable)
         self._control(trial, verdict)
         if why := verdict.why_unjudged:
@@ -122,6 +132,10 @@ class Tally:
     def conclusion(self) -> Coverage:
         """Raises InputError if the trials do not make a pass."""
         coverage, name = self.coverage, self.coverage.name
+        if self._refusal and not self._shapes and not self._unjudged:
+            raise InconclusiveError(
+                f"no conclusion on {name}: it refused every input. {self._refusal}"
+            )
         if self._setting.options.gradients and not self._has_gradients:
             raise InputError("gradients are asked for, and no output depends on an input")
         for (output, condition), counts in self._under_options.items():

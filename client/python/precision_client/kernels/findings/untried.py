@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from .. import libraries
 from ..drawing.draw import NONFINITE
 from ..drawing.recipe import SIZE, Axis
-from ..inferring.plan import Plan
-from ..options import Options
-from ..searching.trial import Trial
+from ..searching.trial import Setting, Trial
 from ..words import some
 
 
 class Untried:
-    def __init__(self, options: Options, plan: Plan | None) -> None:
-        self._options, self._plan = options, plan
+    def __init__(self, setting: Setting) -> None:
+        self._options, self._plan, self._runner = setting.options, setting.plan, setting.runner
         self._largest: dict[str, tuple[Axis, int]] = {}
         self._dependent: set[str] = set()  # Sizes whose bounds follow from other draws.
         self._narrowed: dict[str, dict[str, None]] = {}
@@ -48,7 +46,9 @@ class Untried:
         ]
         is_cut = options.trials is not None or options.time_limit is not None
         narrowed = {key: list(names) for key, names in self._narrowed.items()}
-        if options.layouts:
+        if self._runner.reads_files:
+            narrowed["layouts"] = []
+        elif options.layouts:
             narrowed["layouts"] = ["any tensor"]
         # After `like`, these were inferred, and the caller has no keyword to leave out.
         lacks = {
@@ -67,9 +67,11 @@ class Untried:
                 yield words.format(some(names, "or")) + advice
         if not self._has_draws:
             yield "any other input" + " (like(*inputs) would search)" * (not self._plan)
+        if self._runner.reads_files:
+            return
         if self._could_differentiate and not options.gradients:
             yield "the backward pass (gradients=True)"
         if not options.second_call:
             yield "a second call (second_call=True)"
-        if self._largest and not options.huge:
+        if self._largest and not options.huge and not self._runner.is_isolated:
             yield "over 2^31 elements (huge=True)"

@@ -13,6 +13,7 @@ from ...errors import InputError
 from .. import libraries
 from ..drawing.arguments import parameters_of, signature_of
 from ..libraries import Tensor
+from ..options import ReadsFiles
 
 _COMPILED = "_orig_mod."  # torch.compile puts this into the names of what it wraps.
 
@@ -155,6 +156,9 @@ def with_function(
 
 def _keywords(module: Any, names: Collection[str], function: Any) -> dict[str, str]:
     """For each weight, the function's parameter of that name, or else the next that it needs."""
+
+    if isinstance(function, ReadsFiles):
+        return {name: name for name in names if not function.files or name in function.files.inputs}
 
     def required(of: Any) -> list[str]:
         return [one.name for one in signature_of(of) if one.default is inspect.Parameter.empty]

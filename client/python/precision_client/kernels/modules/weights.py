@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import operator
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
 
 from ...errors import InputError
-from .. import libraries
 from ..drawing.arguments import parameters_of
 from ..libraries import Tensor
-from ..options import Options
+from ..options import Options, ReadsFiles
 from ..words import some
-from . import lending, pairing, weight_values
+from . import pairing, weight_values
+from .borrower import Borrower, Constant, Loan, Places
 from .pairing import Own, Pair
 
 NAME = "weights"
@@ -24,28 +24,6 @@ _TRIALS_FOR_EACH = 8
 # A larger weight is made once and not guarded, unless its gradient is judged.
 _MOST_GUARDED = 1 << 20
 _CHEAPER = 16
-
-
-class _Constant:
-    """Values that no trial changes. They are moved and widened once."""
-
-    def __init__(self, make: Callable[[], Tensor]) -> None:
-        self._make = functools.cache(make)
-        self._forms: dict[object, Tensor] = {}
-
-    def get(self, device: object, is_wide: bool) -> Tensor:
-        if (device, is_wide) not in self._forms:
-            moved = self._make().to(device)
-            widen = libraries.of_tensor(moved).widened
-            self._forms[device, is_wide] = widen(moved, copy=False) if is_wide else moved
-        return self._forms[device, is_wide]
-
-
-class _Side(NamedTuple):
-    module: Any  # For a function, the other side's, which it may close over.
-    weights: Mapping[str, Own]  # By their names in the search.
-    keywords: Mapping[str, str]
-    constants: Mapping[str, _Constant]  # Those that are no inputs.
 
 
 class Modules:
@@ -85,14 +63,17 @@ class Modules:
                     f'"{name}" requires a gradient in the reference, and is frozen in the kernel. '
                     "Make them agree, or name the gradients to judge"
                 )
-        self._large = {
-            name: _Constant(functools.partial(self._values, name, 0))
+        is_filed = any(isinstance(one, ReadsFiles) for one in roles.values())
+        self.large = {
+            name: Constant(functools.partial(self._values, name, 0))
             for name, one in self._pairs.items()
-            if one.reference.tensor.numel() > _MOST_GUARDED and not self._is_judged(name, one)
+            if one.reference.tensor.numel() > _MOST_GUARDED
+            if not (is_filed or self._is_judged(name, one))
         }
-        self.sides = {
-            key: self._side(key, modules.get(key, module), own.get(key, own[role]), key in modules)
-            for key in roles
+        self.places = {key: self._places(key, key in modules) for key in roles}
+        self.borrowers = {
+            key: Borrower(modules.get(key, module), places, self.large, key == "kernel")
+            for key, places in self.places.items()
         }
         self.caveats = dict.fromkeys(self._caveats(own.get("reference", {}), keeps, len(modules)))
         # Buffers of one name that hold other values on each side.
@@ -106,7 +87,7 @@ class Modules:
         self.device = next((one.device for one in tensors[::-1] if not one.is_cpu), None)
         # A large weight that is no input is only read.
         self.work: int = sum(
-            one.kernel.tensor.numel() // (_CHEAPER if name in self._large else 1)
+            one.kernel.tensor.numel() // (_CHEAPER if name in self.large else 1)
             for name, one in self._pairs.items()
         )
         self._last: tuple[int, Weights] | None = None
@@ -133,20 +114,21 @@ class Modules:
             return weight_values.drawn(name, pair, seed)
         return weight_values.copied(pair)
 
-    def _side(self, role: str, module: Any, own: Mapping[str, Own], is_module: bool) -> _Side:
-        paired = {name: getattr(one, role) for name, one in self._pairs.items()}
-        paths = {one.path for one in paired.values()}
-        alone = {f"{role}'s {name}": one for name, one in own.items() if one.path not in paths}
-        constants = {name: _Constant(one.tensor.detach().clone) for name, one in alone.items()}
-        keywords = {name: one.keyword for name, one in self._pairs.items() if one.keyword}
-        return _Side(module, paired | alone, {} if is_module else keywords, constants | self._large)
+    def _places(self, role: str, is_module: bool) -> Places:
+        pairs = self._pairs.items()
+        return Places(
+            {name: getattr(one, role).path for name, one in pairs},
+            {name: one.keyword for name, one in pairs if one.keyword and not is_module},
+            list(self.large),
+            [name for name, one in pairs if one.reference.is_buffer and name not in self.large],
+        )
 
     def _caveats(
         self, reference: Mapping[str, Own], keeps: Callable[[str], bool], modules: int
     ) -> Iterator[str]:
         paired = {one.reference.path for one in self._pairs.values()}
         lacks = {
-            "large weights were made once, and not guarded": list(self._large),
+            "large weights were made once, and not guarded": list(self.large),
             "weights that the function does not take kept their values": [
                 name
                 for name, one in self._pairs.items()
@@ -178,9 +160,9 @@ class Modules:
         }
 
     def weights(self, seed: int) -> Weights:
-        era = seed // _TRIALS_FOR_EACH * bool({*self.drawn} - {*self._large})
+        era = seed // _TRIALS_FOR_EACH * bool({*self.drawn} - {*self.large})
         if self._last is None or self._last[0] != era:
-            names = [name for name in self._pairs if name not in self._large]
+            names = [name for name in self._pairs if name not in self.large]
             inputs = {name: self._values(name, era) for name in names}
             owners = {name: self._pairs[name].reference for name in names}
             self._last = era, Weights(self, inputs, owners)
@@ -190,78 +172,30 @@ class Modules:
 class Weights:
     """One set of values. `inputs` are tensors of the trial like any other."""
 
+    _serials = itertools.count()
+
     def __init__(self, modules: Modules, inputs: dict[str, Tensor], own: Mapping[str, Own]) -> None:
-        self._modules, self.inputs = modules, inputs
+        self._modules, self.inputs, self._serial = modules, inputs, next(self._serials)
         self.buffers = [name for name, one in own.items() if one.is_buffer]
         self.untrained = [name for name, one in own.items() if not one.tensor.requires_grad]
-        self._attributes: lending.Attributes = []
-        # What the kernel was first lent. A captured graph goes on using that memory.
-        self._first: dict[str, Tensor] = {}
+        self._kernel = modules.borrowers["kernel"].anew()
 
     @contextlib.contextmanager
     def lent(
         self, function: Callable[..., Any], tensors: dict[str, Tensor], is_wide: bool
     ) -> Iterator[Callable[..., Any]]:
-        """Gives what to call. In `tensors`, the module's own objects take the weights' place."""
         is_kernel = function is self._modules.options.kernel and not is_wide
-        side = self._modules.sides["kernel" if is_kernel else "reference"]
-        devices = (one.device for one in tensors.values() if not getattr(one, "is_cpu", True))
-        device, keywords = next(devices, "cpu"), {}
-        with contextlib.ExitStack() as undo:
-            attributes = self._attributes if is_kernel else []
-            undo.enter_context(lending.with_attributes(side.module, attributes))
-            for name, own in side.weights.items():
-                if name in self.inputs:
-                    values = tensors[name]
-                elif is_kernel:
-                    values = side.constants[name].get(own.tensor.device, False)
-                else:
-                    values = side.constants[name].get(device, is_wide)
-                if own.is_buffer and name not in self.inputs:  # A call may write it.
-                    values = (
-                        self._first[name] if is_kernel and name in self._first else values.clone()
-                    )
-                if is_kernel:
-                    self._first.setdefault(name, values)
-                if name in side.keywords:
-                    keywords[side.keywords[name]] = values
-                    continue
-                undo.enter_context(lending.holding(own.tensor, values))
-                if name in self.inputs:
-                    tensors[name] = own.tensor
-            yield functools.partial(
-                self._call, functools.partial(function, **keywords), side, tensors
-            )
-            if is_wide:
-                self._note_updates(side, device)
+        borrower = self._kernel if is_kernel else self._modules.borrowers["reference"]
+        with borrower.lent(function, tensors, is_wide) as lent:
+            yield lent
+        for path in borrower.updated:
+            words = f"the update of {path} was not judged, as the kernel does not share it"
+            self._modules.caveats[words] = None
 
-    def _note_updates(self, side: _Side, device: object) -> None:
-        for name, own in side.weights.items():
-            if own.is_buffer and own.is_saved and name not in self.inputs:
-                now, before = (
-                    operator.attrgetter(own.path)(side.module),
-                    side.constants[name].get(device, True),
-                )
-                if not libraries.same_bits(now, before):
-                    words = (
-                        f"the update of {own.path} was not judged, as the kernel does not share it"
-                    )
-                    self._modules.caveats[words] = None
-
-    def _call(
-        self, function: Any, side: _Side, tensors: dict[str, Tensor], /, *args: Any, **kwargs: Any
-    ) -> Any:
-        """A buffer may be replaced, as in `self.count = self.count + 1`, and not written."""
-        result = function(*args, **kwargs)
-        for name in self.buffers:
-            own = side.weights[name]
-            *parents, key = own.path.split(".")
-            owner = functools.reduce(getattr, parents, side.module)
-            now = getattr(owner, key, None)
-            if now is not own.tensor and getattr(now, "shape", None) == own.tensor.shape:
-                tensors[name] = getattr(owner, key).detach()
-                setattr(owner, key, own.tensor)
-        return result
+    def loan(self, sent: Collection[str]) -> Loan:
+        """For a worker, which has already been `sent` some large weights."""
+        large = {name: one.make() for name, one in self._modules.large.items() if name not in sent}
+        return Loan(self._serial, self._modules.places["kernel"], large)
 
 
 def _listed(names: bool | tuple[str, ...]) -> tuple[str, ...]:

@@ -20,19 +20,21 @@ _NUDGE = 2.0**-44
 _BEYOND_FARTHEST = 3
 
 
-def judged_places(reference: Reference, actual: Outputs, noises: Mapping[str, Noise]) -> Arrays:
-    """For each output, where the kernel must agree."""
+def judged_places(
+    reference: Reference, actual: Outputs, noises: Mapping[str, Noise], values: Arrays | None = None
+) -> Arrays:
+    """For each output, where the kernel must agree. `values` stand for its own."""
     owed, places = reference.supplied_nans, {}
     for name, golden in reference.golden.items():
-        noise = noises.get(name)
+        noise, own = noises.get(name), libraries.to_numpy((values or actual)[name])
         if (form := libraries.form_of(actual[name])) is None:
             places[name] = np.ones(golden.shape, bool)
             if noise:  # Rounding may decide an index or a code, but cannot send it anywhere.
-                off = abs(libraries.to_numpy(actual[name]) * 1.0 - golden)
+                off = abs(own * 1.0 - golden)
                 is_far = off > _BEYOND_FARTHEST * noise.farthest[name]
                 places[name] = np.asarray((noise.spread(name) == 0) | is_far)
             continue
-        own, nans = libraries.to_numpy(actual[name]), np.isnan(golden)
+        nans = np.isnan(golden)
         # Where float64 overflows, a row has NaN from infinity over infinity, and zeros beside it.
         lost = nans & ~owed.get(name, np.False_)
         beside = (golden == 0) & (lost.any(-1, keepdims=True) if golden.ndim else lost)
@@ -44,6 +46,17 @@ def judged_places(reference: Reference, actual: Outputs, noises: Mapping[str, No
             excused = excused | np.isnan(libraries.to_numpy(given))
         places[name] = np.asarray(~excused)
     return places
+
+
+def places_for_any_output(
+    reference: Reference, like: Outputs, noises: Mapping[str, Noise]
+) -> Arrays:
+    """As for a kernel that takes every liberty. A NaN that is owed must still come out."""
+    boldest = {}
+    for name, golden in reference.golden.items():
+        is_float = libraries.form_of(like[name]) is not None
+        boldest[name] = np.full(golden.shape, np.inf) if is_float else golden
+    return judged_places(reference, like, noises, boldest)
 
 
 def nearest_golden(reference: Reference, actual: Outputs) -> Outputs:

@@ -14,7 +14,7 @@ from .cancelling import Cancelling
 from .jitter import Rounding
 from .judge import Judge, Judged
 from .noise import FEW_RUNS, MANY_RUNS, Noise
-from .reference import Reference
+from .reference import Arrays, Reference
 
 FAULT_OF_LIBRARY = "the reference, in the kernel's dtype, is wrong in that layout too"
 RANDOM = "the reference is random"
@@ -38,6 +38,10 @@ _TF32_BITS = (11, 10)  # When it rounds, and when it truncates.
 # While shrinking, a failure by more than this many times the limit is not measured with more runs.
 _CLEAR = 8
 _WANT_A_BASELINE = ("double_benchmark", "baseline_ratio")
+
+
+def _wants_a_baseline(criteria: Mapping[str, Any]) -> bool:
+    return criteria["standard"] in _WANT_A_BASELINE or criteria.get("op_type") == "cv_fusion"
 
 
 class Verdict(NamedTuple):
@@ -77,7 +81,7 @@ class Golden:
         criteria, reference = self._judge.criteria, self.reference
         self._actual = actual
         given: dict[str, Any] = {}
-        if criteria["standard"] in _WANT_A_BASELINE or criteria.get("op_type") == "cv_fusion":
+        if _wants_a_baseline(criteria):
             given["baseline"] = reference.narrow or None
         first = Verdict(self._judge.check(actual, reference.outputs, **given))
         is_named = criteria["standard"] != "roundoff"
@@ -106,11 +110,7 @@ class Golden:
         for runs in (FEW_RUNS, MANY_RUNS):
             noises = {name: self.noise(name, runs) for name in actual}
             places = answers.judged_places(reference, actual, noises)
-            floats = [name for name, one in actual.items() if libraries.form_of(one)]
-            sigmas = {name: noises[name].pooled(name) for name in floats}
-            for name in floats if self._unusual else ():
-                floor = self._cancelling.floor(name, actual[name], self._swept)
-                sigmas[name] = np.asarray(np.maximum(sigmas[name], floor), np.float32)
+            sigmas = self._sigmas(actual, noises)
             verdict = self._masked(actual, golden, places, {**keywords, "noise": sigmas})
             if verdict.failed and golden is reference.outputs and reference.task.differentiated:
                 golden = answers.nearest_golden(reference, actual)
@@ -119,6 +119,49 @@ class Golden:
             if not verdict.failed or (used > _CLEAR and not thorough):
                 break
         return verdict
+
+    def _sigmas(self, actual: Outputs, noises: Mapping[str, Noise]) -> Arrays:
+        floats = [name for name, one in actual.items() if libraries.form_of(one)]
+        sigmas = {name: noises[name].pooled(name) for name in floats}
+        for name in floats if self._unusual else ():
+            floor = self._cancelling.floor(name, actual[name], self._swept)
+            sigmas[name] = np.asarray(np.maximum(sigmas[name], floor), np.float32)
+        return sigmas
+
+    def evidence(self, like: Outputs) -> dict[str, Any] | None:
+        """What the engine needs to judge any outputs of these dtypes as `judge` would.
+
+        It has the "criteria", and by output the "golden", "baseline", "noise" and "mask". None if
+        the verdict would need the kernel's own outputs, or there is nothing to judge.
+        """
+        criteria, reference, self._actual = dict(self._judge.criteria), self.reference, like
+        given: dict[str, Any] = {"criteria": criteria}
+        with np.errstate(all="ignore"):
+            if criteria["standard"] == "roundoff":
+                noises = {name: self.noise(name, MANY_RUNS) for name in like}
+                if self._unusual and self._is_chaotic():
+                    return None
+                given |= {"noise": self._sigmas(like, noises), "baseline": reference.narrow}
+                criteria |= {"unusual": 1} if self._unusual else {}
+            else:
+                noises = {}
+                if _wants_a_baseline(criteria):
+                    given["baseline"] = reference.narrow
+                if (
+                    self._unusual
+                    and reference.narrow
+                    and not self._judge.check(
+                        reference.narrow, reference.outputs, baseline=given.get("baseline")
+                    ).report
+                ):
+                    return None
+            places = answers.places_for_any_output(reference, like, noises)
+        criteria |= (
+            {"equal_nan": 1} if any(one.any() for one in reference.supplied_nans.values()) else {}
+        )
+        given["golden"] = {name: reference.outputs[name] for name in like if places[name].any()}
+        given["mask"] = {name: one for name, one in places.items() if not one.all()}
+        return given if given["golden"] else None
 
     def hint(self, actual: Outputs) -> str:
         """For a wrong output, what its test may have left unsaid."""

@@ -16,7 +16,7 @@ from ..libraries import Tensor
 from ..memory import NoRoomError
 from ..runners import calls, dispatch
 from ..runners.in_process import InProcess
-from ..runners.runner import Outputs, Task
+from ..runners.runner import ByName, Outputs, Task
 from .meter import Meter
 from .precisions import Step, StepRecorder
 from .widening import in_float64, unchanged, without_shortcuts
@@ -31,7 +31,11 @@ class Reference:
     """
 
     def __init__(self, function: Callable[..., Any], task: Task, meter: Meter | None) -> None:
-        self._function, self.task = meter.around(function) if meter else function, task
+        is_metered = meter and not isinstance(function, ByName)
+        self._function, self.task = (
+            meter.around(function) if meter and is_metered else function,
+            task,
+        )
         watcher = meter.watch if meter else unchanged
         self.is_widened = True
         try:
@@ -52,11 +56,17 @@ class Reference:
         return wide
 
     def _call(
-        self, tensors: dict[str, Tensor], watcher: dispatch.Watcher, upstream: int = 0
+        self,
+        tensors: dict[str, Tensor],
+        watcher: dispatch.Watcher,
+        upstream: int = 0,
+        turn: int = 0,
     ) -> Any:
         watching = in_float64 if self.is_widened else dispatch.watching
         with without_shortcuts():
-            task = self.task.on(tensors)._replace(seed=self.task.seed + upstream, is_wide=True)
+            task = self.task.on(tensors)._replace(
+                seed=self.task.seed + upstream, is_wide=True, turn=turn
+            )
             if upstream and family_of(task.upstream.values) == "ones":  # No seed changes those.
                 task = task._replace(upstream=task.upstream._replace(values="normal"))
             return calls.call(self._function, task, functools.partial(watching, watcher))
@@ -79,7 +89,7 @@ class Reference:
     @functools.cached_property
     def is_repeatable(self) -> bool:
         """A device may sum in any order, so two runs need not have the same bits."""
-        again = self.run(self.inputs())
+        again = _arrays(self._call(self.inputs(), unchanged, turn=1)[0])
         for name, first in self.golden.items():
             size = abs(first[np.isfinite(first)] * 1.0).max(initial=0)
             if first.shape != again[name].shape or not np.allclose(

@@ -14,7 +14,7 @@ import numpy as np
 from ...errors import InputError
 from .. import libraries, memory
 from ..libraries import Tensor
-from .runner import GRADIENT, Outputs, Repeats, Results, Task
+from .runner import GRADIENT, ByName, Outputs, Repeats, Results, Task
 
 
 class UnpairedError(InputError):
@@ -72,7 +72,8 @@ def call(
     torch: Any = sys.modules.get("torch")
     grad_mode = torch.set_grad_enabled(bool(task.differentiated)) if torch else None
     tensors, leaves, weights = dict(task.tensors), {}, task.arguments.weights
-    lent = weights.lent(function, tensors, task.is_wide) if weights else None
+    by_name = isinstance(function, ByName)
+    lent = weights.lent(function, tensors, task.is_wide) if weights and not by_name else None
     with contextlib.ExitStack() as stack:
         stack.enter_context(np.errstate(all="ignore"))
         stack.enter_context(grad_mode or contextlib.nullcontext())
@@ -88,7 +89,8 @@ def call(
             {} if task.results else {one: libraries.copied(tensors[one]) for one in task.writable}
         )
         with watching():
-            returned = dict(_flattened(task.arguments.call(function, tensors), "output"))
+            result = function(task) if by_name else task.arguments.call(function, tensors)
+            returned = dict(_flattened(result, "output"))
         results = task.results or _results_of(returned, tensors, before, task.bits)
         live = _paired(returned, tensors, task, results)
         _wait_for([*tensors.values(), *live.values()])

@@ -15,7 +15,7 @@ from ..libraries import Tensor, described
 from . import calls, dispatch, tuners
 from .compiled import staying_compiled
 from .guards import Guarded, guarded, span_of, why_unguarded
-from .runner import Damage, Outcome, Outputs, Task
+from .runner import Damage, Outcome, Outputs, Runner, Task
 
 # The operators with which a kernel makes a buffer that it then writes.
 _ALLOCATORS = {"aten::clone"} | {
@@ -28,9 +28,7 @@ _ALLOCATORS = {"aten::clone"} | {
 _MOST_HELD_BYTES = 1 << 30
 
 
-class InProcess:
-    """A Runner."""
-
+class InProcess(Runner):
     def __init__(self, kernel: Callable[..., Any]) -> None:
         self._kernel = kernel
 
@@ -56,6 +54,7 @@ class _Run:
         self._homes: dict[str, Guarded] = {}
         self._own: list[Guarded] = []
         self._given: dict[str, tuple[Tensor, Tensor]] = {}  # Each input, and the kernel's copy.
+        self._operators: dict[str, None] = {}
         self._tuners: dict[str, Sequence[str]] = {}
 
     def outcome(self, kernel: Callable[..., Any]) -> Outcome:
@@ -77,7 +76,9 @@ class _Run:
             if memory.is_exhaustion(error) and any(map(_is_far, task.tensors.values())):
                 raise memory.NoRoomError("the kernel ran out of memory") from None
             return Outcome({}, error, tuners=self._tuners)
-        return Outcome(outputs, None, self._damage, self._caveats, self._tuners)
+        return Outcome(
+            outputs, None, self._damage, self._caveats, self._tuners, (), [*self._operators]
+        )
 
     def _call(self, kernel: Callable[..., Any], task: Task) -> Outputs:
         def gradient(output: str, tensor: Tensor) -> Tensor:
@@ -129,6 +130,8 @@ class _Run:
 
     def _guard(self, run: Callable[..., Any], op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result, name = run(*args, **kwargs), dispatch.name_of(op)
+        if name and name not in _ALLOCATORS and not op.is_view:
+            self._operators[name] = None
         if (
             name not in _ALLOCATORS
             or "out" in kwargs

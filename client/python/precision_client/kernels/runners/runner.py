@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..drawing.arguments import Arguments
 from ..drawing.upstream import Upstream
@@ -13,6 +13,7 @@ from ..libraries import Tensor
 Outputs = dict[str, Tensor]
 
 GRADIENT = "gradient of "
+REFUSED = "refused"
 
 
 class Results(NamedTuple):
@@ -52,6 +53,10 @@ class Task(NamedTuple):
     configs: Mapping[str, int] = {}  # For each autotuner, the position of an option.
     repeats: Repeats | None = None
     is_wide: bool = False  # Whether the tensors are the reference's, in float64.
+    draws: Mapping[str, Any] = {}  # The sizes and the choices.
+    turn: int = 0  # A runner may remember an outcome. Another turn runs the task again.
+    # For each output, a tensor of the dtype that it should have, and the golden.
+    expected: Mapping[str, tuple[Tensor, Tensor]] = {}
 
     def on(self, tensors: Mapping[str, Tensor]) -> Task:
         """One call on other tensors, with upstream gradients that are contiguous."""
@@ -75,11 +80,55 @@ class Outcome(NamedTuple):
     damage: Damage | None = None
     caveats: Sequence[str] = ()  # What could not be watched.
     tuners: Mapping[str, Sequence[str]] = {}  # The options of each autotuner that ran.
+    stated: Sequence[str] = ()  # The outputs whose dtype is not the kernel's choice.
+    operators: Sequence[str] = ()  # Those of its library that it called.
 
 
-class Runner(Protocol):
+class EndedError(Exception):
+    """How a kernel in another process failed. `kind` is that of a finding, or REFUSED."""
+
+    def __init__(self, kind: str, words: str) -> None:
+        super().__init__(words)
+        self.kind = kind
+
+
+class Unreachable(BaseException):
+    """The device could not be reached. It passes through all that would take it for an answer."""
+
+
+def kind_of(error: BaseException | None) -> str:
+    return error.kind if isinstance(error, EndedError) and error.kind != REFUSED else "raised"
+
+
+def is_refusal(error: Exception | None) -> bool:
+    """Whether it may be one. A kernel that crashes has refused nothing."""
+    return error is not None and kind_of(error) == "raised"
+
+
+class ByName:
+    """A reference that is called with a Task, and takes the tensors from that by their names."""
+
+
+class Runner:
+    jobs = 1  # So many tasks can run at once.
+    is_dear = False  # Whether each run counts, so that it is worth asking for fewer.
+    is_isolated = False  # Whether the kernel is in another process.
+    reads_files = False  # It then needs a task's `expected`.
+    built_for: frozenset[str] = frozenset()  # The draws for whose every value it is built anew.
+    flaky_repeats = 24  # How often an input is run, if it fails only at times.
+    doing = "searching"  # For its reports of progress.
+    launches = rounds = 0
+
     def run(self, task: Task) -> Outcome:
         """Any fault of the kernel or its device is in the outcome.
 
         Raises InputError if the kernel's results cannot be paired with the reference's.
         """
+        raise NotImplementedError
+
+    def prepare(self, tasks: Iterable[Task]) -> None:
+        """They will soon be asked for, and may be run together."""
+
+    def is_ready(self, task: Task) -> bool:
+        """Whether it has the outcome already."""
+        return False

@@ -15,6 +15,7 @@ from ..drawing.recipe import (
     FROZEN,
     GRADIENT_NEED,
     LAYOUT,
+    SIZE,
     VALUES,
     WANTED,
     Axis,
@@ -40,6 +41,8 @@ def task_of(
     tensors, names = arguments.tensors, to_differentiate(options, arguments, buffers)
     bits = libraries.least_bits(tensors.values())
     task = Task(arguments, tensors, buffers, writable, names, picks.recipe.seed, bits)
+    shapes = (one for one in picks.drawn.values() if one[0].kind in (SIZE, CHOICE))
+    task = task._replace(draws={axis.name: axis.shown(pick) for axis, pick in shapes})
     task = task._replace(upstream=upstream.Upstream(is_writable=upstream.NAME in options.in_place))
     if not picks.drawn:
         return task

@@ -84,7 +84,9 @@ class Conditions:
             self.unsettled.append(name)
             return None
         known = {pick: True} | {key: one for key, one in tried.items() if one is not None}
-        window = failing_range(self._plain, name, fails) if axis.kind == VALUES else None
+        # Finding the range takes dozens of runs, each after the last.
+        has_range = axis.kind == VALUES and not self._probe.is_dear
+        window = failing_range(self._plain, name, fails) if has_range else None
         return Condition(axis, pick, known, window=window)
 
     def _size_condition(

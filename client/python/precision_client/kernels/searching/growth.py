@@ -29,6 +29,7 @@ _VARIED = (2, 2, 4, 4, 6, 6, 6)
 _FAMILIES = ("large", "offset", "negative", "masked", "nonfinite", "ramp", "zero_rows", "small")
 _LAYOUTS = ("padded", "transposed", "stepped", "offset")
 _FEW = 2
+_STRIDE_OF_BUILDS = 3
 _MOST_VARIED = 1 << 19  # Elements, as unusual values need the witnesses.
 
 
@@ -81,7 +82,9 @@ class Growth:
         stride = math.ceil(1 / share) if share else 1
         for turn in range(max(round(share), 1) if names else 0):
             parity = self._bench.setting.options.seed + turn
-            ladders = (self._ladder(name, stride, parity) for name in names)
+            built = self._bench.setting.runner.built_for
+            strides = {name: max(stride, _STRIDE_OF_BUILDS * (name in built)) for name in names}
+            ladders = (self._ladder(name, strides[name], parity) for name in names)
             # The small rungs of all the sizes come first.
             yield from filter(None, itertools.chain.from_iterable(itertools.zip_longest(*ladders)))
             yield from self._together()

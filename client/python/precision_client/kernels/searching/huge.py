@@ -48,7 +48,7 @@ class HugeTrial(Trial):
         reference = small.golden.reference
         self._one = {key: tuple(one.shape) for key, one in reference.outputs.items()}
         twice = self._repeated(2, dict(self._one), ())
-        doubled = Reference(self._options.reference, twice._replace(repeats=None), None).outputs
+        doubled = Reference(self.options.reference, twice._replace(repeats=None), None).outputs
         self._axes = {key: _axis(one, doubled[key]) for key, one in reference.outputs.items()}
         self.shared = [key for key, axis in self._axes.items() if axis is None]
         for key in self._axes.keys() - self.shared:
@@ -92,10 +92,10 @@ class HugeTrial(Trial):
             raise memory.NoRoomError("the kernel ran out of memory")
         return outcome
 
-    def error(self) -> Exception | None:
+    def error(self, turn: int = 0) -> Exception | None:
         return self._run().error
 
-    def attempt(self, thorough: bool = True) -> Failure | None:
+    def attempt(self, thorough: bool = True, turn: int = 0) -> Failure | None:
         outputs, error, *_ = self._run()
         if error:
             return Failure("raised", error=error)

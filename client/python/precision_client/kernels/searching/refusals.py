@@ -1,6 +1,7 @@
 """What a kernel may refuse by raising: an unusual layout, and whatever is unlike an example.
 
-The trial is then run without just that, so that a refusal hides no other fault.
+A program says so by its exit status, and may refuse anything. The trial is then
+run without just that, so that a refusal hides no other fault.
 """
 
 from __future__ import annotations
@@ -11,10 +12,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import InputError
-from ..drawing.recipe import BOUNDED, LAYOUT, SIZE, SOURCE, VALUES, Recipe, family_of, source_of
+from ..drawing.recipe import BOUNDED, CHOICE, LAYOUT, SIZE, SOURCE, VALUES, Recipe, source_of
 from ..inferring.plan import Plan
 from ..modules import weights
 from ..oracle.meter import TooLarge
+from ..runners.runner import EndedError, is_refusal
 from . import nearby
 from .bench import Bench, OutsideError
 from .trial import Trial
@@ -35,12 +37,16 @@ class Refusals:
         self.words: dict[str, str] = {}  # What the kernel first raised for each.
         self._taken: dict[str, Any] | None = None  # The sizes and sources of a trial that it took.
         self.takes_only_the_example = False
+        self.last_words = ""  # Of a program that has taken nothing yet.
         self._steps: dict[str, int] = {}
         self._error: Exception | None = None
+        self._kinds: tuple[str, ...] = (LAYOUT,)
+        if self._plan or bench.setting.runner.reads_files:
+            self._kinds += (SIZE, SOURCE, VALUES) + (CHOICE,) * (not self._plan)
 
     def note(self, trial: Trial) -> None:
         """Of one that passed, and is not the example itself."""
-        if self._taken is None and self._plan:
+        if self._taken is None and SIZE in self._kinds:
             self._taken, self.takes_only_the_example = self._picks(trial, SIZE, SOURCE), False
 
     def _picks(self, trial: Trial, *kinds: str) -> dict[str, Any]:
@@ -53,14 +59,14 @@ class Refusals:
         self._error = None
         with contextlib.suppress(TooLarge, OutsideError):
             trial = self._bench.trial(recipe)
-            self._error = trial.error()
+            self._error = error if is_refusal(error := trial.error()) else None
             return None if self._error else trial
         return None
 
     def instead_of(self, trial: Trial) -> Trial | None:
         """The nearest that the kernel takes, or else one on which its exception is a finding.
 
-        None if it has taken nothing but the example itself.
+        None if it has taken nothing yet, or nothing but the example itself.
         """
         if self._plan and nearby.is_example(trial):
             return trial
@@ -75,45 +81,67 @@ class Refusals:
             if self.takes_only_the_example:
                 return None
             self.note(first)
-        own = self._picks(trial, *((SIZE, SOURCE, LAYOUT, VALUES) if self._plan else (LAYOUT,)))
-        taken = self._taken or {}
+        if SIZE in self._kinds and self._taken is None:
+            self.last_words = str(trial.error())
+            return None
+        own, taken = self._picks(trial, *self._kinds), self._taken or {}
         names = [name for name in {**own, **taken} if own.get(name) != taken.get(name)]
         if not names:
             return trial
-        known = [name for name in names if self._label(own.get(name)) in self.refused.get(name, ())]
-        likely = {name: taken.get(name) for name in known}
-        likely |= {name: _rounded_up(own[name], step) for name, step in self._steps.items()}
-        is_new = any(own.get(name) != one for name, one in likely.items())
-        if is_new and (found := self._accepted(_having(trial.recipe, likely))):
-            return found
+        if (likely := self.likely(trial)) and not is_refusal(likely.error()):
+            for name in (one for one in self._steps if one in own and own[one] % self._steps[one]):
+                self._note_refused(trial, name, own[name])
+            return likely
+        known = self._known(trial, own)
         plain = _having(trial.recipe, {name: taken.get(name) for name in names})
         if (found := self._accepted(plain)) is None:
             return self._bench.trial(plain) if self._error else trial
         # Sizes that shrink make room for those that grow.
-        names.sort(key=lambda name: type(own.get(name)) is int and own[name] > taken[name])
+        names.sort(key=lambda name: type(own.get(name)) is int and own[name] > taken.get(name, 0))
         for name in names:
-            found = self._with(found, name, own.get(name), name in known) or found
+            found = self._with(trial, found, name, name in known) or found
         return found
 
-    @staticmethod
-    def _label(pick: Any) -> Any:
-        return family_of(pick) if isinstance(pick, str) else pick
+    def likely(self, trial: Trial) -> Trial | None:
+        """It without what was refused before, if that is anything."""
+        own, taken = self._picks(trial, *self._kinds), self._taken or {}
+        picks = {name: taken.get(name) for name in self._known(trial, own)}
+        picks |= {
+            name: _rounded_up(own[name], step) for name, step in self._steps.items() if name in own
+        }
+        with contextlib.suppress(TooLarge, OutsideError):
+            if any(own.get(name) != one for name, one in picks.items()):
+                return self._bench.trial(_having(trial.recipe, picks))
+        return None
 
-    def _with(self, trial: Trial, name: str, pick: Any, is_known: bool) -> Trial | None:
+    def _known(self, trial: Trial, own: dict[str, Any]) -> list[str]:
+        names = {**own, **(self._taken or {})}
+        return [
+            one for one in names if _label(trial, one, own.get(one)) in self.refused.get(one, ())
+        ]
+
+    def _note_refused(self, trial: Trial, name: str, pick: Any) -> None:
+        known = self.refused.setdefault(name, [])
+        known += [label for label in [_label(trial, name, pick)] if label not in known]
+
+    def _with(self, refused: Trial, trial: Trial, name: str, is_known: bool) -> Trial | None:
+        """`trial` with the draw of `refused` that has this name, or with one that is near it."""
+        pick = refused.recipe.picks.get(name)
         if not is_known:
             if found := self._accepted(_having(trial.recipe, {name: pick})):
                 return found
             if self._error is None:
                 return None
-            self.refused.setdefault(name, []).append(self._label(pick))
-            self.words.setdefault(name, f"{type(self._error).__name__}: {self._error}")
-        if type(pick) is not int or self._plan is None:
+            self._note_refused(refused, name, pick)
+            kind = "" if isinstance(self._error, EndedError) else f"{type(self._error).__name__}: "
+            self.words.setdefault(name, f"{kind}{self._error}")
+        if name not in trial.drawn or trial.drawn[name][0].kind != SIZE or not pick:
             return None
-        return next(filter(None, self._near_sizes(trial, name, pick, self._plan)), None)
+        return next(filter(None, self._near_sizes(trial, name, pick)), None)
 
-    def _near_sizes(self, trial: Trial, name: str, size: int, plan: Plan) -> Iterator[Trial | None]:
+    def _near_sizes(self, trial: Trial, name: str, size: int) -> Iterator[Trial | None]:
         """Kernels want multiples of a block, powers of two, or sizes that are equal."""
-        now, example, tried = trial.recipe.picks[name], plan.sizes[name].example, {size}
+        now, tried = trial.recipe.picks[name], {size}
         step = self._steps.get(name, 2)
         while step <= min(now & -now, _MOST_STEP):
             if (other := _rounded_up(size, step)) not in tried:
@@ -124,7 +152,8 @@ class Refusals:
             step *= 2
         if (power := 1 << size.bit_length() - 1) not in tried:
             yield self._accepted(trial.recipe.having(name, power))
-        alike = [key for key, one in plan.sizes.items() if one.example == example]
+        sizes = self._plan.example_sizes if self._plan else {}
+        alike = [key for key, one in sizes.items() if one == sizes[name]]
         if len(alike) > 1:
             yield self._accepted(_having(trial.recipe, dict.fromkeys(alike, size)))
 
@@ -147,6 +176,14 @@ class Refusals:
                 if found := self._accepted(_having(trial.recipe, shape | sources)):
                     return found
         return nearby.example_trial(self._bench, plan)
+
+
+def _label(trial: Trial, name: str, pick: Any) -> Any:
+    """A size, a family, or a choice's option in words."""
+    if pick is None or name not in trial.drawn:
+        return None
+    axis = trial.drawn[name][0]
+    return repr(axis.shown(pick)) if axis.kind == CHOICE else axis.shown(pick)
 
 
 def _rounded_up(size: int, step: int) -> int:

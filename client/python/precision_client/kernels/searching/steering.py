@@ -24,6 +24,7 @@ class Steering:
         if trial.verdict and not trial.verdict.why_unjudged and not trial.is_long:
             used = trial.verdict.judged.report.tolerance_used or 0
             sizes = [axis for axis, _ in trial.drawn.values() if axis.kind == SIZE]
+            sizes = [one for one in sizes if one.name not in self._bench.setting.runner.built_for]
             self._closest.append((used, trial.recipe, sizes))
             self._closest = sorted(self._closest, key=lambda one: -one[0])[:_FOLLOWED]
 

@@ -31,12 +31,14 @@ from ..oracle.golden import Golden, Verdict
 from ..oracle.judge import Judge, Judged
 from ..oracle.meter import Meter
 from ..oracle.reference import Reference
-from ..runners.runner import Outcome, Outputs, Runner, Task
+from ..runners.runner import Outcome, Outputs, Runner, Task, kind_of
 from .batches import batch_dependence
 
 # Beyond these, each step of shrinking is dear.
 _LONG_SIZE = 1 << 12
 _LONG_ELEMENTS = 1 << 19
+_RERUNS, _RERUNS_ELSEWHERE = 8, 2
+_TURN_OF_THE_TWIN = -2
 
 
 class Setting(NamedTuple):
@@ -71,14 +73,14 @@ class Trial:
     def __init__(
         self, setting: Setting, picks: Picks, draw: Draw, task: Task, meter: Meter | None
     ) -> None:
-        self._setting, self._options = setting, setting.options
+        self._setting, self.options = setting, setting.options
         self.drawn, self.recipe, self.unusual = picks.drawn, picks.made(), picks.unusual
         self.draw, self.arguments, self.plan = draw, task.arguments, setting.plan
         self.modules = setting.modules
         self.verdict: Verdict | None = None
-        self._last: Outputs = {}
+        self.outputs: Outputs = {}  # The latest that were judged.
         try:
-            reference = Reference(self._options.reference, task, meter)
+            reference = Reference(self.options.reference, task, meter)
         except PrecisionError:
             raise
         except Exception as error:
@@ -94,7 +96,7 @@ class Trial:
         # A buffer that the reference leaves alone is an input like any other.
         written = reference.task.results.written if reference.task.results else ()
         state = task.arguments.weights.buffers if task.arguments.weights else ()
-        kept = {*state} - {*written, *self._options.in_place}
+        kept = {*state} - {*written, *self.options.in_place}
         self.task = reference.task._replace(
             writable=[one for one in task.writable if one not in kept]
         )
@@ -110,6 +112,23 @@ class Trial:
         self.has_ordinary_values = not self.unusual(VALUES) and not repeats
         unusual = repeats or bool(families - {"normal", "any"})
         self.golden = Golden(reference, setting.judge, unusual, SWEEP in families)
+        self.operators: Sequence[str] = ()
+        if setting.runner.reads_files:
+            self.task = self.task_for_files
+
+    @property
+    def task_for_files(self) -> Task:
+        """A reference that widens to float64 states nothing, so an input's dtype stands in."""
+        goldens, expected = self.golden.reference.outputs, {}
+        floats = [one for one in self.task.tensors.values() if libraries.form_of(one)]
+        for name, like in self._stated(list(goldens), afresh=False).items():
+            is_widened = dtype_name(like) == "float64" and "float64" not in map(dtype_name, floats)
+            own = floats[0] if is_widened and floats else like
+            expected[name] = (
+                libraries.of_tensor(own).make(np.zeros(0), own.dtype, None),
+                goldens[name],
+            )
+        return self.task._replace(expected=expected)
 
     @property
     def is_plain(self) -> bool:
@@ -129,24 +148,33 @@ class Trial:
     def _outputs(self, **how: Any) -> Outputs:
         return self._ran(self.task._replace(**how)).outputs
 
-    def error(self) -> Exception | None:
+    def error(self, turn: int = 0) -> Exception | None:
         """What the kernel raises on it."""
-        return self._ran(self.task).error
+        return self._ran(self.task._replace(turn=turn)).error
 
-    def attempt(self, thorough: bool = True) -> Failure | None:
+    def reruns(self) -> range:
+        """The turns on which a failing input is run again, to see if it also passes."""
+        runner = self._setting.runner
+        turns = range(1, 1 + (_RERUNS_ELSEWHERE if runner.is_isolated else _RERUNS))
+        runner.prepare(self.task._replace(turn=one) for one in turns)
+        return turns
+
+    def attempt(self, thorough: bool = True, turn: int = 0) -> Failure | None:
         """Runs the kernel, and judges it unless it has just given the same bits."""
-        outputs, error, damage, caveats, _ = self._ran(self.task)
+        outputs, error, damage, caveats, _, stated, self.operators = self._ran(
+            self.task._replace(turn=turn)
+        )
         self._setting.caveats.update(dict.fromkeys(caveats))
         if error:
-            return Failure("raised", error=error)
+            return Failure(kind_of(error), error=error)
         judge = self._setting.judge
         if damage:
             judged = judge.same_bits({damage.name: damage.after}, {damage.name: damage.before})
             return Failure(damage.kind, judged, f"{damage.name} {damage.note}".strip())
-        if note := self._wrong_dtype(outputs):
+        if note := self._wrong_dtype(outputs, stated):
             return Failure("wrong_dtype", note=note)
-        if self.verdict is None or not _same(outputs, self._last):
-            self._last, self.verdict = outputs, self.golden.judge(outputs, thorough)
+        if self.verdict is None or not _same(outputs, self.outputs):
+            self.outputs, self.verdict = outputs, self.golden.judge(outputs, thorough)
         if self.verdict.failed:
             return Failure("stale" if self._is_right_afresh() else "mismatch", self.verdict.judged)
         return self._differing_run(outputs) or self._batch_dependence(outputs)
@@ -155,39 +183,46 @@ class Trial:
         fresh = self.task.earlier and self._outputs(earlier=None)
         return bool(fresh and not self.golden.judge(fresh, True).failed)
 
-    def _wrong_dtype(self, outputs: Outputs) -> str:
+    def _stated(self, outputs: Sequence[str], afresh: bool) -> Outputs:
+        """Empty tensors of the dtypes that the reference gives on the kernel's own inputs."""
         reference, inputs = self.golden.reference, self.task.tensors.values()
         choices = [(axis.name, pick) for axis, pick in self.drawn.values() if axis.kind == CHOICE]
         key = (*choices, *outputs, *map(dtype_name, inputs))
+        if afresh or key not in self._setting.stated:
+            stated = reference.narrow or reference.outputs
+            self._setting.stated[key] = {
+                name: libraries.zeros_like(one[None][:0]) for name, one in stated.items()
+            }
+        return self._setting.stated[key]
+
+    def _wrong_dtype(self, outputs: Outputs, given: Sequence[str]) -> str:
+        reference, inputs = self.golden.reference, self.task.tensors.values()
 
         def misfit(stated: Outputs) -> str:
             for name, one in outputs.items():
-                if not dtypes.is_fit(one, stated[name], inputs) and (
-                    reference.golden[name].any() or not dtypes.is_plausible(one, inputs)
+                if (
+                    name not in given
+                    and not dtypes.is_fit(one, stated[name], inputs)
+                    and (reference.golden[name].any() or not dtypes.is_plausible(one, inputs))
                 ):
-                    given, wanted = dtype_name(one), dtype_name(stated[name])
-                    return f"its {name} as {given}, where the reference gives {wanted}"
+                    own, wanted = dtype_name(one), dtype_name(stated[name])
+                    return f"its {name} as {own}, where the reference gives {wanted}"
             return ""
 
-        if key in self._setting.stated and not misfit(self._setting.stated[key]):
-            return ""
-        stated = reference.narrow or reference.outputs
-        self._setting.stated[key] = {
-            name: libraries.zeros_like(one[None][:0]) for name, one in stated.items()
-        }
-        return misfit(stated)
+        # What was remembered of other sizes spares a run of the reference, and cannot accuse.
+        return misfit(self._stated([*outputs], False)) and misfit(self._stated([*outputs], True))
 
     def _differing_run(self, outputs: Outputs) -> Failure | None:
-        if not self._options.deterministic:
+        if not self.options.deterministic:
             return None
-        again = self._setting.runner.run(self.task)
+        again = self._setting.runner.run(self.task._replace(turn=_TURN_OF_THE_TWIN))
         if again.error:
-            return Failure("raised", error=again.error)
+            return Failure(kind_of(again.error), error=again.error)
         judged = self._setting.judge.same_bits(again.outputs, outputs)
         return None if judged.report else Failure("unrepeatable", judged)
 
     def _batch_dependence(self, outputs: Outputs) -> Failure | None:
-        batched, setting = self.arguments.resolve(self._options.batch), self._setting
+        batched, setting = self.arguments.resolve(self.options.batch), self._setting
         found = batched and batch_dependence(
             setting.runner, setting.judge, self.task, batched, outputs, setting.caveats
         )
@@ -197,7 +232,9 @@ class Trial:
         """Tells wrong arithmetic from values that come from memory which nobody wrote."""
         if failure.kind != "mismatch" or failure.judged is None:
             return failure
-        wrong = self._last
+        wrong = self.outputs
+        if self._setting.runner.reads_files:  # No memory of its own can be poisoned.
+            return failure._replace(note=self.golden.hint(wrong))
         repeatable = _same(self._outputs(), wrong)
         for kind, how in (("unwritten", "clean_buffers"), ("read_outside", "clean_guards")):
             clean = self._outputs(**{how: True})

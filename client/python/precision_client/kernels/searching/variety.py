@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar
 
 from ..drawing.draw import MASKED, NONFINITE
@@ -30,6 +30,7 @@ T = TypeVar("T")
 ONE_LAYOUT, UPSTREAM = "one layout", "upstream"
 _VARIANTS = 12
 _MOST_SMALL = 300
+_MOST_BUILDS = 8
 _HAVE_VARIANTS = ("stepped", "broadcast", "permuted")
 
 
@@ -50,7 +51,9 @@ def size_classes(axis: Axis) -> dict[str, Sequence[int]]:
 
 
 class Variety:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, built_for: Collection[str]) -> None:
+        """The draws in `built_for` take only the values that they have in the first shapes."""
+        self._built_for = built_for
         # Of this generator's methods, only random() is the same in every Python.
         self._random = random.Random(f"precision {seed}").random
         self._uses: Counter[Hashable] = Counter()
@@ -63,7 +66,11 @@ class Variety:
     def chooser(self, turn: str) -> Chooser:
         """Only a turn for sizes has a new shape, as some kernels are compiled for each."""
         if turn == SIZE or not self._shapes:
-            self._shapes.append({})
+            earlier = self._shapes[len(self._shapes) % _MOST_BUILDS :][:1]
+            built = {name: one for shape in earlier for name, one in shape.items()}
+            self._shapes.append(
+                {name: one for name, one in built.items() if name in self._built_for}
+            )
             self._shape = self._shapes[-1]
         else:
             self._shape = self._shapes[self._least_used(turn, self._roomy(turn), [])]

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..request.tensors import valid_text
+from .tensors import valid_text
 
 # For each field, the first of these variables that is set.
 VARIABLES = {

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from precision_client.suites.subject import default_subject
+from precision_client.request.default_subject import default_subject
 from support.programs import run
 
 pytestmark = pytest.mark.usefixtures("engine", "files")
