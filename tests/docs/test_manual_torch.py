@@ -9,6 +9,7 @@ import contextlib
 import io
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +75,8 @@ def test_each_example_runs_and_prints_what_its_page_shows(page, serve, tmp_path,
     if USUAL_ADDRESS in text and "\nprecisiond --" not in text:
         address = serve("--state-dir", tmp_path / "state").address
     (tmp_path / "reader").mkdir()
+    for example in re.findall(r"Work in a copy of \[.*?\]\((.*?)\)", text):
+        shutil.copytree(page.parent / example, tmp_path / "reader", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "reader")
     monkeypatch.setenv("PATH", search_path())
     monkeypatch.setenv("PYTEST_PLUGINS", "precision_client.pytest_plugin")

@@ -12,7 +12,7 @@ import torch.nn.functional as fn
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from precision_client.kernels import KernelError, check_kernel, like
+from precision_client.kernels import KernelError, Worker, check_kernel, like
 
 check = functools.partial(check_kernel, device="cuda")
 
@@ -190,3 +190,17 @@ def test_far_rows_are_tried_again_and_again_and_their_memory_is_given_back():
         assert "far" in coverage.drawn["x.layout"]
         assert not coverage.caveats
         assert torch.cuda.memory_reserved() < 1 << 30
+
+
+def test_a_worker_survives_an_illegal_address_and_explains_it(tmp_path):
+    (tmp_path / "kernel.py").write_text(
+        f"import runpy\nraw = runpy.run_path({__file__!r})['raw_double']\n"
+        "def kernel(x, mode): return raw(x, reads=(2**31 - 2**20) * (mode == 'far'))"
+    )
+
+    def inputs(draw):
+        return draw.floats("x", 64, torch.float32), draw.choice("mode", ["near", "far"])
+
+    with pytest.raises(KernelError, match=r"(?s)crashes when mode is 'far'.*illegal") as found:
+        check(Worker(f"{tmp_path}/kernel.py:kernel"), lambda x, _: 2 * x, inputs)
+    assert found.value.kind == "crashed"

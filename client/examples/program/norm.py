@@ -1,0 +1,16 @@
+"""The reference of rms_norm.cc, and its inputs."""
+
+from typing import Any
+
+import numpy as np
+
+from precision_client.kernels import Draw
+
+
+def reference(x: Any, gamma: Any) -> Any:
+    return x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * gamma
+
+
+def inputs(draw: Draw) -> Any:
+    rows, width = draw.size("rows", 1, 16), draw.size("width", high=1024, step=16)
+    return draw.floats("x", (rows, width), "bfloat16"), draw.floats("gamma", width, "bfloat16")
