@@ -69,7 +69,7 @@ def test_exported_cases_need_no_python_and_get_the_search_s_verdicts(example):
         lines = run(
             "precision", "check", "--manifest", "cases/manifest.jsonl", "--json", expect=None
         )
-        reports = map(json.loads, lines.stdout.splitlines())
+        reports = json.loads(lines.stdout)["reports"]
         return {
             one["subject"]["labels"]["replay"]: one["verdict"] == "VERDICT_PASS" for one in reports
         }

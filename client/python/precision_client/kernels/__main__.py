@@ -2,7 +2,12 @@
 
 import sys
 
-from .command import main
-
 if __name__ == "__main__":
+    try:
+        import numpy  # noqa: F401
+
+        from .command import main
+    except ImportError as error:  # Python would exit with 1, which is a finding.
+        print(f"precision search: {error}; install precision-client[kernels]", file=sys.stderr)
+        sys.exit(2)
     sys.exit(main(sys.argv[1:]))

@@ -10,7 +10,7 @@ from ..errors import PrecisionError
 from .drawing.recipe import Recipe, source_of
 from .findings.cases import save
 from .findings.causes import without_places
-from .findings.message import Explanation, finding_of, message
+from .findings.message import Explanation, detail_of, finding_of, message
 from .findings.outcomes import Coverage, KernelError
 from .runners.runner import Unreachable
 from .searching import holds, nearby
@@ -144,9 +144,10 @@ class Explainer:
         try:
             if failure.judged is not None:
                 judge.record(failure.judged, labels)
+            elif failure.error:
+                judge.record_crash(detail_of(failure.error), labels)
             else:
-                what = f"raised {failure.error!r}" if failure.error else f"returned {failure.note}"
-                judge.record_error(f"{self._options.name} {what}", labels)
+                judge.record_error(f"{self._options.name} returned {failure.note}", labels)
         except PrecisionError as error:
             return f"\nThe server did not record this: {error}"
         return ""

@@ -86,7 +86,7 @@ def _failure_on_import(name: str, error: BaseException | None, judge: Judge) -> 
     finding = f"{name} fails when it is imported."
     text = f"{finding}\n\n{detail_of(error)}".rstrip()
     with contextlib.suppress(PrecisionError):
-        judge.record_error(text, {"finding": finding})
+        judge.record_crash(text, {"finding": finding})
     raised = KernelError(text, kind_of(error))
     raised.__cause__ = error
     return raised

@@ -26,7 +26,11 @@ class _Pickler(pickle.Pickler):
         place = Place(tuple(x.shape), strides, library.address(x) % 16 // size)
         device = None if library is libraries.NUMPY else x.device
         parts = library.to_bytes(x), x.dtype, place, device, bool(far_axes(x))
-        return _rebuilt, parts, getattr(x, "__dict__", None) or None
+        return _rebuilt, parts, getattr(x, "__dict__", None) or None, None, None, _set_attributes
+
+
+def _set_attributes(x: Tensor, attributes: dict[str, Any]) -> None:
+    getattr(x, "__dict__", {}).update(attributes)
 
 
 def _rebuilt(data: bytes, dtype: Any, place: Place, device: object, is_far: bool) -> Tensor:

@@ -106,7 +106,9 @@ def main(descriptor: int) -> None:
                 message = search.recv_bytes()
                 try:
                     task, loan = pickle.loads(message)
-                except (ImportError, AttributeError) as error:
+                except NoRoomError:
+                    raise
+                except Exception as error:
                     raise InputError(f"the worker cannot be given an argument: {error}") from None
                 search.send_bytes(b"")  # Only the call is timed.
                 reply = server.reply(task, loan)

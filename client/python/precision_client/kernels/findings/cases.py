@@ -22,7 +22,7 @@ from ..runners.runner import Outcome, Outputs, Runner, Task
 from ..searching.trial import Failure, Trial
 
 MANIFEST = "manifest.jsonl"
-_DRAWS = "draws.txt"
+_DRAWS, _EVIDENCE = "draws.txt", "expected"
 _NAMES = ("standard", "op_type", "judge_as")
 
 
@@ -88,11 +88,15 @@ class Cases:
             if outputs:
                 contents[file.path] = tensor_files.contents(outputs[output], file.path)
             line = {"actual": f"{name}/{file.path}", "dtype": libraries.dtype_name(like)}
+            # A few raw bytes may look like text, and a line has one format for all its files.
+            ending, line["format"] = (
+                ("npy", "npy") if file.path.endswith(".npy") else ("bin", "raw")
+            )
             for role, tensor in _tensors_of(evidence, output):
-                path = f"golden/{stem}{'.' * (role != 'golden')}{role.removeprefix('golden')}.npy"
+                path = f"{_EVIDENCE}/{role}/{stem}.{ending}"
                 contents[path], line[role] = tensor_files.contents(tensor, path), f"{name}/{path}"
-                if role == "baseline":
-                    line["baseline-dtype"] = libraries.dtype_name(tensor)
+                line[f"{role}-dtype"] = libraries.dtype_name(tensor)
+            line["golden-shape"] = str(list(task.expected[output][1].shape))
             case = f"{name} {output}" if len(perfect) > 1 else name
             lines += [_line(line, case, evidence, trial)] * ("golden" in line)
         try:

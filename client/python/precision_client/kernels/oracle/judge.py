@@ -81,8 +81,14 @@ class Judge(contextlib.ExitStack):
             self._unpassed.append(report.proto.request_id)
         return judged._replace(report=report)
 
+    def record_crash(self, log: str, finding: Mapping[str, str]) -> None:
+        """For a kernel that raised, crashed or hung."""
+        if not self._server.in_process:
+            report = self._server.check(None, None, crashed=log, **self._subject_of(finding))
+            self._unpassed.append(report.proto.request_id)
+
     def record_error(self, why: str, finding: Mapping[str, str]) -> None:
-        """For a kernel that gave no output."""
+        """For a kernel whose outputs cannot be compared."""
         if not self._server.in_process:
             self._unpassed.append(request_id := os.urandom(16).hex())
             with contextlib.suppress(InputError):

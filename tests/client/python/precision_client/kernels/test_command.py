@@ -17,7 +17,8 @@ print("{")
 def reference(x): return 2 * x
 def random(x): return x * np.nan
 def leaves(x): sys.exit(0)
-def inputs(draw): return draw.floats("x", (draw.size("rows", 1, 20), draw.size("width", 1, 300)), "f4")
+def inputs(draw):
+    return draw.floats("x", (draw.size("rows", 1, 20), draw.size("width", 1, 300)), "f4")
 def right(x): print("}"); return x + x
 def near(x): return x * 2.001
 def odd(x): return x * (2 + len(x) % 2)

@@ -80,7 +80,8 @@ def test_the_jobs_run_at_once(tmp_path):
     wait = f"until [ $(ls {tmp_path}/begun | wc -l) -ge 5 ]; do sleep 0.01; done"
     meeting = script(
         tmp_path,
-        f'[ -z "$(ls {tmp_path}/begun)" ] && first=1; touch {tmp_path}/begun/$$\n[ $first ] || {wait}; exec "$@"',
+        f'[ -z "$(ls {tmp_path}/begun)" ] && first=1; touch {tmp_path}/begun/$$\n'
+        f'[ $first ] || {wait}; exec "$@"',
     )
     assert (
         check_kernel(program(before=meeting, timeout=60), double, inputs, jobs=4, trials=9).rounds
@@ -120,7 +121,8 @@ def test_a_device_that_is_lost_later_costs_no_finding(tmp_path, monkeypatch):
     monkeypatch.setattr(launching, "_PAUSES", (0,))
     lost = script(
         tmp_path,
-        f'[ -e {tmp_path}/lost ] && exit 255; [ $(($4 % 16)) = 0 ] || touch {tmp_path}/lost; exec "$@"',
+        f"[ -e {tmp_path}/lost ] && exit 255\n"
+        f'[ $(($4 % 16)) = 0 ] || touch {tmp_path}/lost; exec "$@"',
     )
     with pytest.raises(KernelError, match=r"(?s)is wrong\..*did not reach"):
         check_kernel(program("tail", before=lost), double, inputs)
@@ -200,7 +202,8 @@ def python(tmp_path, text, *files, **options):
 
 def test_npy_files_and_several_outputs(tmp_path):
     def kernel(cast):
-        text = f"x = np.load('x.npy'); np.save('y.npy', (2 * x).astype('{cast}').T.copy().T); x.argmax(1).astype('i4').tofile('at')"
+        text = f"x = np.load('x.npy'); np.save('y.npy', (2 * x).astype('{cast}').T.copy().T)\n"
+        text += "x.argmax(1).astype('i4').tofile('at')"
         return python(tmp_path, text, {"x": "x.npy"}, {"y.npy": None, "at": "int32"})
 
     def reference(x):

@@ -15,13 +15,13 @@ from support.programs import ROOT, cli
 pytestmark = pytest.mark.usefixtures("engine")
 
 SOURCE = f"""
-import functools, sys
+import sys
 import torch
 sys.path.append({str(ROOT / "tests")!r})
 from support.lurking import CASES
 
 def case(name, faulty):
-    return functools.partial(CASES[name].kernel, faulty=faulty)
+    return lambda *tensors: CASES[name].kernel(*tensors, faulty)
 
 def stray(x):
     out = torch.empty(x.numel() + 1)[:-1].view(x.shape).copy_(2 * x)
@@ -73,7 +73,7 @@ def outcomes(source, name, arguments, *rest, **options):
         try:
             yield "pass", str(check_kernel(kernel, *rest, **options)).split()[1:8]
         except KernelError as error:
-            yield error.kind, str(error).split()[1:]
+            yield error.kind, str(error).removeprefix("the ").split()[1:]
 
 
 @pytest.mark.parametrize("name", CASES)

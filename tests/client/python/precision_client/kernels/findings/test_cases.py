@@ -38,9 +38,9 @@ exec(SOURCE, KERNELS)
 def verdicts(folder):
     """Whether each trial passes, by its replay."""
     done = cli("check", "--manifest", folder / "manifest.jsonl", "--json", expect=None)
-    assert done.returncode in (0, 1), done.stdout + done.stderr
+    assert done.returncode in (0, 1), done.stderr
     passes = {}
-    for report in map(json.loads, done.stdout.splitlines()):
+    for report in json.loads(done.stdout)["reports"]:
         replay = report["subject"]["labels"]["replay"]
         passes[replay] = passes.get(replay, True) and report["verdict"] == "VERDICT_PASS"
     return passes
