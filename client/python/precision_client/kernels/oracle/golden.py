@@ -37,7 +37,7 @@ _TF32_BITS = (11, 10)  # When it rounds, and when it truncates.
 
 # While shrinking, a failure by more than this many times the limit is not measured with more runs.
 _CLEAR = 8
-_WANT_A_BASELINE = ("double_benchmark", "baseline_ratio")
+_WANT_A_BASELINE = ("double_benchmark", "baseline_ratio", "cann_bench")
 
 
 def _wants_a_baseline(criteria: Mapping[str, Any]) -> bool:

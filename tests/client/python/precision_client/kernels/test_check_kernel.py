@@ -130,3 +130,9 @@ def test_a_search_from_an_example_is_recorded_by_a_trial_that_the_kernel_took(se
         check_kernel(lambda x: kernel(x, True), double, example, client=client)
     assert [one["verdict"][8:] for one in server.reports()[::-1]] == ["PASS", "PASS", "FAIL"]
     assert 'like(...).fix("x", 0)' in server.reports()[0]["subject"]["labels"]["finding"]
+
+
+def test_cann_bench_gets_its_baseline():
+    coverage = check_kernel(softmax, softmax, rows, standard="cann_bench", trials=12)
+    assert coverage.worst.results[0].HasField("baseline")
+    assert finding(lambda x: softmax(x) * 1.1, softmax, rows, standard="cann_bench")
