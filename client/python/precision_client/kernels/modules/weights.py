@@ -29,7 +29,8 @@ _CHEAPER = 16
 class Modules:
     """Raises InputError unless both sides can have the same weights."""
 
-    def __init__(self, options: Options, keeps_all: bool = False) -> None:
+    def __init__(self, options: Options, own_large: Mapping[str, Constant] | None = None) -> None:
+        """With `own_large`, all keep their own values, and those have been copied already."""
         self.options = options
         roles = {"reference": options.reference, "kernel": options.kernel}
         modules = {role: pairing.module_of(one) for role, one in roles.items()}
@@ -37,7 +38,7 @@ class Modules:
         own = {role: pairing.weights_of(one, role) for role, one in modules.items()}
         for role, one in modules.items():
             pairing.refuse_dropout(one, role)
-        kept = keeps_all or options.keep_weights
+        kept = own_large is not None or options.keep_weights
         known = [name for weights in own.values() for name in weights]
         if unknown := [name for name in _listed(kept) if name not in known]:
             raise InputError(f'no weight is named "{unknown[0]}"; they are {", ".join(known)}')
@@ -65,7 +66,7 @@ class Modules:
                 )
         is_filed = any(isinstance(one, ReadsFiles) for one in roles.values())
         self.large = {
-            name: Constant(functools.partial(self._values, name, 0))
+            name: (own_large or {}).get(name) or Constant(functools.partial(self._values, name, 0))
             for name, one in self._pairs.items()
             if one.reference.tensor.numel() > _MOST_GUARDED
             if not (is_filed or self._is_judged(name, one))
@@ -102,15 +103,20 @@ class Modules:
 
     @functools.cached_property
     def with_own_values(self) -> Modules:
-        return Modules(self.options, keeps_all=True)
+        same = {name: one for name, one in self.large.items() if self._is_copied_once(name)}
+        return Modules(self.options, own_large=same)
 
     def _is_judged(self, name: str, pair: Pair) -> bool:
         asked = self.options.gradients
         return (pair.reference.tensor.requires_grad and asked is True) or name in _listed(asked)
 
+    def _is_copied_once(self, name: str) -> bool:
+        """A large weight that varies hides nothing, and drawing it would take gigabytes."""
+        return name in self.large and not pairing.is_constant(self._pairs[name].reference.tensor)
+
     def _values(self, name: str, seed: int) -> Tensor:
         pair = self._pairs[name]
-        if name in self.drawn:
+        if name in self.drawn and not self._is_copied_once(name):
             return weight_values.drawn(name, pair, seed)
         return weight_values.copied(pair)
 

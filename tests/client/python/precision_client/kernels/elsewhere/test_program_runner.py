@@ -183,7 +183,7 @@ def test_a_value_is_one_word_and_no_option_or_path(tmp_path):
         ({"inputs": {"x": "out"}}, "both a file and a folder"),
         ({"inputs": {"z": "z.bin"}}, 'no input is named "z"'),
         ({"outputs": ["a", "b"]}, "outputs has 2 files, and the reference gives 1"),
-        ({"outputs": {"y": "float33"}}, "is no dtype"),
+        ({"outputs": {"y": "int33"}}, "is no dtype"),
         ({"command": "true {depth}"}, r"has \{depth\}, and there are only"),
         ({"command": "{build}/a"}, "there is no build"),
         ({"command": "./missing"}, "cannot be run: No such file"),

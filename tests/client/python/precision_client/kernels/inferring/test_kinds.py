@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from precision_client.kernels import check_kernel, like
-from support.searches import finding, normal, softmax
+from support.searches import finding, inferred, normal, softmax
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -69,19 +69,22 @@ def test_a_tensor_keeps_its_kind(name):
     searched([example], holds, lambda x: x + np.float32(2))
 
 
-@pytest.mark.parametrize("name", [one for one in ALONE if one != "codes"])
-def test_noise_is_of_no_kind(name):
-    example, holds = ALONE[name]
-    noise = like(abs(normal(*example.shape)))
-
-    def kernel(x):
-        with np.errstate(all="ignore"):
-            try:
-                return x + 2 * bool(holds(x))
-            except (TypeError, np.linalg.LinAlgError):
-                return x
-
-    assert finding(kernel, lambda x: x + 2, noise).kind == "mismatch"
+@pytest.mark.parametrize(
+    "example",
+    [
+        abs(ROWS),
+        abs(SQUARE),
+        np.ones((9, 9), "f4"),
+        np.zeros((9, 9), "f4"),
+        softmax(ROWS) * 1.01,
+        np.tril(SQUARE, 1),
+        np.array([0.9, 0.99], "f4"),
+    ],
+)
+def test_what_is_not_plainly_of_a_kind_gets_any_values(example):
+    line = inferred(lambda x: x + 2, like(example)).splitlines()[-2]
+    assert line.strip().startswith("x = draw.floats(")
+    assert line.endswith("np.float32)")
 
 
 def picked(x, at):
