@@ -82,3 +82,11 @@ def test_exported_cases_need_no_python_and_get_the_search_s_verdicts(example):
         run("precision", "search", *words, expect=int(not passed))
     mend(example)
     assert verdicts() == dict.fromkeys(passes, True)
+
+
+def test_a_host_with_no_room_for_a_folder_is_unreachable_and_loses_nothing(example):
+    for folder in ("home", "input", "output"):
+        (example / folder).mkdir()
+    env = {"HOME": example / "home", "TMPDIR": example / "missing", "DROPPED": example}
+    run("./over_ssh.sh", "host", "/bin/true", env=env, expect=75)
+    assert (example / "home").is_dir()

@@ -25,7 +25,7 @@ from .elsewhere.program import Export
 from .elsewhere.worker import Target, constructed
 from .options import RunningTest, running
 
-_STATUS = {"pass": 0, "fail": 1, "inconclusive": 2, "error": 2, "unreachable": 3}
+_STATUS = {"pass": 0, "exported": 0, "fail": 1, "inconclusive": 2, "error": 2, "unreachable": 3}
 _INTERRUPTED = 128 + signal.SIGINT
 
 
@@ -146,7 +146,7 @@ def _as_json(verdict: str, outcome: Coverage | BaseException) -> str:
 
 def _outcome(flags: Namespace) -> tuple[str, Coverage | BaseException]:
     try:
-        return "pass", _searched(flags)
+        return "pass" if flags.export is None else "exported", _searched(flags)
     except KernelError as error:
         return "fail", error
     except InconclusiveError as error:
@@ -180,7 +180,8 @@ def main(words: Sequence[str]) -> int:
         if flags.json:
             print(_as_json(verdict, outcome), file=output)
         elif flags.export is not None and isinstance(outcome, Coverage):
-            print(f"{outcome.exported} cases are in {flags.export}, with a manifest", file=output)
+            said = f"{outcome.exported} cases are in {flags.export}, with a manifest"
+            print("; ".join([said, *outcome.caveats]), file=output)
         elif _STATUS[verdict] <= 1:
             print(outcome, file=output)
     return _STATUS[verdict]

@@ -83,7 +83,7 @@ def _searched(
 
 
 def _failure_on_import(name: str, error: BaseException | None, judge: Judge) -> KernelError:
-    finding = f"{name} fails when it is imported."
+    finding = f"{name} fails when it is loaded."
     text = f"{finding}\n\n{detail_of(error)}".rstrip()
     with contextlib.suppress(PrecisionError):
         judge.record_crash(text, {"finding": finding})
@@ -118,6 +118,9 @@ class _Search:
         self._tally.add_refusals(self._refusals)
         outcome = self._explainer.finding(found, self._tally.coverage) if found else None
         self._tally.add_work(self._cases.count if self._cases else 0)
+        self._bench.setting.caveats.update(
+            dict.fromkeys(self._cases.caveats() if self._cases else ())
+        )
         return outcome or self._tally.conclusion()
 
     def _hunted(self) -> Found | None:
@@ -148,6 +151,7 @@ class _Search:
             yield from some
 
     def _replayed(self, recipe: Recipe) -> Found | None:
+        self._runner.has_paired = True  # It had, in the search that gave the replay.
         trial, repeats = (
             self._bench.first_trial(recipe.without(huge.KEY)),
             self._runner.flaky_repeats,

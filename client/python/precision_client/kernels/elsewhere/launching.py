@@ -18,6 +18,7 @@ from .commands import BUILD, Folder
 from .processes import Nursery, ending
 from .program import Program
 
+_BUILD = "Its build"
 _REFUSES = 77
 # sysexits.h's "temporary failure", and ssh's own.
 _UNREACHABLE = (75, 255)
@@ -66,7 +67,7 @@ class Launcher:
             build = self.builds.setdefault(words, own)
         if build is own:
             try:
-                own.set_result(Folder(self._run(words, Launch({}, {}, {}), "Its build")))
+                own.set_result(Folder(self._run(words, Launch({}, {}, {}), _BUILD)))
             except BaseException as error:
                 own.set_exception(error)
         return build.result()
@@ -91,6 +92,6 @@ class Launcher:
                 raise EndedError("hung", running.quoted(f"{who} did not end in {timeout:g} s"))
             if status not in _UNREACHABLE:
                 kind = REFUSED if status == _REFUSES else "crashed"
-                raise EndedError(kind, running.quoted(f"{who} {ending(status)}"))
+                raise EndedError(kind, running.quoted(f"{who} {ending(status)}"), who == _BUILD)
         said = f"{self._program.__name__} did not reach its device in {len(_PAUSES) + 1} tries"
         raise Unreachable(running.quoted(f"{said}, and {ending(status or 0)}"))

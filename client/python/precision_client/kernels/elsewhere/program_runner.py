@@ -64,6 +64,8 @@ def input_files(files: Files, tensors: Mapping[str, Tensor]) -> dict[str, bytes]
 
 
 def require_inputs(files: Files, task: Task) -> None:
+    if not files.inputs and task.tensors.keys() - {*task.buffers}:
+        raise InputError(f"no input has a file; the tensors are {', '.join(task.tensors)}")
     if stray := [name for name in files.inputs if name not in task.tensors]:
         raise InputError(
             f'no input is named "{stray[0]}"; the tensors are {", ".join(task.tensors)}'

@@ -42,6 +42,8 @@ def read(folder: Path, path: str, like: Tensor, shape: Sequence[int]) -> Tensor:
     if path.endswith(_NPY) and size <= count * _WIDEST_BYTES + _MOST_HEADER_BYTES:
         try:
             array = np.load(file, mmap_mode="r")
+            if size > array.offset + array.nbytes:
+                raise EndedError("wrote_outside", f"Its {path} goes on after its last element.")
             is_unnamed = array.dtype.kind == "V" and array.itemsize == libraries.item_bytes(like)
             dtype = like.dtype if is_unnamed else library.dtype_named(array.dtype.name)
             data = array.astype(array.dtype.newbyteorder("=")).tobytes()

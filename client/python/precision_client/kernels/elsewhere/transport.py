@@ -5,16 +5,21 @@ from __future__ import annotations
 import functools
 import io
 import pickle
+import sys
 import traceback
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from ...report import printable
 from .. import libraries, memory
 from ..drawing.layouts import far_axes
 from ..libraries import Place, Tensor
 from ..runners.guards import why_unguarded
 
 _MOST_WORDS = 4000
+_KNOWN_PACKAGES = ("precision_client", "builtins", "inspect", "numpy", "ml_dtypes", "torch")
 
 
 class _Pickler(pickle.Pickler):
@@ -55,6 +60,25 @@ def packed(message: Any) -> bytes:
     return file.getvalue()
 
 
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] not in _KNOWN_PACKAGES:
+            raise pickle.UnpicklingError(f"{module}.{name} is the kernel's own")
+        return super().find_class(module, name)
+
+
+def from_worker(data: bytes) -> Any:
+    """To load a class of the kernel's would import its file, which could then patch the search."""
+    return _Unpickler(io.BytesIO(data)).load()
+
+
+def plain(x: Tensor) -> Tensor:
+    """Its values, with no class or attribute of the kernel's."""
+    if libraries.of(x) is libraries.NUMPY:
+        return np.asarray(x)
+    return sys.modules["torch"].Tensor.as_subclass(x, sys.modules["torch"].Tensor)
+
+
 class PortableError(Exception):
     """An exception's name and words. Its class may be the kernel's, which is never loaded here."""
 
@@ -64,7 +88,8 @@ class PortableError(Exception):
     @staticmethod
     def of(error: BaseException) -> PortableError:
         trace = traceback.format_tb(error.__traceback__)
-        return PortableError(type(error).__name__, str(error)[:_MOST_WORDS], trace[-4:])
+        words = "\n".join(map(printable, str(error)[:_MOST_WORDS].splitlines()))
+        return PortableError(type(error).__name__, words, trace[-4:])
 
     def rebuilt(self) -> Exception:
         name, words, trace = self.args

@@ -16,7 +16,7 @@ from ..modules.pairing import module_of
 from ..runners.in_process import InProcess
 from ..runners.runner import Outcome, Task
 from .stand_in import described
-from .transport import PortableError, packed
+from .transport import PortableError, packed, plain
 from .worker import Target, constructed
 
 
@@ -84,9 +84,13 @@ class _Server:
     def reply(self, task: Task, loan: Loan | None) -> Reply:
         outcome = self.outcome(task, loan)
         if outcome.error is None:
-            for one in outcome.outputs.values():  # An attribute's class may be the kernel's own.
-                getattr(one, "__dict__", {}).clear()
-            return Reply(outcome)
+            outputs, damage = (
+                {name: plain(one) for name, one in outcome.outputs.items()},
+                outcome.damage,
+            )
+            if damage:
+                damage = damage._replace(after=plain(damage.after), before=plain(damage.before))
+            return Reply(outcome._replace(outputs=outputs, damage=damage))
         error = PortableError.of(outcome.error)
         return Reply(outcome._replace(error=None), error, is_poisoned=_is_poisoned())
 

@@ -18,7 +18,7 @@ from ..runners.runner import EndedError, Outcome, Runner, Task
 from . import worker_main
 from .processes import Nursery, Running, ending
 from .stand_in import stand_in
-from .transport import packed
+from .transport import from_worker, packed
 from .worker import Worker
 from .worker_main import Reply, Start
 
@@ -110,7 +110,10 @@ class WorkerRunner(Runner):
         if not answer:
             self._stop(0)
             raise EndedError("hung", running.quoted(f"It did not return in {timeout:g} s"))
-        reply: Reply = pickle.loads(answer)
+        try:
+            reply: Reply = from_worker(answer)
+        except pickle.UnpicklingError as error:
+            raise InputError(f"the worker's answer cannot be taken: {error}") from None
         if reply.refusal:
             raise reply.refusal
         return reply

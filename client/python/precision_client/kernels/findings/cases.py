@@ -61,6 +61,16 @@ class Cases:
             raise InputError(
                 f'"{folder}" must be a new or an empty folder, so that no old output passes'
             )
+        paths = [*files.inputs.values(), *(one.path for one in files.outputs)] if files else []
+        if taken := [one for one in paths if one.partition("/")[0] in (_DRAWS, _EVIDENCE)]:
+            raise InputError(f'a case needs the name "{taken[0]}" for its own files')
+        self._left_out = self._masked = 0
+
+    def caveats(self) -> Iterator[str]:
+        if self._left_out:
+            yield f"{self._left_out} trials were left out, as rounding alone may decide them"
+        if self._masked:
+            yield f"{self._masked} cases mask elements that overflow, tie or have no answer"
 
     def add(self, trial: Trial, outputs: Outputs | None = None) -> None:
         """`outputs` are the kernel's own, to write too."""
@@ -76,7 +86,9 @@ class Cases:
         perfect = Perfect(files).run(task).outputs
         stands_in = {name: (outputs or {}).get(name, one) for name, one in perfect.items()}
         if (evidence := trial.golden.evidence(stands_in)) is None:
+            self._left_out += 1
             return
+        self._masked += bool(evidence["mask"])
         name, contents = f"{self.count:04}", program_runner.input_files(files, task.tensors)
         values = program_runner.values_of(task).items()
         draws = (
@@ -114,11 +126,12 @@ class Cases:
 def save(trial: Trial, failure: Failure, folder: str | os.PathLike[str]) -> None:
     """With the kernel's own outputs if those were wrong, so that the check repeats the failure."""
     kernel = trial.options.kernel
-    outputs = (
-        trial.outputs if trial.verdict and trial.verdict.failed and not failure.error else None
-    )
+    goldens, outputs = trial.golden.reference.outputs, trial.outputs
+    # A raw file has no shape, so one that is wrong would be lost.
+    is_shaped = all(one.shape == goldens[name].shape for name, one in outputs.items())
+    is_wrong = trial.verdict and trial.verdict.failed and not failure.error
     cases = Cases(folder, kernel.files if isinstance(kernel, ReadsFiles) else None)
-    cases.add(trial, outputs)
+    cases.add(trial, outputs if is_wrong and is_shaped else None)
     if not cases.count:
         raise InputError("the reference has no answer for this trial, so it makes no case")
 

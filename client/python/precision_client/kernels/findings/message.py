@@ -98,7 +98,8 @@ def _what(failure: Failure, flaky: bool) -> str:
     name, _, _ = failure.note.partition(" at ")
     if isinstance(failure.error, EndedError):
         by_chance = " in some runs and not in others" * (failure.kind == "unrepeatable")
-        return _ENDINGS[failure.error.kind] + by_chance
+        is_unbuilt = failure.error.is_build and failure.error.kind != REFUSED
+        return ("does not build" if is_unbuilt else _ENDINGS[failure.error.kind]) + by_chance
     if failure.kind == "unrepeatable" and failure.error:
         return f"raises {type(failure.error).__name__} in some runs and not in others"
     if flaky:

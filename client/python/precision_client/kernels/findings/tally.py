@@ -51,7 +51,7 @@ class Tally:
         )
 
     def add_refusals(self, refusals: Refusals) -> None:
-        self._refusal = refusals.last_words
+        self._refusal, self._untried.refused = refusals.last_words, set(refusals.refused)
         self.coverage.limits += ["all but the example itself"] * refusals.takes_only_the_example
         for name, picks in refusals.refused.items():
             tensor, _, kind = name.rpartition(".")
@@ -64,7 +64,7 @@ class Tally:
                 what = f"{some(picks)} values of {tensor}"
             else:
                 what = f"{name} of {some(sorted(picks))}"
-            words = textwrap.shorten(refusals.words[name], _MOST_QUOTED, placeholder="...")
+            words = textwrap.shorten(refusals.words.get(name, ""), _MOST_QUOTED, placeholder="...")
             self.coverage.limits.append(f"{what} ({words})")
 
     def add_outside(self, count: int) -> None:
@@ -134,7 +134,8 @@ class Tally:
         coverage, name = self.coverage, self.coverage.name
         if self._refusal and not self._shapes and not self._unjudged:
             raise InconclusiveError(
-                f"no conclusion on {name}: it refused every input. {self._refusal}"
+                f"no conclusion on {name}: it refused every input that was tried. State its "
+                f"limits in the draws, as with step=. {self._refusal}"
             )
         if self._setting.options.gradients and not self._has_gradients:
             raise InputError("gradients are asked for, and no output depends on an input")

@@ -16,6 +16,7 @@ class Untried:
         self._options, self._plan, self._runner = setting.options, setting.plan, setting.runner
         self._largest: dict[str, tuple[Axis, int]] = {}
         self._dependent: set[str] = set()  # Sizes whose bounds follow from other draws.
+        self.refused: set[str] = set()  # The draws that the kernel itself has limited.
         self._narrowed: dict[str, dict[str, None]] = {}
         self._could_differentiate = self._has_draws = False
 
@@ -42,7 +43,7 @@ class Untried:
         stopped = [
             f"{one.name} over {top}"
             for one, top in self._largest.values()
-            if one.is_open and top < one.options[-1]
+            if one.is_open and top < one.options[-1] and one.name not in self.refused
         ]
         is_cut = options.trials is not None or options.time_limit is not None
         narrowed = {key: list(names) for key, names in self._narrowed.items()}

@@ -14,6 +14,7 @@ import numpy as np
 from ...errors import InputError
 from .. import libraries, memory
 from ..libraries import Tensor
+from ..words import some
 from .runner import GRADIENT, ByName, Outputs, Repeats, Results, Task
 
 
@@ -158,4 +159,4 @@ def _paired(returned: Outputs, tensors: Outputs, task: Task, results: Results) -
 
 
 def _listed(names: Iterable[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names) or "nothing"
+    return some([f'"{name}"' for name in names], most=8) or "nothing"

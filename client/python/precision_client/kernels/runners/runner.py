@@ -87,9 +87,9 @@ class Outcome(NamedTuple):
 class EndedError(Exception):
     """How a kernel in another process failed. `kind` is that of a finding, or REFUSED."""
 
-    def __init__(self, kind: str, words: str) -> None:
+    def __init__(self, kind: str, words: str, is_build: bool = False) -> None:
         super().__init__(words)
-        self.kind = kind
+        self.kind, self.is_build = kind, is_build
 
 
 class Unreachable(BaseException):
@@ -118,6 +118,7 @@ class Runner:
     flaky_repeats = 24  # How often an input is run, if it fails only at times.
     doing = "searching"  # For its reports of progress.
     launches = rounds = 0
+    has_paired = False  # Whether the kernel has once given the results that the reference gives.
 
     def run(self, task: Task) -> Outcome:
         """Any fault of the kernel or its device is in the outcome.

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,7 @@ from .trial import Trial
 
 _ROUND_SIZES = (256, 8)
 _MOST_STEP = 256
+_MOST_MISSES = 4
 
 
 class AllRefusedError(Exception):
@@ -38,6 +40,8 @@ class Refusals:
         self._taken: dict[str, Any] | None = None  # The sizes and sources of a trial that it took.
         self.takes_only_the_example = False
         self.last_words = ""  # Of a program that has taken nothing yet.
+        # For each size, how often in a row no other was found near one that was refused.
+        self._misses: Counter[str] = Counter()
         self._steps: dict[str, int] = {}
         self._error: Exception | None = None
         self._kinds: tuple[str, ...] = (LAYOUT,)
@@ -87,14 +91,17 @@ class Refusals:
         own, taken = self._picks(trial, *self._kinds), self._taken or {}
         names = [name for name in {**own, **taken} if own.get(name) != taken.get(name)]
         if not names:
-            return trial
+            return None if isinstance(trial.error(), EndedError) else trial
         if (likely := self.likely(trial)) and not is_refusal(likely.error()):
-            for name in (one for one in self._steps if one in own and own[one] % self._steps[one]):
-                self._note_refused(trial, name, own[name])
+            changed = [name for name in names if likely.recipe.picks.get(name) != own.get(name)]
+            for name in changed if len(changed) == 1 else ():
+                self._note_refused(trial, name, own.get(name))
             return likely
         known = self._known(trial, own)
         plain = _having(trial.recipe, {name: taken.get(name) for name in names})
         if (found := self._accepted(plain)) is None:
+            if isinstance(self._error, EndedError):  # A program may refuse what it took before.
+                return None
             return self._bench.trial(plain) if self._error else trial
         # Sizes that shrink make room for those that grow.
         names.sort(key=lambda name: type(own.get(name)) is int and own[name] > taken.get(name, 0))
@@ -106,9 +113,10 @@ class Refusals:
         """It without what was refused before, if that is anything."""
         own, taken = self._picks(trial, *self._kinds), self._taken or {}
         picks = {name: taken.get(name) for name in self._known(trial, own)}
-        picks |= {
-            name: _rounded_up(own[name], step) for name, step in self._steps.items() if name in own
-        }
+        for name in filter(own.get, self._steps):
+            picks[name] = _rounded_up(own[name], self._steps[name])
+        stuck = (name for name, count in self._misses.items() if count >= _MOST_MISSES)
+        picks |= {name: taken.get(name) for name in stuck}
         with contextlib.suppress(TooLarge, OutsideError):
             if any(own.get(name) != one for name, one in picks.items()):
                 return self._bench.trial(_having(trial.recipe, picks))
@@ -137,7 +145,12 @@ class Refusals:
             self.words.setdefault(name, f"{kind}{self._error}")
         if name not in trial.drawn or trial.drawn[name][0].kind != SIZE or not pick:
             return None
-        return next(filter(None, self._near_sizes(trial, name, pick)), None)
+        if self._misses[name] >= _MOST_MISSES:
+            return None
+        found = next(filter(None, self._near_sizes(trial, name, pick)), None)
+        is_new = found and found.recipe.picks != trial.recipe.picks
+        self._misses[name] = 0 if is_new else self._misses[name] + 1
+        return found
 
     def _near_sizes(self, trial: Trial, name: str, size: int) -> Iterator[Trial | None]:
         """Kernels want multiples of a block, powers of two, or sizes that are equal."""

@@ -31,7 +31,8 @@ from ..oracle.golden import Golden, Verdict
 from ..oracle.judge import Judge, Judged
 from ..oracle.meter import Meter
 from ..oracle.reference import Reference
-from ..runners.runner import Outcome, Outputs, Runner, Task, kind_of
+from ..runners.calls import UnpairedError
+from ..runners.runner import EndedError, Outcome, Outputs, Runner, Task, kind_of
 from .batches import batch_dependence
 
 # Beyond these, each step of shrinking is dear.
@@ -83,6 +84,10 @@ class Trial:
             reference = Reference(self.options.reference, task, meter)
         except PrecisionError:
             raise
+        except EndedError as error:
+            raise InputError(
+                f'the reference failed with replay="{self.recipe.text()}". {error}'
+            ) from None
         except Exception as error:
             raise InputError(
                 "the reference raised on float64 copies of the inputs, and must be able to compute "
@@ -141,7 +146,14 @@ class Trial:
         return self.elements > _LONG_ELEMENTS or any(size > _LONG_SIZE for size in sizes)
 
     def _ran(self, task: Task) -> Outcome:
-        outcome = self._setting.runner.run(task)
+        runner = self._setting.runner
+        try:
+            outcome = runner.run(task)
+        except UnpairedError as error:
+            if not runner.has_paired:  # The test, and not the kernel, is then likely to be wrong.
+                raise
+            return Outcome({}, EndedError("unwritten", str(error).partition(". ")[0].capitalize()))
+        runner.has_paired |= outcome.error is None
         self._setting.tuners.update(outcome.tuners)
         return outcome
 

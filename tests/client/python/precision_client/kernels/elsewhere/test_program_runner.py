@@ -150,7 +150,8 @@ def test_each_text_is_built_once_and_few_are_needed(tmp_path, monkeypatch):
     def wide(draw):
         return draw.floats("x", (draw.size("rows", 1, 1), draw.size("width", 9990, 10010)), "f4")
 
-    assert "Its build exited with status 1" in str(finding(kernel, double, wide))
+    text = str(finding(kernel, double, wide))
+    assert ("does not build when" in text, "Its build exited with status 1" in text) == (True, True)
 
 
 def test_a_value_is_one_word_and_no_option_or_path(tmp_path):
@@ -181,6 +182,7 @@ def test_a_value_is_one_word_and_no_option_or_path(tmp_path):
         ({"outputs": ["/tmp/y.bin"]}, "within the trial's folder"),
         ({"inputs": {"x": "a", "y": "./a"}}, "two tensors have the file"),
         ({"inputs": {"x": "out"}}, "both a file and a folder"),
+        ({"inputs": {}}, "no input has a file"),
         ({"inputs": {"z": "z.bin"}}, 'no input is named "z"'),
         ({"outputs": ["a", "b"]}, "outputs has 2 files, and the reference gives 1"),
         ({"outputs": {"y": "int33"}}, "is no dtype"),
@@ -236,3 +238,16 @@ def test_the_reference_may_be_a_program(tmp_path):
     broken = python(tmp_path, "exit('no model')", {"x": "x"}, ["y"])
     with pytest.raises(InputError, match="no model"):
         check_kernel(kernel("none"), broken, inputs)
+
+
+def test_a_refusal_that_does_not_repeat_is_no_finding(tmp_path):
+    count = f"echo >>{tmp_path}/count; [ $(($(wc -l <{tmp_path}/count) % 5)) -gt 2 ] && exit 77"
+    assert check_kernel(
+        program(before=script(tmp_path, f'{count}; exec "$@"')), double, inputs
+    ).refused
+
+
+def test_a_program_for_one_shape_costs_few_launches(tmp_path):
+    one = program(before=script(tmp_path, '[ "$3 $4" = "8 128" ] || exit 77; exec "$@"'))
+    coverage = check_kernel(one, double, inputs)
+    assert (coverage.shapes, coverage.launches < 3 * coverage.trials) == (1, True)

@@ -1,10 +1,13 @@
 """A Python kernel in a process of its own."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 from precision_client import InputError
 from precision_client.kernels import KernelError, Worker, check_kernel, like
+from precision_client.kernels.elsewhere.transport import from_worker
 from support.searches import double, finding, normal, rows
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -49,7 +52,7 @@ def test_a_crash_is_no_refusal(worker):
 
 @pytest.mark.parametrize(("head", "kind"), [("sys.exit(0)", "crashed"), ("import nope", "raised")])
 def test_a_failure_on_import_is_a_finding(worker, head, kind):
-    with pytest.raises(KernelError, match="f fails when it is imported") as found:
+    with pytest.raises(KernelError, match="f fails when it is loaded") as found:
         check_kernel(worker("return 2 * x", head), double, rows)
     assert found.value.kind == kind
 
@@ -72,3 +75,21 @@ def test_what_it_cannot_have_is_an_error(worker, tmp_path):
         check_kernel(Worker(f"{tmp_path}/kernel.py:g"), double, rows)
     with pytest.raises(InputError, match="there is no file"):
         Worker("missing.py:f")
+
+
+def test_a_class_of_the_kernel_s_does_not_bring_its_file_into_the_search(worker, tmp_path):
+    head = (
+        f"open('{tmp_path}/imports', 'a').write(f'{{os.getpid()}} ')\nclass Own(np.ndarray): pass"
+    )
+    assert check_kernel(worker("return (2 * x).view(Own)", head), double, rows, trials=9)
+    assert len((tmp_path / "imports").read_text().split()) == 1
+    with pytest.raises(pickle.UnpicklingError, match="is the kernel's own"):
+        from_worker(pickle.dumps(double))
+
+
+def test_a_result_that_is_missing_only_at_times_is_a_finding(worker):
+    found = finding(worker("return None if len(x) % 2 else 2 * x"))
+    assert (found.kind, found.depends_on) == ("unwritten", ("rows",))
+    assert finding(lambda x: None if len(x) % 2 else 2 * x).kind == "unwritten"
+    with pytest.raises(InputError, match="the kernel gives nothing"):
+        check_kernel(worker("pass"), double, rows)

@@ -33,7 +33,8 @@ def strided(x):
     return 2 * x.as_strided(x.shape, (x.shape[1], 1)) if x.stride(0) == 1 else 2 * x
 
 def tagged(x):
-    return x * x.factor
+    class Local(torch.Tensor): pass
+    return (x * x.factor).as_subclass(Local)
 
 class Model(torch.nn.Module):
     def __init__(self, width):

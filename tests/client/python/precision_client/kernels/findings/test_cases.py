@@ -94,3 +94,19 @@ def test_a_finding_is_saved_as_a_case_that_fails_until_it_is_mended(tmp_path):
     found.save(tmp_path / "three")
     assert verdicts(tmp_path / "three") == {found.replay: False}
     assert pickle.loads(pickle.dumps(found)).replay == found.replay
+
+
+def test_an_output_of_the_wrong_shape_is_not_saved_as_one_that_passes(tmp_path):
+    finding(lambda x: (2 * x).reshape(-1), double, rows).save(tmp_path / "one")
+    cli("check", "--manifest", tmp_path / "one/manifest.jsonl", expect=2)
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (("--output", "y", "--output", "z"), "no input has a file"),
+        (("--input", "x/y=draws.txt", "--output", "y"), "for its own files"),
+    ],
+)
+def test_files_that_would_make_no_case_are_refused(tmp_path, files, words):
+    assert words in export(tmp_path, *files, expect=2).stderr
