@@ -90,12 +90,7 @@ def _recording(flags: Namespace) -> Iterator[None]:
     subject["case_name"] = numbered(flags.case_name or flags.kernel or flags.run or "", 1)
     subject |= {name: getattr(flags, name) for name in ("op", "host") if getattr(flags, name)}
     subject["labels"] = dict(flags.label or ())
-    is_export = flags.export is not None
-    with (
-        Client.local()
-        if is_export and not flags.server
-        else Client(flags.server, keep_failures=bool(flags.keep_failures)) as client
-    ):
+    with Client(flags.server, keep_failures=bool(flags.keep_failures)) as client:
         running.append(
             RunningTest(lambda: client, subject.copy, None, None, lambda _: None, lambda *_: [], 2)
         )

@@ -96,12 +96,11 @@ class _Search:
     def __init__(self, bench: Bench) -> None:
         setting, self._bench = bench.setting, bench
         self._options, self._judge, self._runner = setting.options, setting.judge, setting.runner
-        self._tally, self._explainer, self._refusals = (
-            Tally(setting),
-            Explainer(bench),
-            Refusals(bench),
-        )
+        self._tally = Tally(setting)
+        self._explainer = Explainer(bench)
+        self._refusals = Refusals(bench)
         self._planner: Planner | None = None
+        self._dropped = 0  # Trials that it refused, with none near them that it took.
         self._is_recorded = False  # Whether the server has the first trial that the kernel took.
         kernel = self._options.kernel
         self._cases = Cases(kernel.folder, kernel.files) if isinstance(kernel, Export) else None
@@ -118,9 +117,9 @@ class _Search:
         self._tally.add_refusals(self._refusals)
         outcome = self._explainer.finding(found, self._tally.coverage) if found else None
         self._tally.add_work(self._cases.count if self._cases else 0)
-        self._bench.setting.caveats.update(
-            dict.fromkeys(self._cases.caveats() if self._cases else ())
-        )
+        caveats = [f"it refused {self._dropped} more trials outright"] * bool(self._dropped)
+        caveats += self._cases.caveats() if self._cases else ()
+        self._bench.setting.caveats.update(dict.fromkeys(caveats))
         return outcome or self._tally.conclusion()
 
     def _hunted(self) -> Found | None:
@@ -152,18 +151,17 @@ class _Search:
 
     def _replayed(self, recipe: Recipe) -> Found | None:
         self._runner.has_paired = True  # It had, in the search that gave the replay.
-        trial, repeats = (
-            self._bench.first_trial(recipe.without(huge.KEY)),
-            self._runner.flaky_repeats,
-        )
+        trial = self._bench.first_trial(recipe.without(huge.KEY))
+        repeats = self._runner.flaky_repeats
         if size := recipe.picks.get(huge.KEY):
             trial, repeats = huge.HugeTrial(self._bench, trial, size), 1
         self._runner.prepare(
             trial.task._replace(turn=one) for one in range(min(repeats, self._runner.jobs))
         )
-        if failure := next(
-            filter(None, (self._attempt(trial, one) for one in range(repeats))), None
-        ):
+        attempts = (self._attempt(trial, one) for one in range(repeats))
+        if failure := next(filter(None, attempts), None):
+            if self._runner.is_dear and failure.kind == "raised" and not nearby.is_example(trial):
+                raise InconclusiveError(f"{self._options.name} refuses that input. {failure.error}")
             return Found(trial, failure)
         self._tally.add(trial)
         return None
@@ -186,6 +184,7 @@ class _Search:
                 other = self._refusals.instead_of(trial)
                 self._tally.coverage.refused += other is not trial
                 if other is None:
+                    self._dropped += 1
                     return None
                 if other is not trial:
                     trial, failure = other, self._attempt(other)

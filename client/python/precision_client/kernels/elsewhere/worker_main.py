@@ -84,10 +84,8 @@ class _Server:
     def reply(self, task: Task, loan: Loan | None) -> Reply:
         outcome = self.outcome(task, loan)
         if outcome.error is None:
-            outputs, damage = (
-                {name: plain(one) for name, one in outcome.outputs.items()},
-                outcome.damage,
-            )
+            outputs = {name: plain(one) for name, one in outcome.outputs.items()}
+            damage = outcome.damage
             if damage:
                 damage = damage._replace(after=plain(damage.after), before=plain(damage.before))
             return Reply(outcome._replace(outputs=outputs, damage=damage))

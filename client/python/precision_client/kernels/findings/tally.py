@@ -44,11 +44,9 @@ class Tally:
 
     def add_work(self, exported: int) -> None:
         coverage, runner = self.coverage, self._setting.runner
-        coverage.launches, coverage.rounds, coverage.exported = (
-            runner.launches,
-            runner.rounds,
-            exported,
-        )
+        coverage.launches = runner.launches
+        coverage.rounds = runner.rounds
+        coverage.exported = exported
 
     def add_refusals(self, refusals: Refusals) -> None:
         self._refusal, self._untried.refused = refusals.last_words, set(refusals.refused)

@@ -32,10 +32,8 @@ class Reference:
 
     def __init__(self, function: Callable[..., Any], task: Task, meter: Meter | None) -> None:
         is_metered = meter and not isinstance(function, ByName)
-        self._function, self.task = (
-            meter.around(function) if meter and is_metered else function,
-            task,
-        )
+        self._function = meter.around(function) if meter and is_metered else function
+        self.task = task
         watcher = meter.watch if meter else unchanged
         self.is_widened = True
         try:

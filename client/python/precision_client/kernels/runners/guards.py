@@ -97,10 +97,8 @@ class Guarded:
         row = abs(strides[-2]) * size if len(strides) > 1 else 0
         band = _aligned(min(max(16 * row, _LEAST_BAND), _MOST_BAND))
         skew = library.address(like) % 16 // size
-        self._dtype, self._place = (
-            like.dtype,
-            Place(tuple(like.shape), strides, skew + before, band),
-        )
+        self._dtype = like.dtype
+        self._place = Place(tuple(like.shape), strides, skew + before, band)
         self._word = b"\0" if serial is None else _pattern(like, width, serial)
         # The padding of rows holds other tensors' values in real use, and libraries multiply it by
         # zero. So it gets large finite values, which show if they are used.

@@ -86,11 +86,9 @@ class ForeseeingProbe(Probe):
         asked: dict[str, Trial] = {}
         for seed in range(_REHEARSALS):
             rehearsal = copy.copy(self._start)
-            rehearsal._random, rehearsal._guesses, rehearsal._asked = (
-                random.Random(seed).random,
-                {},
-                {},
-            )
+            rehearsal._random = random.Random(seed).random
+            rehearsal._guesses = {}
+            rehearsal._asked = {}
             with contextlib.suppress(_Enough):
                 self._explain(rehearsal)
             asked |= rehearsal._asked

@@ -34,10 +34,8 @@ class Planner:
     def __init__(self, bench: Bench, first: Trial) -> None:
         self._bench, self._first, options = bench, first, bench.setting.options
         self._seeds = ((options.seed * 1000 + at) % 2**63 for at in itertools.count(1))
-        self._variety, self._plan = (
-            Variety(options.seed, bench.setting.runner.built_for),
-            bench.setting.plan,
-        )
+        self._variety = Variety(options.seed, bench.setting.runner.built_for)
+        self._plan = bench.setting.plan
         self._growth = Growth(bench, self._seeds)
         self._sweeps = Sweeps(bench, self._seeds)
         self._steering = Steering(bench, self._seeds)

@@ -35,10 +35,8 @@ class Probe:
 
     def widen(self) -> None:
         """From now on, it takes the time and the sizes that it is asked for."""
-        self._deadline, self.most = (
-            float("inf"),
-            max(self.most, self._bench.setting.options.max_elements),
-        )
+        self._deadline = float("inf")
+        self.most = max(self.most, self._bench.setting.options.max_elements)
 
     def outcome(self, recipe: Recipe, seeds: int = 1, name: str = "") -> Found | bool | None:
         """The same failure; else True for a pass, and None if this tells nothing.

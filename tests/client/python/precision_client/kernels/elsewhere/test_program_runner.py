@@ -104,6 +104,10 @@ def test_a_program_that_refuses_everything_has_not_passed(tmp_path):
     never = program(before=script(tmp_path, "echo no licence; exit 77"))
     with pytest.raises(InconclusiveError, match=r"(?s)refused every input.*no licence"):
         check_kernel(never, double, inputs, trials=10)
+    with pytest.raises(InconclusiveError, match="refuses that input"):
+        check_kernel(never, double, inputs, replay="@seed=0")
+    late = program(before=script(tmp_path, '[ $3 = 8 ] && exit 77; exec "$@"'))
+    assert "more trials outright" in str(check_kernel(late, double, inputs, trials=20))
 
 
 @pytest.mark.parametrize("status", [75, 255])
