@@ -34,7 +34,7 @@ def _is_on_host(x: Tensor) -> bool:
 
 
 def release(device: Any) -> None:
-    """PyTorch keeps what was freed, which after a far trial is tens of gigabytes."""
+    """Cycles hold a search's tensors, and PyTorch keeps what was freed. Either may be gigabytes."""
     gc.collect()
     getattr(getattr(sys.modules["torch"], device.type, None), "empty_cache", bool)()
 

@@ -30,6 +30,8 @@ _FAR_SIZE = 1 << 10
 # them if its work would be dear.
 _LEAST_GROWTH, _MOST_GROWTH = 8, 256
 _DEAR_ELEMENTS = 1 << 23
+_DEAR_INPUTS = 1 << 21
+_LEAST_BATCH = 2
 _MOST_STARTS = 6
 
 
@@ -57,6 +59,8 @@ def _inferred(survey: Survey, options: Options, modules: Modules | None) -> tupl
     device = options.device or survey.device or (modules and modules.device)
     points = first_points(survey.parts, survey.elements)
     most = max(options.max_elements, _SMALL_ELEMENTS, survey.elements(points[0]) * _LEAST_GROWTH)
+    # An input may have to be as large as a weight, as a norm's does.
+    most = max(most, _LEAST_BATCH * modules.largest if modules else 0)
     points = [one for one in points if survey.elements(one) <= most]
     for place in dict.fromkeys((None, device)):
         inference = _Inference(survey, Trying(survey, options, modules, place), options)
@@ -90,9 +94,10 @@ class _Inference:
         """From the first of the points that the reference takes. None if it takes none."""
         starts = ((one, taken) for one in points if (taken := self._taken(one)))
         for point, taken in itertools.islice(starts, _MOST_STARTS):
+            is_dear = self._survey.elements(point) > _DEAR_INPUTS
             growth = min(max(_DEAR_ELEMENTS / taken.elements, _LEAST_GROWTH), _MOST_GROWTH)
             self._most = self._survey.elements(point) * growth
-            sizes = Sizes(self._survey.parts, point, self._works)
+            sizes = Sizes(self._survey.parts, point, self._works, is_dear)
             is_sound, self._most = sizes.is_sound(), math.inf
             if is_sound:
                 return sizes

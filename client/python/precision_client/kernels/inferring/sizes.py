@@ -112,10 +112,19 @@ def joined(parts: Iterable[Size], is_shifted: bool = False) -> Size:
 
 
 class Sizes:
-    """`works` says whether the reference takes a point, and does for `point`, which stays so."""
+    """`works` says whether the reference takes a point, and does for `point`, which stays so.
 
-    def __init__(self, parts: Sequence[Size], point: Point, works: Callable[[Point], bool]) -> None:
-        self.point, self._works = point, works
+    If that `is_dear` to try, sizes are only doubled.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Size],
+        point: Point,
+        works: Callable[[Point], bool],
+        is_dear: bool = False,
+    ) -> None:
+        self.point, self._works, self._is_dear = point, works, is_dear
         self.free: list[Size] = []
         self._rest = list(parts)
         self._order = {slot: at for at, slot in enumerate(point)}
@@ -189,6 +198,8 @@ class Sizes:
     def larger(self, size: Size) -> int:
         """A multiple, which is past the small extents. So a filter cannot outgrow its image."""
         now = self._now(size)
+        if self._is_dear:
+            return 2 * now
         return 5 if now == 1 else now * (8 if now < _FEW else 4)
 
     def _as_one(self, parts: Sequence[Size]) -> Size | None:

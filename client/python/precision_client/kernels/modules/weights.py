@@ -85,6 +85,7 @@ class Modules:
         ]
         tensors = [one.tensor for weights in own.values() for one in weights.values()]
         self.extents = {extent for one in tensors for extent in one.shape}
+        self.largest: int = max((one.numel() for one in tensors), default=0)
         self.device = next((one.device for one in tensors[::-1] if not one.is_cpu), None)
         # A large weight that is no input is only read.
         self.work: int = sum(

@@ -64,7 +64,7 @@ class Bench:
         self.setting = setting
         options = self._options = setting.options
         self.last_replay = ""
-        self.devices: set[object] = set()  # Of the first trial's tensors, but for the host.
+        self.devices: set[object] = set()  # Those on which it may hold gigabytes.
         self._stderr = stderr
         self._parameters = parameters_of(options.kernel) or parameters_of(options.reference)
         torch = sys.modules.get("torch")
@@ -236,6 +236,8 @@ class Bench:
             self.setting.caveats[_HELD_PARAMETERS] = None
         tensors = trial.arguments.tensors.values()
         self.devices = {one.device for one in tensors if not getattr(one, "is_cpu", True)}
+        if (modules := self.setting.modules) and modules.large:
+            self.devices.add(sys.modules["torch"].device("cpu"))
         self.setting.judge.note_device(trial.arguments.tensors)
         if stray := [name for name in recipe.picks if name not in trial.drawn]:
             raise InputError(f'the replay has "{stray[0]}", which inputs does not draw')

@@ -88,3 +88,9 @@ def test_the_scores_within_a_fused_layer_limit_its_growth():
     model = nn.TransformerEncoderLayer(8, 2, 8, 0, batch_first=True).eval()
     coverage = check_kernel(model, model, like(torch.randn(2, 9, 8)), max_elements=1 << 16)
     assert 100 < max(coverage.drawn["src.shape[1]"]) < 200
+
+
+def test_an_input_that_must_be_as_large_as_a_weight_still_varies():
+    model, example = nn.LayerNorm((64, 256, 80)), torch.empty(16, 64, 256, 80, device="meta")
+    coverage = check_kernel(model, model, like(example), trials=1, max_elements=1 << 20)
+    assert "(input_0, 64, 256, 80)" in coverage.inferred

@@ -3,6 +3,7 @@
 import copy
 import functools
 import types
+import weakref
 
 import pytest
 import torch
@@ -351,3 +352,16 @@ def test_scripted_and_frozen_modules():
     model = nn.Linear(24, 7).eval()
     check(torch.jit.script(nn.Linear(24, 7)), model, rows(), gradients=True)
     check(torch.jit.freeze(torch.jit.script(model)), model, rows(), keep_weights=True)
+
+
+def test_the_copies_of_a_large_weight_end_with_the_search():
+    copies = []
+
+    def forward(self, x):
+        copies.append(weakref.ref(self.weight.untyped_storage()))
+        return nn.Linear.forward(self, x)
+
+    model = ported(nn.Linear(1100, 1000), forward)
+    check(model, model, rows(1100), trials=2)
+    assert copies
+    assert all(one() is None for one in copies)
