@@ -6,7 +6,7 @@ import types
 import pytest
 import torch
 
-from precision_client.kernels import check_kernel
+from precision_client.kernels import check_kernel, memory
 from support.searches import finding
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -90,3 +90,25 @@ def test_an_input_keeps_a_private_format(monkeypatch):
         return x.sin()
 
     assert "in a private format" in str(check_kernel(kernel, torch.sin, (x,)))
+
+
+def test_far_rows_on_a_device_have_room_ahead_and_leave_half_of_it_free(monkeypatch):
+    like, free, emptied = torch.empty(0, dtype=torch.float16, device="meta"), [0], []
+    device = types.SimpleNamespace(
+        mem_get_info=lambda _: free, empty_cache=lambda: emptied.append(1)
+    )
+    monkeypatch.setattr(torch, "meta", device, raising=False)
+    free[0] = 21 << 30
+    room, start = memory.reserved(6 << 30, like)
+    assert (start > 4 << 30, len(room) > start + (6 << 30), emptied) == (True, True, [1])
+    free[0] = 19 << 30
+    with pytest.raises(memory.NoRoomError):
+        memory.reserved(6 << 30, like)
+
+
+@pytest.mark.usefixtures("faults")
+@pytest.mark.parametrize(("error", "is_named"), [(2**-12, True), (2**-5, False)])
+def test_an_error_of_tf32_s_size_on_cuda_is_named(error, is_named):
+    signs = torch.tensor([1, -1]).repeat(32)
+    found = finding(lambda x: x * (1 + error * signs), torch.clone, (on("cuda"),))
+    assert ("as with TF32" in str(found)) == is_named
