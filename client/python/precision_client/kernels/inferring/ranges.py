@@ -63,13 +63,13 @@ class Ranges:
                 self._limits[name] = Limit(int(low), int(high) + 1)
                 if kinds.may_index(survey.tensors[name]) and low >= 0:
                     self._indices.append(name)
-                    self._limits[name] = self._few(name, 1)
+                    self._limits[name] = self._few(name)
 
-    def _few(self, name: str, value: int) -> Limit:
-        """That value alone, or as few others up to it as a row of distinct integers needs."""
+    def _few(self, name: str) -> Limit:
+        """1 is both an index and a length. Distinct integers need as many as a row is long."""
         if self._survey.kinds[name].keywords.get("distinct"):
             return Limit(0, None, self._survey.axes(name)[-1:])
-        return Limit(value, value + 1)
+        return Limit(1, 2)
 
     def at(self, extents: Mapping[Slot, Any]) -> dict[str, Range]:
         extents = {**self._survey.extents, **extents}
@@ -98,10 +98,11 @@ class Ranges:
                 self._limits[name] = limit or self._by_the_example(name, sizes)
 
     def _takes(self, name: str, value: int, point: Point) -> bool:
-        kinds, kind = self._survey.kinds, self._survey.kinds[name]
-        kinds[name] = kind._replace(keywords={})
+        """Whether the reference does, if each element has that value."""
+        kind = self._survey.kinds[name]
+        self._survey.kinds[name] = kind._replace(keywords={})
         taken = self._trying.taken(point, self.at(point) | {name: Range(value, value + 1)})
-        kinds[name] = kind
+        self._survey.kinds[name] = kind
         return taken is not None
 
     def _as_index(self, name: str, sizes: Sizes, constants: set[int]) -> Limit | None:

@@ -1,7 +1,7 @@
 """What a kernel may refuse by raising: an unusual layout, and whatever is unlike an example.
 
-A program says so by its exit status, and may refuse anything. The trial is then
-run without just that, so that a refusal hides no other fault.
+A program says so by its exit status, and may refuse anything. The trial is then run without just
+that, so that a refusal hides no other fault.
 """
 
 from __future__ import annotations
