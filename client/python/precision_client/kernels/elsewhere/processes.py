@@ -16,8 +16,8 @@ from ...errors import InputError
 from ...report import printable
 
 _MARK = "PRECISION_SEARCH"
-_KEPT_BYTES = 2000
-_QUOTED_LINES = 12
+_KEPT_BYTES = 8000
+_QUOTED_LINES, _QUOTED_WIDTH = 12, 200
 # It outlives the search, as its input ends only then. It knows the search's processes by a variable
 # that they inherit, and so also finds one that has left its group.
 _JANITOR = """
@@ -134,8 +134,11 @@ class Running:
         for tail in self._tails:
             tail.join(0.5)  # A process that has left the group may hold the pipe.
         last = next((one.last for one in self._tails if one.last.strip()), b"")
-        lines = last.decode(errors="replace").strip().splitlines()[-_QUOTED_LINES:]
-        quote = "".join(f"\n  {printable(line)}" for line in lines)
+        lines = last.decode(errors="replace").strip().splitlines()
+        # After its summary, a sanitizer prints only a map of memory.
+        ends = (at + 1 for at, line in enumerate(lines) if line.startswith("SUMMARY: "))
+        lines = lines[: max(ends, default=None)][-_QUOTED_LINES:]
+        quote = "".join(f"\n  {printable(line[:_QUOTED_WIDTH])}" for line in lines)
         return f"{sentence}. It last printed:{quote}" if lines else f"{sentence}."
 
 

@@ -255,3 +255,10 @@ def test_a_program_for_one_shape_costs_few_launches(tmp_path):
     one = program(before=script(tmp_path, '[ "$3 $4" = "8 128" ] || exit 77; exec "$@"'))
     coverage = check_kernel(one, double, inputs)
     assert (coverage.shapes, coverage.launches < 3 * coverage.trials) == (1, True)
+
+
+def test_a_sanitizer_s_report_is_quoted_up_to_its_summary(tmp_path):
+    (tmp_path / "a.c").write_text("int a[2]; int main(int n, char** _) { return a[n + 1]; }")
+    kernel = Program("{build}/a.out", **FILES, build=f"c++ -fsanitize=address -x c {tmp_path}/a.c")
+    text = str(finding(kernel, double, (normal(3),)))
+    assert "SUMMARY: AddressSanitizer: global-buffer-overflow" in text.splitlines()[-1]
