@@ -6,7 +6,7 @@ import functools
 import importlib
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -294,6 +294,23 @@ def zeros_like(x: Tensor) -> Tensor:
 
 def same_bits(x: Tensor, y: Tensor) -> bool:
     return of_tensor(x).same_bits(x, y)
+
+
+def all_same_bits(ours: Mapping[str, Tensor], theirs: Mapping[str, Tensor]) -> bool:
+    return ours.keys() == theirs.keys() and all(
+        same_bits(one, theirs[name]) for name, one in ours.items()
+    )
+
+
+def assign(target: Tensor, strides: Sequence[int], values: Tensor) -> None:
+    """An axis that is broadcast has one place for all its elements, which takes the first."""
+    once = (*(slice(None if step else 1) for step in strides), ...)
+    target[once] = values[once] if values.ndim else values
+
+
+def devices_of(tensors: Iterable[Tensor]) -> list[Any]:
+    """In order, and without the host."""
+    return list(dict.fromkeys(one.device for one in tensors if not getattr(one, "is_cpu", True)))
 
 
 def is_contiguous(x: Tensor) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from ...errors import InputError
 from .. import libraries
 from ..libraries import Tensor
+from ..options import Options
 
 
 class Call(NamedTuple):
@@ -64,11 +65,19 @@ def parameters_of(function: Callable[..., Any]) -> list[str]:
     return [one.name for one in signature_of(function) if one.kind < one.VAR_POSITIONAL]
 
 
-def named(call: Call, parameters: Sequence[str]) -> dict[str, Any]:
-    """Its arguments in order, each by its keyword or its parameter."""
+def parameters_for(options: Options) -> list[str]:
+    """Those that a search names its tensors after."""
+    return parameters_of(options.kernel) or parameters_of(options.reference)
+
+
+def mapped_call(call: Call, parameters: Sequence[str], change: Callable[[Any, str], Any]) -> Call:
+    """As `mapped`, with each argument's path beginning at its keyword or its parameter."""
     unused = [name for name in parameters if name not in call.kwargs]
     names = [*unused, *(f"args[{at}]" for at in range(len(unused), len(call.args)))]
-    return {**dict(zip(names, call.args)), **call.kwargs}
+    return Call(
+        tuple(mapped(one, name, change) for name, one in zip(names, call.args)),
+        {name: mapped(one, name, change) for name, one in call.kwargs.items()},
+    )
 
 
 def require_dense(x: Tensor, name: str) -> None:
@@ -109,10 +118,7 @@ class Arguments:
         self.tensors: dict[str, Tensor] = {}
         self._aliases: dict[str, str] = {}
         self.settings: dict[str, Any] = {}  # The numbers and texts among them.
-        add = functools.partial(self._add, names)
-        values = [mapped(one, path, add) for path, one in named(call, parameters).items()]
-        count = len(call.args)
-        self._call = Call(tuple(values[:count]), dict(zip(call.kwargs, values[count:])))
+        self._call = mapped_call(call, parameters, functools.partial(self._add, names))
         self.own = dict(self.tensors)  # Without the weights.
         if weights and (shared := self.tensors.keys() & weights.inputs):
             raise InputError(f'an input and a weight are both named "{min(shared)}"')

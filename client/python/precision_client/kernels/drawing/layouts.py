@@ -67,8 +67,7 @@ def laid_out(x: Tensor, pick: str) -> Tensor:
         (libraries.span(shape, strides) + 17) * libraries.item_bytes(x), b"\0", x
     )
     placed = library.view(room, x.dtype, Place(shape, strides, int(layout == "offset")))
-    once = (*(slice(None if step else 1) for step in strides), ...)
-    placed[once] = x[once]
+    libraries.assign(placed, strides, x)
     return placed
 
 

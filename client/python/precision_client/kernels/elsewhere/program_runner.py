@@ -18,7 +18,7 @@ from ..libraries import Tensor
 from ..options import ReadsFiles
 from ..runners.runner import ByName, EndedError, Outcome, Outputs, Runner, Task
 from . import tensor_files
-from .commands import BUILD, HERE
+from .commands import BUILD
 from .launching import Awaited, Launch, Launcher
 from .processes import Nursery
 from .program import Files, OutputFile, Program
@@ -98,7 +98,7 @@ class ProgramRunner(Runner):
             require_inputs(program.files, task)
         launch = Launch(values, input_files(program.files, task.tensors), self._awaited(task))
         commands = filter(None, (program.command, program.build))
-        words = [one.words({**values, BUILD: BUILD, HERE: HERE}) for one in commands]
+        words = [one.words({**values, BUILD: BUILD}) for one in commands]
         forms = [(one.like.dtype, one.shape) for one in launch.outputs.values()]
         digest = hashlib.sha256(ascii((words, forms, task.turn, [*launch.inputs])).encode())
         for data in launch.inputs.values():

@@ -50,8 +50,7 @@ def _rebuilt(data: bytes, dtype: Any, place: Place, device: object, is_far: bool
         before = sum((1 - extent) * step for extent, step in zip(shape, strides) if step < 0)
         room = library.filled_bytes(count, b"\0", dense)
         placed = library.view(room, dtype, place._replace(first=skew + before))
-    once = (*(slice(None if step else 1) for step in strides), ...)
-    placed[once] = dense[once]
+    libraries.assign(placed, strides, dense)
     return placed
 
 

@@ -7,7 +7,6 @@ import itertools
 import math
 import operator
 from fractions import Fraction
-from typing import Any
 
 from ...errors import InputError
 from .. import libraries
@@ -126,7 +125,7 @@ class _Inference:
         others = (point | number.at(one) for one in (1, 2 * number.example))
         before = self._taken(point)
         return bool(before) and all(
-            before and after and _are_same(before.golden, after.golden)
+            before and after and libraries.all_same_bits(before.golden, after.golden)
             for after in map(self._taken, others)
         )
 
@@ -156,12 +155,6 @@ class _Inference:
         if taken.indexes:
             return 4 * taken.elements <= self._options.max_elements
         return size < _FAR_SIZE and 4 * taken.elements <= _SMALL_ELEMENTS
-
-
-def _are_same(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
-    return ours.keys() == theirs.keys() and all(
-        libraries.same_bits(one, theirs[name]) for name, one in ours.items()
-    )
 
 
 def _name_of(slot: Slot) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ...errors import InputError
 from .. import libraries
 from ..drawing import counts
-from ..drawing.arguments import Call, mapped, named, parameters_of, require_dense
+from ..drawing.arguments import Call, mapped, mapped_call, parameters_for, require_dense
 from ..drawing.draw import Sample
 from ..drawing.layouts import layout_of
 from ..drawing.recipe import LAYOUTS
@@ -40,17 +40,17 @@ class Range(NamedTuple):
 class Survey:
     def __init__(self, example: Example, options: Options) -> None:
         self._options, self._variables = options, set(_RESERVED)
-        parameters = parameters_of(options.kernel) or parameters_of(options.reference)
+        self.parameters = parameters_for(options)
         # A torch.Size may hold extents that must vary with a tensor's.
         self._call = mapped(
             Call(example._args, dict(example._kwargs)),
             "",
             lambda one, _: tuple(one) if str(type(one)) == "<class 'torch.Size'>" else one,
         )
-        self._values = named(self._call, parameters)
         self._leaves: dict[str, Any] = {}
-        for path, value in self._values.items():
-            mapped(value, path, lambda one, name: self._leaves.setdefault(name, one))
+        mapped_call(
+            self._call, self.parameters, lambda one, name: self._leaves.setdefault(name, one)
+        )
         self.tensors = {name: one for name, one in self._leaves.items() if libraries.of(one)}
         for name, one in self.tensors.items():
             require_dense(one, name)
@@ -214,8 +214,9 @@ class Survey:
 
     @property
     def device(self) -> object:
-        there = (one for one in self.tensors.values() if not getattr(one, "is_cpu", True))
-        return next((one.device for one in there if kinds.has_values(one)), None)
+        return next(
+            iter(libraries.devices_of(filter(kinds.has_values, self.tensors.values()))), None
+        )
 
     def steps(self, extents: Mapping[Slot, Any], ranges: Mapping[str, Range]) -> list[Step]:
         """`extents` has a number or an Expression for each slot that is not as in the example."""
@@ -229,9 +230,7 @@ class Survey:
                 return plan.applied("{}.cpu()", operator.methodcaller("cpu"), found)
             return found
 
-        values = [mapped(one, path, argument) for path, one in self._values.items()]
-        count = len(self._call.args)
-        call = Call(tuple(values[:count]), dict(zip(self._call.kwargs, values[count:])))
+        call = mapped_call(self._call, self.parameters, argument)
         draws = (self._step(name, at, ranges.get(name)) for name in self.kinds)
         return [*draws, Step("", "call", call)]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import PrecisionError
 from .. import libraries
-from ..drawing.arguments import Arguments, parameters_of
+from ..drawing.arguments import Arguments
 from ..drawing.draw import Draw, Terms
 from ..drawing.recipe import LAYOUTS, Picks, Recipe
 from ..modules.weights import Modules
@@ -66,7 +66,6 @@ class Trying:
     ) -> None:
         self._survey, self._options, self.device = survey, options, device
         self._weights = modules.weights(0) if modules else None
-        self._parameters = parameters_of(options.kernel) or parameters_of(options.reference)
         self._given = survey.given(device or "cpu")
         self._is_numpy = not modules and libraries.NUMPY in map(
             libraries.of, survey.tensors.values()
@@ -91,7 +90,7 @@ class Trying:
     def _run(self, point: Point, ranges: Mapping[str, Range]) -> Taken | None:
         draw = Draw(Picks(Recipe({}, 0)), Terms((), LAYOUTS[:1], self.device, None, 0))
         given = Plan(self._survey.steps(point, ranges), self._given, {}, {})(draw)
-        arguments = Arguments(given, draw.tensors, self._parameters, self._weights)
+        arguments = Arguments(given, draw.tensors, self._survey.parameters, self._weights)
         tensors = dict(arguments.tensors)
         for name in self._weights.inputs if self._weights and not self.device else ():
             tensors[name] = tensors[name].cpu()

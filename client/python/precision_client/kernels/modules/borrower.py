@@ -90,7 +90,7 @@ class Borrower:
         self, function: Callable[..., Any], tensors: dict[str, Tensor], is_wide: bool
     ) -> Iterator[Callable[..., Any]]:
         """Gives what to call. In `tensors`, the module's own objects take the weights' place."""
-        devices = (one.device for one in tensors.values() if not getattr(one, "is_cpu", True))
+        devices = iter(libraries.devices_of(tensors.values()))
         device, keywords = None if self._is_kernel else next(devices, "cpu"), {}
         with contextlib.ExitStack() as undo:
             if self._module is not None:

@@ -121,7 +121,7 @@ def _is_tracked(x: Tensor) -> bool:
 
 def _wait_for(tensors: Iterable[Tensor]) -> None:
     """A device reports a fault when it is next waited for."""
-    for device in {one.device for one in tensors if not getattr(one, "is_cpu", True)}:
+    for device in libraries.devices_of(tensors):
         module = getattr(sys.modules["torch"], device.type)
         module.synchronize(*[device] * hasattr(module, "current_device"))
 

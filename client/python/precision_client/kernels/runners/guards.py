@@ -125,13 +125,8 @@ class Guarded:
     def _view(self, room: Tensor) -> Tensor:
         return self._library.view(room, self._dtype, self._place)
 
-    def _assign(self, target: Tensor, values: Tensor) -> None:
-        # An axis that is broadcast has one place for all its elements.
-        once = (*(slice(None if step else 1) for step in self._place.strides), ...)
-        target[once] = values[once] if values.ndim else values
-
     def fill(self, values: Tensor) -> None:
-        self._assign(self.tensor, values)
+        libraries.assign(self.tensor, self._place.strides, values)
 
     def mark_unwritten(self, clean: bool) -> None:
         word = b"\0" if clean else _unwritten(self.tensor)
@@ -158,7 +153,7 @@ class Guarded:
     def stray_stores(self) -> tuple[Tensor, Tensor, range] | None:
         """The bytes and what they should be, if a guard was written; and where, in elements."""
         expected = self._filled(self.size, self._memory)
-        self._assign(self._view(expected), self._view(self._bytes()))
+        libraries.assign(self._view(expected), self._place.strides, self._view(self._bytes()))
         if self._library.same_bits(self._memory, expected):
             return None
         written: Any = libraries.to_numpy(self._memory != expected).nonzero()[0]

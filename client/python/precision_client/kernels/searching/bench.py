@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import InputError, PrecisionError
 from .. import libraries
 from ..drawing import upstream
-from ..drawing.arguments import Arguments, parameters_of
+from ..drawing.arguments import Arguments, parameters_for
 from ..drawing.draw import (
     FAMILIES,
     INTEGER_FAMILIES,
@@ -66,7 +66,7 @@ class Bench:
         self.last_replay = ""
         self.devices: set[object] = set()  # Those on which it may hold gigabytes.
         self._stderr = stderr
-        self._parameters = parameters_of(options.kernel) or parameters_of(options.reference)
+        self._parameters = parameters_for(options)
         torch = sys.modules.get("torch")
         integers: Any = torch.int64 if torch else np.int64
         self._terms = Terms(
@@ -234,8 +234,7 @@ class Bench:
             )
         if trial.golden.reference.holds_parameters():
             self.setting.caveats[_HELD_PARAMETERS] = None
-        tensors = trial.arguments.tensors.values()
-        self.devices = {one.device for one in tensors if not getattr(one, "is_cpu", True)}
+        self.devices = set(libraries.devices_of(trial.arguments.tensors.values()))
         if (modules := self.setting.modules) and modules.large:
             self.devices.add(sys.modules["torch"].device("cpu"))
         self.setting.judge.note_device(trial.arguments.tensors)

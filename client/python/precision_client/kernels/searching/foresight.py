@@ -62,10 +62,10 @@ class ForeseeingProbe(Probe):
     def _tried(self, trial: Trial) -> Found | bool | None:
         if (key := trial.recipe.text()) in self._known:
             return self._known[key]
-        if key not in self._asked and not self._runner.is_ready(trial.task) and not self._random:
+        if key in self._asked or not self._runner.is_ready(trial.task):
+            if self._random:
+                return self._guessed(trial, self._random)
             self._launch(trial)
-        if self._random and (key in self._asked or not self._runner.is_ready(trial.task)):
-            return self._guessed(trial, self._random)
         self._known[key] = outcome = super()._tried(trial)
         self._fails[_case_of(trial)] = isinstance(outcome, Found)
         return outcome

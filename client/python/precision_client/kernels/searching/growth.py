@@ -30,7 +30,7 @@ _FAMILIES = ("large", "offset", "negative", "masked", "nonfinite", "ramp", "zero
 _LAYOUTS = ("padded", "transposed", "stepped", "offset")
 _FEW = 2
 _STRIDE_OF_BUILDS = 3
-_MOST_VARIED = 1 << 19  # Elements, as unusual values need the witnesses.
+MOST_VARIED = 1 << 19  # Elements, as unusual values need the witnesses.
 
 
 def _in_turn(axis: Axis, wanted: Sequence[str], turn: int) -> Any:
@@ -118,7 +118,7 @@ class Growth:
         for key, (axis, pick) in drawn.items():
             if axis.kind == SIZE and key != name:
                 picks[key] = min(pick, axis.fitted(_FEW))
-        return self._bench.trial(Recipe(picks, next(self._seeds)), most=_MOST_VARIED)
+        return self._bench.trial(Recipe(picks, next(self._seeds)), most=MOST_VARIED)
 
     def _fitted(
         self, picks: Mapping[str, Any], others: dict[str, int], axes: Mapping[str, Axis], size: int

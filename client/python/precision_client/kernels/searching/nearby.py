@@ -11,11 +11,10 @@ from ..drawing.recipe import EXAMPLE, Recipe, source_of
 from ..inferring.plan import Plan
 from ..oracle.meter import TooLarge
 from .bench import Bench, OutsideError
-from .growth import unusually
+from .growth import MOST_VARIED, unusually
 from .trial import Trial
 
 _WITH_ITS_SHAPES = 6
-_MOST_UNUSUAL = 1 << 19  # Elements, as unusual values need the witnesses.
 _OTHERS = (17, 3, 1)
 
 
@@ -44,7 +43,7 @@ def trials(bench: Bench, plan: Plan, first: Trial, seeds: Iterator[int]) -> Iter
     sizes = plan.example_sizes
     for turn in range(max(_WITH_ITS_SHAPES, 2 * len(sizes))):
         picks = unusually(first.drawn, turn) if turn % 2 else {}
-        most = _MOST_UNUSUAL if picks else math.inf
+        most = MOST_VARIED if picks else math.inf
         if turn < _WITH_ITS_SHAPES and (picks or not turn):
             yield _made(bench, [Recipe(picks | sizes, next(seeds))], most)
         if turn < 2 * len(sizes):

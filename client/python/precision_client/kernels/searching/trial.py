@@ -23,7 +23,7 @@ from ..drawing.recipe import (
     family_of,
 )
 from ..inferring.plan import Plan
-from ..libraries import dtype_name
+from ..libraries import all_same_bits, dtype_name
 from ..modules.weights import Modules
 from ..options import Options
 from ..oracle import dtypes
@@ -185,7 +185,7 @@ class Trial:
             return Failure(damage.kind, judged, f"{damage.name} {damage.note}".strip())
         if note := self._wrong_dtype(outputs, stated):
             return Failure("wrong_dtype", note=note)
-        if self.verdict is None or not _same(outputs, self.outputs):
+        if self.verdict is None or not all_same_bits(outputs, self.outputs):
             self.outputs, self.verdict = outputs, self.golden.judge(outputs, thorough)
         if self.verdict.failed:
             return Failure("stale" if self._is_right_afresh() else "mismatch", self.verdict.judged)
@@ -247,18 +247,14 @@ class Trial:
         wrong = self.outputs
         if self._setting.runner.reads_files:  # No memory of its own can be poisoned.
             return failure._replace(note=self.golden.hint(wrong))
-        repeatable = _same(self._outputs(), wrong)
+        repeatable = all_same_bits(self._outputs(), wrong)
         for kind, how in (("unwritten", "clean_buffers"), ("read_outside", "clean_guards")):
             clean = self._outputs(**{how: True})
-            if clean and not (_same(clean, wrong) if repeatable else _same_nans(clean, wrong)):
+            if clean and not (
+                all_same_bits(clean, wrong) if repeatable else _same_nans(clean, wrong)
+            ):
                 return failure._replace(kind=kind)
         return failure._replace(note=self.golden.hint(wrong))
-
-
-def _same(ours: Outputs, theirs: Outputs) -> bool:
-    return ours.keys() == theirs.keys() and all(
-        libraries.same_bits(one, theirs[name]) for name, one in ours.items()
-    )
 
 
 def _same_nans(ours: Outputs, theirs: Outputs) -> bool:
