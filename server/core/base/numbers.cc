@@ -71,4 +71,9 @@ std::string Percent(double ratio) {
   return (ratio == 1 ? "100" : Distinct(100 * ratio, 100, 3)) + "%";
 }
 
+std::string Counted(int64_t count, std::string_view noun) {
+  const bool as_it_is = count == 1 || noun.ends_with('s');
+  return fmt::format("{} {}{}", count, noun, as_it_is ? "" : noun.ends_with("ch") ? "es" : "s");
+}
+
 }  // namespace precision

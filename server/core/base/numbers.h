@@ -20,5 +20,7 @@ std::string Brief(double value);
 std::pair<std::string, std::string> BriefApart(double value, double other);
 // "37.5%". Only 1 reads as "100%".
 std::string Percent(double ratio);
+// "1 case", "2 cases", "2 mismatches" or "2 series".
+std::string Counted(int64_t count, std::string_view noun);
 
 }  // namespace precision

@@ -1,6 +1,7 @@
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from precision_client.v1 import precision_pb2 as _precision_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
@@ -46,12 +47,13 @@ class CompareRequest(_message.Message):
     def __init__(self, base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., filter: _Optional[_Union[ReportFilter, _Mapping]] = ..., allow_missing: bool = ..., min_ratio: _Optional[float] = ..., skip: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Comparison(_message.Message):
-    __slots__ = ["added", "base", "better", "counts", "head", "left_out", "loosened", "missing", "newly_failing", "shared_count", "verdict", "worse"]
+    __slots__ = ["added", "base", "better", "counts", "head", "left_out", "loosened", "missing", "newly_failing", "shared_count", "unchanged", "verdict", "worse"]
     class Change(_message.Message):
-        __slots__ = ["base_report_id", "case_name", "device", "head_report_id", "metric", "note", "op", "output", "project", "ratio", "tensor"]
+        __slots__ = ["base_report_id", "case_name", "device", "finding", "head_report_id", "metric", "note", "op", "output", "project", "ratio", "tensor"]
         BASE_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
         CASE_NAME_FIELD_NUMBER: _ClassVar[int]
         DEVICE_FIELD_NUMBER: _ClassVar[int]
+        FINDING_FIELD_NUMBER: _ClassVar[int]
         HEAD_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
         METRIC_FIELD_NUMBER: _ClassVar[int]
         NOTE_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +65,7 @@ class Comparison(_message.Message):
         base_report_id: str
         case_name: str
         device: str
+        finding: _precision_pb2.Search.Finding
         head_report_id: str
         metric: str
         note: str
@@ -71,7 +74,7 @@ class Comparison(_message.Message):
         project: str
         ratio: float
         tensor: str
-        def __init__(self, project: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., note: _Optional[str] = ..., metric: _Optional[str] = ..., ratio: _Optional[float] = ..., base_report_id: _Optional[str] = ..., head_report_id: _Optional[str] = ..., tensor: _Optional[str] = ...) -> None: ...
+        def __init__(self, project: _Optional[str] = ..., op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., output: _Optional[str] = ..., note: _Optional[str] = ..., metric: _Optional[str] = ..., ratio: _Optional[float] = ..., base_report_id: _Optional[str] = ..., head_report_id: _Optional[str] = ..., tensor: _Optional[str] = ..., finding: _Optional[_Union[_precision_pb2.Search.Finding, _Mapping]] = ...) -> None: ...
     class CountsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -89,6 +92,7 @@ class Comparison(_message.Message):
     MISSING_FIELD_NUMBER: _ClassVar[int]
     NEWLY_FAILING_FIELD_NUMBER: _ClassVar[int]
     SHARED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    UNCHANGED_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     WORSE_FIELD_NUMBER: _ClassVar[int]
     added: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
@@ -101,9 +105,10 @@ class Comparison(_message.Message):
     missing: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     newly_failing: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     shared_count: int
+    unchanged: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
     verdict: _precision_pb2.Verdict
     worse: _containers.RepeatedCompositeFieldContainer[Comparison.Change]
-    def __init__(self, verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., shared_count: _Optional[int] = ..., newly_failing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., worse: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., better: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., missing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., added: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., loosened: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., counts: _Optional[_Mapping[str, int]] = ..., left_out: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ...) -> None: ...
+    def __init__(self, verdict: _Optional[_Union[_precision_pb2.Verdict, str]] = ..., base: _Optional[_Union[Side, _Mapping]] = ..., head: _Optional[_Union[Side, _Mapping]] = ..., shared_count: _Optional[int] = ..., newly_failing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., worse: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., better: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., missing: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., added: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., loosened: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., counts: _Optional[_Mapping[str, int]] = ..., left_out: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ..., unchanged: _Optional[_Iterable[_Union[Comparison.Change, _Mapping]]] = ...) -> None: ...
 
 class Drift(_message.Message):
     __slots__ = ["after", "before", "branch", "case_name", "device", "dtype", "evidence", "first_bad_build", "kind", "last_good_build", "later_steps", "metric", "op", "output", "project", "ratio", "series_id", "shape", "standard"]
@@ -190,24 +195,28 @@ class ExpectFailuresResponse(_message.Message):
     def __init__(self, report_count: _Optional[int] = ...) -> None: ...
 
 class Flaky(_message.Message):
-    __slots__ = ["build", "build_count", "failed_report_id", "failures", "passed_report_id", "runs", "series", "time"]
+    __slots__ = ["build", "build_count", "failed_report_id", "failures", "passed_builds", "passed_report_id", "runs", "series", "time", "turn_count"]
     BUILD_COUNT_FIELD_NUMBER: _ClassVar[int]
     BUILD_FIELD_NUMBER: _ClassVar[int]
     FAILED_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
+    PASSED_BUILDS_FIELD_NUMBER: _ClassVar[int]
     PASSED_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     SERIES_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
+    TURN_COUNT_FIELD_NUMBER: _ClassVar[int]
     build: str
     build_count: int
     failed_report_id: str
     failures: int
+    passed_builds: _containers.RepeatedScalarFieldContainer[bool]
     passed_report_id: str
     runs: int
     series: Series
     time: _timestamp_pb2.Timestamp
-    def __init__(self, series: _Optional[_Union[Series, _Mapping]] = ..., build: _Optional[str] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., passed_report_id: _Optional[str] = ..., failed_report_id: _Optional[str] = ..., build_count: _Optional[int] = ...) -> None: ...
+    turn_count: int
+    def __init__(self, series: _Optional[_Union[Series, _Mapping]] = ..., build: _Optional[str] = ..., runs: _Optional[int] = ..., failures: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., passed_report_id: _Optional[str] = ..., failed_report_id: _Optional[str] = ..., build_count: _Optional[int] = ..., turn_count: _Optional[int] = ..., passed_builds: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class GetReportRequest(_message.Message):
     __slots__ = ["report_id"]
@@ -243,6 +252,37 @@ class KeptTensors(_message.Message):
     request: _precision_pb2.CheckRequest
     def __init__(self, report_id: _Optional[str] = ..., request: _Optional[_Union[_precision_pb2.CheckRequest, _Mapping]] = ...) -> None: ...
 
+class Kernel(_message.Message):
+    __slots__ = ["findings", "report", "search", "state"]
+    class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    class OpenFinding(_message.Message):
+        __slots__ = ["finding", "first_build", "first_seen_time", "last_build", "report_id"]
+        FINDING_FIELD_NUMBER: _ClassVar[int]
+        FIRST_BUILD_FIELD_NUMBER: _ClassVar[int]
+        FIRST_SEEN_TIME_FIELD_NUMBER: _ClassVar[int]
+        LAST_BUILD_FIELD_NUMBER: _ClassVar[int]
+        REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+        finding: _precision_pb2.Search.Finding
+        first_build: str
+        first_seen_time: _timestamp_pb2.Timestamp
+        last_build: str
+        report_id: str
+        def __init__(self, finding: _Optional[_Union[_precision_pb2.Search.Finding, _Mapping]] = ..., first_build: _Optional[str] = ..., last_build: _Optional[str] = ..., first_seen_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., report_id: _Optional[str] = ...) -> None: ...
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    STATE_FAILING: Kernel.State
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_INCONCLUSIVE: Kernel.State
+    STATE_PASSED: Kernel.State
+    STATE_UNSPECIFIED: Kernel.State
+    findings: _containers.RepeatedCompositeFieldContainer[Kernel.OpenFinding]
+    report: ReportSummary
+    search: _precision_pb2.Search
+    state: Kernel.State
+    def __init__(self, state: _Optional[_Union[Kernel.State, str]] = ..., report: _Optional[_Union[ReportSummary, _Mapping]] = ..., search: _Optional[_Union[_precision_pb2.Search, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Kernel.OpenFinding, _Mapping]]] = ...) -> None: ...
+
 class ListDriftsRequest(_message.Message):
     __slots__ = ["filter", "page_size", "page_token"]
     FILTER_FIELD_NUMBER: _ClassVar[int]
@@ -262,20 +302,22 @@ class ListDriftsResponse(_message.Message):
     def __init__(self, drifts: _Optional[_Iterable[_Union[Drift, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ListFlakyRequest(_message.Message):
-    __slots__ = ["by_case", "filter", "page_size", "page_token", "since", "until"]
+    __slots__ = ["by_case", "filter", "page_size", "page_token", "since", "turning", "until"]
     BY_CASE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
+    TURNING_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
     by_case: bool
     filter: SeriesFilter
     page_size: int
     page_token: str
     since: _timestamp_pb2.Timestamp
+    turning: bool
     until: _timestamp_pb2.Timestamp
-    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., by_case: bool = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., by_case: bool = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., turning: bool = ...) -> None: ...
 
 class ListFlakyResponse(_message.Message):
     __slots__ = ["flaky", "next_page_token", "total_count"]
@@ -286,6 +328,32 @@ class ListFlakyResponse(_message.Message):
     next_page_token: str
     total_count: int
     def __init__(self, flaky: _Optional[_Iterable[_Union[Flaky, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., total_count: _Optional[int] = ...) -> None: ...
+
+class ListKernelsRequest(_message.Message):
+    __slots__ = ["filter", "page_size", "page_token", "states"]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    filter: SeriesFilter
+    page_size: int
+    page_token: str
+    states: _containers.RepeatedScalarFieldContainer[Kernel.State]
+    def __init__(self, filter: _Optional[_Union[SeriesFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., states: _Optional[_Iterable[_Union[Kernel.State, str]]] = ...) -> None: ...
+
+class ListKernelsResponse(_message.Message):
+    __slots__ = ["failing_count", "inconclusive_count", "kernels", "next_page_token", "passed_count"]
+    FAILING_COUNT_FIELD_NUMBER: _ClassVar[int]
+    INCONCLUSIVE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    KERNELS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    PASSED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    failing_count: int
+    inconclusive_count: int
+    kernels: _containers.RepeatedCompositeFieldContainer[Kernel]
+    next_page_token: str
+    passed_count: int
+    def __init__(self, kernels: _Optional[_Iterable[_Union[Kernel, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., failing_count: _Optional[int] = ..., inconclusive_count: _Optional[int] = ..., passed_count: _Optional[int] = ...) -> None: ...
 
 class ListRegressionsRequest(_message.Message):
     __slots__ = ["filter", "page_size", "page_token"]

@@ -89,7 +89,7 @@ class Capabilities(_message.Message):
     def __init__(self, version: _Optional[str] = ..., simd_target: _Optional[str] = ..., dtypes: _Optional[_Iterable[_Union[Capabilities.Dtype, _Mapping]]] = ..., formats: _Optional[_Iterable[_Union[Capabilities.Format, _Mapping]]] = ..., standards: _Optional[_Iterable[_Union[Capabilities.Standard, _Mapping]]] = ..., op_types: _Optional[_Iterable[str]] = ..., limits: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class CheckReport(_message.Message):
-    __slots__ = ["api_revision", "create_time", "curve", "divergence", "elapsed_seconds", "error", "expected", "notes", "report_id", "request_id", "results", "storage", "subject", "text", "verdict"]
+    __slots__ = ["api_revision", "create_time", "curve", "divergence", "elapsed_seconds", "error", "expected", "notes", "report_id", "request_id", "results", "search", "storage", "subject", "text", "verdict"]
     class Storage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     API_REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -103,6 +103,7 @@ class CheckReport(_message.Message):
     REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
     STORAGE_FIELD_NUMBER: _ClassVar[int]
     STORAGE_JOURNALED: CheckReport.Storage
     STORAGE_NOT_STORED: CheckReport.Storage
@@ -122,11 +123,12 @@ class CheckReport(_message.Message):
     report_id: str
     request_id: str
     results: _containers.RepeatedCompositeFieldContainer[PrecisionResult]
+    search: Search
     storage: CheckReport.Storage
     subject: Subject
     text: str
     verdict: Verdict
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ..., expected: bool = ...) -> None: ...
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ..., expected: bool = ..., search: _Optional[_Union[Search, _Mapping]] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
     __slots__ = ["crash_log", "criteria", "default_standard", "input_files", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "unrecorded", "want_text"]
@@ -537,6 +539,26 @@ class PrecisionResult(_message.Message):
     verdict: Verdict
     def __init__(self, output: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., summary: _Optional[str] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., element_count: _Optional[int] = ..., mismatch_count: _Optional[int] = ..., nonfinite_count: _Optional[int] = ..., nonfinite_mismatch_count: _Optional[int] = ..., pass_ratio: _Optional[float] = ..., tolerance_used: _Optional[float] = ..., actual: _Optional[_Union[ErrorStats, _Mapping]] = ..., baseline: _Optional[_Union[ErrorStats, _Mapping]] = ..., diagnosis: _Optional[_Union[Diagnosis, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., policy_entry: _Optional[str] = ..., error: _Optional[str] = ..., nan_mismatch_count: _Optional[int] = ..., infinity_mismatch_count: _Optional[int] = ..., hidden_count: _Optional[int] = ..., joining: _Optional[_Union[Joining, _Mapping]] = ..., name: _Optional[str] = ..., tokens: _Optional[_Union[TokenStats, _Mapping]] = ..., crash_log: _Optional[str] = ...) -> None: ...
 
+class RecordSearchRequest(_message.Message):
+    __slots__ = ["search", "subject"]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    search: Search
+    subject: Subject
+    def __init__(self, subject: _Optional[_Union[Subject, _Mapping]] = ..., search: _Optional[_Union[Search, _Mapping]] = ...) -> None: ...
+
+class RecordSearchResponse(_message.Message):
+    __slots__ = ["earlier_replays", "notes", "report_id", "storage"]
+    EARLIER_REPLAYS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_FIELD_NUMBER: _ClassVar[int]
+    earlier_replays: _containers.RepeatedScalarFieldContainer[str]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    report_id: str
+    storage: CheckReport.Storage
+    def __init__(self, report_id: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., notes: _Optional[_Iterable[str]] = ..., earlier_replays: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class Sample(_message.Message):
     __slots__ = ["actual", "actual_bits", "baseline", "code", "coordinates", "error", "golden", "golden_bits", "index", "scale"]
     ACTUAL_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -573,6 +595,79 @@ class Scaling(_message.Message):
     packing: str
     def __init__(self, block: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., global_scale: _Optional[float] = ..., packing: _Optional[str] = ...) -> None: ...
 
+class Search(_message.Message):
+    __slots__ = ["coverage", "elapsed_seconds", "findings", "last_command", "last_replay", "ordinary_report_id", "outcome", "reason", "revision", "search_id", "seed"]
+    class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    class Coverage(_message.Message):
+        __slots__ = ["complete", "largest_elements", "out_of_time", "shapes", "sharpness", "summary", "trials"]
+        COMPLETE_FIELD_NUMBER: _ClassVar[int]
+        LARGEST_ELEMENTS_FIELD_NUMBER: _ClassVar[int]
+        OUT_OF_TIME_FIELD_NUMBER: _ClassVar[int]
+        SHAPES_FIELD_NUMBER: _ClassVar[int]
+        SHARPNESS_FIELD_NUMBER: _ClassVar[int]
+        SUMMARY_FIELD_NUMBER: _ClassVar[int]
+        TRIALS_FIELD_NUMBER: _ClassVar[int]
+        complete: bool
+        largest_elements: int
+        out_of_time: bool
+        shapes: int
+        sharpness: float
+        summary: str
+        trials: int
+        def __init__(self, trials: _Optional[int] = ..., shapes: _Optional[int] = ..., sharpness: _Optional[float] = ..., largest_elements: _Optional[int] = ..., out_of_time: bool = ..., summary: _Optional[str] = ..., complete: bool = ...) -> None: ...
+    class Finding(_message.Message):
+        __slots__ = ["command", "condition", "depends_on", "key", "kind", "known", "message", "replay", "report_id"]
+        COMMAND_FIELD_NUMBER: _ClassVar[int]
+        CONDITION_FIELD_NUMBER: _ClassVar[int]
+        DEPENDS_ON_FIELD_NUMBER: _ClassVar[int]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        KIND_FIELD_NUMBER: _ClassVar[int]
+        KNOWN_FIELD_NUMBER: _ClassVar[int]
+        MESSAGE_FIELD_NUMBER: _ClassVar[int]
+        REPLAY_FIELD_NUMBER: _ClassVar[int]
+        REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+        command: str
+        condition: str
+        depends_on: _containers.RepeatedScalarFieldContainer[str]
+        key: str
+        kind: str
+        known: bool
+        message: str
+        replay: str
+        report_id: str
+        def __init__(self, kind: _Optional[str] = ..., key: _Optional[str] = ..., condition: _Optional[str] = ..., depends_on: _Optional[_Iterable[str]] = ..., message: _Optional[str] = ..., replay: _Optional[str] = ..., command: _Optional[str] = ..., known: bool = ..., report_id: _Optional[str] = ...) -> None: ...
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    ELAPSED_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    LAST_COMMAND_FIELD_NUMBER: _ClassVar[int]
+    LAST_REPLAY_FIELD_NUMBER: _ClassVar[int]
+    ORDINARY_REPORT_ID_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_ABORTED: Search.Outcome
+    OUTCOME_BAD_INPUT: Search.Outcome
+    OUTCOME_FAILED: Search.Outcome
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_INCONCLUSIVE: Search.Outcome
+    OUTCOME_PASSED: Search.Outcome
+    OUTCOME_UNFINISHED: Search.Outcome
+    OUTCOME_UNSPECIFIED: Search.Outcome
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_ID_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    coverage: Search.Coverage
+    elapsed_seconds: float
+    findings: _containers.RepeatedCompositeFieldContainer[Search.Finding]
+    last_command: str
+    last_replay: str
+    ordinary_report_id: str
+    outcome: Search.Outcome
+    reason: str
+    revision: int
+    search_id: str
+    seed: int
+    def __init__(self, search_id: _Optional[str] = ..., revision: _Optional[int] = ..., outcome: _Optional[_Union[Search.Outcome, str]] = ..., findings: _Optional[_Iterable[_Union[Search.Finding, _Mapping]]] = ..., coverage: _Optional[_Union[Search.Coverage, _Mapping]] = ..., reason: _Optional[str] = ..., last_replay: _Optional[str] = ..., last_command: _Optional[str] = ..., ordinary_report_id: _Optional[str] = ..., seed: _Optional[int] = ..., elapsed_seconds: _Optional[float] = ...) -> None: ...
+
 class Selection(_message.Message):
     __slots__ = ["only", "order", "renames", "skip", "unordered"]
     class Rename(_message.Message):
@@ -600,7 +695,7 @@ class Shape(_message.Message):
     def __init__(self, dims: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Subject(_message.Message):
-    __slots__ = ["branch", "build", "build_order", "case_name", "device", "found_by_search", "host", "labels", "op", "op_params", "project", "run_id"]
+    __slots__ = ["branch", "build", "build_order", "case_name", "device", "found_by_search", "host", "labels", "op", "op_params", "project", "run_id", "search_id"]
     class LabelsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -620,6 +715,7 @@ class Subject(_message.Message):
     OP_PARAMS_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_ID_FIELD_NUMBER: _ClassVar[int]
     branch: str
     build: str
     build_order: int
@@ -632,7 +728,8 @@ class Subject(_message.Message):
     op_params: str
     project: str
     run_id: str
-    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ..., build_order: _Optional[int] = ..., found_by_search: bool = ...) -> None: ...
+    search_id: str
+    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., case_name: _Optional[str] = ..., build: _Optional[str] = ..., op_params: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., project: _Optional[str] = ..., branch: _Optional[str] = ..., run_id: _Optional[str] = ..., host: _Optional[str] = ..., build_order: _Optional[int] = ..., found_by_search: bool = ..., search_id: _Optional[str] = ...) -> None: ...
 
 class Tensor(_message.Message):
     __slots__ = ["absent", "data", "dtype", "file_id", "folder", "format", "key", "origin", "path", "scaling", "sha256", "shape", "streamed_bytes", "unavailable", "values"]
