@@ -4,39 +4,15 @@
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "client/cli/pages.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
-#include "server/core/check/text_fields.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {
-
-constexpr uint32_t kPageSize = 250;
-
-v1::SeriesFilter FilterOf(const HistoryQuery& query) {
-  v1::SeriesFilter filter;
-  CopyTexts(SubjectOf(query.subject), filter);
-  filter.set_series_id(ValidUtf8(query.id));
-  return filter;
-}
-
-// Calls `take` with every page of a list.
-template <typename Request, typename Response, typename Take>
-Status ForEachPage(const Client& client, StatusOr<Response> (Client::*list)(const Request&) const,
-                   const HistoryQuery& query, Take take) {
-  Request request;
-  *request.mutable_filter() = FilterOf(query);
-  request.set_page_size(kPageSize);
-  do {
-    ASSIGN_OR_RETURN(const Response page, (client.*list)(request));
-    take(page);
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return OkStatus();
-}
 
 Status ShowSeries(const Client& client, const HistoryQuery& query) {
   v1::GetSeriesRequest request;
@@ -112,9 +88,7 @@ StatusOr<bool> DriftCommand(const Client& client, const HistoryQuery& query) {
         }
       }));
   if (query.json) {
-    const std::string drifts = JsonList("drifts", items);
-    Print(drifts.substr(0, drifts.rfind(']') + 1) + "," +
-          JsonList("regressions", regressions).substr(1));
+    Print(JsonLists({{"drifts", items}, {"regressions", regressions}}));
   } else {
     Print(items.empty() ? "No drift is open.\n"
                         : text + (text.empty() ? "" : "\nEach series by its own evidence:\n") +
@@ -136,9 +110,29 @@ Status FlakyCommand(const Client& client, const HistoryQuery& query) {
                         flaky.failed_report_id()});
         }
       }));
-  Print(query.json      ? JsonList("flaky", items)
-        : items.empty() ? "No case has both passed and failed at one build.\n"
-                        : table.Render());
+  std::vector<std::string> turning;
+  TextTable turns({"case", "turns", "latest builds (x failed)", "last failed", "failed report"});
+  v1::ListFlakyRequest request;
+  request.set_turning(true);
+  RETURN_IF_ERROR(ForEachPage(
+      client, &Client::ListFlaky, query,
+      [&](const v1::ListFlakyResponse& page) {
+        for (const v1::Flaky& flaky : page.flaky()) {
+          turning.push_back(query.json ? ToJson(flaky) : "");
+          std::string builds;
+          for (const bool passed : flaky.passed_builds()) builds += passed ? '.' : 'x';
+          turns.AddRow({SeriesLine(flaky.series()), std::to_string(flaky.turn_count()), builds,
+                        ShortBuild(flaky.build()), flaky.failed_report_id()});
+        }
+      },
+      request));
+  if (query.json) {
+    Print(JsonLists({{"flaky", items}, {"turning", turning}}));
+    return OkStatus();
+  }
+  Print(items.empty() ? "No case has both passed and failed at one build.\n" : table.Render());
+  if (!turning.empty())
+    Print("\nTurning between pass and fail from build to build:\n" + turns.Render());
   return OkStatus();
 }
 

@@ -429,8 +429,9 @@ class Program {
         ->allow_extra_args(false);
     compare.add_flag("--markdown", query_.markdown, "Print a comment for a pull request");
 
-    AddSeriesFilter(Query(app_, "flaky", "List the cases that both passed and failed at one build",
-                          FlakyCommand));
+    AddSeriesFilter(Query(
+        app_, "flaky", "List the cases that both passed and failed at one build, or keep turning",
+        FlakyCommand));
 
     CLI::App& fetch = Query(app_, "fetch",
                             "Download a report's kept tensors and input files, and print the "

@@ -72,7 +72,14 @@ std::string ToJson(const pb::Message& message) {
 }
 
 std::string JsonList(std::string_view name, const std::vector<std::string>& items) {
-  return fmt::format("{{\"{}\": [{}]}}\n", name, Join(items, ","));
+  return JsonLists({{name, items}});
+}
+
+std::string JsonLists(std::initializer_list<NamedItems> lists) {
+  std::vector<std::string> members;
+  for (const auto& [name, items] : lists)
+    members.push_back(fmt::format("\"{}\": [{}]", name, Join(items, ",")));
+  return "{" + Join(members) + "}\n";
 }
 
 ProgressBar::ProgressBar()

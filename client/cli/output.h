@@ -4,8 +4,10 @@
 #include <google/protobuf/message.h>
 
 #include <chrono>
+#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/core/base/status.h"
@@ -28,6 +30,9 @@ bool UseColour();
 std::string ToJson(const google::protobuf::Message& message);
 // {"`name`": [...]}, where each item is JSON.
 std::string JsonList(std::string_view name, const std::vector<std::string>& items);
+// The same with several lists.
+using NamedItems = std::pair<std::string_view, const std::vector<std::string>&>;
+std::string JsonLists(std::initializer_list<NamedItems> lists);
 
 // Drawn on standard error if that is a terminal, once the work has taken a moment. One thread at
 // a time.

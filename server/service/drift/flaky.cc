@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/core/tensor/shape_message.h"
+#include "server/service/drift/turning.h"
 #include "server/service/records/expectations.h"
 #include "server/service/records/reports.h"
 
@@ -68,19 +69,24 @@ StatusOr<v1::CheckReport> ReportAt(Database& database, int64_t row) {
   return absl::DataLossError("a stored report is damaged");
 }
 
-// A row for each case, build, criteria and outcome. A report that was stored without its criteria
-// has a row to itself.
-StatusOr<Rows> SelectRuns(Database& database, const v1::ListFlakyRequest& request) {
-  const v1::SeriesFilter& filter = request.filter();
-  const Values time = {request.has_since() ? ToMicros(request.since()) : INT64_MIN,
-                       request.has_until() ? ToMicros(request.until()) : INT64_MAX};
-  Conditions failed = Conditions().Subject(filter).Case(database, filter);
+// Over the table of reports.
+Conditions CasesMatching(const Database& database, const v1::SeriesFilter& filter) {
+  Conditions cases = Conditions().Subject(filter).Case(database, filter);
   if (!filter.series_id().empty()) {
-    failed.And(
+    cases.And(
         "(project, branch, op, device, case_name) IN (SELECT project, branch, op, device, "
         "case_name FROM series WHERE key = ?)",
         {ColumnText(filter.series_id())});
   }
+  return cases;
+}
+
+// A row for each case, build, criteria and outcome. A report that was stored without its criteria
+// has a row to itself.
+StatusOr<Rows> SelectRuns(Database& database, const v1::ListFlakyRequest& request) {
+  const Values time = {request.has_since() ? ToMicros(request.since()) : INT64_MIN,
+                       request.has_until() ? ToMicros(request.until()) : INT64_MAX};
+  Conditions failed = CasesMatching(database, request.filter());
   failed.And("verdict <> 1 AND build <> '' AND created >= ? AND created < ?", time);
   failed.And(fmt::format("EXISTS (SELECT 1 FROM reports AS run WHERE run.verdict = 1 AND {})",
                          fmt::format(kOfCase, "reports")));
@@ -167,6 +173,32 @@ std::vector<Suspect> LatestOfEachCase(std::vector<Suspect> found) {
   return latest;
 }
 
+StatusOr<std::vector<Suspect>> FlakyAtOneBuild(Database& database,
+                                               const v1::ListFlakyRequest& request) {
+  ASSIGN_OR_RETURN(std::vector<Suspect> suspects, FindSuspects(database, request));
+  std::vector<Suspect> found;
+  for (Suspect& suspect : suspects) {
+    if (Settle(suspect)) found.push_back(std::move(suspect));
+  }
+  std::ranges::sort(found, std::greater(), &Suspect::place);
+  return request.by_case() ? LatestOfEachCase(std::move(found)) : std::move(found);
+}
+
+StatusOr<std::vector<Suspect>> Turning(Database& database, const v1::ListFlakyRequest& request) {
+  ASSIGN_OR_RETURN(std::vector<TurningCase> cases,
+                   FindTurning(database, CasesMatching(database, request.filter()), request));
+  std::vector<Suspect> found;
+  for (TurningCase& one : cases) {
+    Suspect& suspect = found.emplace_back();
+    suspect.place = Place(one.flaky);
+    suspect.flaky = std::move(one.flaky);
+    suspect.passed = one.passed;
+    suspect.failed = one.failed;
+  }
+  std::ranges::sort(found, std::greater(), &Suspect::place);
+  return found;
+}
+
 Status AddReports(Database& database, Suspect& suspect) {
   ASSIGN_OR_RETURN(const Rows passed,
                    database.Query("SELECT report_id FROM reports WHERE id = ?", {suspect.passed}));
@@ -191,13 +223,8 @@ StatusOr<v1::ListFlakyResponse> ListFlaky(Database& database, const v1::ListFlak
   const std::string& token = request.page_token();
   if (!token.empty() && token.size() != Place({}).size())
     return Invalid("the page token is malformed");
-  ASSIGN_OR_RETURN(std::vector<Suspect> suspects, FindSuspects(database, request));
-  std::vector<Suspect> found;
-  for (Suspect& suspect : suspects) {
-    if (Settle(suspect)) found.push_back(std::move(suspect));
-  }
-  std::ranges::sort(found, std::greater(), &Suspect::place);
-  if (request.by_case()) found = LatestOfEachCase(std::move(found));
+  ASSIGN_OR_RETURN(std::vector<Suspect> found,
+                   (request.turning() ? Turning : FlakyAtOneBuild)(database, request));
   v1::ListFlakyResponse page;
   page.set_total_count(std::ssize(found));
   for (Suspect& one : found) {

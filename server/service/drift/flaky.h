@@ -1,4 +1,4 @@
-// What both passed and failed at one build.
+// What both passed and failed at one build, or keeps turning from build to build.
 #pragma once
 
 #include "precision/v1/history.pb.h"
