@@ -30,7 +30,8 @@ server_folder(service/database precision_access ${sqlite} PostgreSQL::PostgreSQL
 server_folder(service/records precision_database precision_check precision_report)
 server_folder(service/drift precision_records)
 server_folder(service/comparison precision_drift)
-server_folder(service/history precision_comparison)
+server_folder(service/searches precision_drift)
+server_folder(service/history precision_comparison precision_searches)
 server_folder(service/goldens precision_access)
 server_folder(service/metrics precision_standards prometheus-cpp::core)
 server_folder(service/web precision_goldens precision_history precision_report httplib::httplib)
@@ -54,6 +55,6 @@ endif()
 precision_precompile(precision_tensor precision_formats precision_engine precision_standards
   precision_diagnosis precision_operands precision_check precision_report precision_goldens precision_metrics)
 precision_precompile(precision_access precision_database precision_records precision_drift
-  precision_comparison precision_history precision_web
+  precision_comparison precision_searches precision_history precision_web
   HEADERS <precision/v1/history.pb.h>)
 precision_precompile(precision_rpc HEADERS <grpcpp/grpcpp.h> <precision/v1/history.grpc.pb.h>)

@@ -8,6 +8,7 @@ import pytest
 from precision_client import Client
 from support.postgres import Postgres
 from support.programs import BUILD, SANITIZED, Server
+from support.recorded_searches import Searches
 from support.team import Team
 
 # Settings for a real server must not reach the tests.
@@ -92,6 +93,12 @@ def team(serve, store):
     server = serve(*store)
     with Client(server.address) as client:
         yield Team(server, client)
+
+
+@pytest.fixture
+def searches(team):
+    """Records searches in the team's history."""
+    return Searches(team.server)
 
 
 @pytest.fixture

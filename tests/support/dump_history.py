@@ -10,9 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from google.protobuf.json_format import MessageToDict
+
 from precision_client import Client, InputError
 from support.postgres import Postgres
 from support.programs import ROOT, Server, run
+from support.recorded_searches import Searches, finding
 
 
 def fill(server):
@@ -22,7 +25,12 @@ def fill(server):
             client.check(error, 0.0, atol=1, request_id=str(build), **subject)
         with contextlib.suppress(InputError):
             client.check(None, 0.0)
-    return {"reports": server.reports(), "drifts": server.json("drift")["drifts"]}
+    searches = Searches(server)
+    for build in range(2):
+        searches.search(build, "width is odd", finding("rows > 8", known=True), error=None)
+    kernels = [MessageToDict(one) for one in searches.kernels()]
+    drifts = server.json("drift")["drifts"]
+    return {"reports": server.reports(), "drifts": drifts, "kernels": kernels}
 
 
 def main():

@@ -4,6 +4,13 @@ import contextlib
 import sqlite3
 
 BACK_TO_SCHEMA_4 = """
+DROP TABLE kernels;
+DROP TABLE searched_cases;
+DROP TABLE searches;
+DROP INDEX IF EXISTS reports_by_search;
+ALTER TABLE reports DROP COLUMN revision;
+ALTER TABLE reports DROP COLUMN trial;
+ALTER TABLE reports DROP COLUMN search_id;
 DROP TABLE answers;
 DROP INDEX IF EXISTS reports_by_request;
 DROP INDEX IF EXISTS expected_by_run;

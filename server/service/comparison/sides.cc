@@ -23,7 +23,7 @@ constexpr int kMostOtherBuilds = 50;
 using Builds = std::vector<std::pair<std::string, std::vector<std::string>>>;
 
 StatusOr<Builds> RecentBuilds(Database& database, const v1::ReportFilter& filter) {
-  Conditions conditions = Matching(database, filter).And("build <> ''");
+  Conditions conditions = MatchingWithTrials(database, filter).And("build <> ''");
   conditions.values.emplace_back(kRecentReports);
   ASSIGN_OR_RETURN(const Rows rows,
                    database.Query("SELECT project, branch, build, max(id) FROM (SELECT id, "
@@ -145,7 +145,7 @@ class Lister {
 
   Status Add(const v1::ReportFilter& filter, int32_t age) {
     for (int64_t after = 0;;) {
-      Conditions conditions = Matching(database_, filter).And("id > ?", {after});
+      Conditions conditions = MatchingWithTrials(database_, filter).And("id > ?", {after});
       conditions.And("NOT " + IsExpected());
       ASSIGN_OR_RETURN(
           const Rows rows,

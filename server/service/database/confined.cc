@@ -27,7 +27,8 @@ StatusOr<Rows> ConfinedDatabase::Query(const std::string& sql, const Values& val
   }
   std::vector<std::string> tables;
   Values all;
-  for (const char* const table : {"reports", "tallies", "runs", "series"}) {
+  for (const char* const table :
+       {"reports", "tallies", "runs", "series", "searched_cases", "kernels"}) {
     if (sql.find(table) == std::string::npos) continue;
     tables.push_back(fmt::format("{0} AS NOT MATERIALIZED (SELECT * FROM {1}{0} WHERE {2})", table,
                                  sqlite ? "main." : "", Join(tests, " OR ")));

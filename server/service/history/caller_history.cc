@@ -123,6 +123,14 @@ StatusOr<v1::AcceptDriftsResponse> CallerHistory::AcceptDrifts(
   return response;
 }
 
+StatusOr<v1::ListKernelsResponse> CallerHistory::ListKernels(
+    const v1::ListKernelsRequest& request) const {
+  RETURN_IF_ERROR(Require(Permission::kRead));
+  RETURN_IF_ERROR(CheckSizes(request));
+  RETURN_IF_ERROR(history_.RefreshKernels(request.filter()));
+  return Select(precision::ListKernels, request);
+}
+
 StatusOr<v1::Comparison> CallerHistory::Compare(const v1::CompareRequest& request) const {
   RETURN_IF_ERROR(CheckSizes(request));
   const Lock lock(history_.comparing_);

@@ -32,6 +32,8 @@ class CallerHistory {
     RETURN_IF_ERROR(CheckSizes(filter));
     return history_.RefreshDrifts(filter, deadline);
   }
+  // Up to date with all that was stored before the call.
+  StatusOr<v1::ListKernelsResponse> ListKernels(const v1::ListKernelsRequest& request) const;
   // One comparison runs at a time, and the others wait with no connection or memory.
   StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
   StatusOr<v1::AcceptDriftsResponse> AcceptDrifts(const v1::AcceptDriftsRequest& request) const;

@@ -11,19 +11,22 @@
 #include <utility>
 
 #include "server/service/history/schema.h"
+#include "server/service/searches/earlier_replays.h"
 
 namespace precision {
 namespace {
 
 constexpr int kReaders = 4;
 constexpr auto kReadTimeout = std::chrono::seconds(30);
+constexpr int kHastyReaders = 2;
+constexpr auto kHastyTimeout = std::chrono::milliseconds(500);
 // A migration that meets a lock leaves the other replicas alone for this long.
 constexpr absl::Duration kMigrationPause = absl::Milliseconds(500);
 // After waiting this long for a migration, the server starts as it does with the database down.
 constexpr absl::Duration kMigrationPatience = absl::Seconds(10);
 // PostgreSQL goes on building an index after its client has left.
 constexpr auto kIndexPatience = std::chrono::seconds(2);
-// Background work takes at most a fifth of one thread.
+// Each kind of background work takes at most a fifth of one thread.
 constexpr absl::Duration kMaintenanceInterval = absl::Seconds(1);
 constexpr absl::Duration kMaintenanceBudget = absl::Milliseconds(250);
 
@@ -71,7 +74,8 @@ History::History(HistoryOptions options, const std::string& state_dir, const std
       log_(log),
       journal_(journal, options_.max_journal_bytes),
       writer_([this] { return Connect(StoreTimeout(options_)); }, StoreTimeout(options_)),
-      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout) {}
+      readers_([this] { return Connect(kReadTimeout); }, kReaders, kReadTimeout),
+      hasty_readers_([this] { return Connect(kHastyTimeout); }, kHastyReaders, kHastyTimeout) {}
 
 History::Stored History::Store(const v1::CheckReport& whole, const v1::CheckReport& kept) {
   Record record(whole);
@@ -178,6 +182,31 @@ std::vector<DriftCount> History::drift_counts() const {
   return drift_counts_;
 }
 
+Status History::RefreshKernels(const v1::SeriesFilter& filter, absl::Time deadline) {
+  for (std::string after; absl::Now() < deadline;) {
+    ASSIGN_OR_RETURN(const std::vector<CaseAnalysis> analyses,
+                     readers_.Call(AnalyseCases, filter, after));
+    if (analyses.empty()) break;
+    RETURN_IF_ERROR(
+        writer_.Run([&](Database& database) { return SaveKernels(database, analyses); }));
+    after = analyses.back().key;
+  }
+  ASSIGN_OR_RETURN(std::vector<FindingCount> counts, readers_.Call(CountFindings));
+  const Lock lock(mutex_);
+  finding_counts_ = std::move(counts);
+  return OkStatus();
+}
+
+std::vector<FindingCount> History::finding_counts() const {
+  const Lock lock(mutex_);
+  return finding_counts_;
+}
+
+std::vector<std::string> History::EarlierReplays(const v1::Subject& subject) {
+  return hasty_readers_.Call(precision::EarlierReplays, subject)
+      .value_or(std::vector<std::string>());
+}
+
 Status History::DeleteExpired() {
   const absl::Time start = absl::Now();
   if (options_.retention_days == 0 || start < next_deletion_) return OkStatus();
@@ -199,6 +228,7 @@ void History::Maintain() {
   if (status.ok()) status = DeleteExpired();
   if (status.ok() && migrated_) {
     status = RefreshDrifts({}, absl::Now() + kMaintenanceBudget);
+    if (status.ok()) status = RefreshKernels({}, absl::Now() + kMaintenanceBudget);
   } else if (status.ok()) {
     status = writer_.Run([](Database& /*database*/) { return OkStatus(); });
   }

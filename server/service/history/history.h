@@ -16,6 +16,7 @@
 #include "server/service/records/writer.h"
 #include "server/service/runtime/log.h"
 #include "server/service/runtime/ticker.h"
+#include "server/service/searches/kernels.h"
 
 namespace precision {
 
@@ -38,7 +39,7 @@ class History {
 
   struct Stored {
     v1::CheckReport::Storage storage;
-    bool repeat = false;
+    bool repeat = false;  // For a search: it is not the call that first ended it.
     Status why_not = {};
   };
   // Stores `kept`, with the figures of `whole`, or else puts it in the journal.
@@ -61,6 +62,15 @@ class History {
 
   // As of the last refresh, so it never waits for the database.
   std::vector<DriftCount> drift_counts() const;
+
+  // The same two for the kernels.
+  Status RefreshKernels(const v1::SeriesFilter& filter,
+                        absl::Time deadline = absl::InfiniteFuture());
+  std::vector<FindingCount> finding_counts() const;
+
+  // For a search that has just begun. It gives none rather than wait long or fail. The caller must
+  // have the subject's project.
+  std::vector<std::string> EarlierReplays(const v1::Subject& subject);
 
  private:
   friend class CallerHistory;
@@ -89,9 +99,11 @@ class History {
   Journal journal_;
   Writer writer_;
   Connections readers_;
+  Connections hasty_readers_;  // For what a test waits for, and can do without.
   Mutex comparing_;
   mutable Mutex mutex_;
   std::vector<DriftCount> drift_counts_ ABSL_GUARDED_BY(mutex_);
+  std::vector<FindingCount> finding_counts_ ABSL_GUARDED_BY(mutex_);
   // For the ticker's thread.
   absl::Time next_deletion_ = absl::InfinitePast();
   std::optional<Sweep> sweep_;

@@ -115,6 +115,36 @@ ALTER TABLE expected ADD COLUMN run TEXT;
 CREATE INDEX expected_by_run ON expected (run);
 ALTER TABLE acceptances ADD COLUMN acceptance TEXT NOT NULL DEFAULT '';
 CREATE TABLE answers (key TEXT PRIMARY KEY, created BIGINT NOT NULL, answer $BLOB NOT NULL) $CLUSTERED
+)",
+    // Only the report of a search has a `revision`. `trial` is a TrialKind, and `search_id` names
+    // the search of a trial. A search `ended` at the time of its first call with an end, or has 0.
+    // A case's `test` is the same on every branch. search_rows.h and kernels.h say the rest.
+    R"(
+ALTER TABLE reports ADD COLUMN revision BIGINT;
+ALTER TABLE reports ADD COLUMN trial BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE reports ADD COLUMN search_id TEXT NOT NULL DEFAULT '';
+CREATE INDEX reports_by_search ON reports (search_id) WHERE trial = 1;
+
+CREATE TABLE searches (
+  searched_case TEXT NOT NULL, id BIGINT NOT NULL, created BIGINT NOT NULL, ended BIGINT NOT NULL,
+  device TEXT NOT NULL, build TEXT NOT NULL, conclusive BIGINT NOT NULL, stray BIGINT NOT NULL,
+  findings TEXT NOT NULL, PRIMARY KEY (searched_case, id)) $CLUSTERED;
+
+CREATE TABLE searched_cases (
+  key TEXT PRIMARY KEY, test TEXT NOT NULL, project TEXT NOT NULL, branch TEXT NOT NULL,
+  op TEXT NOT NULL, case_name TEXT NOT NULL, updated BIGINT NOT NULL, revision BIGINT NOT NULL,
+  analysed BIGINT NOT NULL DEFAULT 0) $CLUSTERED;
+CREATE INDEX searched_cases_by_test ON searched_cases (test);
+CREATE INDEX searched_cases_to_analyse ON searched_cases (key) WHERE revision > analysed;
+
+CREATE TABLE kernels (
+  key TEXT PRIMARY KEY, searched_case TEXT NOT NULL, project TEXT NOT NULL, branch TEXT NOT NULL,
+  op TEXT NOT NULL, device TEXT NOT NULL, case_name TEXT NOT NULL, state BIGINT NOT NULL,
+  open_count BIGINT NOT NULL, known_count BIGINT NOT NULL, unfinished BIGINT NOT NULL,
+  aborted BIGINT NOT NULL, kernel $BLOB NOT NULL);
+CREATE INDEX kernels_by_case ON kernels (searched_case);
+CREATE INDEX kernels_to_count ON kernels (key)
+  WHERE open_count + known_count + unfinished + aborted > 0
 )"};
 constexpr int64_t kFirstWithoutEndings = 5;
 constexpr int64_t kFirstExpectingReports = 6;
@@ -142,7 +172,8 @@ Status CheckPrivileges(Database& database) {
       const Rows lacking,
       database.Query(
           "SELECT needed, name FROM unnest(ARRAY['reports', 'bodies', 'tallies', 'runs', 'builds', "
-          "'series', 'points', 'settings', 'kept', 'expected', 'acceptances', 'answers']) AS name, "
+          "'series', 'points', 'settings', 'kept', 'expected', 'acceptances', 'answers', "
+          "'searches', 'searched_cases', 'kernels']) AS name, "
           "unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) AS needed WHERE NOT "
           "has_table_privilege(name, needed) ORDER BY needed"));
   if (lacking.empty()) return OkStatus();

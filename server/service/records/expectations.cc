@@ -2,18 +2,30 @@
 
 #include <map>
 #include <set>
-#include <utility>
-#include <vector>
 
 #include "server/core/base/escape.h"
+#include "server/service/database/upsert.h"
+#include "server/service/records/search_rows.h"
 
 namespace precision {
 namespace {
 
 constexpr const char* kSelectReports =
-    "SELECT reports.request_id, project, report_id, reports.created, verdict, run_id, branch FROM "
+    "SELECT reports.request_id, project, report_id, reports.created, verdict, run_id, branch, op, "
+    "case_name, revision FROM "
     "reports";
-enum Column { kRequestId, kProject, kReportId, kCreated, kVerdict, kRunId, kBranch };
+enum Column {
+  kRequestId,
+  kProject,
+  kReportId,
+  kCreated,
+  kVerdict,
+  kRunId,
+  kBranch,
+  kOp,
+  kCaseName,
+  kRevision
+};
 
 // The request ids that the reports of several projects have.
 std::set<std::string> AmbiguousIds(const Rows& reports) {
@@ -31,19 +43,23 @@ std::set<std::string> AmbiguousIds(const Rows& reports) {
 StatusOr<int64_t> Mark(Database& database, const Rows& reports) {
   // In the order of their keys, so that replicas take their locks in the same order.
   std::map<std::string, Values> marks;
+  SearchRows searches(database);
   for (const Row& row : reports) {
     if (row.Integer(kVerdict) == v1::VERDICT_PASS) continue;
     marks[row.Text(kReportId)] = {row.Text(kReportId), row.Integer(kCreated),
                                   KeyOf({row.Text(kRunId), row.Text(kProject), row.Text(kBranch)})};
+    if (!row.Real(kRevision)) continue;
+    searches.Touch(
+        SearchedCaseKey(row.Text(kProject), row.Text(kBranch), row.Text(kOp), row.Text(kCaseName)));
   }
-  std::vector<Values> rows;
-  rows.reserve(marks.size());
-  for (auto& [id, row] : marks) rows.push_back(std::move(row));
-  RETURN_IF_ERROR(database
-                      .InsertMany("INSERT INTO expected", std::move(rows),
-                                  "ON CONFLICT (request_id) DO UPDATE SET created = "
-                                  "excluded.created, run = excluded.run")
-                      .status());
+  RETURN_IF_ERROR(database.Transaction([&]() -> Status {
+    RETURN_IF_ERROR(database
+                        .InsertMany("INSERT INTO expected", RowsOf(marks),
+                                    "ON CONFLICT (request_id) DO UPDATE SET created = "
+                                    "excluded.created, run = excluded.run")
+                        .status());
+    return searches.Finish();
+  }));
   return std::ssize(marks);
 }
 
@@ -60,9 +76,9 @@ StatusOr<v1::ExpectFailuresResponse> ExpectFailures(Database& database,
   const bool named = request.has_project();
   ASSIGN_OR_RETURN(
       const Rows reports,
-      database.QueryIn(
-          fmt::format("{} WHERE {}request_id", kSelectReports, named ? "project = ? AND " : ""),
-          ids, "", named ? Values{ColumnText(request.project())} : Values()));
+      database.QueryIn(fmt::format("{} WHERE trial = 0 AND {}request_id", kSelectReports,
+                                   named ? "project = ? AND " : ""),
+                       ids, "", named ? Values{ColumnText(request.project())} : Values()));
   if (const std::set<std::string> ambiguous = AmbiguousIds(reports); !ambiguous.empty()) {
     return Invalid(
         "the request id \"{}\" is ambiguous, as several projects have it; name the project",

@@ -1,12 +1,16 @@
 #include "server/service/records/insertion.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 
+#include "server/service/database/upsert.h"
 #include "server/service/records/log_sum.h"
+#include "server/service/records/search_rows.h"
+#include "server/service/records/tallies.h"
 
 namespace precision {
 namespace {
@@ -19,32 +23,6 @@ struct Stored {
   int64_t id;
 };
 
-struct Counts {
-  const Record* first = nullptr;
-  const Record* last = nullptr;
-  std::array<int64_t, 3> verdicts = {};
-  bool mixed = false;  // Whether they have several builds.
-
-  void Add(const Record& record) {
-    if (first == nullptr) first = &record;
-    last = &record;
-    mixed = mixed || record.build != first->build;
-    ++verdicts.at(record.verdict - v1::VERDICT_PASS);
-  }
-};
-
-// The end of an INSERT that adds to a row that is already there.
-std::string OnConflict(std::string_view table, std::string_view key,
-                       std::initializer_list<std::string_view> added,
-                       std::initializer_list<std::string_view> replaced = {}) {
-  std::string sql = fmt::format("ON CONFLICT ({}) DO UPDATE SET ", key);
-  for (const auto column : added)
-    sql += fmt::format("{1} = {0}.{1} + excluded.{1},", table, column);
-  for (const auto column : replaced) sql += fmt::format("{0} = excluded.{0},", column);
-  sql.pop_back();
-  return sql;
-}
-
 // Gives the ids of the new rows by report id.
 StatusOr<std::map<std::string, int64_t>> InsertReports(Database& database,
                                                        std::span<const Record* const> records) {
@@ -52,12 +30,15 @@ StatusOr<std::map<std::string, int64_t>> InsertReports(Database& database,
   for (const Record* const r : records) {
     rows.push_back({r->report_id, r->created, int64_t{r->verdict}, r->project, r->branch, r->op,
                     r->device, r->case_name, r->build, r->run_id, r->request_id,
-                    r->tolerance_used ? Value(*r->tolerance_used) : Value(), r->criteria});
+                    r->tolerance_used ? Value(*r->tolerance_used) : Value(), r->criteria,
+                    int64_t{r->trial}, r->search_id,
+                    r->search ? Value(int64_t{r->search->revision()}) : Value()});
   }
   ASSIGN_OR_RETURN(
       const Rows inserted,
       database.InsertMany("INSERT INTO reports (report_id, created, verdict, project, branch, op, "
-                          "device, case_name, build, run_id, request_id, tolerance_used, criteria)",
+                          "device, case_name, build, run_id, request_id, tolerance_used, criteria, "
+                          "trial, search_id, revision)",
                           std::move(rows),
                           "ON CONFLICT (report_id) DO NOTHING RETURNING report_id, id"));
   std::map<std::string, int64_t> ids;
@@ -75,62 +56,21 @@ Status InsertBodies(Database& database, const std::vector<Stored>& stored) {
   return database.InsertMany("INSERT INTO bodies", std::move(rows)).status();
 }
 
-Status AddToTallies(Database& database, const std::vector<Stored>& stored) {
-  using Text = std::string_view;
-  std::map<std::tuple<int64_t, int64_t, Text, Text, Text, Text>, Counts> cells;
-  for (const auto& [r, id] : stored) {
-    for (const int64_t span : {kHourMicros, kDayMicros}) {
-      cells[{span, r.created - r.created % span, r.project, r.branch, r.op, r.device}].Add(r);
-    }
-  }
-  std::vector<Values> rows;
-  for (const auto& [cell, counts] : cells) {
-    const Record& r = *counts.first;
-    rows.push_back({std::get<0>(cell), std::get<1>(cell),
-                    KeyOf({r.project, r.branch, r.op, r.device}), r.project, r.branch, r.op,
-                    r.device, counts.verdicts[0], counts.verdicts[1], counts.verdicts[2]});
-  }
-  static const std::string kTail =
-      OnConflict("tallies", "span, start, key", {"passes", "failures", "errors"});
-  return database.InsertMany("INSERT INTO tallies", std::move(rows), kTail).status();
-}
-
-Status AddToRuns(Database& database, const std::vector<Stored>& stored) {
-  std::map<std::array<std::string_view, 3>, Counts> runs;
-  for (const auto& [r, id] : stored) {
-    if (!r.run_id.empty()) runs[{r.run_id, r.project, r.branch}].Add(r);
-  }
-  std::vector<Values> rows;
-  for (const auto& [run, counts] : runs) {
-    const Record& r = *counts.first;
-    rows.push_back({KeyOf({r.run_id, r.project, r.branch}), r.run_id, r.project, r.branch, r.build,
-                    r.created, counts.last->created, counts.verdicts[0], counts.verdicts[1],
-                    counts.verdicts[2], int64_t{counts.mixed}});
-  }
-  static const std::string kTail =
-      OnConflict("runs", "key", {"passes", "failures", "errors"}, {"ended"}) +
-      ", mixed = CASE WHEN runs.build = excluded.build THEN runs.mixed | excluded.mixed ELSE 1 END";
-  return database.InsertMany("INSERT INTO runs", std::move(rows), kTail).status();
-}
-
-template <typename Key>
-std::vector<Values> RowsOf(std::map<Key, Values>& by_key) {
-  std::vector<Values> rows;
-  rows.reserve(by_key.size());
-  for (auto& [key, row] : by_key) rows.push_back(std::move(row));
-  return rows;
-}
-
 // `first` is the first of the build's reports, and `order` the first that any of them states.
 Status AddBuild(Database& database, const std::string& key, const Stored& first,
-                std::optional<int64_t> order) {
+                std::optional<int64_t> order, SearchRows& searches) {
   const Record& r = first.record;
   const std::string scope = KeyOf({r.project, r.branch});
   if (order) {
-    return database.Execute(
-        "INSERT INTO builds VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT (key) DO UPDATE SET scope = "
-        "excluded.scope, build_order = excluded.build_order, stated = 1 WHERE builds.stated = 0",
-        {key, r.build, first.id, r.created, scope, *order});
+    ASSIGN_OR_RETURN(const Rows placed,
+                     database.Query("INSERT INTO builds VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT "
+                                    "(key) DO UPDATE SET scope = "
+                                    "excluded.scope, build_order = excluded.build_order, stated = "
+                                    "1 WHERE builds.stated = 0 RETURNING first_seen",
+                                    {key, r.build, first.id, r.created, scope, *order}));
+    if (placed.empty() || placed[0].Integer(0) == r.created) return OkStatus();
+    // An earlier build has moved, and so may be another kernel's latest, or be so no longer.
+    return searches.TouchBranch(r.project, r.branch);
   }
   return database.Execute(
       "INSERT INTO builds VALUES (?, ?, ?, ?, ?, coalesce((SELECT max(build_order) FROM builds "
@@ -138,7 +78,7 @@ Status AddBuild(Database& database, const std::string& key, const Stored& first,
       {key, r.build, first.id, r.created, scope, scope, r.created, kNoOrder});
 }
 
-Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
+Status AddToSeries(Database& database, const std::vector<Stored>& stored, SearchRows& searches) {
   struct Point {
     const Record* latest = nullptr;
     int64_t runs = 0;
@@ -174,7 +114,7 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
     }
   }
   for (const auto& [key, build] : builds)
-    RETURN_IF_ERROR(AddBuild(database, key, build.first, build.second));
+    RETURN_IF_ERROR(AddBuild(database, key, build.first, build.second, searches));
   RETURN_IF_ERROR(
       database
           .InsertMany("INSERT INTO series (key, project, branch, op, device, case_name, output, "
@@ -199,68 +139,76 @@ Status AddToSeries(Database& database, const std::vector<Stored>& stored) {
   return database.InsertMany("INSERT INTO points", std::move(rows), kTail).status();
 }
 
+// The writes of one transaction.
+class Insertion {
+ public:
+  explicit Insertion(Database& database) : database_(database) {}
+
+  StatusOr<std::vector<bool>> Run(std::span<const Record* const> records) {
+    ASSIGN_OR_RETURN(auto ids, InsertReports(database_, records));
+    std::vector<bool> inserted;
+    std::vector<const Record*> revisions;
+    for (const Record* const record : records) {
+      const auto id = ids.extract(record->report_id);
+      inserted.push_back(!id.empty());
+      if (!id.empty()) RETURN_IF_ERROR(Add(*record, id.mapped()));
+      if (id.empty() && record->search) revisions.push_back(record);
+    }
+    RETURN_IF_ERROR(InsertBodies(database_, stored_));
+    std::ranges::stable_sort(revisions, {}, &Record::report_id);
+    for (const Record* const record : revisions) RETURN_IF_ERROR(Revise(*record));
+    std::vector<bool> fresh;
+    for (const Record* const record : records) {
+      ASSIGN_OR_RETURN(const bool is_new, IsNew(*record, inserted[fresh.size()]));
+      fresh.push_back(is_new);
+    }
+    RETURN_IF_ERROR(Recount(database_, tallied_));
+    RETURN_IF_ERROR(AddToSeries(database_, stored_, searches_));
+    RETURN_IF_ERROR(searches_.Finish());
+    return fresh;
+  }
+
+ private:
+  Status Add(const Record& record, int64_t id) {
+    stored_.push_back({record, id});
+    if (record.trial == kNoTrial) tallied_.push_back(Tallied::Come(record));
+    return record.search ? searches_.Add(record, id) : OkStatus();
+  }
+
+  Status Revise(const Record& record) {
+    ASSIGN_OR_RETURN(const auto replaced, searches_.Replace(record));
+    if (!replaced) return OkStatus();
+    stored_.push_back({record, replaced->id});
+    tallied_.emplace_back(Tallied::Come(record)).created = replaced->before.created;
+    tallied_.push_back(replaced->before);
+    return OkStatus();
+  }
+
+  StatusOr<bool> IsNew(const Record& record, bool inserted) {
+    if (record.search) return searches_.EndedBy(record);
+    if (inserted) return true;
+    ASSIGN_OR_RETURN(const Rows own,
+                     database_.Query("SELECT id FROM reports WHERE report_id = ? AND created = ?",
+                                     {record.report_id, record.created}));
+    return !own.empty();
+  }
+
+  Database& database_;
+  SearchRows searches_{database_};
+  std::vector<Stored> stored_;
+  std::vector<Tallied> tallied_;
+};
+
 }  // namespace
 
 StatusOr<std::vector<bool>> InsertRecords(Database& database,
                                           std::span<const Record* const> records) {
   std::vector<bool> fresh;
   RETURN_IF_ERROR(database.Transaction([&]() -> Status {
-    ASSIGN_OR_RETURN(auto ids, InsertReports(database, records));
-    std::vector<Stored> stored;
-    for (const Record* const record : records) {
-      const auto id = ids.extract(record->report_id);
-      if (!id.empty()) {
-        fresh.push_back(true);
-        stored.push_back({*record, id.mapped()});
-        continue;
-      }
-      ASSIGN_OR_RETURN(const Rows own,
-                       database.Query("SELECT id FROM reports WHERE report_id = ? AND created = ?",
-                                      {record->report_id, record->created}));
-      fresh.push_back(!own.empty());
-    }
-    for (const auto step : {InsertBodies, AddToTallies, AddToRuns, AddToSeries}) {
-      RETURN_IF_ERROR(step(database, stored));
-    }
+    ASSIGN_OR_RETURN(fresh, Insertion(database).Run(records));
     return OkStatus();
   }));
   return fresh;
-}
-
-Status Uncount(Database& database, const std::vector<Deleted>& reports) {
-  using Verdicts = std::array<int64_t, 3>;
-  std::map<std::tuple<int64_t, int64_t, std::string>, Verdicts> tallies;
-  std::map<std::string, Verdicts> runs;
-  for (const Deleted& r : reports) {
-    for (const int64_t span : {kHourMicros, kDayMicros}) {
-      ++tallies[{span, r.created - r.created % span, KeyOf({r.project, r.branch, r.op, r.device})}]
-            .at(r.verdict - v1::VERDICT_PASS);
-    }
-    if (!r.run_id.empty())
-      ++runs[KeyOf({r.run_id, r.project, r.branch})].at(r.verdict - v1::VERDICT_PASS);
-  }
-  const auto subtract = [&](std::string_view table, std::string_view where, const Verdicts& counts,
-                            const Values& key) -> Status {
-    Values values = {counts[0], counts[1], counts[2]};
-    values.insert(values.end(), key.begin(), key.end());
-    ASSIGN_OR_RETURN(
-        const Rows left,
-        database.Query(
-            fmt::format(
-                "UPDATE {} SET passes = passes - ?, failures = failures - ?, errors = errors - ? "
-                "WHERE {} RETURNING passes + failures + errors",
-                table, where),
-            values));
-    if (left.empty() || left[0].Integer(0) > 0) return OkStatus();
-    return database.Execute(fmt::format("DELETE FROM {} WHERE {}", table, where), key);
-  };
-  for (const auto& [cell, counts] : tallies) {
-    RETURN_IF_ERROR(subtract("tallies", "span = ? AND start = ? AND key = ?", counts,
-                             {std::get<0>(cell), std::get<1>(cell), std::get<2>(cell)}));
-  }
-  for (const auto& [key, counts] : runs)
-    RETURN_IF_ERROR(subtract("runs", "key = ?", counts, {key}));
-  return OkStatus();
 }
 
 }  // namespace precision

@@ -12,6 +12,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/check/report_size.h"
 #include "server/core/report/presentation.h"
+#include "server/core/report/search_text.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
@@ -111,8 +112,16 @@ bool IsUncompared(const v1::PrecisionResult& result) {
   });
 }
 
+bool IsConclusive(const v1::Search& search) {
+  return search.coverage().complete() && (search.outcome() == v1::Search::OUTCOME_PASSED ||
+                                          search.outcome() == v1::Search::OUTCOME_FAILED);
+}
+
 std::string CriteriaKey(const v1::CheckReport& report) {
-  if (report.subject().found_by_search()) return std::string(kSearched);
+  if (report.subject().found_by_search() || !report.subject().search_id().empty() ||
+      report.search().outcome() == v1::Search::OUTCOME_UNFINISHED)
+    return std::string(kSearched);
+  if (report.has_search()) return fmt::format("seed {}", report.search().seed());
   if (IsCrash(report)) return std::string(kCrashed);
   if (report.verdict() == v1::VERDICT_ERROR || std::ranges::any_of(report.results(), IsUncompared))
     return std::string(kAnyCriteria);
@@ -128,6 +137,7 @@ std::string CriteriaKey(const v1::CheckReport& report) {
 }
 
 std::string Headline(const v1::CheckReport& report) {
+  if (report.has_search()) return SearchHeadline(report.search());
   if (const auto lines = SearchLines(report.subject()); !lines.empty()) return lines[0];
   if (report.results().empty() || !report.error().empty()) return report.error();
   if (report.divergence().isolated()) return DivergenceLine(report);
@@ -153,6 +163,7 @@ Record::Record(const v1::CheckReport& report)
       case_name(ColumnText(report.subject().case_name())),
       build(ColumnText(report.subject().build())),
       run_id(ColumnText(report.subject().run_id())),
+      search_id(ColumnText(report.subject().search_id())),
       request_id(ColumnText(report.request_id())),
       message(ColumnText(Abbreviate(Headline(report), kMaxMessageBytes))) {
   if (report.ByteSizeLong() > kMaxReportBytes) outline = Outline(report);
@@ -178,6 +189,8 @@ Record::Record(const v1::CheckReport& report)
                             .max_abs_error = IfNumber(result.actual().has_max_abs_error(),
                                                       result.actual().max_abs_error())});
   }
+  if (!search_id.empty()) trial = measurements.empty() ? kOtherTrial : kTrialInSeries;
+  if (report.has_search()) search = report.search();
 }
 
 }  // namespace precision

@@ -54,17 +54,28 @@ bool IsCrash(const v1::CheckReport& report);
 // Whether its tensors could not be compared, for a wrong shape or for want of an actual.
 bool IsUncompared(const v1::PrecisionResult& result);
 
-// Equal for two runs of a case that judged the same outputs in the same way, whatever their shapes.
-// Without a case's name, shapes are all that tell two cases apart, and so they count. It is
-// kAnyCriteria if the check could not compare its tensors, kCrashed if that is for a crash, and
-// kSearched for a search's finding.
+// Whether a search that lacks a finding shows it to be mended.
+bool IsConclusive(const v1::Search& search);
+
+// Equal for two runs of a case that judged the same outputs in the same way, whatever their shapes,
+// and for two searches with one seed. Without a case's name, shapes are all that tell two cases
+// apart, and so they count. It is kAnyCriteria if the check could not compare its tensors, and
+// kCrashed if that is for a crash. It is kSearched for what is like no other run: a search's
+// finding or trial, and a search that is unfinished.
 std::string CriteriaKey(const v1::CheckReport& report);
 inline constexpr std::string_view kAnyCriteria = "any";
 inline constexpr std::string_view kCrashed = "crashed";
 inline constexpr std::string_view kSearched = "searched";
 
-// The error, or the summary of the output that fared worst.
+// The error, a search's outcome, or the summary of the output that fared worst.
 std::string Headline(const v1::CheckReport& report);
+
+// The values of the column `trial`. Only a report with kNoTrial is listed and counted.
+enum TrialKind : int64_t {
+  kNoTrial = 0,
+  kTrialInSeries = 1,  // A search's ordinary trial, if it has figures.
+  kOtherTrial = 2,
+};
 
 struct Record {
   // One result of a report that has a build.
@@ -97,12 +108,15 @@ struct Record {
   std::string case_name;
   std::string build;
   std::string run_id;
+  std::string search_id;  // Of the search that it is a trial of.
   std::string request_id;
   std::string message;
   std::string criteria;  // CriteriaKey, if it has a build.
   std::optional<int64_t> build_order;
   std::optional<double> tolerance_used;
   std::vector<Measurement> measurements;
+  TrialKind trial = kNoTrial;
+  std::optional<v1::Search> search;
   std::string body;     // The serialised CheckReport.
   std::string outline;  // Of the whole report, if the body must drop results.
 };

@@ -70,7 +70,7 @@ v1::Run::Group ToGroup(const Row& row) {
 
 // A partial index serves only a query that repeats its condition.
 Conditions OfRun(const std::string& run_id) {
-  return Conditions().And("run_id <> ''").Equal("run_id", run_id);
+  return Conditions().And("run_id <> '' AND trial = 0").Equal("run_id", run_id);
 }
 
 StatusOr<std::vector<std::string>> BuildsOfRun(Database& database, Conditions of_run) {
@@ -121,9 +121,43 @@ Conditions TalliesOf(const v1::ReportFilter& filter, int64_t span) {
       .Subject(filter);
 }
 
+// A condition on the table of runs: one of the run's checks matches.
+Conditions HasCheck(const Database& database, const v1::ReportFilter& filter) {
+  Conditions checks = Matching(database, filter);
+  checks.And(
+      "run_id <> '' AND run_id = runs.run_id AND project = runs.project AND branch = runs.branch");
+  checks.sql = "EXISTS (SELECT 1 FROM reports" + checks.sql + ")";
+  return checks;
+}
+
+void AddBuildOfRun(const Database& database, const v1::ReportFilter& filter, Conditions& runs) {
+  if (filter.build().empty()) return;
+  v1::ReportFilter build;
+  build.set_build(filter.build());
+  build.set_search(Searches(filter, "build"));
+  // Most runs have one build, which their own row has.
+  const Conditions own = Conditions{"mixed = 0", {}}.Named(database, build, "build", build.build());
+  Conditions any = HasCheck(database, build);
+  any.values.insert(any.values.begin(), own.values.begin(), own.values.end());
+  runs.And(fmt::format("(({}) OR (mixed <> 0 AND {}))", own.sql, any.sql), any.values);
+}
+
+void AddVerdictOfRun(const v1::ReportFilter& filter, Conditions& runs) {
+  if (filter.verdicts().empty()) return;
+  // This is VerdictOfRun.
+  const std::string failed =
+      "failures + errors > (SELECT count(*) FROM expected WHERE expected.run = runs.key)";
+  if (std::ranges::count(filter.verdicts(), v1::VERDICT_PASS) == 0) runs.And(failed);
+  if (std::ranges::count(filter.verdicts(), v1::VERDICT_FAIL) == 0) runs.And("NOT " + failed);
+}
+
 }  // namespace
 
 Conditions Matching(const Database& database, const v1::ReportFilter& filter) {
+  return MatchingWithTrials(database, filter).And("trial = 0");
+}
+
+Conditions MatchingWithTrials(const Database& database, const v1::ReportFilter& filter) {
   Conditions conditions;
   if (!filter.run_id().empty() && !Searches(filter, "run_id")) conditions.And("run_id <> ''");
   conditions.Subject(filter).Case(database, filter).Equal("request_id", filter.request_id());
@@ -189,6 +223,16 @@ StatusOr<v1::CheckReport> GetReport(Database& database, const v1::GetReportReque
   v1::CheckReport report;
   RETURN_IF_ERROR(ParseBody(rows[0], rows[0].Integer(1) != 0, report));
   return report;
+}
+
+StatusOr<std::optional<SummedReport>> ReportInRow(Database& database, int64_t id) {
+  ASSIGN_OR_RETURN(const Rows rows,
+                   SelectSummaries(database, Conditions().And("id = ?", {id}), "id", 1));
+  ASSIGN_OR_RETURN(const Rows body, database.Query("SELECT report FROM bodies WHERE id = ?", {id}));
+  if (rows.empty() || body.empty()) return std::nullopt;
+  SummedReport stored{ToSummary(rows[0]), {}};
+  RETURN_IF_ERROR(ParseBody(body[0], stored.summary.expected(), stored.report));
+  return stored;
 }
 
 StatusOr<v1::ListReportsResponse> ListReports(Database& database,
@@ -324,12 +368,11 @@ StatusOr<RunPage> RecentRuns(Database& database, const v1::ReportFilter& filter,
   if (filter.has_since()) conditions.And("ended >= ?", {ToMicros(filter.since())});
   if (filter.has_until()) conditions.And("started < ?", {ToMicros(filter.until())});
   if (part.ByteSizeLong() > 0) {
-    const Conditions checks = Matching(database, part)
-                                  .And(
-                                      "run_id <> '' AND run_id = runs.run_id AND project = "
-                                      "runs.project AND branch = runs.branch");
-    conditions.And("EXISTS (SELECT 1 FROM reports" + checks.sql + ")", checks.values);
+    const Conditions has = HasCheck(database, part);
+    conditions.And(has.sql, has.values);
   }
+  AddBuildOfRun(database, filter, conditions);
+  AddVerdictOfRun(filter, conditions);
   // A run's start never changes, so a page that begins at one neither repeats nor misses any.
   if (!token.empty()) {
     const std::vector<std::string_view> parts = Split(token, '-');

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,8 +28,16 @@ inline v1::Verdict VerdictOfRun(const v1::Tally& tally) {
 StatusOr<v1::KeptTensors> GetKeptTensors(Database& database, const v1::GetReportRequest& request);
 Status KeepTensors(Database& database, const v1::KeptTensors& kept);
 
-// Over the table of reports.
+// Over the table of reports. The trials of searches match only the second.
 Conditions Matching(const Database& database, const v1::ReportFilter& filter);
+Conditions MatchingWithTrials(const Database& database, const v1::ReportFilter& filter);
+
+struct SummedReport {
+  v1::ReportSummary summary;
+  v1::CheckReport report;
+};
+// By the id of its row. Unset if retention has deleted it.
+StatusOr<std::optional<SummedReport>> ReportInRow(Database& database, int64_t id);
 
 // Those from the request's page on. It stops at `most`.
 StatusOr<int64_t> CountReports(Database& database, const v1::ListReportsRequest& request,
@@ -70,7 +79,8 @@ struct RunPage {
   std::string next_page_token;
 };
 // The runs that went on in the filter's time and have a check of its op and device, counted whole;
-// also by its run_id. Those that started last come first.
+// also by its run_id, by any build that its checks name, and by the verdict of the whole run. Those
+// that started last come first.
 StatusOr<RunPage> RecentRuns(Database& database, const v1::ReportFilter& filter, int64_t size,
                              const std::string& token);
 

@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "server/service/records/insertion.h"
+#include "server/service/records/search_rows.h"
+#include "server/service/records/tallies.h"
 
 namespace precision {
 namespace {
@@ -10,6 +11,27 @@ namespace {
 constexpr int64_t kReportsAStep = 250;
 constexpr int64_t kSeriesAStep = 20;
 constexpr int64_t kBuildsAStep = 50;
+
+// `range` is the highest id, and the time before which they were made.
+Status DeleteRows(Database& database, const Values& range) {
+  enum Column { kCaseName = 8, kId, kTrial, kRevision };
+  ASSIGN_OR_RETURN(const Rows rows,
+                   database.Query(fmt::format("DELETE FROM reports WHERE id <= ? AND created < ? "
+                                              "RETURNING {}, case_name, id, trial, revision",
+                                              Tallied::kColumns),
+                                  range));
+  SearchRows searches(database);
+  std::vector<Tallied> deleted;
+  for (const Row& row : rows) {
+    if (row.Integer(kTrial) != kNoTrial) continue;
+    const Tallied& r = deleted.emplace_back(Tallied::Gone(row));
+    if (!row.Real(kRevision)) continue;
+    RETURN_IF_ERROR(searches.Remove(SearchedCaseKey(r.project, r.branch, r.op, row.Text(kCaseName)),
+                                    row.Integer(kId)));
+  }
+  RETURN_IF_ERROR(Recount(database, deleted));
+  return searches.Finish();
+}
 
 }  // namespace
 
@@ -44,15 +66,7 @@ Status Sweep::DeleteReports(Database& database) {
               table),
           range));
     }
-    ASSIGN_OR_RETURN(const Rows rows,
-                     database.Query("DELETE FROM reports WHERE id <= ? AND created < ? RETURNING "
-                                    "created, verdict, project, branch, op, device, run_id",
-                                    range));
-    std::vector<Deleted> deleted;
-    for (const Row& r : rows)
-      deleted.push_back(
-          {r.Integer(0), r.Integer(1), r.Text(2), r.Text(3), r.Text(4), r.Text(5), r.Text(6)});
-    return Uncount(database, deleted);
+    return DeleteRows(database, range);
   });
 }
 
@@ -99,11 +113,12 @@ Status Sweep::DeleteBuilds(Database& database) {
                      {after_, cutoff_, kBuildsAStep}));
   for (const Row& build : builds) {
     // A build that was checked again during the sweep has points that the sweep did not see.
+    // One that a search names still orders that search.
     if (!live_builds_.contains(build.Text(0))) {
-      RETURN_IF_ERROR(
-          database.Execute("DELETE FROM builds WHERE key = ? AND NOT EXISTS (SELECT 1 FROM reports "
-                           "WHERE id > ? AND reports.build = builds.build)",
-                           {build.Text(0), last_report_}));
+      RETURN_IF_ERROR(database.Execute(
+          "DELETE FROM builds WHERE key = ? AND NOT EXISTS (SELECT 1 FROM reports "
+          "WHERE (id > ? OR revision IS NOT NULL) AND reports.build = builds.build)",
+          {build.Text(0), last_report_}));
     }
     after_ = build.Text(0);
   }

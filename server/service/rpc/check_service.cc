@@ -76,6 +76,17 @@ grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
   });
 }
 
+grpc::Status CheckService::RecordSearch(grpc::ServerContext* context,
+                                        const v1::RecordSearchRequest* request,
+                                        v1::RecordSearchResponse* response) {
+  return admission_.Serve(*context, "RecordSearch", Permission::kSubmit,
+                          [&](const Principal& who) -> Status {
+                            RETURN_IF_ERROR(who.Require(request->subject().project()));
+                            ASSIGN_OR_RETURN(*response, recorder_.RecordSearch(*request));
+                            return OkStatus();
+                          });
+}
+
 grpc::Status CheckService::GetCapabilities(grpc::ServerContext* context,
                                            const v1::GetCapabilitiesRequest* /*request*/,
                                            v1::Capabilities* capabilities) {

@@ -38,6 +38,8 @@ class CheckService final
   grpc::Status CheckStream(grpc::ServerContext* context,
                            grpc::ServerReader<v1::CheckStreamRequest>* reader,
                            v1::CheckReport* report) override;
+  grpc::Status RecordSearch(grpc::ServerContext* context, const v1::RecordSearchRequest* request,
+                            v1::RecordSearchResponse* response) override;
   grpc::Status GetCapabilities(grpc::ServerContext* context,
                                const v1::GetCapabilitiesRequest* request,
                                v1::Capabilities* capabilities) override;

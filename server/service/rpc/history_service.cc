@@ -89,6 +89,14 @@ class HistoryService final : public v1::HistoryService::Service {
     });
   }
 
+  grpc::Status ListKernels(Context* context, const v1::ListKernelsRequest* request,
+                           v1::ListKernelsResponse* response) override {
+    return Serve(context, "ListKernels", kRead, [&](Caller history) {
+      RETURN_IF_ERROR(history_->CatchUp());
+      return Answer(history.ListKernels(*request), response);
+    });
+  }
+
   grpc::Status Compare(Context* context, const v1::CompareRequest* request,
                        v1::Comparison* response) override {
     return Serve(context, "Compare", kRead, [&](Caller history) {

@@ -7,6 +7,8 @@
 #include "server/core/check/checker.h"
 #include "server/core/check/report_size.h"
 #include "server/core/check/text_fields.h"
+#include "server/core/report/search_text.h"
+#include "server/service/searches/search_report.h"
 
 namespace precision {
 namespace {
@@ -43,6 +45,30 @@ StatusOr<v1::CheckReport> Recorder::Record(const v1::CheckRequest& request,
   return outcome;
 }
 
+StatusOr<v1::RecordSearchResponse> Recorder::RecordSearch(const v1::RecordSearchRequest& request) {
+  StatusOr<v1::CheckReport> made = ReportOfSearch(request, limits_);
+  if (!made.ok()) {
+    log_.Warn("search refused", {{"error", Message(made.status())}});
+    return made.status();
+  }
+  v1::CheckReport& report = *made;
+  const bool ended = report.search().outcome() != v1::Search::OUTCOME_UNFINISHED;
+  const bool repeat = Store(report, report);
+  if (ended && !repeat && !SeenRecently(report.report_id())) metrics_.RecordCheck(report);
+  WriteLine(report, false);
+  v1::RecordSearchResponse response;
+  response.set_report_id(report.report_id());
+  response.set_storage(report.storage());
+  *response.mutable_notes() = report.notes();
+  // A history that has not just answered is not asked again.
+  if (!ended && report.search().findings().empty() &&
+      report.storage() == v1::CheckReport::STORAGE_STORED) {
+    for (const std::string& replay : history_->EarlierReplays(report.subject()))
+      response.add_earlier_replays(replay);
+  }
+  return response;
+}
+
 bool Recorder::SeenRecently(const std::string& report_id) {
   const Lock lock(mutex_);
   if (recent_.contains(report_id)) return true;
@@ -67,41 +93,50 @@ void Recorder::Keep(v1::CheckReport& report) {
     FitReport(report);
   }
   const v1::CheckReport& counted = whole ? *whole : report;
-  if (history_ != nullptr) {
-    const History::Stored stored = history_->Store(counted, report);
-    const bool lost = stored.storage == v1::CheckReport::STORAGE_NOT_STORED;
-    report.set_storage(stored.storage);
-    repeat = repeat || stored.repeat;
-    if (!stored.why_not.ok()) {
-      report.add_notes((lost ? "this report was not stored: "
-                             : "this report will be stored when the history is back: ") +
-                       Abbreviate(Message(stored.why_not), kMaxErrorBytes));
-    }
-    if (lost) metrics_.RecordUnstoredReport();
-  }
+  repeat = Store(counted, report) || repeat;
   if (!repeat) metrics_.RecordCheck(counted);
   WriteLine(report, repeat);
+}
+
+bool Recorder::Store(const v1::CheckReport& whole, v1::CheckReport& report) {
+  if (history_ == nullptr) return false;
+  const History::Stored stored = history_->Store(whole, report);
+  const bool lost = stored.storage == v1::CheckReport::STORAGE_NOT_STORED;
+  report.set_storage(stored.storage);
+  if (!stored.why_not.ok()) {
+    report.add_notes((lost ? "this report was not stored: "
+                           : "this report will be stored when the history is back: ") +
+                     Abbreviate(Message(stored.why_not), kMaxErrorBytes));
+  }
+  if (lost) metrics_.RecordUnstoredReport();
+  return stored.repeat;
 }
 
 void Recorder::WriteLine(const v1::CheckReport& report, bool repeat) const {
   const v1::Subject& subject = report.subject();
   const bool unstored = report.storage() == v1::CheckReport::STORAGE_NOT_STORED;
   const bool error = report.verdict() == v1::VERDICT_ERROR;
-  log_.Write(error || unstored ? Log::Level::kWarning : Log::Level::kInfo, "check",
-             {{"verdict", error                                  ? "error"
-                          : report.verdict() == v1::VERDICT_PASS ? "pass"
-                                                                 : "fail"},
-              {"project", subject.project()},
-              {"op", subject.op()},
-              {"device", subject.device()},
-              {"case", subject.case_name()},
-              {"build", subject.build()},
-              {"seconds", report.elapsed_seconds()},
-              {"report_id", report.report_id()},
-              {"request_id", report.request_id()},
-              {"retry", repeat ? "true" : ""},
-              {"note", unstored ? std::string_view(*report.notes().rbegin()) : ""},
-              {"summary", Headline(report)}});
+  const char* const verdict = error                                  ? "error"
+                              : report.verdict() == v1::VERDICT_PASS ? "pass"
+                                                                     : "fail";
+  // A search that has only begun is no failure to whoever reads the log.
+  const bool search = report.has_search();
+  log_.Write(
+      error || unstored ? Log::Level::kWarning : Log::Level::kInfo, search ? "search" : "check",
+      {{"verdict", search ? "" : verdict},
+       {"outcome", search ? OutcomeWord(report.search().outcome()) : ""},
+       {"project", subject.project()},
+       {"op", subject.op()},
+       {"device", subject.device()},
+       {"case", subject.case_name()},
+       {"build", subject.build()},
+       {"seconds", report.elapsed_seconds()},
+       {"report_id", report.report_id()},
+       {"request_id", report.request_id()},
+       {"search_id", subject.search_id()},
+       {"retry", repeat ? "true" : ""},
+       {"note", unstored ? std::string_view(*report.notes().rbegin()) : ""},
+       {"summary", search ? Abbreviate(Headline(report), kMaxErrorBytes) : Headline(report)}});
 }
 
 }  // namespace precision

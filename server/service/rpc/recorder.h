@@ -1,4 +1,4 @@
-// What becomes of a finished check: history, metrics and one log line.
+// What becomes of a finished check, and of a search: history, metrics and one log line.
 #pragma once
 
 #include <deque>
@@ -26,8 +26,13 @@ class Recorder {
   StatusOr<v1::CheckReport> Record(const v1::CheckRequest& request,
                                    StatusOr<v1::CheckReport> outcome);
 
+  // Errors are those of the RPC. The caller must have the subject's project.
+  StatusOr<v1::RecordSearchResponse> RecordSearch(const v1::RecordSearchRequest& request);
+
  private:
   void Keep(v1::CheckReport& report);
+  // Says in `report` what became of it, and gives whether the history knows it for a repeat.
+  bool Store(const v1::CheckReport& whole, v1::CheckReport& report);
   bool SeenRecently(const std::string& report_id);
   void WriteLine(const v1::CheckReport& report, bool repeat) const;
 

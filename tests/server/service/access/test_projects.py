@@ -15,6 +15,7 @@ from precision_client import Client, InputError, ServiceError
 from precision_client.v1 import goldens_pb2, history_pb2, precision_pb2
 from support.calls import channel_to
 from support.programs import BIN, ROOT, run
+from support.recorded_searches import Searches
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -58,9 +59,12 @@ def page(server, token, path):
 
 
 def fill(server, token, project):
-    """A drift that was accepted, one that is open, a flaky case, bad input and kept tensors."""
+    """A drift that was accepted, one that is open, a flaky case, bad input, kept tensors and a
+    search with a finding."""
     names = {name: f"{project}-{name}" for name in ("op", "device", "branch", "case_name")}
     names |= {"project": project, "run_id": "nightly"}
+    searched = names | {"build": BUILDS[-1], "case_name": f"{project}-searched"}
+    Searches(server, token).record(None, f"{project}-finding", search_id="shared", **searched)
     with Client(server.address, token=token, keep_failures=True) as client:
         for at, error in enumerate([0.01] * 3 + [0.1] * 3 + [0.9] * 3):
             client.check(error, 0.0, atol=1, build=BUILDS[at], **names)
@@ -110,6 +114,8 @@ def probes(server, report):
     ids = {"id": [report, series, regression, "nightly", ""], "project": ["", "hidden"]}
     queries = [{"id": one, "project": project} for one in ids["id"] for project in ids["project"]]
     queries += [{"base": f"build={BUILDS[0]}", "head": "run=nightly"}, {"run": "night"}]
+    begun = {"search_id": "shared", "revision": 9, "outcome": "OUTCOME_UNFINISHED"}
+    kernel = {"op": "hidden-op", "case_name": "hidden-searched"}
     return queries, {
         "Check": [[one] for one in checks],
         "CheckStream": [[{"header": one}] for one in checks],
@@ -120,6 +126,7 @@ def probes(server, report):
         "GetSeries": [[{"series_id": series}]],
         **dict.fromkeys(("ListReports", "ListSeries", "ListDrifts", "ListRegressions"), lists),
         "ListFlaky": lists,
+        "ListKernels": [*lists, [{"filter": {"series_id": series}}]],
         "Compare": [[{"base": one, "head": sides[3]}] for one in sides],
         "AcceptDrifts": [
             *lists,
@@ -132,6 +139,11 @@ def probes(server, report):
         "FindMissingGoldens": [[{"digests": [digest]}]],
         "DownloadGolden": [[stored]],
         "UploadGolden": [[{"header": {**stored, "size": 0}}]],
+        # Last, as it gives the caller a report, whose time differs from server to server.
+        "RecordSearch": [
+            [{"subject": {"project": project, **kernel}, "search": begun}]
+            for project in ("hidden", "vision")
+        ],
     }
 
 
@@ -143,6 +155,7 @@ def test_no_rpc_or_page_tells_another_project_from_none(shared, serve):
 
     def own_view():
         reads = ("ListSeries", "ListDrifts", "GetSeries", "Compare", "GetKeptTensors", "ListFlaky")
+        reads += ("ListKernels",)
         return [call(shared, "theirs", name, *one) for name in reads for one in requests[name]]
 
     before = own_view()
@@ -171,8 +184,10 @@ def test_a_token_has_all_of_its_own(shared):
     report = fill(shared, "ours", "vision")
     for token in ("ours", "viewer"):
         env = {"PRECISION_TOKEN": token}
-        assert len(shared.json("history", env=env)["reports"]) == 12
-        assert "12 checks" in page(shared, token, "/")[1]
+        assert len(shared.json("history", env=env)["reports"]) == 13
+        assert "13 checks" in page(shared, token, "/")[1]
+        (kernel,) = Searches(shared, token).kernels()
+        assert kernel.findings[0].finding.key == "vision-finding"
         (drift,) = shared.json("drift", env=env)["drifts"]
         series = shared.cli("history", "series", drift["series_id"], env=env).stdout
         assert "accepted as the norm by ci-vision" in series
@@ -226,6 +241,22 @@ def test_a_failure_is_expected_only_in_its_own_project(shared):
         shared.cli(
             "compare", "build=old", "build=new", env={"PRECISION_TOKEN": token}, expect=status
         )
+
+
+def test_a_search_needs_the_role_and_the_project_and_gets_only_its_replays(shared):
+    Searches(shared, "theirs", project="hidden").record(1, "secret", search_id="same")
+    ours = Searches(shared, "ours", project="vision")
+    assert ours.record(2, outcome="unfinished", search_id="same").earlier_replays == []
+    ours.record(2, "own", search_id="same", revision=2)
+    # This token reads every project, and submits to one.
+    mixed = Searches(shared, "mixed", project="vision")
+    assert mixed.record(3, outcome="unfinished").earlier_replays == ["replay of own"]
+    for token, project in (("mixed", "hidden"), ("viewer", "vision"), ("ours", "")):
+        with pytest.raises(grpc.RpcError) as refused:
+            Searches(shared, token, project=project).record(3, outcome="unfinished")
+        assert refused.value.code() == grpc.StatusCode.PERMISSION_DENIED
+    (theirs,) = Searches(shared, "theirs").kernels()
+    assert [one.finding.key for one in theirs.findings] == ["secret"]
 
 
 def test_a_golden_is_uploaded_once_by_each_team(shared):

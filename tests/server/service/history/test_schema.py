@@ -8,10 +8,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from google.protobuf.json_format import MessageToDict
 
 from precision_client import Client
 from support.calls import Load
 from support.programs import BIN, ROOT, run, wait_for
+from support.recorded_searches import Searches
 from support.sql import execute
 
 pytestmark = pytest.mark.usefixtures("files")
@@ -176,6 +178,10 @@ def test_a_history_of_each_version_opens_whole(serve, store, postgres, version):
     server = serve(*store)
     assert server.reports() == expected["reports"]
     assert server.json("drift")["drifts"] == expected["drifts"] != []
+    searches = Searches(server)
+    assert [MessageToDict(one) for one in searches.kernels()] == expected.get("kernels", [])
+    searches.search(9, "new", error=None)
+    assert [one.finding.key for one in searches.kernels()[0].findings] == ["new"]
     with Client(server.address) as client:
         client.check(0.5, 0.0, atol=1, op="矩阵'", build="later")
     (series,) = server.json("history", "series")["series"]
