@@ -23,6 +23,7 @@
 #include "precision/report.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/terminal.h"
@@ -32,7 +33,7 @@ namespace {
 
 // Once this many cases in a row get no answer, the rest of a manifest is not sent.
 constexpr int kMaxOutagesInARow = 16;
-constexpr int kListedBlindCases = 5;
+constexpr size_t kListedCases = 5;
 
 std::atomic<int> interrupting_signal = 0;
 
@@ -69,6 +70,7 @@ NamedReport Named(const CaseSpec& spec, StatusOr<v1::CheckReport> outcome,
 }
 
 ExitStatus ExitStatusOf(const NamedReport& named) {
+  if (named.FailedAsKnown()) return kPassed;
   const v1::Verdict verdict = named.report.verdict();
   return verdict == v1::VERDICT_PASS    ? kPassed
          : verdict == v1::VERDICT_FAIL  ? kFailed
@@ -76,11 +78,20 @@ ExitStatus ExitStatusOf(const NamedReport& named) {
                                         : kNoAnswer;
 }
 
+std::string SomeOf(std::vector<std::string> names) {
+  if (names.size() > kListedCases)
+    names.erase(names.begin() + kListedCases, names.end() - 1)[0] = "...";
+  return Join(names);
+}
+
 std::string Summary(const std::vector<NamedReport>& reports) {
   std::array<int, 4> counts = {};
+  int known = 0;
+  std::vector<std::string> mended;
   std::vector<std::string> blind;
   for (const NamedReport& named : reports) {
-    ++counts.at(ExitStatusOf(named));
+    ++(named.FailedAsKnown() ? known : counts.at(ExitStatusOf(named)));
+    if (named.PassedUnexpectedly()) mended.push_back(Printable(named.name));
     std::set<std::string> rules;
     for (const v1::PrecisionResult& result : named.report.results()) {
       for (const v1::Finding& finding : result.findings()) {
@@ -91,19 +102,41 @@ std::string Summary(const std::vector<NamedReport>& reports) {
       blind.push_back(
           fmt::format("{} ({})", Printable(named.name), Join({rules.begin(), rules.end()})));
   }
-  const std::string text = fmt::format(
-      "{} cases: {} passed, {} failed, {} had bad input, {} got no answer", reports.size(),
-      counts[kPassed], counts[kFailed], counts[kBadInput], counts[kNoAnswer]);
-  const size_t count = blind.size();
-  if (count > kListedBlindCases)
-    blind.erase(blind.begin() + kListedBlindCases, blind.end() - 1)[0] = "...";
-  return count == 0 ? text
-                    : fmt::format("{}\nwarning: a wrong output could pass in {} of them: {}", text,
-                                  count, Join(blind));
+  std::string text = fmt::format("{}: {} passed, {} failed, {} had bad input, {} got no answer",
+                                 Counted(std::ssize(reports), "case"), counts[kPassed],
+                                 counts[kFailed], counts[kBadInput], counts[kNoAnswer]);
+  if (known > 0) text += ", " + Counted(known, "known failure");
+  if (!blind.empty()) {
+    text += fmt::format("\nwarning: a wrong output could pass in {} of them: {}", blind.size(),
+                        SomeOf(blind));
+  }
+  if (!mended.empty()) {
+    text += fmt::format("\nwarning: {} passed, so remove known_failure from: {}",
+                        Counted(std::ssize(mended), "known failure"), SomeOf(mended));
+  }
+  return text;
+}
+
+std::string Json(const std::vector<NamedReport>& reports) {
+  std::vector<std::string> items;
+  std::vector<std::string> known;
+  std::vector<std::string> mended;
+  for (const NamedReport& named : reports) {
+    if (named.FailedAsKnown() || named.PassedUnexpectedly()) {
+      (named.FailedAsKnown() ? known : mended)
+          .push_back(fmt::format(R"({{"index": {}, "case": {}, "reason": {}}})", items.size(),
+                                 JsonString(named.name), JsonString(named.known_failure)));
+    }
+    items.push_back(ToJson(named.report));
+  }
+  const auto is_plain = [](const NamedReport& named) { return named.known_failure.empty(); };
+  return std::ranges::all_of(reports, is_plain)
+             ? JsonList("reports", items)
+             : JsonLists({{"reports", items}, {"known_failures", known}, {"unexpected_passes", mended}});
 }
 
 std::string Page(const std::vector<NamedReport>& reports) {
-  return reports.size() == 1 ? ReportHtml(reports[0].report)
+  return reports.size() == 1 && reports[0].known_failure.empty() ? ReportHtml(reports[0].report)
                              : ManifestPage(reports, Summary(reports));
 }
 
@@ -133,26 +166,46 @@ ExitStatus CheckOne(const CheckOptions& options, StatusOr<v1::CheckReport> outco
   return Conclude(options, *kReports);
 }
 
-// A line for a pass with nothing to note, and else the whole report.
+// Keeps a known failure from failing its run or a gate. If the server misses this, those are only
+// the stricter, so the case keeps its status.
+void MarkExpected(const Judge& judge, v1::CheckReport& report) {
+  report.set_expected(true);
+  const auto* const client = dynamic_cast<const Client*>(&judge);
+  if (client == nullptr || (report.storage() != v1::CheckReport::STORAGE_STORED &&
+                            report.storage() != v1::CheckReport::STORAGE_JOURNALED))
+    return;
+  v1::ExpectFailuresRequest request;
+  request.add_request_ids(report.request_id());
+  request.set_project(report.subject().project());
+  if (const Status marked = client->ExpectFailures(request).status(); !marked.ok()) {
+    report.add_notes("the server could not mark it as expected, so it will fail its run and the gate: " +
+                     ValidUtf8(Message(marked)));
+  }
+}
+
+// A line for a known failure or a pass with nothing to note, and else the whole report.
 std::string CaseText(const NamedReport& named) {
+  const std::string line = Printable(ReportLine(named.report) + KnownRemark(named));
+  if (named.FailedAsKnown()) {
+    std::string text = fmt::format("{} {}: {}\n", Paint("KNOWN", 33, UseColour()),
+                                   Printable(CaseTitle(named)), line);
+    for (const std::string& note : named.report.notes())
+      text += "    note: " + Printable(note) + "\n";
+    return text;
+  }
   const std::string head = fmt::format("{} {}", PaintedVerdict(named.report.verdict(), UseColour()),
                                        Printable(CaseTitle(named)));
-  if (named.report.results().empty()) return head + ": " + Printable(named.report.error()) + "\n";
   const auto plain = [](const v1::PrecisionResult& result) {
     return result.verdict() == v1::VERDICT_PASS &&
            std::ranges::count(result.findings(), v1::Finding::OUTCOME_ADVISORY,
                               &v1::Finding::outcome) == 0;
   };
-  if (std::ranges::all_of(named.report.results(), plain) && named.report.notes().empty()) {
-    return head + ": " +
-           Printable(named.report.has_curve() ? DivergenceLine(named.report)
-                                              : WorstFirst(named.report)[0]->summary()) +
-           "\n";
-  }
+  if (std::ranges::all_of(named.report.results(), plain) && (named.report.notes().empty() || named.report.results().empty()))
+    return head + ": " + line + "\n";
   const std::string report = ReportText(named.report, UseColour());
-  std::string text = head + "\n";
-  for (const std::string_view line : Split(Trim(report), '\n'))
-    text.append(line.empty() ? "" : "    ").append(line).append("\n");
+  std::string text = head + Printable(KnownRemark(named)) + "\n";
+  for (const std::string_view part : Split(Trim(report), '\n'))
+    text.append(part.empty() ? "" : "    ").append(part).append("\n");
   return text;
 }
 
@@ -205,6 +258,8 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
       }
       const std::string place = fmt::format("line {}", lines[i].number);
       NamedReport named = Named(lines[i].spec, Within(place, judge_line(lines[i])), place);
+      named.known_failure = lines[i].known_failure;
+      if (named.FailedAsKnown()) MarkExpected(judge, named.report);
       const std::lock_guard lock(mutex);
       reports[i] = std::move(named);
       finished[i] = true;
@@ -254,14 +309,7 @@ ExitStatus CheckCommand(const CheckOptions& options, const ClientOptions& server
   const StatusOr<std::vector<ManifestLine>> lines = ReadManifest(options.manifest, options.spec);
   if (!lines.ok()) return CheckOne(options, lines.status());
   const std::vector<NamedReport> reports = RunManifest(**judge, options, *lines);
-  if (options.json) {
-    std::vector<std::string> items;
-    items.reserve(reports.size());
-    for (const NamedReport& named : reports) items.push_back(ToJson(named.report));
-    Print(JsonList("reports", items));
-  } else {
-    Print("\n" + Summary(reports) + "\n");
-  }
+  Print(options.json ? Json(reports) : "\n" + Summary(reports) + "\n");
   return Conclude(options, reports);
 }
 

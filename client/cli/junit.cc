@@ -47,7 +47,9 @@ std::string Problem(std::string_view element, std::string_view type, std::string
                      Suite::Attribute(message), EscapeMarkup(text));
 }
 
-void AddResults(const std::string& name, const v1::CheckReport& report, Suite& suite) {
+void AddResults(const NamedReport& named, Suite& suite) {
+  const std::string& name = named.name;
+  const v1::CheckReport& report = named.report;
   for (const v1::PrecisionResult& result : report.results()) {
     v1::CheckReport alone;
     *alone.add_results() = result;
@@ -55,6 +57,9 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
     if (result.verdict() == v1::VERDICT_ERROR) {
       ++suite.errors;
       body = Problem("error", "bad_input", result.error(), result.error());
+    } else if (result.verdict() != v1::VERDICT_PASS && named.FailedAsKnown()) {
+      ++suite.skipped;
+      body = Problem("skipped", "known_failure", named.known_failure, ReportText(alone));
     } else if (result.verdict() != v1::VERDICT_PASS) {
       ++suite.failures;
       body = Problem("failure", result.has_crash_log() ? "crash" : "precision", result.summary(),
@@ -68,6 +73,8 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
     std::vector<std::string> warnings = Warnings(result);
     if (report.storage() == v1::CheckReport::STORAGE_NOT_STORED)
       warnings.emplace_back("the server's history has lost this report");
+    if (named.PassedUnexpectedly() && &result == &report.results(0))
+      warnings.push_back("it passed, though it is a known failure: " + named.known_failure);
     const std::string own = report.results_size() == 1 ? name : name + "/" + result.output();
     if (const std::string warning = Join(warnings, "; "); !warning.empty()) {
       body += "<system-err>warning: " + EscapeMarkup(warning) + "</system-err>";
@@ -82,11 +89,12 @@ void AddResults(const std::string& name, const v1::CheckReport& report, Suite& s
 
 std::string JunitXml(const std::vector<NamedReport>& reports) {
   Suite suite;
-  for (const auto& [name, report] : reports) {
-    AddResults(name, report, suite);
+  for (const NamedReport& named : reports) {
+    const v1::CheckReport& report = named.report;
+    AddResults(named, suite);
     if (!report.results().empty()) continue;
     ++suite.errors;
-    suite.Add(report.subject(), name, 0,
+    suite.Add(report.subject(), named.name, 0,
               Problem("error", report.verdict() == v1::VERDICT_ERROR ? "bad_input" : "no_answer",
                       report.error(), report.error()));
   }

@@ -82,17 +82,26 @@ Status SetField(const std::string& key, const Json& value, const std::string& fo
     spec.fields[name] = AsText(value);
   } else {
     return Invalid(
-        "unknown key \"{}\"; the keys are actual, golden, inputs, set, criteria, labels, {}, {}",
+        "unknown key \"{}\"; the keys are actual, golden, inputs, set, criteria, labels, "
+"known_failure, {}, {}",
         key, JoinNames(CaseFields()), JoinNames(CaseLists()));
   }
   return OkStatus();
 }
 
-Status ParseLine(std::string_view line, const std::string& folder, CaseSpec& spec) {
+Status SetKnownFailure(const Json& reason, ManifestLine& line) {
+  if (reason == false) return OkStatus();
+  if (!reason.is_string() || Trim(AsText(reason)).empty())
+    return Invalid("known_failure must be text that gives the reason");
+  line.known_failure = line.spec.labels["known_failure"] = AsText(reason);
+  return OkStatus();
+}
+
+Status ParseLine(std::string_view text, const std::string& folder, ManifestLine& line) {
   Json json;
   int deepest = 0;
   try {
-    json = Json::parse(line, [&](int depth, auto /*event*/, auto& /*value*/) {
+    json = Json::parse(text, [&](int depth, auto /*event*/, auto& /*value*/) {
       deepest = std::max(deepest, depth);
       return depth <= kMaxDepth;
     });
@@ -104,8 +113,14 @@ Status ParseLine(std::string_view line, const std::string& folder, CaseSpec& spe
   if (!json.is_object()) return Invalid("it is not a JSON object");
   Status status;
   for (const auto& [key, value] : json.items()) {
-    if (!value.is_null()) status.Update(SetField(key, value, folder, spec));
+    if (value.is_null()) continue;
+    status.Update(key == "known_failure" || key == "known-failure"
+                      ? SetKnownFailure(value, line)
+                      : SetField(key, value, folder, line.spec));
   }
+  // A server marks every failure that has the id, and other cases may share it.
+  if (!line.known_failure.empty() && !line.spec.Get("request-id").empty())
+    line.spec.fields["request-id"] += fmt::format("/known-{}", line.number);
   return status;
 }
 
@@ -165,7 +180,7 @@ std::vector<ManifestLine> ParseManifest(std::string_view bytes, const std::strin
   std::vector<ManifestLine> lines;
   for (const auto& [number, json] : CasesOf(text)) {
     ManifestLine& next = lines.emplace_back(ManifestLine{number, OkStatus(), defaults});
-    next.status = ParseLine(json, folder, next.spec);
+    next.status = ParseLine(json, folder, next);
   }
   return lines;
 }

@@ -11,6 +11,7 @@ struct ManifestLine {
   int number = 0;
   Status status;  // An error if the line is malformed.
   CaseSpec spec;  // As much as was understood.
+  std::string known_failure = {};  // Why the case is known to fail, if it is.
 };
 
 // Reads JSON Lines, one case a line, each on top of `defaults`. Relative paths start at the

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
@@ -17,10 +18,18 @@ constexpr size_t kMaxListed = 5000;
 constexpr size_t kMaxDetailed = 100;
 constexpr size_t kMaxDetailBytes = 6 << 20;
 
-std::string Line(const v1::CheckReport& report) {
-  return report.results().empty() ? report.error()
-         : report.has_curve()     ? DivergenceLine(report)
-                                  : WorstFirst(report)[0]->summary();
+// The page's tables, in their order.
+enum Table { kToLookAt, kKnown, kPasses };
+
+Table TableOf(const NamedReport& named) {
+  if (named.FailedAsKnown()) return kKnown;
+  return named.report.verdict() == v1::VERDICT_PASS && !named.PassedUnexpectedly() ? kPasses
+                                                                                   : kToLookAt;
+}
+
+Html BadgeOf(const NamedReport& named) {
+  return named.FailedAsKnown() ? Html(R"(<span class="badge warn">KNOWN</span>)")
+                               : Badge(named.report.verdict());
 }
 
 }  // namespace
@@ -33,36 +42,49 @@ std::string CaseTitle(const NamedReport& named) {
   return words.empty() ? named.name : fmt::format("{} ({})", named.name, Join(words, " "));
 }
 
+std::string KnownRemark(const NamedReport& named) {
+  if (!named.FailedAsKnown() && !named.PassedUnexpectedly()) return "";
+  return fmt::format(" ({}: {})", named.FailedAsKnown() ? "known" : "but it is known to fail",
+                     Abbreviate(named.known_failure, 300));
+}
+
 std::string ManifestPage(const std::vector<NamedReport>& reports, const std::string& summary) {
   std::vector<const NamedReport*> sorted;
   sorted.reserve(reports.size());
   for (const NamedReport& named : reports) sorted.push_back(&named);
   std::ranges::stable_sort(sorted, {}, [](const NamedReport* named) {
-    return std::pair(named->report.verdict() == v1::VERDICT_PASS,
+    return std::pair(TableOf(*named),
                      named->report.verdict() != v1::VERDICT_FAIL);
   });
   const std::vector<std::string> headings = {"Verdict", "Case", "Summary"};
-  std::array<HtmlTable, 2> tables = {HtmlTable(headings), HtmlTable(headings)};
-  std::array<size_t, 2> counts = {};
+  std::array tables = {HtmlTable(headings), HtmlTable(headings), HtmlTable(headings)};
+  std::array<size_t, 3> counts = {};
   Html details;
   size_t detailed = 0;
   for (const NamedReport* const named : sorted) {
     const v1::CheckReport& report = named->report;
-    const size_t passed = report.verdict() == v1::VERDICT_PASS ? 1 : 0;
-    if (++counts[passed] > kMaxListed) continue;
+    const Table table = TableOf(*named);
+    if (++counts[table] > kMaxListed) continue;
     Html name = Html::Text(CaseTitle(*named));
     if (detailed < kMaxDetailed && details.str().size() < kMaxDetailBytes) {
       const std::string anchor = fmt::format("case{}", ++detailed);
       details.Add(R"(<details id="{}"{}><summary>{} {}</summary>{}</details>)", anchor,
-                  passed == 0 ? " open" : "", Badge(report.verdict()), name,
+                  table == kToLookAt ? " open" : "", BadgeOf(*named), name,
                   ReportArticle(report, anchor + "-output"));
       name = Html(R"(<a href="#{}">{}</a>)", anchor, name);
     }
-    tables[passed].AddRow(Badge(report.verdict()), name, Abbreviate(Line(report), 300));
+    tables[table].AddRow(BadgeOf(*named), name,
+                         Abbreviate(ReportLine(report), 300) + KnownRemark(*named));
   }
-  Html index = tables[0].Finish();
-  if (counts[1] > 0)
-    index.Add("<details><summary>{} passes</summary>{}</details>", counts[1], tables[1].Finish());
+  Html index = tables[kToLookAt].Finish();
+  if (counts[kKnown] > 0) {
+    index.Add("<details open><summary>{}</summary>{}</details>",
+              Counted(static_cast<int64_t>(counts[kKnown]), "known failure"), tables[kKnown].Finish());
+  }
+  if (counts[kPasses] > 0) {
+    index.Add("<details><summary>{} {}</summary>{}</details>", counts[kPasses],
+              counts[kPasses] == 1 ? "pass" : "passes", tables[kPasses].Finish());
+  }
   if (detailed < reports.size()) {
     index.Add(
         "<p><small>Only the first {} of {} cases have their details here{}; --json and --junit "

@@ -82,6 +82,15 @@ StatusOr<v1::ListFlakyResponse> Client::ListFlaky(const v1::ListFlakyRequest& re
   return AskHistory(*connection_, &HistoryStub::ListFlaky, request);
 }
 
+StatusOr<v1::ListKernelsResponse> Client::ListKernels(const v1::ListKernelsRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ListKernels, request);
+}
+
+StatusOr<v1::ExpectFailuresResponse> Client::ExpectFailures(
+    const v1::ExpectFailuresRequest& request) const {
+  return AskHistory(*connection_, &HistoryStub::ExpectFailures, request);
+}
+
 StatusOr<v1::Comparison> Client::Compare(const v1::CompareRequest& request) const {
   return AskHistory(*connection_, &HistoryStub::Compare, request);
 }

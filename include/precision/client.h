@@ -64,6 +64,9 @@ class Client final : public Judge {
   absl::StatusOr<v1::ListRegressionsResponse> ListRegressions(
       const v1::ListRegressionsRequest& request) const;
   absl::StatusOr<v1::ListFlakyResponse> ListFlaky(const v1::ListFlakyRequest& request) const;
+  absl::StatusOr<v1::ListKernelsResponse> ListKernels(const v1::ListKernelsRequest& request) const;
+  absl::StatusOr<v1::ExpectFailuresResponse> ExpectFailures(
+      const v1::ExpectFailuresRequest& request) const;
   absl::StatusOr<v1::Comparison> Compare(const v1::CompareRequest& request) const;
   absl::StatusOr<v1::KeptTensors> GetKeptTensors(const v1::GetReportRequest& request) const;
   // Writes a stored file to `path`, and checks its digest.

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "server/core/base/numbers.h"
+#include "server/core/report/search_text.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
@@ -209,6 +210,13 @@ std::string StateWord(v1::Curve::State state) {
          : state == v1::Curve::STATE_DIVERGES   ? "diverges"
          : state == v1::Curve::STATE_DOWNSTREAM ? "downstream"
                                                 : "not judged";
+}
+
+std::string ReportLine(const v1::CheckReport& report) {
+  if (report.has_search()) return SearchHeadline(report.search());
+  return report.results().empty() ? report.error()
+         : report.has_curve()     ? DivergenceLine(report)
+                                  : WorstFirst(report)[0]->summary();
 }
 
 std::string DivergenceLine(const v1::CheckReport& report) {

@@ -74,6 +74,9 @@ std::vector<std::string> SearchLines(const v1::Subject& subject);
 // Whether a label is among those lines.
 bool IsSearchLabel(const v1::Subject& subject, std::string_view name);
 
+// What a list says of a report: its search, its error, or the output that fared worst.
+std::string ReportLine(const v1::CheckReport& report);
+
 // "first divergence: NAME", or what else sums up a model's report.
 std::string DivergenceLine(const v1::CheckReport& report);
 // The last good output, what diverges, and the note. Any may be missing.
