@@ -45,6 +45,7 @@ struct HistoryQuery {
   CaseSpec subject;
   std::string id;  // Of a report, run or series.
   std::vector<std::string> verdicts;
+  std::vector<std::string> states;  // Of kernels.
   std::string since;
   std::string until;
   int64_t limit = 20;
@@ -67,6 +68,7 @@ using HistoryCommand = Status (*)(const Client& client, const HistoryQuery& quer
 Status ListReportsCommand(const Client& client, const HistoryQuery& query);
 Status ShowReportCommand(const Client& client, const HistoryQuery& query);
 Status ShowRunCommand(const Client& client, const HistoryQuery& query);
+Status KernelsCommand(const Client& client, const HistoryQuery& query);
 Status SeriesCommand(const Client& client, const HistoryQuery& query);
 Status FlakyCommand(const Client& client, const HistoryQuery& query);
 Status FetchCommand(const Client& client, const HistoryQuery& query);

@@ -279,6 +279,17 @@ StatusOr<Words> SaveInputFiles(const Client& client, const v1::CheckRequest& kep
   return paths;
 }
 
+Status RefuseSearch(const v1::Search& search) {
+  Words trials;
+  for (const v1::Search::Finding& finding : search.findings()) {
+    if (finding.report_id().empty()) continue;
+    trials.push_back(fmt::format("{} ({})", finding.report_id(), Abbreviate(finding.condition(), 200)));
+  }
+  return Invalid("this is the report of a search, which has no tensors; {}",
+                 trials.empty() ? "nor was a failing trial of it stored, so see 'precision history show'"
+                                : "fetch a failing trial instead: " + Join(trials));
+}
+
 std::string JsonStrings(Words words) {
   std::ranges::transform(words, words.begin(), JsonString);
   return "[" + Join(words, ",") + "]";
@@ -290,6 +301,7 @@ Status FetchCommand(const Client& client, const HistoryQuery& query) {
   v1::GetReportRequest request;
   request.set_report_id(ValidUtf8(query.id));
   ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
+  if (report.has_search()) return RefuseSearch(report.search());
   const StatusOr<v1::KeptTensors> found = client.GetKeptTensors(request);
   if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
   const v1::CheckRequest kept = found.value_or(v1::KeptTensors()).request();

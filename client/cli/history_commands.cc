@@ -1,4 +1,4 @@
-// precision history, and its subcommands for one report and one run.
+// precision history, and its subcommands for one report, one run and the kernels.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -7,14 +7,17 @@
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "client/cli/pages.h"
 #include "precision/report.h"
 #include "server/core/base/descriptor.h"
 #include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/base/times.h"
 #include "server/core/check/text_fields.h"
 #include "server/core/report/comparison_text.h"
 #include "server/core/report/presentation.h"
+#include "server/core/report/search_terminal.h"
 #include "server/core/report/terminal.h"
 
 namespace precision {
@@ -63,6 +66,25 @@ void PrintSummaries(std::string_view heading,
   Print(fmt::format("\n{}\n{}", heading, table.Render("  ", UseColour())));
 }
 
+// A line for a report that is a trial of a search.
+std::string SearchOfTrial(const Client& client, const v1::CheckReport& trial) {
+  const v1::Subject& subject = trial.subject();
+  if (subject.search_id().empty()) return "";
+  v1::ListReportsRequest request;
+  v1::ReportFilter& filter = *request.mutable_filter();
+  filter.set_request_id(subject.search_id());
+  filter.set_project(subject.project());
+  if (subject.project().empty()) filter.add_unnamed("project");
+  // The trial is worth showing even if its search cannot be read.
+  const v1::ListReportsResponse page = client.ListReports(request).value_or(v1::ListReportsResponse());
+  const auto search = std::ranges::find_if(page.reports(), &v1::CheckReport::has_search);
+  return Printable(fmt::format("This is a trial of the search {}{}", subject.search_id(),
+                               search == page.reports().end()
+                                   ? ""
+                                   : ", whose report is " + search->report_id())) +
+         "\n";
+}
+
 }  // namespace
 
 Status ListReportsCommand(const Client& client, const HistoryQuery& query) {
@@ -77,11 +99,7 @@ Status ListReportsCommand(const Client& client, const HistoryQuery& query) {
     ASSIGN_OR_RETURN(const v1::ListReportsResponse page, client.ListReports(request));
     for (const v1::CheckReport& report : page.reports()) {
       if (query.json) items.push_back(ToJson(report));
-      AddReport(report,
-                report.results().empty() ? report.error()
-                : report.has_curve()     ? DivergenceLine(report)
-                                         : WorstFirst(report)[0]->summary(),
-                table);
+      AddReport(report, ReportLine(report), table);
     }
     count += page.reports_size();
     request.set_page_token(page.next_page_token());
@@ -99,7 +117,7 @@ Status ShowReportCommand(const Client& client, const HistoryQuery& query) {
   v1::GetReportRequest request;
   request.set_report_id(ValidUtf8(query.id));
   ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
-  Print(query.json ? ToJson(report) : ReportText(report, UseColour()));
+  Print(query.json ? ToJson(report) : ReportText(report, UseColour()) + SearchOfTrial(client, report));
   return query.html.empty() ? OkStatus() : WriteWholeFile(query.html, ReportHtml(report));
 }
 
@@ -129,6 +147,30 @@ StatusOr<bool> CompareCommand(const Client& client, const HistoryQuery& query) {
   return comparison.verdict() == v1::VERDICT_PASS;
 }
 
+Status KernelsCommand(const Client& client, const HistoryQuery& query) {
+  v1::ListKernelsRequest request;
+  for (const std::string& state : query.states) {
+    request.add_states(state == "passed"    ? v1::Kernel::STATE_PASSED
+                       : state == "failing" ? v1::Kernel::STATE_FAILING
+                                            : v1::Kernel::STATE_INCONCLUSIVE);
+  }
+  std::vector<std::string> items;
+  int64_t total = 0;
+  std::string counts;
+  const auto take = [&](const v1::ListKernelsResponse& page) {
+    for (const v1::Kernel& kernel : page.kernels())
+      items.push_back(query.json ? ToJson(kernel) : KernelText(kernel, UseColour()) + "\n");
+    total = page.failing_count() + page.inconclusive_count() + page.passed_count();
+    counts = fmt::format("{}: {} failing, {} inconclusive, {} passed\n", Counted(total, "kernel"),
+                         page.failing_count(), page.inconclusive_count(), page.passed_count());
+  };
+  RETURN_IF_ERROR(ForEachPage(client, &Client::ListKernels, query, take, request));
+  Print(query.json   ? JsonList("kernels", items)
+        : total == 0 ? "No kernel matches. One is listed once a search of it is sent to the server.\n"
+                     : Join(items, "") + counts);
+  return OkStatus();
+}
+
 Status ShowRunCommand(const Client& client, const HistoryQuery& query) {
   v1::GetRunRequest request;
   request.set_run_id(ValidUtf8(query.id));
@@ -137,9 +179,10 @@ Status ShowRunCommand(const Client& client, const HistoryQuery& query) {
     Print(ToJson(run));
     return OkStatus();
   }
-  Print(fmt::format("{} run {}: {} passed, {} failed, {} had bad input{}; {} to {} UTC\n",
+  Print(fmt::format("{} run {}: {} passed, {} failed, {} had bad input{}{}; {} to {} UTC\n",
                     PaintedVerdict(run.verdict(), UseColour()), Printable(run.run_id()),
                     run.tally().passes(), run.tally().failures(), run.tally().errors(),
+ run.tally().errors() > 0 ? " or no conclusion" : "",
                     run.tally().expected() > 0
                         ? fmt::format(", of which {} expected", run.tally().expected())
                         : "",

@@ -374,6 +374,16 @@ class Program {
         Query(history, "series", "List the series, or print one build by build", SeriesCommand);
     series.add_option("SERIES_ID", query_.id)->type_name("");
     AddSeriesFilter(series);
+    CLI::App& kernels = Query(history, "kernels",
+                              "List the kernels that were searched, with their open findings",
+                              KernelsCommand);
+    AddSeriesFilter(kernels);
+    kernels
+        .add_option("--state", query_.states, "Only these; repeat it, or separate them with commas")
+        ->check(CLI::IsMember({"failing", "inconclusive", "passed"}))
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->take_all();
   }
 
   void AddDrift() {

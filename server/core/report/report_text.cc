@@ -13,6 +13,7 @@
 #include "server/core/report/curve.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
+#include "server/core/report/search_terminal.h"
 #include "server/core/report/terminal.h"
 #include "server/core/tensor/shape.h"
 
@@ -136,13 +137,8 @@ std::string Findings(const v1::PrecisionResult& result, v1::Finding::Outcome out
   return text;
 }
 
-// The bar keeps a line of the log from passing for one of the report, or for a command to CI.
 std::string LogLines(std::string_view log) {
-  if (log.empty()) return "";
-  std::string text = "  the end of its log:\n";
-  for (const std::string_view line : Split(log, '\n'))
-    text += (line.empty() ? "    |" : "    | ") + Printable(line) + "\n";
-  return text;
+  return log.empty() ? "" : "  the end of its log:\n" + Quoted(log);
 }
 
 std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
@@ -257,7 +253,9 @@ std::string ReportText(const v1::CheckReport& report, bool colour) {
   const std::string subject = SubjectLine(report.subject());
   std::string text = subject.empty() ? "" : Printable(subject) + "\n";
   for (const std::string& line : SearchLines(report.subject())) text += Printable(line) + "\n";
-  if (report.results().empty()) {
+  if (report.has_search()) {
+    text += SearchText(report, colour);
+  } else if (report.results().empty()) {
     text +=
         fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour), Printable(report.error()));
   } else if (report.curve().outputs_size() > 1) {
@@ -266,6 +264,7 @@ std::string ReportText(const v1::CheckReport& report, bool colour) {
     text += report.results_size() == 1 ? ResultLines(report.results(0), colour)
                                        : SeveralResults(report, colour);
   }
+  if (report.expected()) text += "note: its test expected it not to pass\n";
   for (const std::string& note : report.notes()) text += "note: " + Printable(note) + "\n";
   return text;
 }

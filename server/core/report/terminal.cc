@@ -28,6 +28,14 @@ std::string PaintedVerdict(v1::Verdict verdict, bool colour) {
   return Paint(VerdictWord(verdict), ColourOf(verdict), colour);
 }
 
+std::string Quoted(std::string_view text) {
+  if (text.empty()) return "";
+  std::string lines;
+  for (const std::string_view line : Split(text, '\n'))
+    lines += (line.empty() ? "    |" : "    | ") + Printable(line) + "\n";
+  return lines;
+}
+
 void TextTable::AddRow(std::vector<std::string> cells, v1::Verdict verdict) {
   for (std::string& cell : cells) cell = Printable(cell);
   rows_.push_back(std::move(cells));
