@@ -7,6 +7,7 @@
 #include "client/cpp/folder_files.h"
 #include "client/cpp/uploads.h"
 #include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -53,8 +54,8 @@ Status KeepInputFiles(const Client::Connection& connection, Client::Connection::
     faults += digest.ok() ? 0 : 1;
   }
   if (faults > 0) {
-    report.add_notes(fmt::format("{} of {} input files could not be kept: {}", faults,
-                                 kept.input_files_size(), ValidUtf8(Message(first_fault))));
+    report.add_notes(fmt::format("{} of {} could not be kept: {}", faults,
+                                 Counted(kept.input_files_size(), "input file"), ValidUtf8(Message(first_fault))));
   }
   return OkStatus();
 }

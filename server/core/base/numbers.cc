@@ -52,8 +52,8 @@ std::optional<double> ParseNumber(std::string_view text) {
 
 std::string Brief(double value) {
   if (std::abs(value) < 1e15 && value == std::rint(value)) return fmt::format("{:.0f}", value);
-  return std::abs(value) < 1000 ? Distinct(value, std::rint(value), 4)
-                                : fmt::format("{:.4g}", value);
+  // A cosine or a ratio says all that it has to say by its distance from 1.
+  return Distinct(value, std::copysign(1.0, value), 4);
 }
 
 std::pair<std::string, std::string> BriefApart(double value, double other) {

@@ -8,6 +8,7 @@
 #include "server/core/check/part_fault.h"
 #include "server/core/diagnosis/diagnosis.h"
 #include "server/core/tensor/shape_message.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -93,8 +94,8 @@ void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
   for (const DeclaredTensor& tensor : comparison.tensors) {
     if (tensor.stored.surplus_bytes == 0) continue;
     judgement.Advise("surplus_bytes",
-                     fmt::format("{}: {} bytes follow the elements, and were not compared",
-                                 tensor.context, tensor.stored.surplus_bytes));
+                     fmt::format("{}: {} the elements, and {} not compared",
+                                 tensor.context, Counted(tensor.stored.surplus_bytes, "byte", "follow"), Agreeing(tensor.stored.surplus_bytes, "were")));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "server/core/engine/tile.h"
 #include "server/core/tensor/rounding.h"
+#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -128,7 +129,7 @@ const uint8_t* Evidence::bytes(const Point& point, int operand) const {
 }
 
 std::string OfMismatches(double share, const Evidence& evidence) {
-  return fmt::format("{:.0f}% of {} sampled mismatches", 100 * share, evidence.wrong.size());
+  return fmt::format("{:.0f}% of {}", 100 * share, Counted(std::ssize(evidence.wrong), "sampled mismatch"));
 }
 
 double Median(std::vector<double>& values) {

@@ -117,7 +117,8 @@ std::optional<Shared> FindShared(const Evidence& evidence, const std::vector<Gro
 
 std::string RangeOf(const Shared& shared) {
   if (shared.least == shared.greatest) return Brief(shared.least + 0.0);
-  return fmt::format("from {} to {}", Brief(shared.least), Brief(shared.greatest));
+  const auto [least, greatest] = BriefApart(shared.least, shared.greatest);
+  return fmt::format("from {} to {}", least, greatest);
 }
 
 }  // namespace

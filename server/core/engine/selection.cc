@@ -9,6 +9,7 @@
 
 #include "server/core/engine/grid.h"
 #include "server/core/engine/hidden.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -150,7 +151,7 @@ class SelectionReducer final : public Reducer {
       if (data.hidden_slots.At(row * plan_.chosen + slot)) continue;
       if (indices[slot] < kPadding || indices[slot] >= static_cast<double>(plan_.candidates)) {
         state.fault =
-            fmt::format("index {} is out of range for {} scores", indices[slot], plan_.candidates);
+            fmt::format("index {} is out of range for {}", indices[slot], Counted(plan_.candidates, "score"));
         break;
       }
       const auto index = static_cast<int64_t>(indices[slot]);
@@ -194,7 +195,7 @@ class SelectionReducer final : public Reducer {
     if (state.usable >= std::ssize(choices) &&
         std::ranges::any_of(choices, [](const Choice& c) { return c.index < 0; })) {
       return Count(row, 0, stats.indices, [&] {
-        return fmt::format("-1 pads it, though it has {} scores to choose from", state.usable);
+        return fmt::format("-1 pads it, though it has {} to choose from", Counted(state.usable, "score"));
       });
     }
     const Choice& least = *std::ranges::min_element(choices, {}, &Choice::score);
@@ -236,8 +237,8 @@ class SelectionReducer final : public Reducer {
     std::set_difference(own, own + count, golden, golden + count, std::back_inserter(extra));
     if (!lacking.empty()) {
       Count(row, 0, stats.selection, [&] {
-        return fmt::format("it has {} and lacks {}; {} of {} differ", extra[0], lacking[0],
-                           lacking.size(), count);
+        return fmt::format("it has {} and lacks {}; {} of {} {}", extra[0], lacking[0],
+                           lacking.size(), count, Agreeing(std::ssize(lacking), "differ"));
       });
     } else if (plan_.sorted) {
       Count(row, 0, stats.order,

@@ -7,6 +7,7 @@
 
 #include "server/core/base/escape.h"
 #include "server/core/base/text.h"
+#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -103,8 +104,8 @@ Status CheckComplete(const StoredTensor& tensor) {
                              : ElementCount(*tensor.shape) * tensor.untyped_bytes;
   if (needed < 0) return Invalid("the strides reach beyond any file");
   if (needed <= tensor.data->size()) return OkStatus();
-  return Invalid("the header promises shape {} in {} bytes, but the file holds {}",
-                 ShapeText(*tensor.shape), needed, tensor.data->size());
+  return Invalid("the header promises shape {} in {}, but the file holds {}",
+                 ShapeText(*tensor.shape), Counted(needed, "byte"), tensor.data->size());
 }
 
 }  // namespace precision

@@ -120,8 +120,8 @@ StatusOr<StoredTensor> ReadNpy(const SourcePtr& file) {
   const int64_t used = ElementCount(shape) *
                        (tensor.dtype != nullptr ? tensor.dtype->bytes() : tensor.untyped_bytes);
   if (used < tensor.data->size()) {
-    return Invalid("shape {} takes {} bytes, but {} follow the header; save one array per file",
-                   ShapeText(shape), used, tensor.data->size());
+    return Invalid("shape {} takes {}, but {} follow the header; save one array per file",
+                   ShapeText(shape), Counted(used, "byte"), tensor.data->size());
   }
   return tensor;
 }

@@ -10,6 +10,7 @@
 #include "server/core/base/text.h"
 #include "server/core/formats/format.h"
 #include "server/core/tensor/fed_source.h"
+#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -224,8 +225,8 @@ StatusOr<StoredTensor> Read(const SourcePtr& file, Spool& spool) {
   const Layout layout{.strides = {}, .packed = data != nullptr || dtype.bits != 6};
   const int64_t size = StoredBytes(dtype, shape, layout);
   if (data != nullptr ? data->size() != size : size / 8 > file->size()) {
-    return Invalid("{} {} takes {} bytes, but the file holds {}", dtype.name, ShapeText(shape),
-                   size, (data != nullptr ? data : file)->size());
+    return Invalid("{} {} takes {}, but the file holds {}", dtype.name, ShapeText(shape),
+Counted(size, "byte"), (data != nullptr ? data : file)->size());
   }
   if (data == nullptr) {
     data = std::make_shared<FedSource>(

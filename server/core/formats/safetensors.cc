@@ -109,8 +109,8 @@ StatusOr<StoredTensor> Open(const SourcePtr& data, const Declaration& declared) 
   RETURN_IF_ERROR(ValidateShape(declared.shape));
   const int64_t size = offsets[1] - offsets[0];
   if (const int64_t needed = StoredBytes(**dtype, declared.shape, {}); needed != size) {
-    return Invalid("{} {} takes {} bytes, but data_offsets span {}", (*dtype)->name,
-                   ShapeText(declared.shape), needed, size);
+    return Invalid("{} {} takes {}, but data_offsets span {}", (*dtype)->name,
+                   ShapeText(declared.shape), Counted(needed, "byte"), size);
   }
   return StoredTensor{Slice(data, offsets[0], size), *dtype, declared.shape};
 }

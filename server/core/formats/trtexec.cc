@@ -34,8 +34,8 @@ StatusOr<StoredTensor> Open(const std::string& dimensions, const SourcePtr& valu
     return StoredTensor{.data = BorrowBytes(""), .shape = std::move(shape)};
   ASSIGN_OR_RETURN(StoredTensor tensor, ReadNumbers(values, spool));
   if (ElementCount(tensor.lines) != ElementCount(shape)) {
-    return Invalid("the dimensions {} take {} values, and there are {}", ShapeText(shape),
-                   ElementCount(shape), ElementCount(tensor.lines));
+    return Invalid("the dimensions {} take {}, and the file has {}", ShapeText(shape),
+                   Counted(ElementCount(shape), "value"), ElementCount(tensor.lines));
   }
   tensor.shape = std::move(shape);
   return tensor;

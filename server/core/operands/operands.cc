@@ -8,6 +8,7 @@
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/rounding.h"
 #include "server/core/tensor/shape_message.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -105,8 +106,8 @@ Status SettleDtype(DeclaredTensor& tensor, const Fallback& fallback) {
   if (!stored.encode) return OkStatus();
   if (const Dims shape = ToDims(tensor.declared->shape());
       tensor.declared->has_shape() && ElementCount(shape) != ElementCount(stored.lines)) {
-    return Invalid("the text holds {} numbers, and the declared shape {} takes {}",
-                   ElementCount(stored.lines), ShapeText(shape), ElementCount(shape));
+    return Invalid("the text holds {}, and the declared shape {} takes {}",
+                   Counted(ElementCount(stored.lines), "number"), ShapeText(shape), ElementCount(shape));
   }
   ASSIGN_OR_RETURN(stored.data, stored.encode(*declared));
   return OkStatus();
@@ -148,12 +149,12 @@ StatusOr<Dims> RawShape(const DeclaredTensor& tensor, const std::vector<Dims>& k
   if (tensor.declared->has_shape()) {
     Dims shape = ToDims(tensor.declared->shape());
     if (bytes_for(shape) == size) return shape;
-    return Invalid("{} {} takes {} bytes, but there are {}", dtype.name, ShapeText(shape),
-                   bytes_for(shape), size);
+    return Invalid("{} {} takes {}, but there {} {}", dtype.name, ShapeText(shape),
+                   Counted(bytes_for(shape), "byte"), Agreeing(size, "are"), size);
   }
   if (size == 0) return Invalid("it is empty; declare a shape if it is meant to have no elements");
   if (size % dtype.bytes() != 0) {
-    return Invalid("its {} bytes are not a whole number of {}-byte {} elements", size,
+    return Invalid("its {} not a whole number of {}-byte {} elements", Counted(size, "byte", "are"),
                    dtype.bytes(), dtype.name);
   }
   for (const Dims& shape : known) {

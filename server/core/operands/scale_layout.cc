@@ -106,7 +106,7 @@ Status Misfit(const Dims& counts, std::string_view layout, const Dims& shape, co
   const int64_t count = ElementCount(counts);
   const Dims padded = WholeTiles(Matrices(grid)[layout == kBatched ? 1 : 0]);
   if (layout.starts_with(kSwizzled)) {
-    return Invalid("there are {}, and the layout {} pads {} to {}, which is {}", count, layout,
+    return Invalid("there {} {}, and the layout {} pads {} to {}, which is {}", Agreeing(count, "are"), count, layout,
                    ShapeText(grid),
                    ShapeText({padded.begin() + (padded[0] == 1 ? 1 : 0), padded.end()}),
                    ElementCount(padded));

@@ -4,6 +4,7 @@
 
 #include "server/core/operands/naming.h"
 #include "server/core/tensor/inputs.h"
+#include "server/core/base/numbers.h"
 
 namespace precision {
 
@@ -41,8 +42,8 @@ Status StreamIntake::Shortfall() const {
   for (size_t slot = 0; slot < sources_.size(); ++slot) {
     const FedSource* const source = sources_[slot].get();
     if (source == nullptr || source->received() == source->size()) continue;
-    return Invalid("{}: the stream ended after {} of the {} bytes declared", Describe(slot),
-                   source->received(), source->size());
+    return Invalid("{}: the stream ended after {} of the {} declared", Describe(slot),
+                   source->received(), Counted(source->size(), "byte"));
   }
   return OkStatus();
 }

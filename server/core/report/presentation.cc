@@ -14,6 +14,7 @@
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 
@@ -138,8 +139,8 @@ ChangedCriteria CriteriaChange(const v1::Criteria& before, const v1::Criteria& a
     const auto& [one, other] = sides;
     const Effect effect = EffectOf(after.standard(), name);
     if (one == other || (!(one && other) && effect.unset == Effect::Unset::kUnknown)) continue;
-    changes.push_back(fmt::format("{} {} to {}", name, one ? Brief(*one) : "unset",
-                                  other ? Brief(*other) : "unset"));
+    const auto [from, to] = BriefApart(one.value_or(NAN), other.value_or(NAN));
+    changes.push_back(fmt::format("{} {} to {}", name, one ? from : "unset", other ? to : "unset"));
     loosened =
         loosened || (one && other ? (*other < *one) == effect.lower_loosens
                                   : other.has_value() == (effect.unset == Effect::Unset::kStrict));
@@ -225,8 +226,8 @@ std::string DivergenceLine(const v1::CheckReport& report) {
     return std::ranges::count(curve.states(), state);
   };
   if (report.divergence().order_unknown()) {
-    return fmt::format("{} of {} outputs diverge, and none can be named the first",
-                       count(v1::Curve::STATE_DIVERGES), curve.outputs_size());
+    return fmt::format("{}, and none can be named the first",
+                       CountedOf(count(v1::Curve::STATE_DIVERGES), curve.outputs_size(), "output", "diverge"));
   }
   if (report.divergence().isolated()) {
     constexpr size_t kNamed = 8;
@@ -236,8 +237,8 @@ std::string DivergenceLine(const v1::CheckReport& report) {
       if (curve.states(i) == v1::Curve::STATE_DIVERGES)
         names.push_back(names.size() < kNamed ? curve.outputs(i) : "...");
     }
-    return fmt::format("{} of {} outputs {} broken: {}", count(v1::Curve::STATE_DIVERGES),
-                       curve.outputs_size(), names.size() == 1 ? "is" : "are", Join(names));
+    return fmt::format("{}: {}", CountedOf(count(v1::Curve::STATE_DIVERGES),
+                       curve.outputs_size(), "output", "are broken"), Join(names));
   }
   if (report.has_divergence()) {
     const auto before =
@@ -247,8 +248,9 @@ std::string DivergenceLine(const v1::CheckReport& report) {
   }
   float largest = 0;
   for (const float error : curve.errors()) largest = std::max(largest, error);
-  return fmt::format("none of {} outputs diverges; the largest error is {}",
-                     count(v1::Curve::STATE_GOOD), LayerErrorText(largest));
+  const int64_t good = count(v1::Curve::STATE_GOOD);
+  return fmt::format("{}; the largest error is {}",
+ good == 1 ? "the one output does not diverge" : fmt::format("none of {} outputs diverges", good), LayerErrorText(largest));
 }
 
 std::vector<std::string> DivergenceDetails(const v1::CheckReport& report) {
@@ -268,8 +270,8 @@ std::vector<std::string> DivergenceDetails(const v1::CheckReport& report) {
     return rule == "growth" || rule == "max_error" || rule == "over_baseline";
   };
   if (first.nonfinite_mismatch_count() > 0) {
-    lines.push_back(fmt::format("NaN or infinity appears on one side, in {} of {} elements",
-                                first.nonfinite_mismatch_count(), first.element_count()));
+    lines.push_back(fmt::format("NaN or infinity appears on one side, in {} of {}",
+                                first.nonfinite_mismatch_count(), Counted(first.element_count(), "element")));
   } else if (!rules.empty() && std::ranges::none_of(rules, is_about_the_error)) {
     lines.push_back("it breaks " + Join(rules));
   } else if (divergence.has_error() && divergence.has_last_good_error()) {
@@ -297,10 +299,11 @@ std::string JoiningLine(const v1::PrecisionResult& result) {
   if (!result.has_joining()) return "";
   const std::string& join = result.joining().join();
   const int count = result.joining().part_count();
-  return join == "sum"    ? fmt::format("the sum of {} parts", count)
-         : join == "last" ? fmt::format("the last of {} parts", count)
-         : join == "each" ? fmt::format("{} copies, along a new axis 0", count)
-                          : fmt::format("{} parts along axis {}", count, join);
+  const std::string parts = Counted(count, "part");
+  return join == "sum"    ? fmt::format("the sum of {}", parts)
+         : join == "last" ? fmt::format("the last of {}", parts)
+         : join == "each" ? fmt::format("{} {}, along a new axis 0", count, count == 1 ? "copy" : "copies")
+                          : fmt::format("{} along axis {}", parts, join);
 }
 
 std::vector<std::string> UnpartneredLines(const v1::CheckReport& report, size_t most) {

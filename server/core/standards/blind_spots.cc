@@ -48,9 +48,9 @@ void WarnOfExcusedNonfinite(const ScanPlan& plan, const Stats& stats, Rules& rul
       stats.nonfinite_mismatches.count > 0)
     return;
   rules.Warn("baseline_wrong_too",
-             fmt::format("the baseline is NaN or infinite at {} positions where the golden is "
+             fmt::format("the baseline is NaN or infinite at {} where the golden is "
                          "finite, and the output may be so there too",
-                         excused));
+Counted(excused, "position")));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/engine/band_meter.h"
 #include "server/core/standards/standard.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -64,8 +65,8 @@ Rule* JudgeBand(const Limits& limits, const ScanPlan& plan, const BandStats& fou
                             AllowedErrors(limits, kind, band.baseline_errors));
   if (band.count == 0) return &rule;
   std::string note =
-      fmt::format("{} of {} {} values {} {}", band.errors.count, band.count, kBandNames[kind],
-                  small ? "are off by more than" : "have a relative error over",
+      fmt::format("{} {}", CountedOf(band.errors.count, band.count, fmt::format("{} value", kBandNames[kind]),
+                  small ? "are off by more than" : "have a relative error over"),
                   Brief(small ? limits.bands.small_error : limits.bands.relative));
   if (plan.candidates() == 2) note += fmt::format(", and {} in the baseline", band.baseline_errors);
   if (kind == BandStats::kNormal) {

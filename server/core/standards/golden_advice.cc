@@ -55,9 +55,9 @@ std::string AdviseOnDecimals(const ScanPlan& plan, const Stats& stats, double la
     if (largest_error > step) break;
     if (!AreMultiples(values, step, unit)) continue;
     return fmt::format(
-        "the golden has only {} decimals, and the output agrees with all but the last. Compute the "
+        "the golden has only {}, and the output agrees with all but the last. Compute the "
         "golden in float64, or set atol={}",
-        decimals, Brief(largest_error < 0.55 * step ? step / 2 : step));
+        Counted(decimals, "decimal"), Brief(largest_error < 0.55 * step ? step / 2 : step));
   }
   return "";
 }

@@ -9,6 +9,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/standards/judgement.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -89,7 +90,7 @@ void JudgeGrowth(Result& result, double largest, bool all_exact) {
   if (HoldsIntegers(result) && result.mismatch_count() > 0) {
     AddFinding(result, "integers",
                all_exact ? Finding::OUTCOME_VIOLATED : Finding::OUTCOME_ADVISORY,
-               fmt::format("{} of {} differ, {}", result.mismatch_count(), result.element_count(),
+               fmt::format("{} of {} {}, {}", result.mismatch_count(), result.element_count(), Agreeing(result.mismatch_count(), "differ"),
                            all_exact ? "though everything before them agrees exactly"
                                      : "which the rounding before them may explain"));
   } else if (result.actual().has_relative_rmse()) {
@@ -185,11 +186,10 @@ std::string DescribeFlips(const std::vector<Result*>& links,
         result.verdict() != v1::VERDICT_PASS)
       continue;
     return fmt::format(
-        "it begins where {} of the {} integers of \"{}\" differ, as when a near tie sends a token "
-        "to "
-        "another expert, so the port may be right. To tell, record it with follow=, and check it "
+        "it begins where {} of the {} of \"{}\" {}, as when a near tie sends a token "
+        "to another expert, so the port may be right. To tell, record it with follow=, and check it "
         "with isolated=1",
-        result.mismatch_count(), result.element_count(), result.output());
+        result.mismatch_count(), Counted(result.element_count(), "integer"), result.output(), Agreeing(result.mismatch_count(), "differ"));
   }
   return "";
 }
@@ -210,7 +210,7 @@ void NameFirst(const std::vector<Result*>& links, std::vector<Result*>::const_it
     if (const Number error = ErrorOf(**link)) divergence.set_last_good_error(*error);
   }
   if (unjudged > 0)
-    notes.push_back(fmt::format("{} outputs before it could not be judged", unjudged));
+    notes.push_back(fmt::format("{} before it could not be judged", Counted(unjudged, "output")));
   const auto unplaced =
       std::find_if(links.begin() + static_cast<ptrdiff_t>(known), links.end(),
                    [](const Result* link) { return link->verdict() == v1::VERDICT_FAIL; });

@@ -11,6 +11,7 @@
 #include "server/core/engine/meter.h"
 #include "server/core/engine/unit_meter.h"
 #include "server/core/standards/standard.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -115,9 +116,9 @@ void JudgeFloats(const Limits& limits, const std::shared_ptr<const LostRows>& ro
   if (excused.count > 0) {
     rules.Warn(
         "baseline_wrong_too",
-        fmt::format("{} rows have no good bits, and were not judged, as the baseline is wrong in "
-                    "them too. Check the golden there",
-                    excused.count));
+        fmt::format("{} no good bits, and {} not judged, as the baseline is wrong "
+                    "there too. Check the golden",
+                    Counted(excused.count, "row", "have"), Agreeing(excused.count, "were")));
   }
 }
 

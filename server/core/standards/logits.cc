@@ -106,8 +106,8 @@ void Judge(const Limits& given, const std::shared_ptr<const RowScores>& scores,
   rules.Nonfinite(plan, stats);
   Rule& mean =
       rules.AtMost("mean_kl", actual.mean, mean_limit)
-          .Explain(fmt::format("the mean divergence of {} rows from the golden's softmax, in nats",
-                               rows.count));
+          .Explain(fmt::format("the mean divergence of {} from the golden's softmax, in nats",
+                               Counted(rows.count, "row")));
   Rule& most =
       rules.AtMost("max_kl", actual.most, max_limit).Explain("the divergence of the worst row");
   Rule& listing = most.violated() ? most : mean;

@@ -9,6 +9,7 @@
 
 #include "server/core/standards/kolmogorov.h"
 #include "server/core/standards/standard.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -131,16 +132,16 @@ void JudgeRandom(double alpha, const DistributionStats& stats, Rules& rules) {
   Rule& nonfinite =
       rules.Require("nonfinite", stats.nonfinite_counts[0] == 0 || stats.nonfinite_counts[1] > 0);
   rules.Guard(nonfinite.Explain(fmt::format(
-      "{} elements are NaN or infinite, and none in the golden", stats.nonfinite_counts[0])));
+      "{} NaN or infinite, and none in the golden", Counted(stats.nonfinite_counts[0], "element", "are"))));
   if (actual_count == 0 || golden_count == 0) return;
   const double p = TwoSamplePValue(stats.ks_numerator, actual_count, golden_count);
   Rule& rule = rules.Require("ks_p_value", p > alpha);
   rule.finding.set_observed(p);
   rule.finding.set_limit(alpha);
   rule.finding.set_note(fmt::format(
-      "the Kolmogorov-Smirnov statistic is {:.6g} for {} elements against {}; p must exceed alpha",
+      "the Kolmogorov-Smirnov statistic is {:.6g} for {} against {}; p must exceed alpha",
       static_cast<double>(static_cast<Wide>(stats.ks_numerator) / actual_count / golden_count),
-      actual_count, golden_count));
+      Counted(actual_count, "element"), golden_count));
   constexpr int64_t kEnough = 1000;
   if (p > alpha && std::max(actual_count, golden_count) < kEnough &&
       TwoSamplePValue(actual_count * golden_count / 2, actual_count, golden_count) > alpha) {

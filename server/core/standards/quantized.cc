@@ -10,6 +10,7 @@
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/rounding.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -76,10 +77,10 @@ void JudgeScales(double min_scale, const ScanPlan& plan, ScaleStats stats, Rules
   Rule& rule = rules.AtMost("scales", count(kTooLarge) + count(kTooSmall) + count(kNotANumber), 0);
   if (rule.violated()) {
     rule.Explain(fmt::format(
-        "of {} scales, {} are so large that most codes go unused, and {} so small that values "
+        "of {}, {} {} so large that most codes go unused, and {} so small that values "
         "saturate{}; if they are calibrated, set dynamic=0",
-        scales, count(kTooLarge), count(kTooSmall),
-        count(kNotANumber) > 0 ? fmt::format(", and {} are not finite", count(kNotANumber)) : ""));
+        Counted(scales, "scale"), count(kTooLarge), Agreeing(count(kTooLarge), "are"), count(kTooSmall),
+        count(kNotANumber) > 0 ? fmt::format(", and {} {} not finite", count(kNotANumber), Agreeing(count(kNotANumber), "are")) : ""));
     return ListBlocks(plan, stats, {kTooLarge, kTooSmall, kNotANumber}, rule);
   }
   const int64_t floored = stats.floored[kTooLarge].count + stats.floored[kLarge].count;
@@ -89,9 +90,9 @@ void JudgeScales(double min_scale, const ScanPlan& plan, ScaleStats stats, Rules
   if (large + count(kSmall) == 0) return;
   rules.Warn(
       "scales_loose",
-      fmt::format("of {} scales, {} leave over a third of the codes' range unused, and {} clip "
-                  "their blocks. If that is meant, set {}",
-                  scales, large, count(kSmall),
+      fmt::format("of {}, {} {} over a third of the codes' range unused, and {} {}. "
+                  "If that is meant, set {}",
+                  Counted(scales, "scale"), large, Agreeing(large, "leave"), count(kSmall), count(kSmall) == 1 ? "clips its block" : "clip their blocks",
                   high_floor ? "min_scale or dynamic=0" : "max_code or dynamic=0"));
   ListBlocks(plan, stats, {kTooLarge, kLarge, kSmall}, rules.list().back());
 }

@@ -10,6 +10,7 @@
 #include "server/core/engine/unit_meter.h"
 #include "server/core/standards/golden_advice.h"
 #include "server/core/standards/standard.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -137,13 +138,14 @@ class Roundoff {
       std::erase_if(offenders.first, [&](const Element& one) { return one.error <= least; });
       if (offenders.count > 0 && offenders.first.empty()) offenders.first = {sums_.worst};
     }
+    const char* const whose = offenders.count == 1 ? "its" : "their";
     Rule& rule = rules_.Mismatches(
         offenders, limit > 0 ? Number(actual_.largest.value_or(0) / limit) : std::nullopt,
         offenders.count == 0
             ? ""
             : fmt::format("are off by more than {} times the {}", Brief(limit),
-                          has_noise_ ? "larger of their noise and their row's rounding error"
-                                     : "rounding error of their row"),
+                          has_noise_ ? fmt::format("larger of {0} noise and {0} row's rounding error", whose)
+                                     : fmt::format("rounding error of {} row", whose)),
         plan_, stats_);
     rule.List(std::move(offenders.first), "units of rounding");
     return limit;
@@ -227,9 +229,9 @@ class Roundoff {
   void WarnOfBaseline(double largest) {
     if (units_.worst_excused > largest) {
       rules_.Warn("baseline_wrong_too",
-                  fmt::format("the output is wrong in {} elements where the baseline has no good "
+                  fmt::format("the output is wrong in {} where the baseline has no good "
                               "bits, so those were not judged. Check the golden there",
-                              units_.excused_mismatches));
+                              Counted(units_.excused_mismatches, "element")));
     } else if (stats_.mismatches.count > plan_.rule.budget ||
                *actual_.rms > own_.RmsOf(sums_.count)) {
       rules_.PassedByBaseline(plan_, stats_, *actual_.rms * unit_);
@@ -253,9 +255,9 @@ class Roundoff {
     }
     rules_.Warn("outliers_dominate",
                 fmt::format("a few large values set the scale of their rows. By the size of the "
-                            "others, {} elements are wrong and rms_units is {}. A baseline or "
+                            "others, {} wrong and rms_units is {}. A baseline or "
                             "check_kernel would settle whether that is rounding",
-                            count, Brief(rms)));
+                            Counted(count, "element", "are"), Brief(rms)));
   }
 
   void WarnOfZeros() {

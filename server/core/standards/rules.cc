@@ -5,6 +5,7 @@
 
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -28,8 +29,8 @@ double RoundUp(double tolerance) {
 
 std::string Describe(const ElementRule& rule) {
   const kernels::Bound<double>& bound = rule.bound;
-  if (rule.kind == Kind::kBits) return "differ in their bits";
-  if (rule.kind == Kind::kCodes) return "are not what their golden rounds to under their scale";
+  if (rule.kind == Kind::kBits) return "differ in some bit";
+  if (rule.kind == Kind::kCodes) return "are not what the golden rounds to under the scale";
   if (rule.kind == Kind::kUlp) return fmt::format("are more than {} ULP off", Brief(rule.limit));
   if (rule.kind == Kind::kRelative) {
     return fmt::format("have a relative error of {} or more", Brief(rule.limit));
@@ -200,8 +201,9 @@ void Rules::Lost(std::string_view name, const MarkedSpan& lost, std::string_view
   const auto place = [&](int64_t index) { return ShapeText(Coordinates(index, plan.shape)); };
   Evidence(
       name,
-      fmt::format("{} of {} elements, from {} to {}, are off by half their value or more, {}",
-                  lost.count, stats.visible(plan), place(lost.first.index), place(lost.last), why),
+      fmt::format("{} of {}, from {} to {}, {} value or more, {}",
+                  lost.count, Counted(stats.visible(plan), "element"), place(lost.first.index), place(lost.last),
+ lost.count == 1 ? "is off by half its" : "are off by half their", why),
       firm);
   fails_by_loss_ = list_.back().violated();
   if (fails_by_loss_ && plan.max_samples > 0) list_.back().List({lost.first}, "absolute");
@@ -245,7 +247,7 @@ Rule& Rules::Mismatches(const Offenders& offenders, Number worst, std::string_vi
                                              : worst;
   if (rule.violated())
     return rule.Explain(
-        fmt::format("{} of {} elements {}", offenders.count, stats.visible(plan), what));
+        CountedOf(offenders.count, stats.visible(plan), "element", what));
   if (stats.nonfinite_mismatches.count > 0)
     rule.finding.set_note("this counts finite elements only");
   return rule;
@@ -279,8 +281,8 @@ Rule& Rules::Nonfinite(const ScanPlan& plan, const Stats& stats) {
   const bool strict_on_nan = plan.nonfinite == NonfiniteRule::kMatch && !plan.equal_nan &&
                              stats.golden_nonfinite_count > 0;
   return rule.Explain(fmt::format(
-      "a NaN does not match at {} positions, and an infinity at {}. The statistics {}{}",
-      stats.nan_mismatches, stats.nonfinite_mismatches.count - stats.nan_mismatches,
+      "a NaN does not match at {}, and an infinity at {}. The statistics {}{}",
+      Counted(stats.nan_mismatches, "position"), stats.nonfinite_mismatches.count - stats.nan_mismatches,
       plan.nonfinite == NonfiniteRule::kZero ? "take them for 0" : "leave them out",
       strict_on_nan ? " (equal_nan=1 lets NaN match NaN)" : ""));
 }

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "server/core/standards/standard.h"
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -12,7 +13,7 @@ void Judge(bool equal_nan, bool order_stated, const SelectionPlan& plan,
            const SelectionStats& stats, Rules& rules) {
   const auto none = [&](std::string_view name, const FaultyRows& faulty, std::string_view what) {
     Rule& rule = rules.AtMost(name, faulty.count, 0)
-                     .Explain(fmt::format("{} of {} rows {}", faulty.count, plan.rows, what));
+                     .Explain(CountedOf(faulty.count, plan.rows, "row", what));
     for (const auto& [index, excess, note] : faulty.worst)
       rule.AddPart(index, plan.row_shape, excess > 0 ? Number(excess) : std::nullopt, note);
   };
@@ -24,18 +25,18 @@ void Judge(bool equal_nan, bool order_stated, const SelectionPlan& plan,
   none("selection", stats.selection,
        plan.against_indices ? "hold other indices than the golden; with the scores as the golden, "
                               "ties may go either way"
-                            : "leave out a better score than one that they hold");
+                            : "leave out a better score than one that was chosen");
   if (plan.sorted) none("sorted", stats.order, "are out of order");
   rules.CountMismatches(stats.indices.count + stats.selection.count + stats.order.count);
   if (stats.reordered > 0 && (!order_stated || plan.row_shape.empty())) {
     rules.Warn(
         "order_ignored",
-        fmt::format("{} of {} rows {}. Set sorted=1 if the order matters, as for a sort, token "
+        fmt::format("{}. Set sorted=1 if the order matters, as for a sort, token "
                     "ids or a list of argmaxes, and sorted=0 if not",
-                    stats.reordered, plan.rows,
+                    CountedOf(stats.reordered, plan.rows, "row",
                     plan.against_indices
                         ? "hold the golden's indices in another order"
-                        : "hold every index, so only their order can be wrong, and it is"));
+                        : "hold every index, so only the order can be wrong, and it is")));
   }
   if (!plan.against_indices && plan.candidates == 1) {
     rules.Warn(

@@ -1,6 +1,7 @@
 #include "server/core/tensor/byte_source.h"
 
 #include <cstring>
+#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -51,8 +52,8 @@ class SliceSource final : public ByteSource {
 
 StatusOr<std::string> ByteSource::Fetch(int64_t offset, int64_t size) {
   if (offset < 0 || size < 0 || offset > this->size() || size > this->size() - offset) {
-    return Invalid("the file is cut short: it has {} bytes, and {} are needed at offset {}",
-                   this->size(), size, offset);
+    return Invalid("the file is cut short: it has {}, and {} {} needed at offset {}",
+                   Counted(this->size(), "byte"), size, Agreeing(size, "are"), offset);
   }
   std::string bytes(size, '\0');
   if (size == 0) return bytes;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -17,7 +18,7 @@ constexpr int64_t kDiscardBytes = 4 << 20;
 
 Status FedSource::Feed(std::string bytes) {
   const int64_t end = received_ + std::ssize(bytes);
-  if (end > size_) return Invalid("there are more than the {} bytes declared", size_);
+  if (end > size_) return Invalid("there are more than the {} declared", Counted(size_, "byte"));
   if (!bytes.empty() && !KeepInMemory(bytes)) RETURN_IF_ERROR(KeepOnDisk(bytes));
   received_ = end;
   return OkStatus();
