@@ -132,12 +132,14 @@ std::string Json(const std::vector<NamedReport>& reports) {
   const auto is_plain = [](const NamedReport& named) { return named.known_failure.empty(); };
   return std::ranges::all_of(reports, is_plain)
              ? JsonList("reports", items)
-             : JsonLists({{"reports", items}, {"known_failures", known}, {"unexpected_passes", mended}});
+             : JsonLists(
+                   {{"reports", items}, {"known_failures", known}, {"unexpected_passes", mended}});
 }
 
 std::string Page(const std::vector<NamedReport>& reports) {
-  return reports.size() == 1 && reports[0].known_failure.empty() ? ReportHtml(reports[0].report)
-                             : ManifestPage(reports, Summary(reports));
+  return reports.size() == 1 && reports[0].known_failure.empty()
+             ? ReportHtml(reports[0].report)
+             : ManifestPage(reports, Summary(reports));
 }
 
 // Writes the files that were asked for, and gives the exit status.
@@ -178,8 +180,9 @@ void MarkExpected(const Judge& judge, v1::CheckReport& report) {
   request.add_request_ids(report.request_id());
   request.set_project(report.subject().project());
   if (const Status marked = client->ExpectFailures(request).status(); !marked.ok()) {
-    report.add_notes("the server could not mark it as expected, so it will fail its run and the gate: " +
-                     ValidUtf8(Message(marked)));
+    report.add_notes(
+        "the server could not mark it as expected, so it will fail its run and the gate: " +
+        ValidUtf8(Message(marked)));
   }
 }
 
@@ -200,7 +203,8 @@ std::string CaseText(const NamedReport& named) {
            std::ranges::count(result.findings(), v1::Finding::OUTCOME_ADVISORY,
                               &v1::Finding::outcome) == 0;
   };
-  if (std::ranges::all_of(named.report.results(), plain) && (named.report.notes().empty() || named.report.results().empty()))
+  if (std::ranges::all_of(named.report.results(), plain) &&
+      (named.report.notes().empty() || named.report.results().empty()))
     return head + ": " + line + "\n";
   const std::string report = ReportText(named.report, UseColour());
   std::string text = head + Printable(KnownRemark(named)) + "\n";

@@ -50,7 +50,7 @@ std::string CompletionScript(const std::string& shell, const Vocabulary& vocabul
                              Arm("--op-type", {known.op_types().begin(), known.op_types().end()}) +
                              Arm("--verdict", {"pass", "fail", "error"}) +
                              Arm("--state", {"failing", "inconclusive", "passed"}) +
-Arm("completion", {"bash", "zsh"});
+                             Arm("completion", {"bash", "zsh"});
   std::vector<std::string> commands;
   std::string words;
   for (const auto& [command, choices] : vocabulary) {

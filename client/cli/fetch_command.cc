@@ -283,11 +283,13 @@ Status RefuseSearch(const v1::Search& search) {
   Words trials;
   for (const v1::Search::Finding& finding : search.findings()) {
     if (finding.report_id().empty()) continue;
-    trials.push_back(fmt::format("{} ({})", finding.report_id(), Abbreviate(finding.condition(), 200)));
+    trials.push_back(
+        fmt::format("{} ({})", finding.report_id(), Abbreviate(finding.condition(), 200)));
   }
   return Invalid("this is the report of a search, which has no tensors; {}",
-                 trials.empty() ? "nor was a failing trial of it stored, so see 'precision history show'"
-                                : "fetch a failing trial instead: " + Join(trials));
+                 trials.empty()
+                     ? "nor was a failing trial of it stored, so see 'precision history show'"
+                     : "fetch a failing trial instead: " + Join(trials));
 }
 
 std::string JsonStrings(Words words) {

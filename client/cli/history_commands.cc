@@ -76,12 +76,12 @@ std::string SearchOfTrial(const Client& client, const v1::CheckReport& trial) {
   filter.set_project(subject.project());
   if (subject.project().empty()) filter.add_unnamed("project");
   // The trial is worth showing even if its search cannot be read.
-  const v1::ListReportsResponse page = client.ListReports(request).value_or(v1::ListReportsResponse());
+  const v1::ListReportsResponse page =
+      client.ListReports(request).value_or(v1::ListReportsResponse());
   const auto search = std::ranges::find_if(page.reports(), &v1::CheckReport::has_search);
-  return Printable(fmt::format("This is a trial of the search {}{}", subject.search_id(),
-                               search == page.reports().end()
-                                   ? ""
-                                   : ", whose report is " + search->report_id())) +
+  return Printable(fmt::format(
+             "This is a trial of the search {}{}", subject.search_id(),
+             search == page.reports().end() ? "" : ", whose report is " + search->report_id())) +
          "\n";
 }
 
@@ -117,7 +117,8 @@ Status ShowReportCommand(const Client& client, const HistoryQuery& query) {
   v1::GetReportRequest request;
   request.set_report_id(ValidUtf8(query.id));
   ASSIGN_OR_RETURN(const v1::CheckReport report, client.GetReport(request));
-  Print(query.json ? ToJson(report) : ReportText(report, UseColour()) + SearchOfTrial(client, report));
+  Print(query.json ? ToJson(report)
+                   : ReportText(report, UseColour()) + SearchOfTrial(client, report));
   return query.html.empty() ? OkStatus() : WriteWholeFile(query.html, ReportHtml(report));
 }
 
@@ -165,9 +166,10 @@ Status KernelsCommand(const Client& client, const HistoryQuery& query) {
                          page.failing_count(), page.inconclusive_count(), page.passed_count());
   };
   RETURN_IF_ERROR(ForEachPage(client, &Client::ListKernels, query, take, request));
-  Print(query.json   ? JsonList("kernels", items)
-        : total == 0 ? "No kernel matches. One is listed once a search of it is sent to the server.\n"
-                     : Join(items, "") + counts);
+  Print(query.json ? JsonList("kernels", items)
+        : total == 0
+            ? "No kernel matches. One is listed once a search of it is sent to the server.\n"
+            : Join(items, "") + counts);
   return OkStatus();
 }
 
@@ -182,7 +184,7 @@ Status ShowRunCommand(const Client& client, const HistoryQuery& query) {
   Print(fmt::format("{} run {}: {} passed, {} failed, {} had bad input{}{}; {} to {} UTC\n",
                     PaintedVerdict(run.verdict(), UseColour()), Printable(run.run_id()),
                     run.tally().passes(), run.tally().failures(), run.tally().errors(),
- run.tally().errors() > 0 ? " or no conclusion" : "",
+                    run.tally().errors() > 0 ? " or no conclusion" : "",
                     run.tally().expected() > 0
                         ? fmt::format(", of which {} expected", run.tally().expected())
                         : "",

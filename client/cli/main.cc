@@ -374,9 +374,9 @@ class Program {
         Query(history, "series", "List the series, or print one build by build", SeriesCommand);
     series.add_option("SERIES_ID", query_.id)->type_name("");
     AddSeriesFilter(series);
-    CLI::App& kernels = Query(history, "kernels",
-                              "List the kernels that were searched, with their open findings",
-                              KernelsCommand);
+    CLI::App& kernels =
+        Query(history, "kernels", "List the kernels that were searched, with their open findings",
+              KernelsCommand);
     AddSeriesFilter(kernels);
     kernels
         .add_option("--state", query_.states, "Only these; repeat it, or separate them with commas")

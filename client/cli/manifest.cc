@@ -83,7 +83,7 @@ Status SetField(const std::string& key, const Json& value, const std::string& fo
   } else {
     return Invalid(
         "unknown key \"{}\"; the keys are actual, golden, inputs, set, criteria, labels, "
-"known_failure, {}, {}",
+        "known_failure, {}, {}",
         key, JoinNames(CaseFields()), JoinNames(CaseLists()));
   }
   return OkStatus();

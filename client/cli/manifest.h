@@ -9,8 +9,8 @@ namespace precision {
 
 struct ManifestLine {
   int number = 0;
-  Status status;  // An error if the line is malformed.
-  CaseSpec spec;  // As much as was understood.
+  Status status;                   // An error if the line is malformed.
+  CaseSpec spec;                   // As much as was understood.
   std::string known_failure = {};  // Why the case is known to fail, if it is.
 };
 

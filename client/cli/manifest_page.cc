@@ -53,8 +53,7 @@ std::string ManifestPage(const std::vector<NamedReport>& reports, const std::str
   sorted.reserve(reports.size());
   for (const NamedReport& named : reports) sorted.push_back(&named);
   std::ranges::stable_sort(sorted, {}, [](const NamedReport* named) {
-    return std::pair(TableOf(*named),
-                     named->report.verdict() != v1::VERDICT_FAIL);
+    return std::pair(TableOf(*named), named->report.verdict() != v1::VERDICT_FAIL);
   });
   const std::vector<std::string> headings = {"Verdict", "Case", "Summary"};
   std::array tables = {HtmlTable(headings), HtmlTable(headings), HtmlTable(headings)};
@@ -79,7 +78,8 @@ std::string ManifestPage(const std::vector<NamedReport>& reports, const std::str
   Html index = tables[kToLookAt].Finish();
   if (counts[kKnown] > 0) {
     index.Add("<details open><summary>{}</summary>{}</details>",
-              Counted(static_cast<int64_t>(counts[kKnown]), "known failure"), tables[kKnown].Finish());
+              Counted(static_cast<int64_t>(counts[kKnown]), "known failure"),
+              tables[kKnown].Finish());
   }
   if (counts[kPasses] > 0) {
     index.Add("<details><summary>{} {}</summary>{}</details>", counts[kPasses],

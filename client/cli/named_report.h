@@ -10,7 +10,7 @@ namespace precision {
 // A check, or the error that kept it from being judged.
 struct NamedReport {
   std::string name;
-  v1::CheckReport report = {};  // With no results and `error` set, if there was no verdict.
+  v1::CheckReport report = {};     // With no results and `error` set, if there was no verdict.
   std::string known_failure = {};  // Why its manifest expects it to fail, if it does.
 
   // Bad input or an outage is not the failure that was expected.

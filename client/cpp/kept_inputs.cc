@@ -55,7 +55,8 @@ Status KeepInputFiles(const Client::Connection& connection, Client::Connection::
   }
   if (faults > 0) {
     report.add_notes(fmt::format("{} of {} could not be kept: {}", faults,
-                                 Counted(kept.input_files_size(), "input file"), ValidUtf8(Message(first_fault))));
+                                 Counted(kept.input_files_size(), "input file"),
+                                 ValidUtf8(Message(first_fault))));
   }
   return OkStatus();
 }

@@ -24,6 +24,13 @@ groups:
           sum without (verdict) (op_verdict:precision_checks:increase1h{verdict="pass"})
           / (sum without (verdict) (op_verdict:precision_checks:increase1h) > 0)
 
+      - record: op_outcome:precision_searches:increase1h
+        expr: |
+          sum by (project, op, device, outcome) (
+            (precision_searches_total unless precision_searches_total offset 1h)
+            and on (job, instance) instance:precision_known:1h
+            or increase(precision_searches_total[1h]))
+
       - record: op_le:precision_tolerance_used_ratio_bucket:increase1h
         expr: |
           sum by (project, op, device, le) (
@@ -62,6 +69,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The error of {{ $labels.op }} on {{ $labels.device }} has risen in {{ $value }} series"
+
+      - alert: PrecisionFindingOpen
+        expr: max by (project, op, device) (precision_open_findings{known="false"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Open findings of {{ $labels.op }} on {{ $labels.device }}: {{ $value }}"
+
+      - alert: PrecisionSearchUnfinished
+        # A search that still runs looks the same, so this waits for longer than one takes.
+        expr: max by (project, op, device) (precision_unfinished_searches) > 0
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "A search of {{ $labels.op }} on {{ $labels.device }} began and never ended"
 
       - alert: PrecisionFarmSilent
         expr: |

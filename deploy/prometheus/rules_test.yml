@@ -51,6 +51,27 @@ tests:
 
   - interval: 5m
     input_series:
+      - {series: 'precision_open_findings{op="softmax",device="d",known="false",instance="1"}', values: 2+0x5 0+0x5}
+      - {series: 'precision_open_findings{op="softmax",device="d",known="false",instance="2"}', values: 2+0x5 0+0x5}
+      - {series: 'precision_open_findings{op="softmax",device="d",known="true",instance="1"}', values: 3+0x11}
+      - {series: 'precision_unfinished_searches{op="slow",device="d",outcome="unfinished"}', values: 1+0x30 0+0x30}
+      - {series: 'precision_unfinished_searches{op="killed",device="d",outcome="unfinished"}', values: 1+0x60}
+    alert_rule_test:
+      - alertname: PrecisionFindingOpen
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {op: softmax, device: d, severity: warning}
+            exp_annotations: {summary: "Open findings of softmax on d: 2"}
+      - {alertname: PrecisionFindingOpen, eval_time: 40m}
+      - {alertname: PrecisionSearchUnfinished, eval_time: 2h}
+      - alertname: PrecisionSearchUnfinished
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {op: killed, device: d, severity: warning}
+            exp_annotations: {summary: A search of killed on d began and never ended}
+
+  - interval: 5m
+    input_series:
       - {series: 'precision_checks_total{project="nightly",verdict="pass"}', values: 9+0x287 18+0x100}
       - {series: 'precision_checks_total{project="gone",verdict="pass"}', values: 9+0x388}
       - {series: precision_build_info, values: 1+0x388}

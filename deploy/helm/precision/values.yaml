@@ -16,6 +16,8 @@ mutualTls: false
 # Serve with neither TLS nor tokens.
 insecure: false
 
+# Patterns of the branches that pass rates and open findings count, such as [main, release/*]. None counts all.
+metricsBranches: []
 # More flags, such as --retention-days=365.
 args: []
 # The entries of a central policy. Changing them restarts the pods.

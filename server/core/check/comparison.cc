@@ -4,11 +4,11 @@
 #include <string>
 #include <utility>
 
+#include "server/core/base/wording.h"
 #include "server/core/check/measurement.h"
 #include "server/core/check/part_fault.h"
 #include "server/core/diagnosis/diagnosis.h"
 #include "server/core/tensor/shape_message.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -94,8 +94,9 @@ void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
   for (const DeclaredTensor& tensor : comparison.tensors) {
     if (tensor.stored.surplus_bytes == 0) continue;
     judgement.Advise("surplus_bytes",
-                     fmt::format("{}: {} the elements, and {} not compared",
-                                 tensor.context, Counted(tensor.stored.surplus_bytes, "byte", "follow"), Agreeing(tensor.stored.surplus_bytes, "were")));
+                     fmt::format("{}: {} the elements, and {} not compared", tensor.context,
+                                 Counted(tensor.stored.surplus_bytes, "byte", "follow"),
+                                 Agreeing(tensor.stored.surplus_bytes, "were")));
   }
 }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "server/core/base/escape.h"
-#include "server/core/standards/judgement.h"
 #include "server/core/base/numbers.h"
+#include "server/core/standards/judgement.h"
 
 namespace precision {
 namespace {
@@ -76,8 +76,9 @@ void FitReport(v1::CheckReport& report, size_t max_bytes) {
       count += saved > 0 ? 1 : 0;
     }
     if (count == 0) return;
-    report.add_notes(fmt::format("to fit the size limit, {} lost {}", Counted(count,
-                                 verdict == v1::VERDICT_PASS ? "passing result" : "failing result"), what));
+    report.add_notes(fmt::format(
+        "to fit the size limit, {} lost {}",
+        Counted(count, verdict == v1::VERDICT_PASS ? "passing result" : "failing result"), what));
   };
   shrink_from_end(v1::VERDICT_PASS, DropDetails, "their samples");
   shrink_from_end(v1::VERDICT_FAIL, DropDetails, "their samples and heat maps");

@@ -5,9 +5,9 @@
 #include <memory>
 #include <span>
 
+#include "server/core/base/numbers.h"
 #include "server/core/engine/tile.h"
 #include "server/core/tensor/rounding.h"
-#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -129,7 +129,8 @@ const uint8_t* Evidence::bytes(const Point& point, int operand) const {
 }
 
 std::string OfMismatches(double share, const Evidence& evidence) {
-  return fmt::format("{:.0f}% of {}", 100 * share, Counted(std::ssize(evidence.wrong), "sampled mismatch"));
+  return fmt::format("{:.0f}% of {}", 100 * share,
+                     Counted(std::ssize(evidence.wrong), "sampled mismatch"));
 }
 
 double Median(std::vector<double>& values) {

@@ -7,9 +7,9 @@
 #include <span>
 #include <utility>
 
+#include "server/core/base/wording.h"
 #include "server/core/engine/grid.h"
 #include "server/core/engine/hidden.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -150,8 +150,8 @@ class SelectionReducer final : public Reducer {
     for (int slot = 0; slot < plan_.chosen && state.fault.empty(); ++slot) {
       if (data.hidden_slots.At(row * plan_.chosen + slot)) continue;
       if (indices[slot] < kPadding || indices[slot] >= static_cast<double>(plan_.candidates)) {
-        state.fault =
-            fmt::format("index {} is out of range for {}", indices[slot], Counted(plan_.candidates, "score"));
+        state.fault = fmt::format("index {} is out of range for {}", indices[slot],
+                                  Counted(plan_.candidates, "score"));
         break;
       }
       const auto index = static_cast<int64_t>(indices[slot]);
@@ -195,7 +195,8 @@ class SelectionReducer final : public Reducer {
     if (state.usable >= std::ssize(choices) &&
         std::ranges::any_of(choices, [](const Choice& c) { return c.index < 0; })) {
       return Count(row, 0, stats.indices, [&] {
-        return fmt::format("-1 pads it, though it has {} to choose from", Counted(state.usable, "score"));
+        return fmt::format("-1 pads it, though it has {} to choose from",
+                           Counted(state.usable, "score"));
       });
     }
     const Choice& least = *std::ranges::min_element(choices, {}, &Choice::score);

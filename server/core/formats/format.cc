@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "server/core/base/escape.h"
-#include "server/core/base/text.h"
 #include "server/core/base/numbers.h"
+#include "server/core/base/text.h"
 
 namespace precision {
 namespace {

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 
+#include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/formats/format.h"
 #include "server/core/tensor/fed_source.h"
-#include "server/core/base/numbers.h"
 
 namespace precision {
 namespace {
@@ -226,7 +226,7 @@ StatusOr<StoredTensor> Read(const SourcePtr& file, Spool& spool) {
   const int64_t size = StoredBytes(dtype, shape, layout);
   if (data != nullptr ? data->size() != size : size / 8 > file->size()) {
     return Invalid("{} {} takes {}, but the file holds {}", dtype.name, ShapeText(shape),
-Counted(size, "byte"), (data != nullptr ? data : file)->size());
+                   Counted(size, "byte"), (data != nullptr ? data : file)->size());
   }
   if (data == nullptr) {
     data = std::make_shared<FedSource>(

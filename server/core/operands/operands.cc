@@ -5,10 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "server/core/base/wording.h"
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/rounding.h"
 #include "server/core/tensor/shape_message.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -107,7 +107,8 @@ Status SettleDtype(DeclaredTensor& tensor, const Fallback& fallback) {
   if (const Dims shape = ToDims(tensor.declared->shape());
       tensor.declared->has_shape() && ElementCount(shape) != ElementCount(stored.lines)) {
     return Invalid("the text holds {}, and the declared shape {} takes {}",
-                   Counted(ElementCount(stored.lines), "number"), ShapeText(shape), ElementCount(shape));
+                   Counted(ElementCount(stored.lines), "number"), ShapeText(shape),
+                   ElementCount(shape));
   }
   ASSIGN_OR_RETURN(stored.data, stored.encode(*declared));
   return OkStatus();

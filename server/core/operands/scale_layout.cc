@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "server/core/base/escape.h"
+#include "server/core/base/wording.h"
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/shape_message.h"
 #include "server/core/tensor/strided_reader.h"
@@ -106,8 +107,8 @@ Status Misfit(const Dims& counts, std::string_view layout, const Dims& shape, co
   const int64_t count = ElementCount(counts);
   const Dims padded = WholeTiles(Matrices(grid)[layout == kBatched ? 1 : 0]);
   if (layout.starts_with(kSwizzled)) {
-    return Invalid("there {} {}, and the layout {} pads {} to {}, which is {}", Agreeing(count, "are"), count, layout,
-                   ShapeText(grid),
+    return Invalid("there {} {}, and the layout {} pads {} to {}, which is {}",
+                   Agreeing(count, "are"), count, layout, ShapeText(grid),
                    ShapeText({padded.begin() + (padded[0] == 1 ? 1 : 0), padded.end()}),
                    ElementCount(padded));
   }

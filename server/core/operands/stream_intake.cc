@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "server/core/base/numbers.h"
 #include "server/core/operands/naming.h"
 #include "server/core/tensor/inputs.h"
-#include "server/core/base/numbers.h"
 
 namespace precision {
 

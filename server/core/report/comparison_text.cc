@@ -4,12 +4,15 @@
 
 #include "absl/strings/str_replace.h"
 #include "server/core/base/escape.h"
+#include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/terminal.h"
 
 namespace precision {
 namespace {
+
+using Change = v1::Comparison::Change;
 
 constexpr int kTerminalRows = 50;
 constexpr int kMarkdownRows = 20;
@@ -30,10 +33,29 @@ std::string Code(const std::string& text) {
          " `";
 }
 
+// What a list makes of the findings in it, or nothing if they have no word of their own there.
+std::string FindingWord(const ChangeList& list) {
+  return list.name == "newly_failing" ? "new"
+         : list.name == "better"      ? "mended"
+         : list.name == "unchanged"   ? "unchanged"
+                                      : "";
+}
+
 std::string Counts(const v1::Comparison& comparison) {
   std::vector<std::string> parts;
   for (const ChangeList& list : ChangeLists(comparison)) {
-    if (list.count > 0) parts.push_back(fmt::format("{} {}", list.count, Lowercase(list.heading)));
+    if (list.count == 0) continue;
+    const std::string noun = FindingWord(list) + " finding";
+    if (list.name == "unchanged") {
+      parts.push_back(Counted(list.count, noun));
+      continue;
+    }
+    parts.push_back(fmt::format("{} {}", list.count, Lowercase(list.heading)));
+    const int64_t findings = std::ranges::count_if(list.changes, &Change::has_finding);
+    if (findings > 0 && !FindingWord(list).empty()) {
+      parts.back() += fmt::format(" ({}{})", list.count > list.changes.size() ? "at least " : "",
+                                  Counted(findings, noun));
+    }
   }
   return fmt::format("{}; outputs in both: {}", parts.empty() ? "nothing changed" : Join(parts),
                      comparison.shared_count());
@@ -48,6 +70,7 @@ std::vector<ChangeList> ChangeLists(const v1::Comparison& comparison) {
       {"missing", "Missing", comparison.missing(), 0},
       {"loosened", "Loosened", comparison.loosened(), 0},
       {"better", "Better", comparison.better(), 0},
+      {"unchanged", "Unchanged findings", comparison.unchanged(), 0},
       {"added", "Added", comparison.added(), 0},
       {"left_out", "Left out", comparison.left_out(), 0}};
   for (ChangeList& list : lists) {
@@ -72,6 +95,9 @@ std::string ChangeName(const v1::Comparison::Change& change) {
 }
 
 std::string ChangeNote(const v1::Comparison::Change& change) {
+  const std::string& condition = change.finding().condition();
+  if (change.has_finding() && change.note().find(condition) == std::string::npos)
+    return change.note().empty() ? condition : fmt::format("{}: {}", change.note(), condition);
   return change.has_ratio() ? fmt::format("{} ({})", change.note(), RiseText(change.ratio()))
                             : change.note();
 }
@@ -91,6 +117,11 @@ std::string ComparisonText(const v1::Comparison& comparison, bool colour) {
     }
     text += "\n" + table.Render();
     if (shown < list.count) text += fmt::format("  and {} more; see --json\n", list.count - shown);
+    for (int i = 0; i < shown; ++i) {
+      const std::string& command = list.changes[i].finding().command();
+      if (list.name == "newly_failing" && !command.empty())
+        text += "  repeat with: " + Printable(command) + "\n";
+    }
   }
   return text;
 }

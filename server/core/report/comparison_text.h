@@ -16,12 +16,13 @@ struct ChangeList {
   int64_t count;  // With those that the reply left out.
 };
 
-// All six, gravest first.
+// All of them, gravest first.
 std::vector<ChangeList> ChangeLists(const v1::Comparison& comparison);
-// "HEAD against BASE: 2 newly failing, 1 worse, of 40 shared outputs".
+// "HEAD against BASE: 2 newly failing, 1 worse; outputs in both: 40".
 std::string ComparisonLine(const v1::Comparison& comparison);
 // The project, op, case, device and output that are set.
 std::string ChangeName(const v1::Comparison::Change& change);
+// For a finding, it has the condition.
 std::string ChangeNote(const v1::Comparison::Change& change);
 
 std::string ComparisonText(const v1::Comparison& comparison, bool colour);

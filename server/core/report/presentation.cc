@@ -10,11 +10,11 @@
 #include <utility>
 
 #include "server/core/base/numbers.h"
+#include "server/core/base/wording.h"
 #include "server/core/report/search_text.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/shape.h"
 #include "server/core/tensor/shape_message.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 
@@ -226,8 +226,9 @@ std::string DivergenceLine(const v1::CheckReport& report) {
     return std::ranges::count(curve.states(), state);
   };
   if (report.divergence().order_unknown()) {
-    return fmt::format("{}, and none can be named the first",
-                       CountedOf(count(v1::Curve::STATE_DIVERGES), curve.outputs_size(), "output", "diverge"));
+    return fmt::format(
+        "{}, and none can be named the first",
+        CountedOf(count(v1::Curve::STATE_DIVERGES), curve.outputs_size(), "output", "diverge"));
   }
   if (report.divergence().isolated()) {
     constexpr size_t kNamed = 8;
@@ -237,8 +238,10 @@ std::string DivergenceLine(const v1::CheckReport& report) {
       if (curve.states(i) == v1::Curve::STATE_DIVERGES)
         names.push_back(names.size() < kNamed ? curve.outputs(i) : "...");
     }
-    return fmt::format("{}: {}", CountedOf(count(v1::Curve::STATE_DIVERGES),
-                       curve.outputs_size(), "output", "are broken"), Join(names));
+    return fmt::format(
+        "{}: {}",
+        CountedOf(count(v1::Curve::STATE_DIVERGES), curve.outputs_size(), "output", "are broken"),
+        Join(names));
   }
   if (report.has_divergence()) {
     const auto before =
@@ -250,7 +253,9 @@ std::string DivergenceLine(const v1::CheckReport& report) {
   for (const float error : curve.errors()) largest = std::max(largest, error);
   const int64_t good = count(v1::Curve::STATE_GOOD);
   return fmt::format("{}; the largest error is {}",
- good == 1 ? "the one output does not diverge" : fmt::format("none of {} outputs diverges", good), LayerErrorText(largest));
+                     good == 1 ? "the one output does not diverge"
+                               : fmt::format("none of {} outputs diverges", good),
+                     LayerErrorText(largest));
 }
 
 std::vector<std::string> DivergenceDetails(const v1::CheckReport& report) {
@@ -271,7 +276,8 @@ std::vector<std::string> DivergenceDetails(const v1::CheckReport& report) {
   };
   if (first.nonfinite_mismatch_count() > 0) {
     lines.push_back(fmt::format("NaN or infinity appears on one side, in {} of {}",
-                                first.nonfinite_mismatch_count(), Counted(first.element_count(), "element")));
+                                first.nonfinite_mismatch_count(),
+                                Counted(first.element_count(), "element")));
   } else if (!rules.empty() && std::ranges::none_of(rules, is_about_the_error)) {
     lines.push_back("it breaks " + Join(rules));
   } else if (divergence.has_error() && divergence.has_last_good_error()) {
@@ -302,8 +308,9 @@ std::string JoiningLine(const v1::PrecisionResult& result) {
   const std::string parts = Counted(count, "part");
   return join == "sum"    ? fmt::format("the sum of {}", parts)
          : join == "last" ? fmt::format("the last of {}", parts)
-         : join == "each" ? fmt::format("{} {}, along a new axis 0", count, count == 1 ? "copy" : "copies")
-                          : fmt::format("{} along axis {}", parts, join);
+         : join == "each"
+             ? fmt::format("{} {}, along a new axis 0", count, count == 1 ? "copy" : "copies")
+             : fmt::format("{} along axis {}", parts, join);
 }
 
 std::vector<std::string> UnpartneredLines(const v1::CheckReport& report, size_t most) {

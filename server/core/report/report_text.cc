@@ -157,8 +157,8 @@ std::string ResultLines(const v1::PrecisionResult& result, bool colour) {
   text += Findings(result, v1::Finding::OUTCOME_ADVISORY, colour);
   if (result.has_joining()) text += "  joined: " + Printable(JoiningLine(result)) + "\n";
   if (result.hidden_count() > 0)
-    text += fmt::format("  mask: {} compared, {} hidden\n", Counted(result.element_count(), "element"),
-                        result.hidden_count());
+    text += fmt::format("  mask: {} compared, {} hidden\n",
+                        Counted(result.element_count(), "element"), result.hidden_count());
   for (const v1::Finding& finding : result.findings()) {
     // A figure that is only reported.
     if (finding.has_observed() && !finding.has_limit())
@@ -241,7 +241,8 @@ std::string SeveralResults(const v1::CheckReport& report, bool colour) {
       "{} {} of {} outputs failed{}\n", PaintedVerdict(report.verdict(), colour), failures - errors,
       results.size(), errors > 0 ? fmt::format(", and {} had bad input", errors) : "");
   text += table.Render("  ", colour);
-  if (hidden > 0) text += fmt::format("  and {} more {}\n", hidden, hidden == 1 ? "pass" : "passes");
+  if (hidden > 0)
+    text += fmt::format("  and {} more {}\n", hidden, hidden == 1 ? "pass" : "passes");
   for (size_t i = errors; i < std::min(failures, errors + kDetailedFailures); ++i)
     text += "\n" + ResultLines(*results[i], colour);
   return text;

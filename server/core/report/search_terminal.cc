@@ -39,7 +39,8 @@ std::string EndLines(const v1::Search& search) {
 }
 
 std::string CoverageLines(const v1::Search::Coverage& coverage) {
-  return Labelled("  reach", ReachText(coverage)) + Labelled("  sharpness", SharpnessText(coverage));
+  return Labelled("  reach", ReachText(coverage)) +
+         Labelled("  sharpness", SharpnessText(coverage));
 }
 
 std::string KernelName(const v1::Subject& subject) {
@@ -83,9 +84,10 @@ std::string KernelText(const v1::Kernel& kernel, bool colour) {
   for (const v1::Kernel::OpenFinding& open : kernel.findings()) {
     const std::string time = TimeText(open.first_seen_time().seconds()) + " UTC";
     text += FindingHead(open.finding(), colour) +
-            Labelled("    since", open.first_build().empty()
-                                      ? time
-                                      : fmt::format("build {}, {}", ShortBuild(open.first_build()), time)) +
+            Labelled("    since",
+                     open.first_build().empty()
+                         ? time
+                         : fmt::format("build {}, {}", ShortBuild(open.first_build()), time)) +
             RepeatLine("    ", open.finding().command(), open.finding().replay());
     if (open.report_id() != report.report_id())
       text += Labelled("    last seen in the report", open.report_id());

@@ -15,8 +15,8 @@ std::string PaintedVerdict(v1::Verdict verdict, bool colour);
 // `code` is an ANSI colour such as 31.
 std::string Paint(std::string_view text, int code, bool colour);
 
-// Indented lines of a user's text. A bar before each keeps it from passing for a line of the report,
-// or for a command to CI.
+// Indented lines of a user's text. A bar before each keeps it from passing for a line of the
+// report, or for a command to CI.
 std::string Quoted(std::string_view text);
 
 // Aligns columns, and makes each cell Printable.

@@ -50,7 +50,7 @@ void WarnOfExcusedNonfinite(const ScanPlan& plan, const Stats& stats, Rules& rul
   rules.Warn("baseline_wrong_too",
              fmt::format("the baseline is NaN or infinite at {} where the golden is "
                          "finite, and the output may be so there too",
-Counted(excused, "position")));
+                         Counted(excused, "position")));
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "server/core/base/numbers.h"
+#include "server/core/base/wording.h"
 #include "server/core/engine/band_meter.h"
 #include "server/core/standards/standard.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -64,10 +64,11 @@ Rule* JudgeBand(const Limits& limits, const ScanPlan& plan, const BandStats& fou
   Rule& rule = rules.AtMost(kBandRules[kind], band.count > 0 ? Number(band.errors.count) : Number(),
                             AllowedErrors(limits, kind, band.baseline_errors));
   if (band.count == 0) return &rule;
-  std::string note =
-      fmt::format("{} {}", CountedOf(band.errors.count, band.count, fmt::format("{} value", kBandNames[kind]),
-                  small ? "are off by more than" : "have a relative error over"),
-                  Brief(small ? limits.bands.small_error : limits.bands.relative));
+  std::string note = fmt::format(
+      "{} {}",
+      CountedOf(band.errors.count, band.count, fmt::format("{} value", kBandNames[kind]),
+                small ? "are off by more than" : "have a relative error over"),
+      Brief(small ? limits.bands.small_error : limits.bands.relative));
   if (plan.candidates() == 2) note += fmt::format(", and {} in the baseline", band.baseline_errors);
   if (kind == BandStats::kNormal) {
     note += fmt::format(". Their mean relative error is {}, and their largest {}",

@@ -8,8 +8,8 @@
 
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
-#include "server/core/standards/judgement.h"
 #include "server/core/base/wording.h"
+#include "server/core/standards/judgement.h"
 
 namespace precision {
 namespace {
@@ -90,7 +90,8 @@ void JudgeGrowth(Result& result, double largest, bool all_exact) {
   if (HoldsIntegers(result) && result.mismatch_count() > 0) {
     AddFinding(result, "integers",
                all_exact ? Finding::OUTCOME_VIOLATED : Finding::OUTCOME_ADVISORY,
-               fmt::format("{} of {} {}, {}", result.mismatch_count(), result.element_count(), Agreeing(result.mismatch_count(), "differ"),
+               fmt::format("{} of {} {}, {}", result.mismatch_count(), result.element_count(),
+                           Agreeing(result.mismatch_count(), "differ"),
                            all_exact ? "though everything before them agrees exactly"
                                      : "which the rounding before them may explain"));
   } else if (result.actual().has_relative_rmse()) {
@@ -187,9 +188,11 @@ std::string DescribeFlips(const std::vector<Result*>& links,
       continue;
     return fmt::format(
         "it begins where {} of the {} of \"{}\" {}, as when a near tie sends a token "
-        "to another expert, so the port may be right. To tell, record it with follow=, and check it "
+        "to another expert, so the port may be right. To tell, record it with follow=, and check "
+        "it "
         "with isolated=1",
-        result.mismatch_count(), Counted(result.element_count(), "integer"), result.output(), Agreeing(result.mismatch_count(), "differ"));
+        result.mismatch_count(), Counted(result.element_count(), "integer"), result.output(),
+        Agreeing(result.mismatch_count(), "differ"));
   }
   return "";
 }

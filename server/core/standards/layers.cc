@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "server/core/base/numbers.h"
+#include "server/core/base/wording.h"
 #include "server/core/engine/lost_rows.h"
 #include "server/core/engine/meter.h"
 #include "server/core/engine/unit_meter.h"
 #include "server/core/standards/standard.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -114,11 +114,10 @@ void JudgeFloats(const Limits& limits, const std::shared_ptr<const LostRows>& ro
         .Explain(fmt::format("the baseline's error at this output is {}", Brief(error(1))));
   }
   if (excused.count > 0) {
-    rules.Warn(
-        "baseline_wrong_too",
-        fmt::format("{} no good bits, and {} not judged, as the baseline is wrong "
-                    "there too. Check the golden",
-                    Counted(excused.count, "row", "have"), Agreeing(excused.count, "were")));
+    rules.Warn("baseline_wrong_too",
+               fmt::format("{} no good bits, and {} not judged, as the baseline is wrong "
+                           "there too. Check the golden",
+                           Counted(excused.count, "row", "have"), Agreeing(excused.count, "were")));
   }
 }
 

@@ -107,11 +107,10 @@ void Judge(const Limits& limits, const std::shared_ptr<const TokenRatios>& ratio
   rules.Nonfinite(plan, stats);
   if (ratios->all.count == 0) return;
   JudgeSigns(limits.positive, *ratios, rules);
-  Rule& mean =
-      RatioAtMost("mean_ratio", ratios->all.ratio(), limits.mean, rules)
-          .Explain(fmt::format("the mean of exp(|error|) over {}, which is how many "
-                               "times too likely or too unlikely they are",
-                               Counted(ratios->all.count, "token")));
+  Rule& mean = RatioAtMost("mean_ratio", ratios->all.ratio(), limits.mean, rules)
+                   .Explain(fmt::format("the mean of exp(|error|) over {}, which is how many "
+                                        "times too likely or too unlikely they are",
+                                        Counted(ratios->all.count, "token")));
   Rule& worst = RatioAtMost("sequence_ratio", ratios->sequences[0].ratio, limits.sequence, rules)
                     .Explain("the mean of exp(|error|) over the tokens of the worst sequence");
   const auto divergence = static_cast<double>(ratios->k3 / ratios->all.count);

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "server/core/base/wording.h"
 #include "server/core/standards/kolmogorov.h"
 #include "server/core/standards/standard.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -131,8 +131,8 @@ void JudgeRandom(double alpha, const DistributionStats& stats, Rules& rules) {
   const auto [actual_count, golden_count] = stats.counts;
   Rule& nonfinite =
       rules.Require("nonfinite", stats.nonfinite_counts[0] == 0 || stats.nonfinite_counts[1] > 0);
-  rules.Guard(nonfinite.Explain(fmt::format(
-      "{} NaN or infinite, and none in the golden", Counted(stats.nonfinite_counts[0], "element", "are"))));
+  rules.Guard(nonfinite.Explain(fmt::format("{} NaN or infinite, and none in the golden",
+                                            Counted(stats.nonfinite_counts[0], "element", "are"))));
   if (actual_count == 0 || golden_count == 0) return;
   const double p = TwoSamplePValue(stats.ks_numerator, actual_count, golden_count);
   Rule& rule = rules.Require("ks_p_value", p > alpha);

@@ -6,11 +6,11 @@
 #include <memory>
 
 #include "server/core/base/numbers.h"
+#include "server/core/base/wording.h"
 #include "server/core/engine/code_meter.h"
 #include "server/core/standards/standard.h"
 #include "server/core/tensor/block_map.h"
 #include "server/core/tensor/rounding.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -79,8 +79,11 @@ void JudgeScales(double min_scale, const ScanPlan& plan, ScaleStats stats, Rules
     rule.Explain(fmt::format(
         "of {}, {} {} so large that most codes go unused, and {} so small that values "
         "saturate{}; if they are calibrated, set dynamic=0",
-        Counted(scales, "scale"), count(kTooLarge), Agreeing(count(kTooLarge), "are"), count(kTooSmall),
-        count(kNotANumber) > 0 ? fmt::format(", and {} {} not finite", count(kNotANumber), Agreeing(count(kNotANumber), "are")) : ""));
+        Counted(scales, "scale"), count(kTooLarge), Agreeing(count(kTooLarge), "are"),
+        count(kTooSmall),
+        count(kNotANumber) > 0 ? fmt::format(", and {} {} not finite", count(kNotANumber),
+                                             Agreeing(count(kNotANumber), "are"))
+                               : ""));
     return ListBlocks(plan, stats, {kTooLarge, kTooSmall, kNotANumber}, rule);
   }
   const int64_t floored = stats.floored[kTooLarge].count + stats.floored[kLarge].count;
@@ -88,12 +91,12 @@ void JudgeScales(double min_scale, const ScanPlan& plan, ScaleStats stats, Rules
   if (high_floor) stats.DropFloor(plan.max_samples);
   const int64_t large = count(kTooLarge) + count(kLarge);
   if (large + count(kSmall) == 0) return;
-  rules.Warn(
-      "scales_loose",
-      fmt::format("of {}, {} {} over a third of the codes' range unused, and {} {}. "
-                  "If that is meant, set {}",
-                  Counted(scales, "scale"), large, Agreeing(large, "leave"), count(kSmall), count(kSmall) == 1 ? "clips its block" : "clip their blocks",
-                  high_floor ? "min_scale or dynamic=0" : "max_code or dynamic=0"));
+  rules.Warn("scales_loose",
+             fmt::format("of {}, {} {} over a third of the codes' range unused, and {} {}. "
+                         "If that is meant, set {}",
+                         Counted(scales, "scale"), large, Agreeing(large, "leave"), count(kSmall),
+                         count(kSmall) == 1 ? "clips its block" : "clip their blocks",
+                         high_floor ? "min_scale or dynamic=0" : "max_code or dynamic=0"));
   ListBlocks(plan, stats, {kTooLarge, kLarge, kSmall}, rules.list().back());
 }
 

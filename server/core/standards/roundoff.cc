@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "server/core/base/numbers.h"
+#include "server/core/base/wording.h"
 #include "server/core/engine/unit_meter.h"
 #include "server/core/standards/golden_advice.h"
 #include "server/core/standards/standard.h"
-#include "server/core/base/wording.h"
 
 namespace precision {
 namespace {
@@ -143,9 +143,11 @@ class Roundoff {
         offenders, limit > 0 ? Number(actual_.largest.value_or(0) / limit) : std::nullopt,
         offenders.count == 0
             ? ""
-            : fmt::format("are off by more than {} times the {}", Brief(limit),
-                          has_noise_ ? fmt::format("larger of {0} noise and {0} row's rounding error", whose)
-                                     : fmt::format("rounding error of {} row", whose)),
+            : fmt::format(
+                  "are off by more than {} times the {}", Brief(limit),
+                  has_noise_
+                      ? fmt::format("larger of {0} noise and {0} row's rounding error", whose)
+                      : fmt::format("rounding error of {} row", whose)),
         plan_, stats_);
     rule.List(std::move(offenders.first), "units of rounding");
     return limit;

@@ -199,12 +199,12 @@ void Rules::Evidence(std::string_view name, std::string note, bool firm) {
 void Rules::Lost(std::string_view name, const MarkedSpan& lost, std::string_view why, bool firm,
                  const ScanPlan& plan, const Stats& stats) {
   const auto place = [&](int64_t index) { return ShapeText(Coordinates(index, plan.shape)); };
-  Evidence(
-      name,
-      fmt::format("{} of {}, from {} to {}, {} value or more, {}",
-                  lost.count, Counted(stats.visible(plan), "element"), place(lost.first.index), place(lost.last),
- lost.count == 1 ? "is off by half its" : "are off by half their", why),
-      firm);
+  Evidence(name,
+           fmt::format("{} of {}, from {} to {}, {} value or more, {}", lost.count,
+                       Counted(stats.visible(plan), "element"), place(lost.first.index),
+                       place(lost.last),
+                       lost.count == 1 ? "is off by half its" : "are off by half their", why),
+           firm);
   fails_by_loss_ = list_.back().violated();
   if (fails_by_loss_ && plan.max_samples > 0) list_.back().List({lost.first}, "absolute");
 }
@@ -246,8 +246,7 @@ Rule& Rules::Mismatches(const Offenders& offenders, Number worst, std::string_vi
               : budget > 0                   ? Mean(offenders.count, budget)
                                              : worst;
   if (rule.violated())
-    return rule.Explain(
-        CountedOf(offenders.count, stats.visible(plan), "element", what));
+    return rule.Explain(CountedOf(offenders.count, stats.visible(plan), "element", what));
   if (stats.nonfinite_mismatches.count > 0)
     rule.finding.set_note("this counts finite elements only");
   return rule;
@@ -280,11 +279,12 @@ Rule& Rules::Nonfinite(const ScanPlan& plan, const Stats& stats) {
   if (!rule.violated()) return rule;
   const bool strict_on_nan = plan.nonfinite == NonfiniteRule::kMatch && !plan.equal_nan &&
                              stats.golden_nonfinite_count > 0;
-  return rule.Explain(fmt::format(
-      "a NaN does not match at {}, and an infinity at {}. The statistics {}{}",
-      Counted(stats.nan_mismatches, "position"), stats.nonfinite_mismatches.count - stats.nan_mismatches,
-      plan.nonfinite == NonfiniteRule::kZero ? "take them for 0" : "leave them out",
-      strict_on_nan ? " (equal_nan=1 lets NaN match NaN)" : ""));
+  return rule.Explain(
+      fmt::format("a NaN does not match at {}, and an infinity at {}. The statistics {}{}",
+                  Counted(stats.nan_mismatches, "position"),
+                  stats.nonfinite_mismatches.count - stats.nan_mismatches,
+                  plan.nonfinite == NonfiniteRule::kZero ? "take them for 0" : "leave them out",
+                  strict_on_nan ? " (equal_nan=1 lets NaN match NaN)" : ""));
 }
 
 Rule& Rules::SoundBaseline(const Stats& stats) {

@@ -51,7 +51,8 @@ void JudgeRows(double limit, const ScanPlan& plan, const RowStats& rows, Rules& 
   if (rows.count == 0) return;
   const double distance = rows.worst[0].score;
   Rule& rule = Score(rules, "row_cosine", 1 - distance, limit, 1 - distance >= limit, false);
-  rule.Explain(fmt::format("the cosine of {} must be at least the limit", rows.count == 1 ? "the row" : "each of " + Counted(rows.count, "row")));
+  rule.Explain(fmt::format("the cosine of {} must be at least the limit",
+                           rows.count == 1 ? "the row" : "each of " + Counted(rows.count, "row")));
   if (limit < 1) rule.used = distance / (1 - limit);
   for (const auto& [index, score] : rows.worst) {
     if (1 - score < limit && rule.finding.parts_size() < plan.max_samples)

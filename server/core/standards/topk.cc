@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "server/core/standards/standard.h"
 #include "server/core/base/wording.h"
+#include "server/core/standards/standard.h"
 
 namespace precision {
 namespace {
@@ -29,14 +29,14 @@ void Judge(bool equal_nan, bool order_stated, const SelectionPlan& plan,
   if (plan.sorted) none("sorted", stats.order, "are out of order");
   rules.CountMismatches(stats.indices.count + stats.selection.count + stats.order.count);
   if (stats.reordered > 0 && (!order_stated || plan.row_shape.empty())) {
-    rules.Warn(
-        "order_ignored",
-        fmt::format("{}. Set sorted=1 if the order matters, as for a sort, token "
-                    "ids or a list of argmaxes, and sorted=0 if not",
-                    CountedOf(stats.reordered, plan.rows, "row",
-                    plan.against_indices
-                        ? "hold the golden's indices in another order"
-                        : "hold every index, so only the order can be wrong, and it is")));
+    rules.Warn("order_ignored",
+               fmt::format(
+                   "{}. Set sorted=1 if the order matters, as for a sort, token "
+                   "ids or a list of argmaxes, and sorted=0 if not",
+                   CountedOf(stats.reordered, plan.rows, "row",
+                             plan.against_indices
+                                 ? "hold the golden's indices in another order"
+                                 : "hold every index, so only the order can be wrong, and it is")));
   }
   if (!plan.against_indices && plan.candidates == 1) {
     rules.Warn(

@@ -1,6 +1,7 @@
 #include "server/core/tensor/byte_source.h"
 
 #include <cstring>
+
 #include "server/core/base/wording.h"
 
 namespace precision {

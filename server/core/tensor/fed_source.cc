@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+
 #include "server/core/base/numbers.h"
 
 namespace precision {

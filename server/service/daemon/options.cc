@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "precision/version.h"
+#include "server/core/base/text.h"
 
 namespace precision {
 namespace {
@@ -37,6 +38,16 @@ void AddBasics(CLI::App& app, ServerOptions& options) {
       ->check(CLI::Range(0, 4096).description(""));
   app.add_option("--policy", options.policy, "Central criteria, reread on SIGHUP")
       ->type_name("FILE");
+  app.add_option("--metrics-branches", options.metrics_branches,
+                 "The branches that pass rates and open findings count, as in main,release/*; by "
+                 "default all. A check that names no branch always counts")
+      ->type_name("PATTERN,...")
+      ->delimiter(',')
+      ->transform([](const std::string& pattern) {
+        if (Trim(pattern).empty()) throw CLI::ValidationError("a pattern is empty");
+        return std::string(Trim(pattern));
+      })
+      ->default_str("");
   app.add_option("--spool-dir", options.spool.folder,
                  "Where bytes wait that do not fit in memory; by default $TMPDIR, else /var/tmp")
       ->check(CLI::ExistingDirectory.description(""))

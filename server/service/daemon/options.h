@@ -21,6 +21,7 @@ struct ServerOptions {
   std::vector<std::string> project_roots;
   std::string state_dir;
   std::string policy;
+  std::vector<std::string> metrics_branches;
   int threads = 0;
   double grace_seconds = 30;
   bool json_log = false;

@@ -81,7 +81,7 @@ struct Server::Parts {
   const ServerOptions options;
   const Log& log;
   const Stores stores;
-  Metrics metrics{options.max_label_sets, options.max_metric_samples};
+  Metrics metrics{options.max_label_sets, options.max_metric_samples, options.metrics_branches};
   ThreadPool pool{options.threads};
   SpoolSpace space{options.spool};
   Checker checker{pool, space, {.open_path = {}}, options.check};

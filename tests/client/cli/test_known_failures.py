@@ -48,7 +48,7 @@ def test_they_are_counted_apart_and_one_that_passes_is_pointed_out(way):
     skipped = suite.find("testcase[@name='dies']/skipped")
     assert skipped.attrib == {"type": "known_failure", "message": "too large"}
     assert "was wrong" in suite.find("testcase[@name='mended']/system-err").text
-    page = Path("out.html").read_text()
+    page = Path("out.html").read_text().replace("<wbr>", "")
     assert "<summary>2 known failures</summary>" in page
     assert "<summary>1 pass</summary>" in page
     assert "&lt;b&gt;tail loop" in page
@@ -84,7 +84,7 @@ def test_they_fail_no_run_and_no_gate_and_excuse_no_case_with_their_request_id(s
         return server.json("history", "run", name)["verdict"], failing
 
     known = case("b", "bad", known_failure="why")
-    build("base", case("a", "good"), case("b", "good"))
+    build("base", case("a", "good"))
     assert build("known", case("a", "good"), known) == ("VERDICT_PASS", [])
     assert build("both", case("a", "bad"), known, expect=1) == ("VERDICT_FAIL", ["a"])
     (stored,) = server.reports("--build", "known", "--case", "b")

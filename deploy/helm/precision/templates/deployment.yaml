@@ -46,6 +46,9 @@ spec:
             - --tls-client-ca=/etc/precision/tls/ca.crt
             {{- end }}
             {{- end }}
+            {{- range .Values.metricsBranches }}
+            - {{ print "--metrics-branches=" . | quote }}
+            {{- end }}
             {{- range .Values.args }}
             - {{ quote . }}
             {{- end }}

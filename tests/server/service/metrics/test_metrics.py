@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pytest
 
-from support.programs import ROOT, background, fetch, free_port, run, wait_for
+from support.programs import BIN, ROOT, background, fetch, free_port, run, wait_for
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -78,6 +78,37 @@ def test_labels_stay_text_and_bounded_and_sums_finite(serve):
     assert not re.search(r" (nan|[+-]?inf)$", text, re.M | re.I)
     assert server.metric("checks_total", op="other", verdict="fail") == 2
     assert server.metric("folded_checks_total") == 2
+
+
+@pytest.mark.parametrize(
+    ("how", "counted"),
+    [
+        ({}, 5),
+        ({"flags": ("--metrics-branches", "main", "--metrics-branches", "release/*")}, 3),
+        ({"env": {"PRECISION_METRICS_BRANCHES": "main, release/*"}}, 3),
+    ],
+    ids=["all", "flag", "variable"],
+)
+def test_pass_rates_count_the_branches_that_are_named_and_checks_with_none(serve, how, counted):
+    server = serve(*how.get("flags", ()), env=how.get("env"))
+    for branch in ("main", "release/4", ""):
+        server.cli("check", "good.npy", "golden.npy", "--branch", branch)
+    for branch in ("fork:main", "maintenance"):
+        server.cli("check", "bad.npy", "golden.npy", "--branch", branch, expect=1)
+    for name in ("checks_total", "outputs_total", "tolerance_used_ratio_count"):
+        assert server.metric(name) == counted
+    assert server.metric("pass_ratio") == 3 / counted
+    assert server.metric("other_branch_checks_total", verdict="fail") == 5 - counted
+    assert server.metric("compared_bytes_total") == 5 * 300 * 500 * (2 + 4)
+
+
+def test_other_branches_use_up_no_label_set_and_are_bounded(serve):
+    server = serve("--metrics-branches", "main", "--max-label-sets", 2)
+    for name, branch in zip("abcde", ["pull"] * 4 + ["main"], strict=True):
+        server.cli("check", "good.npy", "golden.npy", "--project", name, "--branch", branch)
+    assert server.metric("other_branch_checks_total", project="other") == 2
+    assert server.metric("checks_total", project="e") == 1
+    assert "is empty" in run(BIN / "precisiond", "--metrics-branches", " ", expect=2).stderr
 
 
 def test_one_log_line_a_check(serve):
