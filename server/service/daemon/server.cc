@@ -143,6 +143,10 @@ struct Server::Parts {
       for (const auto& [project, op, device, open] : stores.history->drift_counts()) {
         levels.drifts.push_back({project, op, device, open});
       }
+      for (const FindingCount& count : stores.history->finding_counts()) {
+        levels.findings.push_back({count.project, count.branch, count.op, count.device, count.open,
+                                   count.known, count.unfinished, count.aborted});
+      }
     }
     return {metrics.Render(levels), 200, "text/plain; version=0.0.4; charset=utf-8"};
   }

@@ -137,14 +137,15 @@ class Finder {
     return &builds;
   }
 
-  // By build. The starts of the names find the reports in the index reports_by_case.
+  // By build. The starts of the names find the reports in the index reports_by_case. SQLite would
+  // put the value of a plain `op = ?` into those starts, and then miss the index.
   StatusOr<std::map<std::string, Outcome>> OutcomesAt(const CaseName& name,
                                                       std::span<const KnownBuild> builds) {
     static const std::string kSql = fmt::format(
         "SELECT build, verdict, id, created FROM reports WHERE substr(op, 1, 100) = substr(?, 1, "
         "100) AND substr(case_name, 1, 300) = substr(?, 1, 300) AND project = ? AND branch = ? AND "
-        "op = ? AND device = ? AND case_name = ? AND created < ? AND {} AND substr(build, 1, 100) "
-        "IN ({})",
+        "op || '' = ? AND device = ? AND case_name || '' = ? AND created < ? AND {} AND "
+        "substr(build, 1, 100) IN ({})",
         Counts(), Join(std::vector<std::string>(kBuildsPerQuery, "substr(?, 1, 100)")));
     Values values = {name[2], name[4], name[0], name[1], name[2], name[3], name[4], until_};
     for (size_t i = 0; i < kBuildsPerQuery; ++i)

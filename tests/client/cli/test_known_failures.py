@@ -51,7 +51,7 @@ def test_they_are_counted_apart_and_one_that_passes_is_pointed_out(way):
     page = Path("out.html").read_text().replace("<wbr>", "")
     assert "<summary>2 known failures</summary>" in page
     assert "<summary>1 pass</summary>" in page
-    assert "&lt;b&gt;tail loop" in page
+    assert "(known: &#60;b&#62;tail loop" in page
     said = json.loads(check(cases, *way, "--json"))
     assert [bool(one.get("expected")) for one in said["reports"]] == [False, True, True, False]
     assert [one["reason"] for one in said["known_failures"]] == [REASON, "too large"]

@@ -34,5 +34,9 @@ def test_completion():
     script = f"""eval "$({BIN}/precision completion bash)"
         COMP_WORDS=(precision check --standard dou) COMP_CWORD=3; _precision; echo $COMPREPLY
         COMP_WORDS=(precision drift accept --ser) COMP_CWORD=3
-        _precision; echo ${{COMPREPLY[@]}}"""
-    assert run("bash", "-c", script).stdout.split() == ["double_benchmark", "--server", "--series"]
+        _precision; echo ${{COMPREPLY[@]}}
+        COMP_WORDS=(precision history ker) COMP_CWORD=2; _precision; echo $COMPREPLY
+        COMP_WORDS=(precision history kernels --state in) COMP_CWORD=4
+        _precision; echo $COMPREPLY"""
+    words = ["double_benchmark", "--server", "--series", "kernels", "inconclusive"]
+    assert run("bash", "-c", script).stdout.split() == words

@@ -5,6 +5,7 @@ import pytest
 from precision_client import Client
 from precision_client.v1 import history_pb2 as history
 from support.calls import channel_to
+from support.recorded_searches import Searches, finding
 
 
 def nightly(client, cases, order=None, **subject):
@@ -84,6 +85,16 @@ def test_a_retry_that_passes_hides_no_failure(team):
     nightly(team.client, {"retried": ".x.x."})
     nightly(team.client, {"retried": " . . "})
     assert turning(team.server) == {"retried": ".x.x."}
+
+
+def test_searches_turn_by_their_own_reports_and_not_by_their_trials(team):
+    searches = Searches(team.server)
+    for build in range(5):
+        odd = build % 2
+        searches.search(build, *["width is odd"] * odd, case_name="found by chance")
+        searches.search(build, *[finding("width is odd", known=True)] * odd, case_name="known")
+        searches.search(build, "width is odd", error=9.0 * odd, case_name="always fails")
+    assert turning(team.server) == {"found by chance": ".x.x."}
 
 
 def test_times_and_pages(team):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from support.programs import BIN, ROOT, background, fetch, free_port, run, wait_for
+from support.recorded_searches import Searches, finding
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -50,15 +51,17 @@ def test_prometheus_gives_the_pass_rate_with_crashes_counted(server, query):
 def test_each_panel_and_alert_sees_real_data(server, client, query):
     for build, error in enumerate([0.1] * 5 + [0.9] * 3):
         client.check(error, 0.0, atol=1, build=str(build))
-    wait_for(lambda: query("sum(precision_checks_total)") == [8])
+    Searches(server).search(0, "width is odd")
+    Searches(server).record(0, outcome="unfinished", case_name="killed")
+    wait_for(lambda: query("sum(precision_checks_total)") == [9])
     dashboard = json.loads((ROOT / "deploy/grafana/dashboards/precision.json").read_text())
     for panel in dashboard["panels"]:
         for target in panel["targets"]:
             expression = re.sub(r"\$(project|op|device)", ".*", target["expr"])
             # Rates need counters that move.
             wait_for(lambda e=expression: not client.check(1.0, 0.0) and query(e))
-    for alert in ("PrecisionToleranceNearlyUsed", "PrecisionDriftOpen"):
-        wait_for(lambda alert=alert: query(f'ALERTS{{alertname="{alert}"}}'))
+    for alert in ("ToleranceNearlyUsed", "DriftOpen", "FindingOpen", "SearchUnfinished"):
+        wait_for(lambda alert=alert: query(f'ALERTS{{alertname="Precision{alert}"}}'))
 
 
 def test_the_rules_pass_their_cases():
@@ -100,6 +103,46 @@ def test_pass_rates_count_the_branches_that_are_named_and_checks_with_none(serve
     assert server.metric("pass_ratio") == 3 / counted
     assert server.metric("other_branch_checks_total", verdict="fail") == 5 - counted
     assert server.metric("compared_bytes_total") == 5 * 300 * 500 * (2 + 4)
+
+
+def test_a_search_is_one_check_and_only_its_ordinary_trial_is_observed(server):
+    searches = Searches(server)
+    searches.trial(0, "still running", 0.5)
+    assert "\nprecision_pass_ratio{" not in server.get("/metrics")[1]
+    searches.search(1, "width is odd", "rows > 8")
+    searches.search(2)
+    for outcome in ("inconclusive", "bad_input", "aborted", "unfinished"):
+        searches.record(3, outcome=outcome, case_name=outcome)
+    for outcome in ("passed", "failed", "inconclusive", "bad_input", "aborted"):
+        assert server.metric("searches_total", op="op", outcome=outcome) == 1
+    checks = [server.metric("checks_total", verdict=one) for one in ("pass", "fail", "error")]
+    assert (checks, server.metric("searches_total")) == ([1, 2, 2], 5)
+    assert server.metric("outputs_total") == server.metric("rule_violations_total") == 0
+    assert (server.metric("max_abs_error_count"), server.metric("max_abs_error_sum")) == (3, 0.5)
+    run("promtool", "check", "metrics", input=server.get("/metrics")[1])
+
+
+def test_every_replica_has_the_open_findings_of_the_branches_that_count(serve, postgres):
+    flags = ("--database", postgres.new_database(), "--metrics-branches", "main")
+    first, second = serve(*flags), serve(*flags)
+
+    def gauges(server):
+        return [
+            *(server.metric("open_findings", known=known) for known in ("false", "true")),
+            *(server.metric("unfinished_searches", outcome=o) for o in ("unfinished", "aborted")),
+        ]
+
+    searches = Searches(first)
+    searches.search("pull", "a", "b", "c")
+    searches.record("pull", outcome="unfinished", case_name="killed")
+    searches.search(0, "a", "b", finding("c", known=True))
+    searches.record(0, outcome="unfinished", case_name="killed")
+    searches.record(0, outcome="aborted", case_name="crashed")
+    wait_for(lambda: gauges(first) == gauges(second) == [2, 1, 1, 1])
+    assert (first.metric("searches_total"), first.metric("other_branch_checks_total")) == (2, 1)
+    for case_name in ("c", "killed", "crashed"):
+        searches.search(1, case_name=case_name)
+    wait_for(lambda: gauges(first) == gauges(second) == [0, 0, 0, 0])
 
 
 def test_other_branches_use_up_no_label_set_and_are_bounded(serve):
