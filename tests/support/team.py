@@ -3,7 +3,16 @@
 import numpy as np
 
 GOLDEN = np.random.default_rng(1).standard_normal((63, 65), np.float32)
-LISTS = ("newly_failing", "worse", "better", "missing", "added", "loosened", "left_out")
+LISTS = (
+    "newly_failing",
+    "worse",
+    "better",
+    "missing",
+    "added",
+    "loosened",
+    "left_out",
+    "unchanged",
+)
 
 
 class Team:

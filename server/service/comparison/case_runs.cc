@@ -9,18 +9,15 @@
 namespace precision {
 namespace {
 
-using Runs = std::vector<const OutputRuns*>;
-
-void AddRun(const v1::CheckReport& report, bool passed, const std::string& summary,
+void AddRun(const v1::CheckReport& report, int number, bool passed, const std::string& summary,
             OutputRuns& runs) {
   if (!passed || !runs.failed) {
-    runs.report_id = report.report_id();
-    runs.summary = summary;
+    static_cast<Witness&>(runs) = Witness::Of(report, summary);
+    runs.is_trial = !report.subject().search_id().empty();
+    runs.found_by_search = report.subject().found_by_search();
   }
   runs.failed = runs.failed || !passed;
-  runs.case_name = report.subject().case_name();
-  runs.device = report.subject().device();
-  runs.build = ColumnText(report.subject().build());
+  runs.number = number;
 }
 
 void AddFigures(const v1::PrecisionResult& result, OutputRuns& runs) {
@@ -45,8 +42,17 @@ double Distance(const OutputRuns& one, const OutputRuns& other) {
          (one.failed != other.failed ? kFar : 0);
 }
 
-// For each of `few`, in order, the one of `many` that makes the errors most alike.
-std::vector<size_t> Align(const Runs& few, const Runs& many) {
+// How many findings only one of them has.
+double Distance(const SearchRuns& one, const SearchRuns& other) {
+  const auto shared = std::ranges::count_if(
+      one.found, [&](const auto& found) { return other.Find(found.finding.key()) != nullptr; });
+  return static_cast<double>(std::ssize(one.found) + std::ssize(other.found) - 2 * shared);
+}
+
+// For each of `few`, in order, the one of `many` that makes them most alike.
+template <typename Runs>
+std::vector<size_t> Align(const std::vector<const Runs*>& few,
+                          const std::vector<const Runs*>& many) {
   // If the table would have more cells than this, the checks are paired from the first on.
   constexpr size_t kMostCells = 1 << 20;
   const size_t spare =
@@ -67,16 +73,43 @@ std::vector<size_t> Align(const Runs& few, const Runs& many) {
   return places;
 }
 
-Runs Listed(const std::map<int, OutputRuns>& checks) {
-  Runs runs;
+template <typename Runs>
+std::vector<const Runs*> Listed(const std::map<int, Runs>& checks) {
+  std::vector<const Runs*> runs;
+  runs.reserve(checks.size());
   for (const auto& [number, one] : checks) runs.push_back(&one);
   return runs;
+}
+
+// Each of the head's with the base's that it goes with, or with null.
+template <typename Runs>
+std::vector<std::pair<const Runs*, const Runs*>> PairUp(const std::map<int, Runs>& base,
+                                                        const std::map<int, Runs>& head,
+                                                        bool renumbered) {
+  std::vector<std::pair<const Runs*, const Runs*>> pairs;
+  pairs.reserve(head.size());
+  for (const auto& [number, runs] : head)
+    pairs.emplace_back(!renumbered && base.contains(number) ? &base.at(number) : nullptr, &runs);
+  if (!renumbered) return pairs;
+  const std::vector<const Runs*> ours = Listed(head);
+  const std::vector<const Runs*> theirs = Listed(base);
+  const bool grew = ours.size() >= theirs.size();
+  const std::vector<size_t> places = grew ? Align(theirs, ours) : Align(ours, theirs);
+  for (size_t i = 0; i < places.size(); ++i)
+    pairs[grew ? places[i] : i].first = theirs[grew ? i : places[i]];
+  return pairs;
 }
 
 }  // namespace
 
 void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
   if (!stale) last_number_ = std::max(last_number_, number);
+  if (report.has_search()) {
+    searches_[number].number = number;
+    return searches_[number].Add(report, stale);
+  }
+  // Its search has the finding.
+  if (report.subject().found_by_search() && !report.subject().search_id().empty()) return;
   const bool unjudged = report.verdict() == v1::VERDICT_ERROR;
   const bool dropped_failure =
       report.verdict() == v1::VERDICT_FAIL &&
@@ -84,16 +117,21 @@ void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
   const bool as_a_whole = report.subject().found_by_search() || IsCrash(report);
   if (!stale &&
       (unjudged || dropped_failure || (as_a_whole && report.verdict() != v1::VERDICT_PASS)))
-    AddRun(report, false, Headline(report), outputs_[{}][number]);
+    AddRun(report, number, false, Headline(report), outputs_[{}][number]);
   for (int i = 0; i < report.results_size() && !as_a_whole; ++i) {
     const v1::PrecisionResult& result = report.results(i);
     const bool passed = result.verdict() == v1::VERDICT_PASS;
     if (result.verdict() == v1::VERDICT_ERROR || (passed && !result.has_criteria())) continue;
     const auto [entry, added] = outputs_[{result.output(), TypeText(result)}].try_emplace(number);
     OutputRuns& runs = entry->second;
-    if (added) runs = {result.output(), TypeText(result), i}, runs.is_stale = stale;
+    if (added) {
+      runs.name = result.output();
+      runs.type = TypeText(result);
+      runs.position = i;
+      runs.is_stale = stale;
+    }
     if (stale && !runs.is_stale) continue;
-    AddRun(report, passed, result.summary(), runs);
+    AddRun(report, number, passed, result.summary(), runs);
     AddFigures(result, runs);
     runs.diverges_first =
         runs.diverges_first || (!passed && result.output() == report.divergence().output());
@@ -103,10 +141,14 @@ void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
 }
 
 bool CaseRuns::Lacks(const CaseRuns& head) const {
-  return std::ranges::any_of(head.outputs_, [&](const auto& one) {
-    const auto own = outputs_.find(one.first);
-    return own == outputs_.end() || own->second.size() < one.second.size();
-  });
+  const auto is_unsettled = [&](const auto& one) {
+    return !searches_.contains(one.first) || !searches_.at(one.first).conclusive;
+  };
+  return std::ranges::any_of(head.searches_, is_unsettled) ||
+         std::ranges::any_of(head.outputs_, [&](const auto& one) {
+           const auto own = outputs_.find(one.first);
+           return own == outputs_.end() || own->second.size() < one.second.size();
+         });
 }
 
 std::vector<CaseRuns::Pair> CaseRuns::Match(const CaseRuns& base, const CaseRuns& head) {
@@ -115,24 +157,13 @@ std::vector<CaseRuns::Pair> CaseRuns::Match(const CaseRuns& base, const CaseRuns
   std::vector<Pair> pairs;
   std::set<const OutputRuns*> matched;
   for (const auto& [key, checks] : head.outputs_) {
-    const Runs ours = Listed(checks);
-    const size_t first = pairs.size();
-    for (const OutputRuns* const one : ours) pairs.emplace_back(nullptr, one);
+    static const Checks kNone;
     const auto found = base.outputs_.find(key);
-    if (found == base.outputs_.end()) continue;
-    const Checks& before = found->second;
-    if (renumbered) {
-      const Runs theirs = Listed(before);
-      const bool grew = ours.size() >= theirs.size();
-      const std::vector<size_t> places = grew ? Align(theirs, ours) : Align(ours, theirs);
-      for (size_t i = 0; i < places.size(); ++i)
-        pairs[first + (grew ? places[i] : i)].first = theirs[grew ? i : places[i]];
-    } else {
-      size_t at = first;
-      for (const auto& [number, runs] : checks)
-        pairs[at++].first = before.contains(number) ? &before.at(number) : nullptr;
+    for (const Pair& pair :
+         PairUp(found != base.outputs_.end() ? found->second : kNone, checks, renumbered)) {
+      pairs.push_back(pair);
+      matched.insert(pair.first);
     }
-    for (const Pair& pair : std::span(pairs).subspan(first)) matched.insert(pair.first);
   }
   for (const auto& [key, checks] : base.outputs_) {
     for (const auto& [number, runs] : checks) {
@@ -142,6 +173,20 @@ std::vector<CaseRuns::Pair> CaseRuns::Match(const CaseRuns& base, const CaseRuns
   std::ranges::stable_sort(pairs, {}, [](const Pair& pair) {
     return (pair.second != nullptr ? pair.second : pair.first)->position;
   });
+  return pairs;
+}
+
+std::vector<CaseRuns::SearchPair> CaseRuns::MatchSearches(const CaseRuns& base,
+                                                          const CaseRuns& head) {
+  // A test that a search has ended has lost its later checks, but the others have their numbers.
+  const auto& shorter = (base.last_number_ < head.last_number_ ? base : head).searches_;
+  const bool cut_short = !shorter.empty() && shorter.rbegin()->second.raised;
+  std::vector<SearchPair> pairs =
+      PairUp(base.searches_, head.searches_, base.last_number_ != head.last_number_ && !cut_short);
+  for (const auto& [number, runs] : base.searches_) {
+    if (!runs.is_stale && std::ranges::count(pairs, &runs, &SearchPair::first) == 0)
+      pairs.emplace_back(&runs, nullptr);
+  }
   return pairs;
 }
 

@@ -1,4 +1,5 @@
-// What the reports of one case say of each of its outputs, and which of two sides' belong together.
+// What the reports of one case say of each of its outputs and searches, and which of two sides'
+// belong together.
 
 #pragma once
 
@@ -10,24 +11,25 @@
 #include <vector>
 
 #include "precision/v1/precision.pb.h"
+#include "server/service/comparison/search_runs.h"
+#include "server/service/comparison/witness.h"
 #include "server/service/records/record.h"
 
 namespace precision {
 
-// The worst of all the runs of one output. A crash, a check that had bad input, or one that a
-// search found, stands as an output with no name.
-struct OutputRuns {
+// The worst of all the runs of one output, with the latest failure as its witness, or else the
+// latest run. A crash, a check that had bad input, or a finding that has no search's record, stands
+// as an output with no name.
+struct OutputRuns : Witness {
   std::string name;
   std::string type;  // Its dtype and shape.
   int position = 0;  // In its report.
+  int number = 0;    // Of its check within its test.
   bool diverges_first = false;
   bool failed = false;
-  // These are of the latest failure, or else the latest run.
-  std::string report_id;
-  std::string summary;
-  std::string case_name;
-  std::string device;
-  std::string build;
+  // Of the witness.
+  bool is_trial = false;
+  bool found_by_search = false;
   std::string series;  // Its key.
   v1::Criteria criteria;
 
@@ -45,17 +47,20 @@ class CaseRuns {
  public:
   // Reports come oldest first. Outputs of a build that is `stale` only fill gaps.
   void Add(const v1::CheckReport& report, int number, bool stale);
-  // Whether the head has an output that this base lacks.
+  // Whether the head has an output that this base lacks, or has not searched to the end.
   bool Lacks(const CaseRuns& head) const;
 
   // The base's and the head's, either of which may be null, in the order in which they ran.
   using Pair = std::pair<const OutputRuns*, const OutputRuns*>;
   static std::vector<Pair> Match(const CaseRuns& base, const CaseRuns& head);
+  using SearchPair = std::pair<const SearchRuns*, const SearchRuns*>;
+  static std::vector<SearchPair> MatchSearches(const CaseRuns& base, const CaseRuns& head);
 
  private:
   // By the name and the type, and then by the number of the check within its test.
   using Checks = std::map<int, OutputRuns>;
   std::map<std::pair<std::string, std::string>, Checks> outputs_;
+  std::map<int, SearchRuns> searches_;
   int last_number_ = 0;
 };
 

@@ -6,7 +6,8 @@
 namespace precision {
 namespace {
 
-constexpr size_t kMaxListBytes = 500 << 10;
+// All the lists together must fit a reply of 4 MiB.
+constexpr size_t kMaxListBytes = 450 << 10;
 
 }  // namespace
 
@@ -38,7 +39,8 @@ void GrowingLists::Write(v1::Comparison& out) {
                  {"missing", out.mutable_missing()},
                  {"added", out.mutable_added()},
                  {"loosened", out.mutable_loosened()},
-                 {"left_out", out.mutable_left_out()}}};
+                 {"left_out", out.mutable_left_out()},
+                 {"unchanged", out.mutable_unchanged()}}};
   for (size_t kind = 0; kind < kKinds; ++kind) {
     const auto [name, field] = fields[kind];
     lists_[kind].Trim();

@@ -11,7 +11,17 @@ namespace precision {
 
 class GrowingLists {
  public:
-  enum Kind { kNewlyFailing, kWorse, kBetter, kMissing, kAdded, kLoosened, kLeftOut, kKinds };
+  enum Kind {
+    kNewlyFailing,
+    kWorse,
+    kBetter,
+    kMissing,
+    kAdded,
+    kLoosened,
+    kLeftOut,
+    kUnchanged,
+    kKinds
+  };
 
   // A list is in the order of its ranks, highest first, and then as it was added to.
   void Add(Kind kind, v1::Comparison::Change change, double rank = 0);

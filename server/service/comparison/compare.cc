@@ -5,12 +5,14 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "server/core/base/text.h"
 #include "server/core/report/comparison_text.h"
 #include "server/core/report/presentation.h"
+#include "server/service/comparison/case_plan.h"
 #include "server/service/comparison/change_lists.h"
 #include "server/service/comparison/output_change.h"
 #include "server/service/comparison/sides.h"
@@ -119,6 +121,7 @@ class Comparer {
         if (!bodies.contains(ref.id)) continue;
         if (!report.ParseFromString(*bodies[ref.id]))
           return absl::DataLossError("a stored report is damaged");
+        report.set_expected(ref.expected);
         wanted[first].runs->Add(report, ref.number, ref.age > 0);
       }
     }
@@ -126,43 +129,35 @@ class Comparer {
   }
 
   void CompareCase(const CaseSides& sides) {
-    const std::vector<CaseRuns::Pair> pairs = CaseRuns::Match(sides.base, sides.head);
-    // The names under which the head newly fails, where the empty one is the case as a whole.
-    std::set<std::string_view> fails_instead;
-    std::map<std::pair<std::string_view, std::string_view>, int> namesakes;
-    bool head_has_any = false;
-    for (const auto& [base, head] : pairs) {
-      if (head != nullptr && head->failed && base == nullptr) fails_instead.insert(head->name);
-      head_has_any = head_has_any || head != nullptr;
-      const OutputRuns& either = head != nullptr ? *head : *base;
-      ++namesakes[{either.case_name, either.name}];
-    }
+    const CasePlan plan = PlanCase(sides.base, sides.head);
+    out_.set_shared_count(out_.shared_count() + plan.shared_count);
     const std::vector<std::string_view> subject = Split(sides.key, '\0');
-    for (const auto& [base, head] : pairs) {
-      const OutputRuns& either = head != nullptr ? *head : *base;
-      Change change = ChangeOf(subject, base, head);
-      if (namesakes[{either.case_name, either.name}] > 1) change.set_tensor(either.type);
-      // A crash or bad input stands for outputs that are not known, and that the other side may
-      // have.
-      const bool accounted_for =
-          head == nullptr &&
-          (base->name.empty() ? head_has_any
-                              : fails_instead.contains("") || fails_instead.contains(base->name));
-      if ((base != nullptr && head != nullptr) || accounted_for)
-        out_.set_shared_count(out_.shared_count() + 1);
-      if (!accounted_for) CompareOutput(base, head, std::move(change));
+    for (const ListEntry& entry : plan.entries) {
+      // A search with no device may stand for its case on several.
+      if (entry.head != nullptr && entry.head->device.empty() && !subject[2].empty() &&
+          !strays_.emplace(entry.kind, entry.head->report_id, entry.note).second)
+        continue;
+      Change change = ChangeOf(subject, entry.base, entry.head);
+      if (entry.finding != nullptr) *change.mutable_finding() = *entry.finding;
+      if (!LeaveOut(change)) List(entry.kind, std::move(change), entry.note);
+    }
+    for (const CasePlan::Output& output : plan.outputs) {
+      const OutputRuns& either = output.head != nullptr ? *output.head : *output.base;
+      Change change = ChangeOf(subject, output.base, output.head);
+      change.set_output(either.name);
+      if (output.has_namesake) change.set_tensor(either.type);
+      if (!LeaveOut(change)) CompareOutput(output, std::move(change));
     }
   }
 
-  Change ChangeOf(const std::vector<std::string_view>& subject, const OutputRuns* base,
-                  const OutputRuns* head) {
-    const OutputRuns& either = head != nullptr ? *head : *base;
+  Change ChangeOf(const std::vector<std::string_view>& subject, const Witness* base,
+                  const Witness* head) {
+    const Witness& either = head != nullptr ? *head : *base;
     Change change;
     change.set_project(std::string(subject[0]));
     change.set_op(std::string(subject[1]));
     change.set_device(either.device);
     change.set_case_name(either.case_name);
-    change.set_output(either.name);
     if (base != nullptr)
       change.set_base_report_id(base->report_id), NoteBuild(base->build, *out_.mutable_base());
     if (head != nullptr)
@@ -175,19 +170,28 @@ class Comparer {
     lists_.Add(kind, std::move(change), rank);
   }
 
-  void CompareOutput(const OutputRuns* base, const OutputRuns* head, Change change) {
+  // Lists it as left out, if a pattern says so.
+  bool LeaveOut(const Change& change) {
     for (const std::string& pattern : request_.skip()) {
       for (const std::string& name :
            {change.op(), change.case_name(), change.output(), ChangeName(change)}) {
-        if (MatchesPattern(pattern, name))
-          return List(kLeftOut, std::move(change), "by " + pattern);
+        if (!MatchesPattern(pattern, name)) continue;
+        List(kLeftOut, change, "by " + pattern);
+        return true;
       }
     }
+    return false;
+  }
+
+  void CompareOutput(const CasePlan::Output& output, Change change) {
+    const OutputRuns* const base = output.base;
+    const OutputRuns* const head = output.head;
     if (head == nullptr) return List(kMissing, std::move(change), base->type);
     if (base != nullptr) {
       if (std::string how = Loosening(*base, *head); !how.empty())
         List(kLoosened, change, std::move(how));
     }
+    if (output.criteria_only) return;
     if (head->failed && (base == nullptr || !base->failed)) {
       return List(kNewlyFailing, std::move(change),
                   (head->diverges_first ? "first divergence: " : "") + head->summary,
@@ -235,6 +239,7 @@ class Comparer {
   PointReader points_{database_};
   std::map<int64_t, int64_t> sizes_;
   std::vector<Doubt> doubts_;
+  std::set<std::tuple<GrowingLists::Kind, std::string, std::string>> strays_;  // As listed.
   GrowingLists lists_;
 };
 

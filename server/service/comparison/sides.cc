@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/core/report/presentation.h"
+#include "server/service/comparison/strays.h"
 #include "server/service/drift/points.h"
 #include "server/service/records/expectations.h"
 #include "server/service/records/reports.h"
@@ -82,6 +83,15 @@ std::pair<std::string_view, int32_t> TestAndNumber(std::string_view name) {
   return {name.substr(0, mark), number};
 }
 
+enum Column { kId, kProject, kOp, kDevice, kCaseName, kTrial, kRevision, kVerdict, kExpected };
+
+ReportRef::Kind KindOf(const Row& row) {
+  if (row.Integer(kTrial) != kNoTrial) return ReportRef::Kind::kTrial;
+  if (!row.Real(kRevision)) return ReportRef::Kind::kCheck;
+  return row.Integer(kVerdict) == v1::VERDICT_PASS ? ReportRef::Kind::kPassedSearch
+                                                   : ReportRef::Kind::kUnpassedSearch;
+}
+
 class Lister {
  public:
   Lister(Database& database, const v1::CompareRequest& request)
@@ -144,35 +154,44 @@ class Lister {
   }
 
   Status Add(const v1::ReportFilter& filter, int32_t age) {
+    static const std::string kSelect = fmt::format(
+        "SELECT id, project, op, device, case_name, trial, revision, verdict, CASE WHEN {} THEN 1 "
+        "ELSE 0 END FROM reports",
+        IsExpected());
     for (int64_t after = 0;;) {
       Conditions conditions = MatchingWithTrials(database_, filter).And("id > ?", {after});
-      conditions.And("NOT " + IsExpected());
-      ASSIGN_OR_RETURN(
-          const Rows rows,
-          conditions.Select(database_, "SELECT id, project, op, device, case_name FROM reports",
-                            "ORDER BY id", kPage));
+      conditions.And("(revision IS NOT NULL OR NOT " + IsExpected() + ")");
+      ASSIGN_OR_RETURN(const Rows rows,
+                       conditions.Select(database_, kSelect, "ORDER BY id", kPage));
       for (const Row& row : rows) Place(row, age);
       if (age == 0 && (count_ += std::ssize(rows)) > kMaxReports)
         return OverLimit("it has over {} reports; compare one project or op at a time",
                          kMaxReports);
       if (std::ssize(rows) < kPage) return OkStatus();
-      after = rows.back().Integer(0);
+      after = rows.back().Integer(kId);
     }
   }
 
   void Place(const Row& row, int32_t age) {
-    const auto [test, number] = TestAndNumber(row.Text(4));
-    const std::string key = fmt::format("{1}{0}{2}{0}{3}{0}{4}{0}", '\0', row.Text(1), row.Text(2),
-                                        across_devices_ ? "" : row.Text(3), test);
-    const ReportRef ref{row.Integer(0), number, age};
-    if (is_head_) projects_.insert(row.Text(1));
+    const auto [test, number] = TestAndNumber(row.Text(kCaseName));
+    const std::string key =
+        fmt::format("{1}{0}{2}{0}{3}{0}{4}{0}", '\0', row.Text(kProject), row.Text(kOp),
+                    across_devices_ ? "" : row.Text(kDevice), test);
+    const ReportRef ref{row.Integer(kId), number, age, KindOf(row), row.Integer(kExpected) != 0};
+    if (is_head_) projects_.insert(row.Text(kProject));
     if (age == 0) return (is_head_ ? cases[key].head : cases[key].base).push_back(ref);
     // An older build only fills gaps in a case that the head has. The one before the latest is
     // always taken, and an earlier one only if no later build has the case.
-    const auto found = cases.find(key);
-    if (found == cases.end() || found->second.head.empty()) return;
-    std::vector<ReportRef>& base = found->second.base;
+    if (!HeadHas(key)) return;
+    std::vector<ReportRef>& base = cases[key].base;
     if (age == 1 || base.empty() || base.back().age == age) base.push_back(ref);
+  }
+
+  bool HeadHas(const std::string& key) const {
+    if (const auto own = cases.find(key); own != cases.end() && !own->second.head.empty())
+      return true;
+    const auto anywhere = cases.find(KeyWithoutDevice(key));
+    return anywhere != cases.end() && AreStrays(anywhere->second.head);
   }
 
   Database& database_;
@@ -199,6 +218,7 @@ StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
   Lister lister(database, request);
   RETURN_IF_ERROR(Within("the head", lister.AddSide(*sides.mutable_head(), true)));
   RETURN_IF_ERROR(Within("the base", lister.AddSide(*sides.mutable_base(), false)));
+  PlaceStrays(lister.cases);
   return std::move(lister.cases);
 }
 

@@ -12,9 +12,13 @@
 namespace precision {
 
 struct ReportRef {
+  enum class Kind : uint8_t { kCheck, kTrial, kPassedSearch, kUnpassedSearch };
+
   int64_t id = 0;
   int32_t number = 1;  // Of the check within its test, which "#2" after the case gives.
   int32_t age = 0;     // How many builds before the side's latest.
+  Kind kind = Kind::kCheck;
+  bool expected = false;
 };
 
 struct CaseRefs {
@@ -26,7 +30,8 @@ struct CaseRefs {
 // devices the device is empty.
 using Cases = std::map<std::string, CaseRefs>;
 
-// Gives `sides` the builds that they stand for. Checks that were expected to fail are left out.
+// Gives `sides` the builds that they stand for. Checks that were expected to fail are left out,
+// though not searches.
 StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
                           v1::Comparison& sides);
 

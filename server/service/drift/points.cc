@@ -9,13 +9,13 @@
 #include "server/core/standards/standard.h"
 #include "server/service/drift/chance.h"
 #include "server/service/drift/drift.h"
+#include "server/service/drift/point_failures.h"
 #include "server/service/records/log_sum.h"
 #include "server/service/records/record.h"
 
 namespace precision {
 namespace {
 
-constexpr int64_t kMaxPoints = 2000;
 constexpr int kDescribedChanges = 20;
 
 // The columns from `first` on are a count, a count of zeros and a sum of logarithms.
@@ -49,47 +49,6 @@ v1::Drift DriftOf(const Track& track, const Step& step) {
     onset.set_log_likelihood(log_likelihood);
   }
   return drift;
-}
-
-// A point holds only its latest report, and a crash or a check with bad input makes none.
-Status AddFailures(Database& database, const v1::Series& series, std::vector<BuildPoint>& points) {
-  ASSIGN_OR_RETURN(const Rows rows,
-                   database.Query("SELECT build, verdict, report_id, criteria FROM reports WHERE "
-                                  "verdict <> 1 AND project = ? AND branch = ? AND op = ? AND "
-                                  "device = ? AND case_name = ? AND build <> '' ORDER BY id DESC "
-                                  "LIMIT ?",
-                                  {series.project(), series.branch(), series.op(), series.device(),
-                                   series.case_name(), kMaxPoints}));
-  std::map<std::string, size_t> by_build;
-  for (size_t i = 0; i < points.size(); ++i) by_build[points[i].shown.build()] = i;
-  for (const Row& row : rows) {
-    const bool is_error = row.Integer(1) == v1::VERDICT_ERROR;
-    const bool is_crash = row.Text(3) == kCrashed;
-    if ((is_error || is_crash) && !by_build.contains(row.Text(0))) {
-      ASSIGN_OR_RETURN(
-          const std::vector<KnownBuild> build,
-          ReadBuilds(database, {KeyOf({series.project(), series.branch(), row.Text(0)})}));
-      if (build.empty()) continue;
-      by_build[row.Text(0)] = points.size();
-      v1::Series::Point& added = points.emplace_back(BuildPoint{{}, build[0].place}).shown;
-      added.set_build(row.Text(0));
-      added.set_report_id(row.Text(2));
-      *added.mutable_first_seen_time() = TimeUtil::MicrosecondsToTimestamp(build[0].place[1]);
-    }
-    const auto found = by_build.find(row.Text(0));
-    if (found == by_build.end()) continue;
-    v1::Series::Point& point = points[found->second].shown;
-    if (is_error) point.set_errors(point.errors() + 1);
-    if (is_crash) {
-      if (point.failures() == 0) point.clear_failed_report_id();  // That of bad input yields.
-      point.set_runs(point.runs() + 1);
-      point.set_failures(point.failures() + 1);
-    }
-    if (point.failed_report_id().empty() && is_error == (point.failures() == 0))
-      point.set_failed_report_id(row.Text(2));
-  }
-  std::ranges::stable_sort(points, {}, &BuildPoint::place);
-  return OkStatus();
 }
 
 // Unset if the report is gone.

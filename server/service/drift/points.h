@@ -38,6 +38,8 @@ struct BuildPoint {
 // Oldest first. Where a build ran under several criteria, the latest stand for it.
 using Points = std::vector<BuildPoint>;
 
+inline constexpr int64_t kMaxPoints = 2000;
+
 // Marks each point whose criteria differ from those of the one before, or whose mask hides more.
 void MarkChanges(Points& points);
 

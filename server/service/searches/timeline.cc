@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "server/service/records/record.h"
 
@@ -21,9 +22,43 @@ void Order(std::vector<SearchLine>& lines) {
   std::ranges::stable_sort(lines, {}, &SearchLine::place);
 }
 
-// A stray search counts for the device that searched the case next. Until there is one, it counts
-// for the case's only device, or else stands alone.
-void AdoptStrays(std::vector<SearchLine>& lines) {
+// Calls `take` with the searches of each build, in order.
+template <typename Line, typename Take>
+void ForEachBuild(std::span<Line* const> lines, Take take) {
+  for (auto first = lines.begin(); first != lines.end();) {
+    const auto end = std::find_if(
+        first, lines.end(), [&](const SearchLine* one) { return one->place != (*first)->place; });
+    take(std::span<Line* const>(first, end));
+    first = end;
+  }
+}
+
+// If a build was searched on all the devices of the build before but one, its strays ran there.
+void AdoptStraysOfAbsentDevices(std::vector<SearchLine>& lines) {
+  std::vector<SearchLine*> all;
+  all.reserve(lines.size());
+  for (SearchLine& line : lines) all.push_back(&line);
+  std::set<std::string> before;
+  ForEachBuild<SearchLine>(all, [&](std::span<SearchLine* const> build) {
+    std::set<std::string> devices;
+    for (const SearchLine* const line : build) {
+      if (!line->stray) devices.insert(line->device);
+    }
+    if (devices.empty()) return;
+    std::erase_if(before, [&](const std::string& device) { return devices.contains(device); });
+    for (SearchLine* const line : build) {
+      if (!line->stray || before.size() != 1) continue;
+      line->device = *before.begin();
+      line->stray = false;
+      devices.insert(line->device);
+    }
+    before = std::move(devices);
+  });
+}
+
+// Any other counts for the device that searched the case next. Until there is one, it counts for
+// the case's only device, or else stands alone.
+void AdoptOtherStrays(std::vector<SearchLine>& lines) {
   std::set<std::string> devices;
   for (const SearchLine& line : lines) {
     if (!line.stray) devices.insert(line.device);
@@ -55,17 +90,16 @@ void AddBuild(std::span<const SearchLine* const> searches, Timeline& timeline) {
 
 std::map<std::string, Timeline> TimelinesOf(std::vector<SearchLine>& lines) {
   Order(lines);
-  AdoptStrays(lines);
+  if (std::ranges::any_of(lines, &SearchLine::stray)) {
+    AdoptStraysOfAbsentDevices(lines);
+    AdoptOtherStrays(lines);
+  }
   std::map<std::string, std::vector<const SearchLine*>> by_device;
   for (const SearchLine& line : lines) by_device[line.device].push_back(&line);
   std::map<std::string, Timeline> timelines;
   for (const auto& [device, own] : by_device) {
-    for (auto first = own.begin(); first != own.end();) {
-      const auto end = std::find_if(
-          first, own.end(), [&](const SearchLine* one) { return one->place != (*first)->place; });
-      AddBuild({first, end}, timelines[device]);
-      first = end;
-    }
+    Timeline& timeline = timelines[device];
+    ForEachBuild<const SearchLine>(own, [&](auto build) { AddBuild(build, timeline); });
   }
   return timelines;
 }

@@ -2,6 +2,7 @@
 
 import pytest
 
+from precision_client import InputError
 from precision_client.v1 import precision_pb2 as api
 from support.calls import channel_to
 from support.team import GOLDEN
@@ -41,7 +42,17 @@ def test_a_crash_in_the_base_fails_no_gate(team):
     team.check("head", None, None, crashed="another")
     team.check("mended", BOTH, BOTH)
     assert team.changes(expect=0) == {}
-    assert team.changes(head="mended", expect=0) == {}
+    assert team.changes(head="mended", expect=0) == {"better": 1}
+    assert team.compare(head="mended")["better"][0]["note"] == "mended: crashed: bus error"
+
+
+def test_bad_input_that_is_mended_is_better(team):
+    for build, case in ((1, "mended"), (1, "wrong"), (1, "still"), ("head", "still")):
+        with pytest.raises(InputError):
+            team.check(build, None, case_name=case)
+    team.check("head", GOLDEN, case_name="mended")
+    team.check("head", GOLDEN + 1, case_name="wrong")
+    assert [one["case_name"] for one in team.compare()["better"]] == ["mended"]
 
 
 def test_a_crash_is_a_failed_run_of_its_series_and_can_be_flaky(team):

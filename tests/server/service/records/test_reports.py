@@ -108,3 +108,22 @@ def test_what_is_past_a_limit_is_refused_and_no_outage(team):
     assert team.server.get(f"/reports?case={long[:3000]}")[0] == 400
     assert team.server.get(f"/reports?case={long[:2048]}")[0] == 200
     team.client.expect_failures([long[:2048]])
+
+
+def test_runs_are_chosen_by_their_builds_and_their_verdicts(team):
+    team.check("Nightly7", 1.0, 1.0, run_id="run-good")
+    team.check(8, 1.0, 2.0, run_id="run-bad")
+    team.check(8, 1.0, 2.0, run_id="run-meant", request_id="meant")
+    team.client.expect_failures(["meant"])
+    for build in (9, 88):
+        team.check(build, 1.0, 1.0, run_id="run-mixed")
+
+    def runs(query):
+        return set(re.findall(r"run-(\w+)", team.server.get(f"/runs?{query}")[1]))
+
+    assert runs("build=nightly") == {"good"}
+    assert runs("build=b8") == {"bad", "meant", "mixed"}
+    assert runs("build=%22b8%22") == {"bad", "meant"}
+    assert runs("build=%22b88%22") == {"mixed"}
+    assert runs("verdict=fail") == {"bad"}
+    assert runs("verdict=pass&build=b8") == {"meant", "mixed"}

@@ -126,6 +126,17 @@ def test_a_search_that_saw_no_device_leaves_no_ghost(searches):
     assert by_device(searches) == both | {"": ("failing", {"odd": "b7 b7"})}
 
 
+def test_a_search_with_no_device_is_of_the_one_that_its_build_lacks(searches):
+    for device in ("npu", "gpu"):
+        searches.record(1, device=device)
+    for build in (2, 3):
+        searches.record(build, outcome="aborted", device="")
+        searches.record(build, device="gpu")
+        assert by_device(searches) == {"npu": ("failing", {}), "gpu": ("passed", {})}
+    searches.record(3)
+    assert by_device(searches) == {"npu": ("passed", {}), "gpu": ("passed", {})}
+
+
 def test_filters_order_pages_and_counts(searches):
     searches.search(1, case_name="a")
     searches.record(1, outcome="inconclusive", case_name="b")
