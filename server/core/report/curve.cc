@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <vector>
 
 #include "server/core/report/presentation.h"
@@ -36,6 +37,7 @@ struct Decades {
     }
     if (most == 0) return;
     top = std::min(static_cast<int>(std::floor(std::log10(most))) + 1, 2);
+    exceeded = most > std::pow(10.0, top);
     bottom =
         std::clamp(static_cast<int>(std::floor(std::log10(least))), top - kMaxDecades, top - 1);
   }
@@ -47,6 +49,7 @@ struct Decades {
 
   int bottom = -3;
   int top = 0;
+  bool exceeded = false;  // Some error is above the top, and is drawn at it.
 };
 
 // 1, 2 or 5 times a power of ten, which gives up to eight ticks.
@@ -89,6 +92,112 @@ std::vector<int> ShownRows(const v1::Curve& curve) {
   return rows;
 }
 
+// The parts of the figure. Places are in per cent, so that text and marks keep their size at any
+// width.
+class Plot {
+ public:
+  Plot(const v1::Curve& curve, const std::vector<bool>& nonfinite)
+      : curve_(curve), nonfinite_(nonfinite), decades_(curve) {
+    for (int i = 0; i < curve.outputs_size(); ++i) {
+      if (IsOffScale(i)) off_scale_.push_back(i);
+    }
+  }
+
+  bool IsOffScale(int i) const {
+    return nonfinite_[i] || std::isinf(curve_.errors(i)) ||
+           (std::isnan(curve_.errors(i)) && curve_.states(i) == v1::Curve::STATE_DIVERGES);
+  }
+  double X(int i) const { return 1 + 98.0 * i / (curve_.outputs_size() - 1); }
+  double Y(double error) const {
+    return 100 - (off_scale_.empty() ? 100 : 84) * decades_.Height(error);
+  }
+
+  Html Grid() const {
+    Html grid;
+    for (int decade = decades_.bottom; decade <= decades_.top; ++decade) {
+      grid.Add(
+          R"(<line class="grid" x1="0" x2="100%" y1="{0:.2f}%" y2="{0:.2f}%"/><text x="-6" y="{0:.2f}%">{1}1e{2}</text>)",
+          Y(std::pow(10.0, decade)), decades_.exceeded && decade == decades_.top ? "≥" : "",
+          decade);
+    }
+    const auto step = static_cast<int>(TickStep(curve_.outputs_size()));
+    for (int number = 1; number <= curve_.outputs_size(); number += step - number % step) {
+      grid.Add(
+          R"(<line class="grid" x1="{0:.2f}%" x2="{0:.2f}%" y1="0" y2="100%"/><text class="tick" x="{0:.2f}%" y="100%" dy="12">{1}</text>)",
+          X(number - 1), number);
+    }
+    return grid;
+  }
+
+  Html Lines() const {
+    Html lines;
+    for (const bool actual : {false, true}) {
+      const auto& errors = actual ? curve_.errors() : curve_.baseline_errors();
+      // The line stops short of an output that is off the scale, and starts again after it.
+      std::vector<std::string> stretches(1);
+      for (const int i : Peaks(errors, kMaxPoints)) {
+        if (actual && IsOffScale(i)) {
+          if (!stretches.back().empty()) stretches.emplace_back();
+        } else if (!std::isnan(errors[i])) {
+          stretches.back() += fmt::format("{:.2f},{:.2f} ", X(i), Y(errors[i]));
+        }
+      }
+      for (const std::string& points : stretches)
+        lines.Add(R"(<polyline class="{}" points="{}"/>)", actual ? "actual" : "baseline", points);
+    }
+    return Html(R"(<svg viewBox="0 0 100 100" preserveAspectRatio="none">{}</svg>)", lines);
+  }
+
+  Html Dots() const {
+    std::vector<int> outputs = Peaks(curve_.errors(), kMaxPoints);
+    if (const int first = FirstDiverging(curve_); first < curve_.outputs_size())
+      outputs.push_back(first);
+    Html dots;
+    for (const int i : outputs) {
+      if (IsOffScale(i) || std::isnan(curve_.errors(i))) continue;
+      const bool bad = curve_.states(i) == v1::Curve::STATE_DIVERGES;
+      dots.Add(R"(<circle class="{}" cx="{:.2f}%" cy="{:.2f}%" r="{}">{}</circle>)",
+               bad ? "diverges" : "point", X(i), Y(curve_.errors(i)),
+               bad                    ? 5
+               : outputs.size() > 150 ? 1
+                                      : 2,
+               Title(i, LayerErrorText(curve_.errors(i))));
+    }
+    return dots;
+  }
+
+  Html Crosses() const {
+    if (off_scale_.empty()) return {};
+    Html crosses(R"(<text class="off" x="-6" y="3%">{}</text>)", OnlyNonfinite() ? "NaN" : "none");
+    for (size_t at = 0; at < off_scale_.size(); at += off_scale_.size() / kMaxPoints + 1) {
+      const int i = off_scale_[at];
+      crosses.Add(R"(<text class="cross" x="{:.2f}%" y="3%">&times;{}</text>)", X(i),
+                  Title(i, nonfinite_[i] ? "NaN or infinity" : "no figure"));
+    }
+    return crosses;
+  }
+
+  const char* CrossesCaption() const {
+    return off_scale_.empty() ? ""
+           : OnlyNonfinite()  ? ". A cross is an output of NaN or infinity, which has no figure"
+                              : ". A cross is an output that has no figure";
+  }
+
+ private:
+  bool OnlyNonfinite() const {
+    return std::ranges::all_of(off_scale_, [&](int i) { return nonfinite_[i]; });
+  }
+  Html Title(int i, const std::string& error) const {
+    return Html("<title>{}: {} ({})</title>", curve_.outputs(i), error,
+                StateWord(curve_.states(i)));
+  }
+
+  const v1::Curve& curve_;
+  const std::vector<bool>& nonfinite_;
+  Decades decades_;
+  std::vector<int> off_scale_;
+};
+
 }  // namespace
 
 std::string CurveLines(const v1::Curve& curve, bool colour) {
@@ -111,71 +220,48 @@ std::string CurveLines(const v1::Curve& curve, bool colour) {
   return table.Render("  ", colour);
 }
 
-Html CurveFigure(const v1::Curve& curve) {
+std::vector<bool> NonfiniteLayers(const v1::CheckReport& report) {
+  std::map<std::string_view, const v1::PrecisionResult*> with_some;
+  for (const v1::PrecisionResult& result : report.results()) {
+    if (result.nonfinite_mismatch_count() > 0) with_some[result.output()] = &result;
+  }
+  const v1::Curve& curve = report.curve();
+  std::vector<bool> nonfinite(curve.outputs_size());
+  for (int i = 0; i < std::min(curve.outputs_size(), curve.errors_size()); ++i) {
+    const auto found = with_some.find(curve.outputs(i));
+    nonfinite[i] = found != with_some.end() &&
+                   (!std::isfinite(curve.errors(i)) ||
+                    found->second->nonfinite_mismatch_count() == found->second->element_count());
+  }
+  return nonfinite;
+}
+
+Html CurveFigure(const v1::Curve& curve, const std::vector<bool>& nonfinite) {
   if (!IsWhole(curve) || curve.outputs_size() < 2) return {};
-  const Decades decades(curve);
-  // In per cent of the plot, so that text and marks keep their size at any width.
-  const auto x = [&](int i) { return 1 + 98.0 * i / (curve.outputs_size() - 1); };
-  const auto y = [&](double error) { return 100 - 100 * decades.Height(error); };
+  const Plot plot(curve, nonfinite);
   const int first = FirstDiverging(curve);
   Html marks;
   if (first < curve.outputs_size() &&
       curve.states(curve.outputs_size() - 1) == v1::Curve::STATE_DOWNSTREAM) {
     marks.Add(R"(<rect class="downstream" x="{:.2f}%" y="0" width="{:.2f}%" height="100%"/>)",
-              x(first), 100 - x(first));
+              plot.X(first), 100 - plot.X(first));
   }
-  for (int decade = decades.bottom; decade <= decades.top; ++decade) {
-    marks.Add(
-        R"(<line class="grid" x1="0" x2="100%" y1="{0:.2f}%" y2="{0:.2f}%"/><text x="-6" y="{0:.2f}%">1e{1}</text>)",
-        y(std::pow(10.0, decade)), decade);
-  }
-  const auto step = static_cast<int>(TickStep(curve.outputs_size()));
-  for (int number = 1; number <= curve.outputs_size(); number += step - number % step) {
-    marks.Add(
-        R"(<line class="grid" x1="{0:.2f}%" x2="{0:.2f}%" y1="0" y2="100%"/><text class="tick" x="{0:.2f}%" y="100%" dy="12">{1}</text>)",
-        x(number - 1), number);
-  }
-  const auto draw = [&](const google::protobuf::RepeatedField<float>& errors, const char* kind) {
-    std::string points;
-    for (const int i : Peaks(errors, kMaxPoints)) {
-      if (!std::isnan(errors[i])) points += fmt::format("{:.2f},{:.2f} ", x(i), y(errors[i]));
-    }
-    marks.Add(
-        R"(<svg viewBox="0 0 100 100" preserveAspectRatio="none"><polyline class="{}" points="{}"/></svg>)",
-        kind, points);
-  };
-  draw(curve.baseline_errors(), "baseline");
-  draw(curve.errors(), "actual");
-  std::vector<int> dots = Peaks(curve.errors(), kMaxPoints);
-  if (first < curve.outputs_size()) dots.push_back(first);
-  for (const int i : dots) {
-    const bool bad = curve.states(i) == v1::Curve::STATE_DIVERGES;
-    if (std::isnan(curve.errors(i)) && !bad) continue;
-    marks.Add(
-        R"(<circle class="{}" cx="{:.2f}%" cy="{:.2f}%" r="{}"><title>{}: {} ({})</title></circle>)",
-        bad ? "diverges" : "point", x(i), std::isnan(curve.errors(i)) ? 0 : y(curve.errors(i)),
-        bad                 ? 5
-        : dots.size() > 150 ? 1
-                            : 2,
-        curve.outputs(i), LayerErrorText(curve.errors(i)), StateWord(curve.states(i)));
-  }
-  const std::string label =
-      first < curve.outputs_size() ? fmt::format("{}: {}", first + 1, curve.outputs(first)) : "";
-  if (!label.empty()) {
+  marks.Add("{}{}{}{}", plot.Grid(), plot.Lines(), plot.Dots(), plot.Crosses());
+  Html flag;
+  if (first < curve.outputs_size()) {
     // Above the plot, where no line crosses it. It slides with its point, so it stays on the page.
     marks.Add(R"(<line class="pointer" x1="{0:.2f}%" x2="{0:.2f}%" y1="-10" y2="{1:.2f}%"/>)",
-              x(first), std::isnan(curve.errors(first)) ? 0 : y(curve.errors(first)));
+              plot.X(first), plot.IsOffScale(first) ? 0 : plot.Y(curve.errors(first)));
+    flag.Add(R"(<b class="flag bad" style="--at:{:.2f}%">{}: {}</b>)", plot.X(first), first + 1,
+             curve.outputs(first));
   }
-  const Html flag =
-      label.empty() ? Html()
-                    : Html(R"(<b class="flag bad" style="--at:{:.2f}%">{}</b>)", x(first), label);
   return Html(
-      R"(<figure class="curve"><figcaption>The RMSE over the golden's root mean square, for outputs 1 to {}{}{}</figcaption>)"
+      R"(<figure class="curve"><figcaption>The RMSE over the golden's root mean square, for outputs 1 to {}{}{}{}</figcaption>)"
       R"({}<svg role="img" aria-label="The error of each output">{}</svg></figure>)",
       curve.outputs_size(),
       curve.baseline_errors().empty() ? "" : ". The dashed line is the baseline's",
-      curve.outputs_size() > kMaxPoints ? ". A point is the largest of its neighbours" : "", flag,
-      marks);
+      curve.outputs_size() > kMaxPoints ? ". A point is the largest of its neighbours" : "",
+      plot.CrossesCaption(), flag, marks);
 }
 
 }  // namespace precision

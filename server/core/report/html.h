@@ -43,7 +43,7 @@ class Html {
   // The same, with places to break its longest words at.
   Html WithBreaks() const;
 
-  // A whole page, with the style sheet inside it.
+  // A whole page, with the style sheet inside it and its right-to-left names isolated.
   std::string Document(std::string_view title) const;
   const std::string& str() const { return text_; }
   bool empty() const { return text_.empty(); }
@@ -66,7 +66,7 @@ class Html {
 class HtmlTable {
  public:
   // A heading that starts with '>' heads a column of numbers, which is aligned right.
-  explicit HtmlTable(std::vector<std::string> headings) : headings_(std::move(headings)) {}
+  explicit HtmlTable(const std::vector<std::string>& headings);
 
   // Each cell is text or Html.
   template <typename... Cells>
@@ -79,7 +79,16 @@ class HtmlTable {
   Html Finish(std::string_view if_empty = "") const;
 
  private:
-  std::vector<std::string> headings_;
+  struct Column {
+    std::string heading;
+    bool numbers;
+    int width;     // Of its longest text, in characters.
+    bool is_long;  // Its text wraps, as far as it must for the table to fit.
+  };
+
+  Html Head() const;
+
+  std::vector<Column> columns_;
   Html rows_;
 };
 

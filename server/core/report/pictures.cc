@@ -68,9 +68,9 @@ Html HeatMapFigure(const v1::PrecisionResult& result) {
       R"(<figure><figcaption>Mismatches: {}axis {} (0 to {}) across</figcaption>)"
       R"(<svg class="heat" role="img" aria-label="Heat map of the mismatches" viewBox="0 0 {} {}" )"
       R"(preserveAspectRatio="none" style="height:{}px">{}</svg>)"
-      R"(<small>A cell is {} x {} elements; the darkest holds {} mismatches.</small></figure>)",
+      R"(<small>The darkest cell of {} x {} holds {}.</small></figure>)",
       down, map.column_axis(), width - 1, map.columns(), map.rows(), std::min(320, 32 * map.rows()),
-      cells, map.cell_height(), map.cell_width(), most);
+      cells, map.cell_height(), map.cell_width(), Counted(most, "mismatch"));
 }
 
 Html AxisFigure(const v1::Diagnosis::Axis& counts, int axis) {

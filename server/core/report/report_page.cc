@@ -75,9 +75,9 @@ Html Location(const v1::PrecisionResult& result) {
   Html axes;
   for (int axis = 0; axis < diagnosis.axes_size(); ++axis)
     axes += AxisFigure(diagnosis.axes(axis), axis);
-  return Html(
-      R"(<p>{} mismatches within <code>{}</code></p><div class="figures">{}<div>{}</div></div>)",
-      diagnosis.mismatch_count(), BoxText(diagnosis.bounding_box()), HeatMapFigure(result), axes);
+  return Html(R"(<p>{} within <code>{}</code></p><div class="figures">{}<div>{}</div></div>)",
+              Counted(diagnosis.mismatch_count(), "mismatch"), BoxText(diagnosis.bounding_box()),
+              HeatMapFigure(result), axes);
 }
 
 Html Errors(const v1::PrecisionResult& result) {
@@ -180,19 +180,23 @@ Html Header(const v1::CheckReport& report) {
       {"Run", subject.run_id()},
       {"Host", subject.host()},
       {"Op parameters", subject.op_params()},
+      {"Trial of the search", subject.search_id()},
       {"Report", report.report_id()}};
   const std::map<std::string, std::string> labels(subject.labels().begin(), subject.labels().end());
   std::ranges::copy_if(labels, std::back_inserter(facts),
                        [&](const auto& label) { return !IsSearchLabel(subject, label.first); });
   const std::string title = SubjectLine(subject);
-  Html header("<h1>{} {}</h1>{}", Badge(report.verdict()),
-              Html::Text(title.empty() ? "Precision report" : title).WithBreaks(), Facts(facts));
+  Html header(
+      "<h1>{} {}</h1>{}",
+      report.has_search() ? OutcomeBadge(report.search().outcome()) : Badge(report.verdict()),
+      Html::Text(title.empty() ? "Precision report" : title).WithBreaks(), Facts(facts));
   if (const std::vector<std::string> lines = SearchLines(subject); !lines.empty()) {
     Html finding("<h2>{}</h2>", lines[0]);
     for (size_t i = 1; i < lines.size(); ++i) finding.Add("<p>{}</p>", lines[i]);
     header.Add(R"(<section class="card">{}</section>)", finding);
   }
-  if (!report.error().empty()) header.Add(R"(<p class="card">Not judged: {}</p>)", report.error());
+  if (!report.error().empty() && !report.has_search())
+    header.Add(R"(<p class="card">Not judged: {}</p>)", report.error());
   for (const std::string& note : report.notes()) header.Add(R"(<p class="warn">{}</p>)", note);
   return header;
 }
@@ -219,7 +223,7 @@ Html IndexOfOutputs(const std::vector<const v1::PrecisionResult*>& results,
   Html index("<h2>{} outputs: {} passed, and {} did not</h2>{}", results.size(), counts[1],
              counts[0], tables[0].Finish());
   if (counts[1] > 0) {
-    index.Add(R"(<details{}><summary>{} passes<span class="warn">{}</span></summary>{}</details>)",
+    index.Add(R"(<details{}><summary>{} passed<span class="warn">{}</span></summary>{}</details>)",
               results.size() <= 20 ? " open" : "", counts[1],
               warned > 0 ? fmt::format(", {} with a warning", warned) : "", tables[1].Finish());
   }
@@ -238,7 +242,8 @@ Html ModelSections(const v1::CheckReport& report, std::string_view anchor) {
   const v1::Curve& curve = report.curve();
   Html summary("<h2>{}</h2>", DivergenceLine(report));
   for (const std::string& line : DivergenceDetails(report)) summary.Add("<p>{}</p>", line);
-  summary += CurveFigure(curve);
+  const std::vector<bool> nonfinite = NonfiniteLayers(report);
+  summary += CurveFigure(curve, nonfinite);
   for (const std::string& line : UnpartneredLines(report, 200))
     summary.Add(R"(<p class="warn">{}</p>)", line);
   Html sections(R"(<section class="card">{}</section>)", summary);
@@ -265,7 +270,7 @@ Html ModelSections(const v1::CheckReport& report, std::string_view anchor) {
                       : state == v1::Curve::STATE_DIVERGES ? "bad"
                                                            : "quiet",
                       StateWord(state)),
-                 LayerErrorText(curve.errors(i)),
+                 nonfinite[i] ? "NaN or inf" : LayerErrorText(curve.errors(i)),
                  i < curve.baseline_errors_size() ? LayerErrorText(curve.baseline_errors(i)) : "",
                  TypeText(result), state == v1::Curve::STATE_DOWNSTREAM ? "" : Join(remarks, "; "));
   }
@@ -276,8 +281,11 @@ Html ModelSections(const v1::CheckReport& report, std::string_view anchor) {
 
 }  // namespace
 
-Html ReportArticle(const v1::CheckReport& report, std::string_view anchor) {
+Html ReportArticle(const v1::CheckReport& report, std::string_view anchor,
+                   const ReportLinker& linker) {
   Html article = Header(report);
+  if (report.has_search())
+    return Html("<article>{}{}</article>", article, SearchSections(report.search(), linker));
   if (report.curve().outputs_size() > 1)
     return Html("<article>{}{}</article>", article, ModelSections(report, anchor));
   const std::vector<const v1::PrecisionResult*> results = WorstFirst(report);

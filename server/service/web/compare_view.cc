@@ -4,7 +4,9 @@
 #include "server/core/report/comparison_text.h"
 #include "server/core/report/pictures.h"
 #include "server/core/report/presentation.h"
+#include "server/core/report/search_page.h"
 #include "server/service/web/filters.h"
+#include "server/service/web/nothing_found.h"
 #include "server/service/web/views.h"
 
 namespace precision {
@@ -12,9 +14,26 @@ namespace {
 
 constexpr int kMaxRows = 500;
 
-Html ReportLink(const std::string& id, const char* text) {
-  return id.empty() ? Html()
-                    : Html(R"(<span class="word">{}</span>)", Link("report", {{"id", id}}, text));
+Html SideLink(const std::string& id, const char* text) {
+  return id.empty() ? Html() : Html(R"(<span class="word">{}</span>)", ReportLink(id, text));
+}
+
+// What it means for a finding to be in one of the gate's lists.
+Html FindingLabel(const ChangeList& list, const v1::Search::Finding& finding) {
+  if (list.name == "better") return Html(R"(<b class="good">Mended finding</b>)");
+  if (list.name == "newly_failing") return Html(R"(<b class="bad">New finding</b>)");
+  return Html("<b>{}</b>", finding.known()            ? "Known finding"
+                           : list.name == "unchanged" ? "Unchanged finding"
+                                                      : "Finding");
+}
+
+Html WhatChanged(const ChangeList& list, const v1::Comparison::Change& change) {
+  if (!change.has_finding()) return Html::Text(ChangeNote(change));
+  const v1::Search::Finding& finding = change.finding();
+  // Only there does the note say more than the condition.
+  const std::string why = list.name == "left_out" ? " (" + change.note() + ")" : "";
+  return Html("{}: {}{}{}", FindingLabel(list, finding), finding.condition(), why,
+              HowToRepeat(finding.command(), finding.replay()));
 }
 
 Html Lists(const v1::Comparison& comparison) {
@@ -22,12 +41,12 @@ Html Lists(const v1::Comparison& comparison) {
   for (const ChangeList& list : ChangeLists(comparison)) {
     if (list.count == 0) continue;
     const int shown = std::min(list.changes.size(), kMaxRows);
-    HtmlTable table({"Output", "What changed", "Reports", ""});
+    HtmlTable table({"Case", "What changed", "Reports"});
     for (int i = 0; i < shown; ++i) {
       const v1::Comparison::Change& change = list.changes[i];
-      table.AddRow(ChangeName(change), ChangeNote(change),
-                   ReportLink(change.base_report_id(), "base"),
-                   ReportLink(change.head_report_id(), "head"));
+      table.AddRow(ChangeName(change), WhatChanged(list, change),
+                   Html("{} {}", SideLink(change.base_report_id(), "base"),
+                        SideLink(change.head_report_id(), "head")));
     }
     Html body = table.Finish();
     if (shown < list.count)
@@ -76,9 +95,10 @@ StatusOr<View> CompareView(const Visit& visit, const Query& query) {
   }
   const StatusOr<Html> lists = Compared(visit.history, query);
   if (!IsBadInput(lists.status())) RETURN_IF_ERROR(lists.status());
-  return View{"Compare", lists.ok() ? *lists
-                                    : Card("These cannot be compared",
-                                           Html("<p>{}</p>", Message(lists.status())))};
+  if (lists.ok()) return View{"Compare", *lists};
+  ASSIGN_OR_RETURN(const Html why, WhyNothingMatches(visit, query));
+  return View{"Compare",
+              Card("These cannot be compared", Html("<p>{}</p>", Message(lists.status()))) += why};
 }
 
 }  // namespace precision

@@ -29,8 +29,9 @@ struct Route {
 // The tests read the paths from here.
 constexpr Route kRoutes[] = {
     {"/", OverviewView, "project branch op device days since until", true},
+    {"/kernels", KernelsView, "project branch op device case state", true},
     {"/reports", ReportsView, "project branch op device case build run since until verdict", true},
-    {"/runs", RunsView, "project branch op device run since until", true},
+    {"/runs", RunsView, "project branch op device build run since until run-verdict", true},
     {"/flaky", FlakyView, "project branch op device case since until", true},
     {"/series", SeriesView, "project branch op device case", true},
     {"/compare", CompareView, "base head project branch op device case since until", true},
@@ -39,8 +40,8 @@ constexpr Route kRoutes[] = {
     {"/regression", RegressionView, "project branch op device case", false}};
 constexpr Route kOneSeries = {"/series", OneSeriesView, "", false};
 
-Page Notice(const char* title, const Html& text, const Query& query, int status) {
-  return Frame({title, Card(title, Html("<p>{}</p>", text))}, query, status);
+View Notice(const char* title, const Html& text) {
+  return {title, Card(title, Html("<p>{}</p>", text))};
 }
 
 // A server that listens on every address is best named as the visitor named it.
@@ -56,12 +57,13 @@ std::string ServerFlags(const Site& site, const Visitor& visitor) {
 
 Page Show(const Site& site, const Route& listed, const Visitor& visitor, const Query& query) {
   if (site.history == nullptr) {
-    return Notice(
-        "This server keeps no history",
-        Html("Start it with <code>--state-dir DIR</code> or <code>--database "
-             "postgresql://...</code> to see "
-             R"(reports and drift here. Its <a href="metrics">metrics</a> work without one.)"),
-        query, 200);
+    return Frame(
+        Notice(
+            "This server keeps no history",
+            Html("Start it with <code>--state-dir DIR</code> or <code>--database "
+                 "postgresql://...</code> to see "
+                 R"(reports and drift here. Its <a href="metrics">metrics</a> work without one.)")),
+        visitor.who, query);
   }
   const Route& route =
       listed.viewer == SeriesView && !Param(query, "id").empty() ? kOneSeries : listed;
@@ -75,14 +77,15 @@ Page Show(const Site& site, const Route& listed, const Visitor& visitor, const Q
       form.ok() ? route.viewer(visit, Heeded(query, filters)) : form.status();
   if (view.ok())
     return Frame({view->title, Html("{}{}{}", *form, UnheededNote(query, filters), view->body)},
-                 query);
+                 visitor.who, query);
   const Html why = Html::Text(Message(view.status()));
-  if (absl::IsNotFound(view.status())) return Notice("Not found", why, query, 404);
+  if (absl::IsNotFound(view.status()))
+    return Frame(Notice("Not found", why), visitor.who, query, 404);
   if (!absl::IsInvalidArgument(view.status()) && !absl::IsResourceExhausted(view.status()))
-    return Notice("The history is unavailable", why, query, 503);
+    return Frame(Notice("The history is unavailable", why), visitor.who, query, 503);
   // The form stays, so that a slip can be mended.
-  const char* const title = "This address cannot be shown";
-  return Frame({title, form.value_or(Html()) += Card(title, Html("<p>{}</p>", why))}, query, 400);
+  const View notice = Notice("This address cannot be shown", why);
+  return Frame({notice.title, form.value_or(Html()) += notice.body}, visitor.who, query, 400);
 }
 
 Page Script(std::string_view text, const Visitor& /*visitor*/, const Query& /*query*/) {
@@ -96,8 +99,8 @@ void AddDashboard(const Site& site, HttpServer& server) {
     server.AddForReaders(route.path, std::bind_front(Show, site, route));
   server.AddForReaders("/chart.min.js", std::bind_front(Script, kChartLibrary));
   server.AddForReaders("/charts.js", std::bind_front(Script, kChartScript));
-  server.AddForReaders(".*", [](const Visitor& /*visitor*/, const Query& query) {
-    return Notice("Not found", Html("There is no such page."), query, 404);
+  server.AddForReaders(".*", [](const Visitor& visitor, const Query& query) {
+    return Frame(Notice("Not found", Html("There is no such page.")), visitor.who, query, 404);
   });
 }
 

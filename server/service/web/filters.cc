@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/times.h"
+#include "server/core/report/presentation.h"
 #include "server/service/records/reports.h"
 
 namespace precision {
@@ -17,10 +18,11 @@ constexpr int64_t kMaxDays = 3660;
 constexpr int64_t kMaxHourlyDays = 2;
 
 constexpr std::array kScope = {"project", "branch", "op", "device"};
-constexpr std::array kSearched = {"case", "build", "run"};
+constexpr std::array kMatchedInPart = {"case", "build", "run"};
+constexpr std::array kNames = {"project", "branch", "op", "device", "case", "build", "run"};
 constexpr std::array kTimes = {"days", "since", "until"};
-constexpr std::array kFilters = {"project", "branch", "op",    "device", "case",   "build",
-                                 "run",     "days",   "since", "until",  "verdict"};
+constexpr std::array kFilters = {"project", "branch", "op",    "device", "case",    "build",
+                                 "run",     "days",   "since", "until",  "verdict", "state"};
 
 template <typename Names>
 bool Has(const Names& names, std::string_view name) {
@@ -46,7 +48,7 @@ Name NameIn(const Query& query, const std::string& filter) {
 // What NameIn reads as the same, without exact=1.
 std::string AsTyped(const Query& query, const std::string& filter) {
   const auto [text, exact] = NameIn(query, filter);
-  const bool plain = !Has(kSearched, filter) && Trim(text) == text && !IsQuoted(text);
+  const bool plain = !Has(kMatchedInPart, filter) && Trim(text) == text && !IsQuoted(text);
   return exact && !plain && !text.empty() && text != kUnnamed ? '"' + text + '"' : text;
 }
 
@@ -66,11 +68,13 @@ Filter FilterOf(const Query& query) {
   return filter;
 }
 
-// At a whole hour or day, so that the tallies cover just that time.
-StatusOr<int64_t> StartOfLast(const std::string& days) {
+// With no `until` it is at a whole hour or day, so that the tallies cover just that time.
+StatusOr<int64_t> StartOfLast(const std::string& days, const v1::ReportFilter& filter) {
   const int64_t count = ParseInteger(days).value_or(0);
   if (count < 1 || count > kMaxDays)
     return Invalid("days must be a whole number from 1 to {}", kMaxDays);
+  if (filter.has_until())
+    return std::max<int64_t>(ToMicros(filter.until()) - count * kDayMicros, 0);
   const int64_t span = count <= kMaxHourlyDays ? kHourMicros : kDayMicros;
   const int64_t now = absl::ToUnixMicros(absl::Now());
   return now - now % span + span - count * kDayMicros;
@@ -80,9 +84,10 @@ bool IsSet(const Query& query, const std::string& filter) {
   return !Trim(Param(query, filter)).empty();
 }
 
-// `days` is a way to give `since`.
+// `days` is a way to give `since`, and `run-verdict` is a verdict with fewer choices.
 bool Obeys(std::span<const std::string_view> filters, std::string_view name) {
-  return Has(filters, name == "days" ? "since" : name);
+  return Has(filters, name == "days" ? "since" : name) ||
+         (name == "verdict" && Has(filters, "run-verdict"));
 }
 
 Html DaysChoice(const Query& query) {
@@ -119,6 +124,29 @@ Query SharedFilters(const Query& query) {
   return shared;
 }
 
+Query Retyped(const Query& query) {
+  Query names;
+  for (const char* const name : kNames) {
+    if (const std::string typed = AsTyped(query, name); !typed.empty()) names[name] = typed;
+  }
+  return names;
+}
+
+Query Timeless(const Query& query) {
+  return With(query, {{"days", ""}, {"since", ""}, {"until", ""}});
+}
+
+std::vector<NameFilter> NameFilters(const Query& query) {
+  std::vector<NameFilter> filters;
+  for (const char* const name : kNames) {
+    const auto [text, exact] = NameIn(query, name);
+    if (!text.empty())
+      filters.push_back(
+          {name, text, !exact && Has(kMatchedInPart, name), {{name, AsTyped(query, name)}}});
+  }
+  return filters;
+}
+
 v1::SeriesFilter SeriesFilterOf(const Query& query) {
   auto filter = FilterOf<v1::SeriesFilter>(query);
   filter.set_search(!NameIn(query, "case").exact);
@@ -149,8 +177,12 @@ StatusOr<v1::ReportFilter> ReportFilterOf(const Query& query) {
             std::clamp<int64_t>(absl::ToUnixMicros(time), 0, kLatest));
   }
   if (!filter.has_since() && IsSet(query, "days")) {
-    ASSIGN_OR_RETURN(const int64_t start, StartOfLast(Param(query, "days")));
+    ASSIGN_OR_RETURN(const int64_t start, StartOfLast(Param(query, "days"), filter));
     *filter.mutable_since() = TimeUtil::MicrosecondsToTimestamp(start);
+  }
+  if (filter.has_since() && filter.has_until() && filter.until() <= filter.since()) {
+    return Invalid("Until ({}) is not after Since ({}), so no time lies between them.",
+                   TimeText(filter.until().seconds()), TimeText(filter.since().seconds()));
   }
   return filter;
 }
@@ -181,7 +213,8 @@ Html UnheededNote(const Query& query, std::span<const std::string_view> filters)
 StatusOr<Html> FilterForm(const CallerHistory& history, const Query& query,
                           std::span<const std::string_view> filters) {
   ASSIGN_OR_RETURN(Suggestions suggestions, history.Read(RecentNames));
-  const bool by_days = Has(filters, "days") && !IsSet(query, "since") && !IsSet(query, "until");
+  const bool by_days = Has(filters, "days") && !IsSet(query, "since") &&
+                       (IsSet(query, "days") || !IsSet(query, "until"));
   Html fields;
   for (const std::string_view filter : filters) {
     const std::string name(filter);
@@ -193,13 +226,22 @@ StatusOr<Html> FilterForm(const CallerHistory& history, const Query& query,
                         {"fail", "fail"},
                         {"error", "error"},
                         {"not-passed", "not passed"}});
+    } else if (name == "run-verdict") {
+      fields += Choice("verdict", Param(query, "verdict"),
+                       {{"", "any"}, {"pass", "pass"}, {"fail", "fail"}});
+    } else if (name == "state") {
+      fields += Choice(name, value,
+                       {{"", "any"},
+                        {"failing", "failing"},
+                        {"inconclusive", "inconclusive"},
+                        {"passed", "passed"}});
     } else if (name == "days") {
       if (by_days) fields += DaysChoice(query);
     } else if (Has(kTimes, name)) {
-      if (const auto start = StartOfLast(Param(query, "days"));
-          name == "since" && !IsSet(query, name) && start.ok())
-        value = AddressTime(*start);
-      if (!by_days) fields += Field(name, value, name == "since" ? "7d, or a date" : "now");
+      if (const auto times = ReportFilterOf(query);
+          name == "since" && !by_days && !IsSet(query, name) && times.ok() && times->has_since())
+        value = AddressTime(ToMicros(times->since()));
+      fields += Field(name, value, name == "since" ? "7d, or a date" : "now");
     } else if (Has(kFilters, name)) {
       fields += Field(name, AsTyped(query, name), "any", suggestions[name]);
     } else {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "server/service/history/caller_history.h"
 #include "server/service/web/layout.h"
@@ -24,6 +25,19 @@ inline Query Exactly(const Query& query) { return With(query, {{"exact", "1"}});
 Query ScopeOf(const Query& query);
 // Those and its times, for a link that does not.
 Query SharedFilters(const Query& query);
+// All the names in the address, likewise.
+Query Retyped(const Query& query);
+// The address without its times.
+Query Timeless(const Query& query);
+
+struct NameFilter {
+  std::string field;
+  std::string text;
+  bool in_part;
+  Query alone;  // An address with no other filter.
+};
+// Those that the address sets.
+std::vector<NameFilter> NameFilters(const Query& query);
 
 // Selects the case of a Subject or a Series.
 template <typename Case>
@@ -36,7 +50,7 @@ Query CaseQuery(const Case& of) {
 }
 
 v1::SeriesFilter SeriesFilterOf(const Query& query);
-// With the verdict and the times: `until`, and `since` or else `days`.
+// With the verdict and the times: `until`, and `since` or else the `days` before `until`.
 StatusOr<v1::ReportFilter> ReportFilterOf(const Query& query);
 
 inline constexpr const char* kDefaultDays = "14";

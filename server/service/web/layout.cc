@@ -37,14 +37,33 @@ void Note(std::vector<std::string>& names, const std::string& name, size_t most,
   }
 }
 
+Html ProjectsOfToken(const Principal& who) {
+  constexpr size_t kInView = 5;
+  if (!who.confined()) return {};
+  if (who.projects.size() <= kInView)
+    return Html(R"(<span class="token">Your token has only {}</span>)", Join(who.projects));
+  return Html(
+      R"(<details class="token"><summary>Your token has only {} and {} more</summary>{}</details>)",
+      who.projects[0], who.projects.size() - 1, Join(who.projects));
+}
+
+// They share a column, so that one long pair takes less from the names and summaries of every row.
+Html BranchAndBuild(const v1::Subject& subject) {
+  const Html build = BuildName(subject.build());
+  return subject.branch().empty() || build.empty()
+             ? Html("{}{}", subject.branch(), build)
+             : Html(R"({} <small class="below">{}</small>)", subject.branch(), build);
+}
+
 }  // namespace
 
-Page Frame(const View& view, const Query& query, int status) {
+Page Frame(const View& view, const Principal& who, const Query& query, int status) {
   const Query kept = SharedFilters(query);
-  Html page("<nav><div><b>precision</b>{}{}{}{}{}{}</div></nav><main>{}</main>",
-            Link("", kept, "Overview"), Link("reports", kept, "Reports"),
-            Link("runs", kept, "Runs"), Link("flaky", kept, "Flaky"),
-            Link("series", kept, "Series"), Link("compare", kept, "Compare"), view.body);
+  Html links = Link("", kept, "Overview");
+  for (const char* const name : {"kernels", "reports", "runs", "flaky", "series", "compare"})
+    links += Link(name, kept, Capitalised(name));
+  Html page("<nav><div><b>precision</b>{}{}</div></nav><main>{}</main>", links,
+            ProjectsOfToken(who), view.body);
   if (view.body.str().find("<canvas") != std::string::npos) {
     page.Add(R"(<script src="chart.min.js"></script><script src="charts.js"></script>)");
   }
@@ -76,6 +95,10 @@ Html Link(std::string_view page, const Query& query, std::string_view text) {
   return Html(R"(<a href="{}">{}</a>)", Url(page, query), text);
 }
 
+Html ReportLink(const std::string& report_id, std::string_view text) {
+  return Link("report", {{"id", report_id}}, text);
+}
+
 std::string Capitalised(std::string name) {
   name[0] = absl::ascii_toupper(name[0]);
   return name;
@@ -88,11 +111,12 @@ Html BuildName(const std::string& build) {
               name);
 }
 
-Html BuildLink(const std::string& project, const std::string& branch, const std::string& build) {
+Html BuildLink(const std::string& project, const std::string& branch, const std::string& build,
+               const Query& within) {
   return Html(R"(<a href="{}">{}</a>)",
-              Url("reports", Exactly({{"project", OrUnnamed(project)},
-                                      {"branch", OrUnnamed(branch)},
-                                      {"build", build}})),
+              Url("reports", Exactly(With(within, {{"project", OrUnnamed(project)},
+                                                   {"branch", OrUnnamed(branch)},
+                                                   {"build", build}}))),
               BuildName(build));
 }
 
@@ -134,17 +158,24 @@ std::string PassRate(const v1::Tally& tally) {
   return Brief(static_cast<double>(per_mille) / 10) + "%";
 }
 
+Html Count(std::string_view name, int64_t count, const std::string& url) {
+  return Html(R"(<div><dt>{}</dt><dd><a href="{}">{}</a></dd></div>)", name, url, count);
+}
+
+Html CountsCard(const Html& counts) {
+  return Html(R"(<section class="card totals"><dl class="facts">{}</dl></section>)", counts);
+}
+
 Html Totals(const v1::Tally& tally, const Query& query, const Html& more) {
   Html items("<div><dt>Pass rate</dt><dd>{}</dd></div>", PassRate(tally));
   for (const auto& [name, verdict, count] : {std::tuple("Checks", "", Total(tally)),
                                              {"Failures", "fail", tally.failures()},
                                              {"Errors", "error", tally.errors()}}) {
-    items.Add("<div><dt>{}</dt><dd>{}</dd></div>", name,
-              Link("reports", With(query, {{"verdict", verdict}}), std::to_string(count)));
+    items += Count(name, count, Url("reports", With(query, {{"verdict", verdict}})));
   }
   if (tally.expected() > 0)
     items.Add("<div><dt>Of those, expected</dt><dd>{}</dd></div>", tally.expected());
-  return Html(R"(<section class="card totals"><dl class="facts">{}{}</dl></section>)", items, more);
+  return CountsCard(items += more);
 }
 
 Html RunsTable(const std::vector<RunLine>& runs) {
@@ -164,7 +195,7 @@ Html RunsTable(const std::vector<RunLine>& runs) {
                  run.branch, BuildNames(run.builds), count("", Total(run.tally)),
                  count("fail", run.tally.failures()), count("error", run.tally.errors()));
   }
-  Html html = table.Finish("None. Checks that share a --run-id appear here as one run.");
+  Html html = table.Finish("No run matches. Checks that share a --run-id appear here as one run.");
   if (!runs.empty()) html.Add("<small>A run is counted whole, whatever the filters.</small>");
   return html;
 }
@@ -178,24 +209,29 @@ Html DriftsTable(std::span<const v1::Drift> drifts) {
                  Html(R"(<b class="bad">{}</b>)", RiseText(drift)),
                  Html(R"(<span class="word">{}</span>)", drift.kind()));
   }
-  return table.Finish();
+  Html html = table.Finish();
+  if (std::ranges::count(drifts, "tolerance_used", &v1::Drift::metric) > 0) {
+    html.Add(
+        "<small>The tolerance used is stated under each series' latest criteria, so it differs "
+        "from that of a report which had other criteria.</small>");
+  }
+  return html;
 }
 
 Html SummariesTable(std::span<const v1::ReportSummary> summaries, std::string_view if_empty) {
   HtmlTable table(
-      {"Time (UTC)", "Verdict", "Check", "Branch", "Build", ">Tolerance used", "Summary"});
+      {"Time (UTC)", "Verdict", "Check", "Branch and build", ">Tolerance used", "Summary"});
   for (const v1::ReportSummary& summary : summaries) {
-    table.AddRow(
-        Time(summary.create_time().seconds()),
-        Badge(summary.verdict()) +=
-        summary.expected() ? Html(R"( <small class="below">expected</small>)") : Html(),
-        Link("report", {{"id", summary.report_id()}}, OrUnnamed(SubjectLine(summary.subject()))),
-        summary.subject().branch(), BuildName(summary.subject().build()),
-        summary.has_tolerance_used() &&
-                (summary.verdict() == v1::VERDICT_PASS || summary.tolerance_used() > 1)
-            ? Meter(summary.tolerance_used())
-            : Html(),
-        summary.message());
+    table.AddRow(Time(summary.create_time().seconds()),
+                 Badge(summary.verdict()) +=
+                 summary.expected() ? Html(R"( <small class="below">expected</small>)") : Html(),
+                 ReportLink(summary.report_id(), OrUnnamed(SubjectLine(summary.subject()))),
+                 BranchAndBuild(summary.subject()),
+                 summary.has_tolerance_used() &&
+                         (summary.verdict() == v1::VERDICT_PASS || summary.tolerance_used() > 1)
+                     ? Meter(summary.tolerance_used())
+                     : Html(),
+                 summary.message());
   }
   return table.Finish(if_empty);
 }

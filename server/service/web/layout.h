@@ -21,8 +21,9 @@ struct View {
   Html body;
 };
 
-// The view under the navigation, whose links keep the filters in `query`.
-Page Frame(const View& view, const Query& query, int status = 200);
+// The view under the navigation, whose links keep the filters in `query`. It names the projects of
+// a visitor who has only some.
+Page Frame(const View& view, const Principal& who, const Query& query, int status = 200);
 
 // Empty if it is not there.
 std::string Param(const Query& query, const std::string& name);
@@ -32,14 +33,16 @@ std::string Url(std::string_view page, const Query& query);
 // `query` with `changes` made to it, and back on its first page.
 Query With(Query query, const Query& changes);
 Html Link(std::string_view page, const Query& query, std::string_view text);
+Html ReportLink(const std::string& report_id, std::string_view text);
 
 std::string Capitalised(std::string name);
 // A commit's first digits, with the whole of it as the title.
 Html BuildName(const std::string& build);
-// The reports of one build of a branch.
 // The first few.
 Html BuildNames(std::span<const std::string> builds);
-Html BuildLink(const std::string& project, const std::string& branch, const std::string& build);
+// The reports of one build of a branch, among those whose names are exactly as in `within`.
+Html BuildLink(const std::string& project, const std::string& branch, const std::string& build,
+               const Query& within = {});
 // Each choice is a value and its label.
 Html Choice(const std::string& name, const std::string& chosen,
             const std::vector<std::pair<std::string, std::string>>& choices);
@@ -51,6 +54,9 @@ Html Time(int64_t seconds);
 int64_t Total(const v1::Tally& tally);
 // It never rounds up to 100%.
 std::string PassRate(const v1::Tally& tally);
+// A large figure that is a link, and the card for a row of those.
+Html Count(std::string_view name, int64_t count, const std::string& url);
+Html CountsCard(const Html& counts);
 // Each count links to its reports among those that `query` selects.
 Html Totals(const v1::Tally& tally, const Query& query, const Html& more = {});
 Html RunsTable(const std::vector<RunLine>& runs);

@@ -4,16 +4,19 @@
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "server/core/base/numbers.h"
 #include "server/core/report/presentation.h"
 #include "server/service/drift/regressions.h"
 #include "server/service/records/reports.h"
 #include "server/service/web/filters.h"
+#include "server/service/web/nothing_found.h"
 #include "server/service/web/views.h"
 
 namespace precision {
 namespace {
 
 constexpr int kListed = 10;
+constexpr int kListedKernels = 5;
 // What a page may spend on series that the background has yet to analyse.
 constexpr absl::Duration kRefreshBudget = absl::Milliseconds(40);
 
@@ -38,7 +41,7 @@ Html PassRateChart(const std::vector<Period>& periods, int64_t span, const v1::R
     chart.points.push_back(
         {.label = label(start),
          .value = static_cast<double>(tally.passes()) / static_cast<double>(Total(tally)),
-         .detail = fmt::format("of {} checks; {} did not pass", Total(tally),
+         .detail = fmt::format("of {}; {} did not pass", Counted(Total(tally), "check"),
                                Total(tally) - tally.passes()),
          .link = Url("reports",
                      With(scope, {{"since", AddressTime(std::max(start, ToMicros(filter.since())))},
@@ -51,19 +54,17 @@ Html PassRateChart(const std::vector<Period>& periods, int64_t span, const v1::R
 
 Html Regressions(const std::vector<DriftGroup>& groups, const Query& scope) {
   constexpr size_t kMaxListed = 50;
-  HtmlTable table({"Regression", ">Last good", ">First bad", "Largest rise"});
+  HtmlTable table({"Regression", "Last good", "First bad", "Largest rise"});
   for (const auto& [regression, drifts] :
        std::span(groups).first(std::min(groups.size(), kMaxListed))) {
-    const auto build = [&regression = regression](const std::string& name) {
-      return BuildLink(regression.project(), regression.branch(), name);
+    const auto build = [&, &regression = regression](const std::string& name) {
+      return BuildLink(regression.project(), regression.branch(), name, Timeless(scope));
     };
-    table.AddRow(
-        Link("regression",
-             With(scope, {{"id", regression.regression_id()}, {"since", ""}, {"until", ""}}),
-             RegressionLine(regression)),
-        build(regression.last_good_build()), build(regression.first_bad_build()),
-        Html(R"(<b class="bad">{}</b> in {})", RiseText(drifts[0]),
-             Link("series", {{"id", drifts[0].series_id()}}, SeriesLine(drifts[0]))));
+    table.AddRow(Link("regression", With(Timeless(scope), {{"id", regression.regression_id()}}),
+                      RegressionLine(regression)),
+                 build(regression.last_good_build()), build(regression.first_bad_build()),
+                 Html(R"(<b class="bad">{}</b> in {})", RiseText(drifts[0]),
+                      Link("series", {{"id", drifts[0].series_id()}}, SeriesLine(drifts[0]))));
   }
   Html html = table.Finish("None. Drift is looked for in checks that name their build.");
   html.Add("<small>These are open now, whatever the time that is chosen above. </small>");
@@ -74,24 +75,17 @@ Html Regressions(const std::vector<DriftGroup>& groups, const Query& scope) {
       kMaxListed, groups.size());
 }
 
-// Which of the names in the filter no recent check has.
-StatusOr<Html> NothingMatches(const CallerHistory& history, const Query& scope) {
-  ASSIGN_OR_RETURN(Suggestions names, history.Read(RecentNames));
-  Html text;
-  bool filtered = false;
-  for (const char* const field : {"project", "branch", "op", "device"}) {
-    const std::string name = Param(scope, field);
-    filtered = filtered || !name.empty();
-    if (!name.empty() && name != kUnnamed && !names[field].contains(name))
-      text.Add("<p>No recent check has the {} <b>{}</b>. It must match in full.</p>", field, name);
-  }
-  ASSIGN_OR_RETURN(const int64_t any,
-                   history.Read(CountReports, v1::ListReportsRequest(), int64_t{1}));
-  if (filtered || any > 0)
-    return Card("No check matches", text.Add("<p>Widen the filters or the time.</p>"));
-  return Card("No checks here yet",
-              Html("<p>Submit one:</p><p><code>precision check ACTUAL GOLDEN --server HOST:PORT "
-                   "--op matmul --build REV</code></p>"));
+// Kernels are brought up to date first, which a full database refuses. The rest is still shown.
+Html FindingsCard(const StatusOr<v1::ListKernelsResponse>& kernels, const Query& scope) {
+  if (!kernels.ok())
+    return Card("The kernels are unavailable", Html("<p>{}</p>", Message(kernels.status())));
+  Html table = OpenFindingsTable(*kernels);
+  if (table.empty()) return {};
+  return Card(
+      "Open findings of searches",
+      table.Add(
+          "<p>{} <small>These are open now, whatever the time that is chosen above.</small></p>",
+          Link("kernels", Timeless(scope), "All kernels and their findings.")));
 }
 
 // The tallies count whole hours, so the overview and all that it links to do too.
@@ -128,6 +122,7 @@ StatusOr<Html> Failures(const CallerHistory& history, const v1::ReportFilter& fi
   request.set_page_size(std::min<int64_t>(kListed, count));
   if (count == 0) return SummariesTable({}, "None.");
   ASSIGN_OR_RETURN(const SummaryPage page, history.Read(ListSummaries, request));
+  if (count == 1) return SummariesTable(page.summaries, "None.");
   return SummariesTable(page.summaries, "None.")
       .Add("<p>{}</p>", Link("reports", With(scope, {{"verdict", "not-passed"}}),
                              fmt::format("All {} failures and errors", count)));
@@ -156,26 +151,38 @@ StatusOr<View> OverviewView(const Visit& visit, const Query& query) {
   ASSIGN_OR_RETURN(const std::vector<DriftGroup> regressions,
                    history.Read(FindRegressions, series));
 
+  const Html regressions_card(R"(<div id="regressions">{}</div>)",
+                              Card("Open regressions", Regressions(regressions, scope)));
+  const StatusOr<v1::ListKernelsResponse> kernels = Kernels(visit, scope, kListedKernels);
+
   View view{"Overview", {}};
-  if (periods.empty() && regressions.empty()) {
-    ASSIGN_OR_RETURN(view.body, NothingMatches(history, scope));
+  view.body.Add("<small>From {} to {}, in UTC.</small>",
+                filter.has_since() ? scope.at("since") : "the first check",
+                filter.has_until() ? scope.at("until") : "now");
+  if (periods.empty()) {
+    ASSIGN_OR_RETURN(const Html why, WhyNothingMatches(visit, scope));
+    view.body.Add("{}{}{}", why, FindingsCard(kernels, scope),
+                  regressions.empty() ? Html() : regressions_card);
     return view;
   }
   ASSIGN_OR_RETURN(const RunPage runs,
                    history.Read(RecentRuns, filter, int64_t{kListed}, std::string()));
   ASSIGN_OR_RETURN(const Html failures, Failures(history, filter, total, scope));
   ASSIGN_OR_RETURN(const v1::ListFlakyResponse flaky, FlakyCases(visit, scope, kListed));
-  view.body.Add("<small>From {} to {}, in UTC.</small>",
-                filter.has_since() ? scope.at("since") : "the first check",
-                filter.has_until() ? scope.at("until") : "now");
-  view.body +=
-      Totals(total, scope,
-             Html(R"(<div><dt>Open regressions</dt><dd><a href="#regressions">{}</a></dd></div>)"
-                  "<div><dt>Flaky cases</dt><dd>{}</dd></div>",
-                  regressions.size(), Link("flaky", scope, std::to_string(flaky.total_count()))));
+  const Query of_turning = With(scope, {{"turning", "1"}});
+  ASSIGN_OR_RETURN(const v1::ListFlakyResponse turning, FlakyCases(visit, of_turning, 1));
+  Html counts;
+  if (kernels.ok() && KernelCount(*kernels) > 0) {
+    counts += Count("Failing kernels", kernels->failing_count(),
+                    Url("kernels", With(Timeless(scope), {{"state", "failing"}})));
+  }
+  counts += Count("Open regressions", std::ssize(regressions), "#regressions");
+  counts += Count("Flaky cases", flaky.total_count(), Url("flaky", scope));
+  counts += Count("Turning cases", turning.total_count(), Url("flaky", of_turning));
+  view.body += Totals(total, scope, counts);
   view.body += Card("Recent failures", failures);
-  view.body.Add(R"(<div id="regressions">{}</div>)",
-                Card("Open regressions", Regressions(regressions, scope)));
+  view.body += FindingsCard(kernels, scope);
+  view.body += regressions_card;
   if (flaky.total_count() > 0) {
     view.body += Card("Flaky: both passed and failed at one build",
                       FlakyTable(flaky).Add("<p>{}</p>", Link("flaky", scope, "All flaky cases")));

@@ -2,12 +2,16 @@
 #include <string>
 #include <vector>
 
+#include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
 #include "server/core/report/pictures.h"
+#include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
+#include "server/core/report/search_text.h"
 #include "server/service/goldens/caller_goldens.h"
 #include "server/service/records/reports.h"
 #include "server/service/web/filters.h"
+#include "server/service/web/nothing_found.h"
 #include "server/service/web/views.h"
 
 namespace precision {
@@ -32,7 +36,24 @@ StatusOr<std::string> CountText(const CallerHistory& history, v1::ListReportsReq
     count += rest;
   }
   return count > kMaxCounted ? fmt::format("Over {} reports", kMaxCounted)
-                             : fmt::format("{} report{}", count, count == 1 ? "" : "s");
+                             : Counted(count, "report");
+}
+
+// Nothing unless the check is a trial of a search.
+StatusOr<Html> TrialNotice(const CallerHistory& history, const v1::Subject& subject) {
+  if (subject.search_id().empty()) return Html();
+  v1::ListReportsRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_filter(),
+                   ReportFilterOf(Exactly({{"project", OrUnnamed(subject.project())}})));
+  request.mutable_filter()->set_request_id(subject.search_id());
+  ASSIGN_OR_RETURN(const v1::ListReportsResponse page, history.Read(ListReports, request));
+  const auto search = std::ranges::find_if(page.reports(), &v1::CheckReport::has_search);
+  return Html(
+      R"(<p class="card">This is {} trial of {}. Lists and counts have the search in its place.</p>)",
+      subject.found_by_search() ? "a failing" : "the ordinary",
+      search == page.reports().end() ? Html("a search whose report is not in the history")
+                                     : Html("{} ({})", ReportLink(search->report_id(), "a search"),
+                                            OutcomeWord(search->search().outcome())));
 }
 
 }  // namespace
@@ -43,8 +64,11 @@ StatusOr<View> ReportsView(const Visit& visit, const Query& query) {
   ASSIGN_OR_RETURN(*request.mutable_filter(), ReportFilterOf(query));
   request.set_page_token(Param(query, "page"));
   ASSIGN_OR_RETURN(const SummaryPage page, history.Read(ListSummaries, request));
-  Html list = SummariesTable(
-      page.summaries, "No report matches. A project, branch, op or device must match in full.");
+  if (page.summaries.empty()) {
+    ASSIGN_OR_RETURN(const Html why, WhyNothingMatches(visit, query));
+    if (!why.empty()) return View{"Reports", why};
+  }
+  Html list = SummariesTable(page.summaries, "No report matches.");
   list += NextPage("reports", query, page.next_page_token);
   ASSIGN_OR_RETURN(const std::string count, CountText(history, request, page));
   return View{"Reports", Card(count + ", newest first", list)};
@@ -58,6 +82,8 @@ StatusOr<View> ReportView(const Visit& visit, const Query& query) {
   const v1::Subject& subject = report.subject();
   const Query same_case = CaseQuery(subject);
   Html links = Link("reports", same_case, "Other reports of this case");
+  if (report.has_search() || !subject.search_id().empty())
+    links.Add(" &middot; {}", Link("kernels", same_case, "Its kernel now"));
   if (!subject.build().empty())
     links.Add(" &middot; {}", Link("series", same_case, "Its error by build"));
   if (!subject.run_id().empty())
@@ -77,14 +103,22 @@ StatusOr<View> ReportView(const Visit& visit, const Query& query) {
       links.Add(" &middot; Its {} are no longer in the store.", what);
     }
   }
-  return View{"Report", Html("<p>{}</p>{}", links, ReportArticle(report))};
+  ASSIGN_OR_RETURN(const Html trial, TrialNotice(history, subject));
+  return View{report.has_search() ? "Search" : "Report",
+              Html("<p>{}</p>{}{}", links, trial, ReportArticle(report, "output", ReportLink))};
 }
 
 StatusOr<View> RunsView(const Visit& visit, const Query& query) {
   const CallerHistory& history = visit.history;
   ASSIGN_OR_RETURN(const v1::ReportFilter filter, ReportFilterOf(query));
+  if (Param(query, "verdict") == "error")
+    return Invalid("a run's verdict is pass or fail, and a check with an error fails it");
   ASSIGN_OR_RETURN(const RunPage page,
                    history.Read(RecentRuns, filter, kRunsAPage, Param(query, "page")));
+  if (page.runs.empty()) {
+    ASSIGN_OR_RETURN(const Html why, WhyNothingMatches(visit, query));
+    if (!why.empty()) return View{"Runs", why};
+  }
   return View{"Runs", Card("Runs, latest first",
                            RunsTable(page.runs) += NextPage("runs", query, page.next_page_token))};
 }
@@ -100,14 +134,19 @@ StatusOr<View> RunView(const Visit& visit, const Query& query) {
   if (!Param(query, "project").empty()) request.set_project(scope.project());
   if (!Param(query, "branch").empty()) request.set_branch(scope.branch());
   ASSIGN_OR_RETURN(const v1::Run run, history.Read(GetWholeRun, request));
-  Html body("<h1>{} Run {}</h1><p>{} to {} UTC &middot; {} &middot; {}</p>{}", Badge(run.verdict()),
-            run.run_id(), Time(run.start_time().seconds()), Time(run.end_time().seconds()),
-            Link("reports", of_run, "All its reports"),
-            Link("compare", {{"head", "run=" + run.run_id()}, {"project", scope.project()}},
-                 "Compare it"),
-            Facts({{"Project", scope.project()},
-                   {"Branch", scope.branch()},
-                   {run.builds_size() > 1 ? "Builds" : "Build", Join(ToVector(run.builds()))}}));
+  // As a filter, the branch would hold for the base too.
+  v1::Side head;
+  head.set_run_id(run.run_id());
+  head.set_branch(scope.branch());
+  Html body(
+      "<h1>{} Run {}</h1><p>{} to {} UTC &middot; {} &middot; {}</p>{}", Badge(run.verdict()),
+      run.run_id(), Time(run.start_time().seconds()), Time(run.end_time().seconds()),
+      Link("reports", of_run, "All its reports"),
+      Link("compare", Exactly({{"head", SideText(head)}, {"project", Param(query, "project")}}),
+           "Compare it"),
+      Facts({{"Project", scope.project()},
+             {"Branch", scope.branch()},
+             {run.builds_size() > 1 ? "Builds" : "Build", Join(ToVector(run.builds()))}}));
   body += Totals(run.tally(), of_run);
   Html failures = SummariesTable(ToVector(run.failures()), "None.");
   if (const int64_t all = run.tally().failures() + run.tally().errors();

@@ -55,7 +55,8 @@ def call(server, token, name, *messages):
 
 
 def page(server, token, path):
-    return server.get(path, headers={"Authorization": f"Bearer {token}"})
+    status, text = server.get(path, headers={"Authorization": f"Bearer {token}"})
+    return status, text.replace(server.address, "ADDRESS")
 
 
 def fill(server, token, project):

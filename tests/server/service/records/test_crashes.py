@@ -63,7 +63,7 @@ def test_a_crash_is_a_failed_run_of_its_series_and_can_be_flaky(team):
     points = team.server.json("history", "series", series["series_id"])["points"]
     runs = [(one["runs"], one.get("failures"), one.get("failed_report_id")) for one in points]
     assert runs == [("1", None, None), ("1", "1", crashes[0]), ("2", "1", crashes[1])]
-    assert "1 of 1 runs failed" in team.server.get(f"/series?id={series['series_id']}")[1]
+    assert "1 of 1 run failed" in team.server.get(f"/series?id={series['series_id']}")[1]
     (flaky,) = team.server.json("flaky")["flaky"]
     assert (flaky["build"], flaky["failed_report_id"]) == ("b3", crashes[1])
 

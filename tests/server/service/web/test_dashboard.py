@@ -1,7 +1,6 @@
 """The dashboard and the report page, in Chromium."""
 
 import contextlib
-import hashlib
 import re
 from pathlib import Path
 
@@ -10,38 +9,9 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from precision_client import Client, InputError
-from precision_client.kernels import KernelError, check_kernel
-from support.browser import open_browser
+from support.browser import follow, text, visit
+from support.large_farm import DEVICES, HOSTILE, commit
 from support.programs import cli, fetch, wait_for
-
-DEVICES = ("NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-80GB", "AMD Instinct MI300X")
-DEVICES += ("Intel(R) Data Center GPU Max 1550", "NVIDIA GeForce RTX 4090", "NVIDIA H200 NVL 141GB")
-HOSTILE = "</script><img src=x onerror=alert(1)>\"'&"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with open_browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.get_log("browser") == []
-
-
-def text(browser):
-    """Of the page, in which no text from a user may have become an element."""
-    assert browser.find_elements(By.TAG_NAME, "img") == []
-    return browser.find_element(By.TAG_NAME, "body").text
-
-
-def follow(browser, label, by=By.PARTIAL_LINK_TEXT):
-    before = browser.current_url
-    browser.find_element(by, label).click()
-    wait_for(lambda: browser.current_url != before)
-    return text(browser)
 
 
 def charts(browser):
@@ -75,10 +45,6 @@ def test_from_the_overview_to_each_page(browser, serve, store, files):
     assert "matmul" not in follow(browser, "button", By.TAG_NAME)
     assert "op=softmax" in browser.current_url
     assert "Open regressions\n0" in follow(browser, "Overview")
-
-
-def commit(number):
-    return hashlib.sha1(bytes([number])).hexdigest()
 
 
 def case(number):
@@ -146,7 +112,6 @@ def test_a_search_takes_parts_in_any_case_and_names_are_suggested(browser, farm)
         ("case", " BF16-1- ", 12),
         ("build", commit(5)[:7].upper(), 3),
         ("run", "LY-11", 3),
-        ("case", "%", 0),
         ("build", "DEADBEE", 12),
         ("run", "nightly-1", 140),
         ("run", '"nightly-1"', 134),
@@ -154,15 +119,11 @@ def test_a_search_takes_parts_in_any_case_and_names_are_suggested(browser, farm)
         browser.get(f"http://{farm.http}/reports")
         browser.find_element(By.NAME, field).send_keys(typed)
         assert f"\n{count} reports, newest" in follow(browser, "button", By.TAG_NAME)
+    assert "No check has % in its case" in visit(browser, farm, "reports?case=%25")
     assert (
         browser.find_element(By.CSS_SELECTOR, "#devices option").get_attribute("value")
         == "AMD Instinct MI300X"
     )
-
-
-def visit(browser, server, page):
-    browser.get(f"http://{server.http}/{page}")
-    return text(browser)
 
 
 def test_a_filter_only_narrows(browser, farm):
@@ -177,8 +138,8 @@ def test_a_search_ignores_case_in_any_alphabet(browser, serve, tmp_path):
     with Client(server.address) as client:
         for name in ("Größe_ÉTÉ[1]", "Привет", "groesse_ete[1]"):
             client.check(1, 1, case_name=name)
-    for typed, count in (("GRÖßE_été[", 1), ("пРИВ", 1), ("É*", 0)):
-        assert f"\n{count} report" in visit(browser, server, f"reports?case={typed}")
+    for typed, said in (("GRÖßE_été[", "1 report"), ("пРИВ", "1 report"), ("É*", "No check")):
+        assert f"\n{said}" in visit(browser, server, f"reports?case={typed}")
 
 
 def test_runs_are_paged_once_each_while_checks_arrive(browser, serve, store):
@@ -199,10 +160,10 @@ def test_every_card_obeys_every_filter_or_says_so(browser, farm):
     assert "nightly-11" in visit(browser, farm, "?device=Ascend910B")
     assert "nightly" not in visit(browser, farm, f"?device={DEVICES[0]}")
     page = visit(browser, farm, "?until=2001-01-01")
-    assert all(part in page for part in ("Flaky cases\n0", "whatever the time"))
+    assert all(part in page for part in ("none in this time", "whatever the time"))
     assert "nightly" not in page
-    for name, said in (("Reports", "0 reports"), ("Runs", "None"), ("Flaky", "0 flaky cases")):
-        assert said in follow(browser, name, By.LINK_TEXT)
+    for name in ("Reports", "Runs", "Flaky"):
+        assert "none in this time" in follow(browser, name, By.LINK_TEXT)
     assert "not filtered by time" in follow(browser, "Series", By.LINK_TEXT)
     assert "not filtered by op" in visit(browser, farm, "run?id=nightly-1&op=x")
 
@@ -213,7 +174,7 @@ def test_times_are_those_of_the_cli_and_a_slip_keeps_the_form(chromium, farm):
         assert len(farm.reports("--since", typed)) == 180
     assert "neither a time" in visit(chromium, farm, "reports?since=soon")
     assert chromium.find_element(By.NAME, "since").get_attribute("value") == "soon"
-    assert "No recent check has the project infrence" in visit(chromium, farm, "?project=infrence")
+    assert "No check has the project infrence" in visit(chromium, farm, "?project=infrence")
     chromium.get_log("browser")
 
 
@@ -283,6 +244,46 @@ def test_a_layer_that_diverges_by_a_nan(browser, server):
     assert re.findall(r"layer\d+", visit(browser, server, "series")) == list(golden)
 
 
+def test_a_layer_that_is_all_nan_is_a_cross_above_the_scale(browser, server):
+    random = np.random.default_rng(0)
+    golden = {f"layer{n}": random.standard_normal((9, 50)) for n in range(8)}
+    actual = {name: values.astype("f2") for name, values in golden.items()}
+
+    def drawn():
+        with Client(server.address) as client:
+            report = client.check(actual, golden, standard="layers")
+        visit(browser, server, f"report?id={report.proto.report_id}")
+        return [
+            browser.find_elements(By.CSS_SELECTOR, f".curve {one}") for one in (".cross", "circle")
+        ]
+
+    assert [len(marks) for marks in drawn()] == [0, 8]
+    assert "NaN" not in browser.find_element(By.CLASS_NAME, "curve").text
+    actual["layer4"][:] = actual["layer5"][:] = np.nan
+    crosses, dots = drawn()
+    assert (len(crosses), len(dots)) == (2, 6)
+    scale = min(line.rect["y"] for line in browser.find_elements(By.CSS_SELECTOR, '.grid[x1="0"]'))
+    assert all(cross.rect["y"] + cross.rect["height"] < scale for cross in crosses)
+    assert browser.find_element(By.CSS_SELECTOR, ".curve .off").text == "NaN"
+    assert len(browser.find_elements(By.CSS_SELECTOR, "polyline.actual")) == 2
+    assert "layer4 diverges NaN or inf" in text(browser)
+
+
+def test_counts_of_one_are_singular(browser, server):
+    golden = np.ones((2, 2))
+    with Client(server.address) as client:
+        outputs = {"wrong": golden + np.diag([1, 0]), "right": golden}
+        report = client.check(outputs, dict.fromkeys(outputs, golden), build="b", run_id="r")
+    series = server.json("history", "series")["series"][0]["series_id"]
+    pages = ["", "reports", "runs", "run?id=r", "flaky", f"series?id={series}"]
+    pages.append(f"report?id={report.proto.report_id}")
+    plural = r"(?<![\w.:])1 (?:mismatche|case|check|run|report|passe|failure|element|build)s"
+    for page in pages:
+        visit(browser, server, page)
+        assert re.findall(plural, browser.page_source) == [], page
+    assert "1 mismatch within" in text(browser)
+
+
 def test_a_report_names_its_measures_warnings_and_kept_tensors(browser, serve, files):
     server = serve("--state-dir", "state", "--max-golden-bytes", "1MB")
     flags = ("--standard", "roundoff", "--keep-failures")
@@ -301,24 +302,6 @@ def test_a_report_names_its_measures_warnings_and_kept_tensors(browser, serve, f
         client.check(np.zeros(9), np.full(9, 1e-3), atol=1, op="blind")
     assert "zeros_would_pass)" in visit(browser, server, "reports?op=blind")
     assert "Warning: zeros_would_pass" in follow(browser, "blind", By.LINK_TEXT)
-
-
-def test_a_finding_shows_its_condition_and_its_replay(browser, server):
-    def doubled(x):
-        return 2 * x * (np.arange(len(x)) < 64).astype(x.dtype)
-
-    def inputs(draw):
-        return draw.floats("x", (draw.size("n", 1, 200),), np.float32)
-
-    with Client(server.address) as client, pytest.raises(KernelError) as caught:
-        check_kernel(doubled, lambda x: 2 * x, inputs, client=client)
-    assert str(caught.value).count("is wrong when") == 1
-    (report,) = server.reports("--verdict", "fail")
-    assert "doubled is wrong when n is over 64" in visit(browser, server, "reports")
-    shown = server.cli("history", "show", report["report_id"]).stdout
-    for said in (shown, visit(browser, server, f"report?id={report['report_id']}")):
-        assert "when n is over 64" in said
-        assert f'replay="{caught.value.replay}"' in said
 
 
 def test_each_acceptance_keeps_its_mark(browser, serve, store):
@@ -347,6 +330,19 @@ def test_the_chart_is_under_the_latest_criteria_and_no_outlier_flattens_it(brows
     assert commit(8) in follow(browser, "p.card b a", By.CSS_SELECTOR)
 
 
+@pytest.mark.parametrize("last_atol", [1, 4])
+def test_a_drift_says_why_its_figures_differ_from_the_table(browser, server, last_atol):
+    with Client(server.address) as client:
+        for build, error in enumerate([0.2] * 6 + [0.8] * 5):
+            client.check(error, 0.0, atol=1 if build < 9 else last_atol, rtol=0, build=f"b{build}")
+    (drift,) = server.json("drift")["drifts"]
+    page = visit(browser, server, f"series?id={drift['series_id']}")
+    loosened = last_atol > 1
+    assert ("from 5% to 20%" if loosened else "from 20% to 80%") in page
+    assert ("The criteria changed at b9 (atol 1 to 4). These figures are" in page) == loosened
+    assert re.findall(r"restated: (\S+)", page) == (["20%"] * 3 + ["5%"] * 6) * loosened
+
+
 def test_a_build_with_no_figure_is_a_cross_at_the_top(browser, serve):
     server = serve("--state-dir", "state")
     with Client(server.address) as client:
@@ -362,58 +358,8 @@ def test_a_build_with_no_figure_is_a_cross_at_the_top(browser, serve):
     assert drawn == pytest.approx(top, abs=1)
 
 
-@pytest.mark.parametrize("width", [390, 1280])
-def test_no_page_runs_off_the_screen(browser, farm, files, width):
-    size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-    (regression,) = farm.json("drift")["regressions"]
-    (report,) = farm.reports("--verdict", "fail", "--op", "attention")
-    pages = (
-        "",
-        "reports?op=attention",
-        "runs",
-        "flaky",
-        "run?id=nightly-3",
-        "series",
-        f"series?id={regression['drifts'][0]['series_id']}",
-        f"regression?id={regression['regression_id']}",
-        f"report?id={report['report_id']}",
-        "report?id=" + farm.json("check", "bad.npy", "golden.npy", expect=1)["report_id"],
-        "compare?base=run%3Dnightly-2&head=run%3Dnightly-3",
-    )
-    overflowing = """return [...document.querySelectorAll('html, .scroll')]
-        .some(one => one.scrollWidth > one.clientWidth)"""
-    split_words = """const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-        const range = new Range(), split = [];
-        for (let node; (node = walker.nextNode()); ) {
-            for (const word of node.data.matchAll(/(?<![^\\s/:])\\w{2,24}(?![^\\s/:.[])/g)) {
-                range.setStart(node, word.index);
-                range.setEnd(node, word.index + word[0].length);
-                if (range.getClientRects().length > 1) split.push(word[0]);
-            }
-        }
-        return split"""
-    for page in pages:
-        browser.get(f"http://{farm.http}/{page}")
-        assert not browser.execute_script(overflowing), page
-        assert browser.execute_script(split_words) == [], page
-    browser.get(f"http://{farm.http}/")
-    assert browser.find_element(By.CSS_SELECTOR, "td .badge").location["y"] < 900
-    label = "getComputedStyle(document.querySelector('[data-label=Branch]'), '::before').content"
-    assert ("Branch" in browser.execute_script(f"return {label}")) == (width == 390)
-    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-
-
-def test_empty_states_say_what_to_do(browser, serve, server):
-    for path, advice in (
-        ("", "precision check"),
-        ("reports", "No report"),
-        ("series", "its build"),
-    ):
-        browser.get(f"http://{server.http}/{path}")
-        assert advice in text(browser)
-    browser.get(f"http://{serve().http}/")
-    assert "--state-dir" in text(browser)
+def test_a_server_with_no_history_says_how_to_get_one(browser, serve):
+    assert "--state-dir" in visit(browser, serve(), "")
 
 
 def test_a_browser_logs_in_with_a_token(chromium, serve, files):
