@@ -41,6 +41,14 @@ std::string FindingWord(const ChangeList& list) {
                                       : "";
 }
 
+std::string RowNote(const ChangeList& list, const Change& change) {
+  const char* const lead = !change.has_finding() || list.name == "better" ? ""
+                           : change.finding().known()                     ? "known finding: "
+                           : list.name == "newly_failing"                 ? "new finding: "
+                                                                          : "";
+  return lead + ChangeNote(change);
+}
+
 std::string Counts(const v1::Comparison& comparison) {
   std::vector<std::string> parts;
   for (const ChangeList& list : ChangeLists(comparison)) {
@@ -112,7 +120,7 @@ std::string ComparisonText(const v1::Comparison& comparison, bool colour) {
     for (int i = 0; i < shown; ++i) {
       const v1::Comparison::Change& change = list.changes[i];
       table.AddRow(
-          {"  " + ChangeName(change), ChangeNote(change),
+          {"  " + ChangeName(change), RowNote(list, change),
            change.head_report_id().empty() ? change.base_report_id() : change.head_report_id()});
     }
     text += "\n" + table.Render();
@@ -136,7 +144,7 @@ std::string ComparisonMarkdown(const v1::Comparison& comparison) {
     text += fmt::format("\n| {} | |\n| --- | --- |\n", list.heading);
     for (int i = 0; i < shown; ++i)
       text += fmt::format("| {} | {} |\n", Code(ChangeName(list.changes[i])),
-                          Code(ChangeNote(list.changes[i])));
+                          Code(RowNote(list, list.changes[i])));
     if (shown < list.count) text += fmt::format("| and {} more | |\n", list.count - shown);
   }
   return text;

@@ -122,3 +122,26 @@ def test_users_text_cannot_pass_for_a_line_or_move_the_cursor(server, searches):
         text = server.cli(*words).stdout
         assert "x\\x1b[2J" in text
         assert not re.search(r"\x1b|^\s*::", text, re.M)
+
+
+def test_a_comparison_has_findings_that_are_new_mended_and_unchanged(server, searches):
+    searches.search(0, KNOWN, finding("width is odd", "width"))
+    searches.search(1, KNOWN, finding("width is odd", "width"))
+    searches.search(2, KNOWN, finding("dtype is `half` | less", "dtype"))
+    same = shown(server, "compare", "build=b0", "build=b1")
+    assert same.startswith("PASS build=b1 against build=b0: 2 unchanged findings;")
+    sides = ("compare", "build=b1", "build=b2")
+    counts = "1 newly failing (1 new finding), 1 better (1 mended finding), 1 unchanged finding;"
+    text, markdown = (shown(server, *sides, *flags, expect=1) for flags in ((), ("--markdown",)))
+    for view in (text, markdown):
+        assert counts in view
+        assert re.search(
+            r"(?s)Newly failing.*new finding: wrong when dtype.*Better.*mended: wrong when width"
+            r".*Unchanged findings.*known finding: wrong when rows",
+            view,
+        )
+    assert "  repeat with: repeat dtype is `half` | less\n" in text
+    assert "dtype is 'half' \\| less" in markdown
+    lists = server.json(*sides, expect=1)
+    keys = [lists[name][0]["finding"]["key"] for name in ("newly_failing", "better", "unchanged")]
+    assert keys == ["dtype is `half` | less", "width is odd", "rows > 8"]
