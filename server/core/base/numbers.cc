@@ -59,9 +59,12 @@ std::string Brief(double value) {
 std::pair<std::string, std::string> BriefApart(double value, double other) {
   if (value == other || std::isnan(value) || std::isnan(other)) return {Brief(value), Brief(other)};
   const auto text = [](double x, double unlike) {
-    return x == std::rint(x) || Digits(x, 4) != Digits(unlike, 4) ? Brief(x)
-                                                                  : Distinct(x, unlike, 4);
+    if (x == std::rint(x)) return Brief(x);
+    if (Digits(x, 4) == Digits(unlike, 4)) return Distinct(x, unlike, 4);
+    return Brief(x);
   };
+  // Beside a small limit, a figure that is nearly 1 is a relative error, and not a cosine.
+  if (std::abs(other) <= 0.25 && Digits(value, 4) == "1") return {"1", Brief(other)};
   return {text(value, other), text(other, value)};
 }
 

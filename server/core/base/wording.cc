@@ -23,4 +23,6 @@ std::string CountedOf(int64_t count, int64_t total, std::string_view noun,
   return fmt::format("{} of {} {}", count, Counted(total, noun), Agreeing(count, predicate));
 }
 
+std::string BriefError(double error) { return BriefApart(error, 0).first; }
+
 }  // namespace precision

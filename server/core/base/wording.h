@@ -1,4 +1,4 @@
-// Sentences that agree with the counts in them.
+// Counts and figures as a sentence has them.
 #pragma once
 
 #include <cstdint>
@@ -18,5 +18,8 @@ std::string Counted(int64_t count, std::string_view noun, std::string_view predi
 // "1 of 8 rows is out of order", from "row" and "are out of order".
 std::string CountedOf(int64_t count, int64_t total, std::string_view noun,
                       std::string_view predicate);
+
+// Brief for an error, which gains nothing from being told apart from 1.
+std::string BriefError(double error);
 
 }  // namespace precision

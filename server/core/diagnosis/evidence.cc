@@ -128,6 +128,10 @@ const uint8_t* Evidence::bytes(const Point& point, int operand) const {
          ptrdiff_t{point.offset} * plan.dtypes[operand]->bytes();
 }
 
+std::string OfAllMismatches(int64_t count, int64_t total) {
+  return total == 1 ? "the one mismatch" : fmt::format("{} of the {} mismatches", count, total);
+}
+
 std::string OfMismatches(double share, const Evidence& evidence) {
   return fmt::format("{:.0f}% of {}", 100 * share,
                      Counted(std::ssize(evidence.wrong), "sampled mismatch"));

@@ -64,6 +64,8 @@ double Share(const std::vector<Point>& points, Predicate holds) {
   return points.empty() ? 0 : static_cast<double>(count) / static_cast<double>(points.size());
 }
 
+// "3 of the 4 mismatches".
+std::string OfAllMismatches(int64_t count, int64_t total);
 // "97% of 256 sampled mismatches".
 std::string OfMismatches(double share, const Evidence& evidence);
 

@@ -95,12 +95,12 @@ MaybeCause Box(const Evidence& evidence) {
                           });
   if (!at_end && !tiled) return std::nullopt;
   const bool tail = at_end && !whole_tile;
-  return Cause{
-      tail ? "tail" : "block",
-      fmt::format("{} hold {} of the {} mismatches, and {:.0f}% of their elements are wrong: "
-                  "look at {}",
-                  Describe(evidence, limited, ", "), inside, map.total(), 100 * density,
-                  tail ? "the remainder loop" : "the tile or core that computes them")};
+  return Cause{tail ? "tail" : "block",
+               fmt::format("{} hold {}, and {:.0f}% of their elements are wrong: "
+                           "look at {}",
+                           Describe(evidence, limited, ", "), OfAllMismatches(inside, map.total()),
+                           100 * density,
+                           tail ? "the remainder loop" : "the tile or core that computes them")};
 }
 
 // The remainders of both rows and columns, which make an L.

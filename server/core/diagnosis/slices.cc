@@ -70,13 +70,12 @@ MaybeCause Slices(const Evidence& evidence) {
       continue;
     best_density = density;
     const bool one = wrong.size() == 1;
-    best = Cause{
-        "slices",
-        fmt::format(
-            "{} {} of axis {} {} {} of the {} mismatches, and {:.0f}% of the elements there "
-            "are wrong: look at what sets {} apart from the other {}",
-            one ? "index" : "indices", ListOf(wrong), profile.axis, one ? "holds" : "hold", inside,
-            map.total(), 100 * density, one ? "it" : "them", profile.extent - std::ssize(wrong))};
+    best = Cause{"slices", fmt::format("{} {} of axis {} {} {}, and {:.0f}% of the elements there "
+                                       "are wrong: look at what sets {} apart from the other {}",
+                                       one ? "index" : "indices", ListOf(wrong), profile.axis,
+                                       one ? "holds" : "hold", OfAllMismatches(inside, map.total()),
+                                       100 * density, one ? "it" : "them",
+                                       profile.extent - std::ssize(wrong))};
   }
   return best;
 }

@@ -361,7 +361,7 @@ std::vector<ListedElement> ListedElements(const v1::PrecisionResult& result, int
     listed.push_back(
         {why, ShapeText(ToDims(sample.coordinates())), shown(sample.actual(), stored),
          shown(sample.golden(), sample.golden_bits()), sample.baseline(),
-         sample.error() > 0 ? std::string(Trim(Brief(sample.error()) + " " + measure)) : ""});
+         sample.error() > 0 ? std::string(Trim(BriefError(sample.error()) + " " + measure)) : ""});
   };
   const v1::ErrorStats& stats = result.actual();
   const std::string own(StandardNamed(result.criteria().standard()).worst_elements);

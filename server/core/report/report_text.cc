@@ -10,6 +10,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/base/wording.h"
 #include "server/core/report/curve.h"
 #include "server/core/report/presentation.h"
 #include "server/core/report/report_page.h"
@@ -47,9 +48,9 @@ std::string FindingLines(const v1::Finding& finding, bool colour) {
 std::string ErrorsLine(std::string_view label, const v1::ErrorStats& stats) {
   if (!stats.has_rmse()) return "";
   const std::string relative =
-      stats.has_max_rel_error() ? ", max rel " + Brief(stats.max_rel_error()) : "";
-  return fmt::format("  {}: max abs {}{}, rmse {}\n", label, Brief(stats.max_abs_error()), relative,
-                     Brief(stats.rmse()));
+      stats.has_max_rel_error() ? ", max rel " + BriefError(stats.max_rel_error()) : "";
+  return fmt::format("  {}: max abs {}{}, rmse {}\n", label, BriefError(stats.max_abs_error()),
+                     relative, BriefError(stats.rmse()));
 }
 
 std::string ElementLines(const v1::PrecisionResult& result) {
@@ -79,9 +80,11 @@ std::string HeatMapLines(const v1::Diagnosis::HeatMap& map, bool colour) {
   const int64_t most = std::max<int64_t>(std::ranges::max(counts), 1);
   const int64_t height = merged * map.cell_height();
   std::string text = fmt::format(
-      "    {}axis {} across; a character is {} x {} elements, from . (none) to # ({})\n",
+      "    {}axis {} across; a character is {}, from . (none) to # ({})\n",
       map.has_row_axis() ? fmt::format("axis {} down, ", map.row_axis()) : "", map.column_axis(),
-      height, map.cell_width(), most);
+      height * map.cell_width() == 1 ? "one element"
+                                     : fmt::format("{} x {} elements", height, map.cell_width()),
+      most);
   const size_t margin = std::to_string((rows - 1) * height).size();
   for (int row = 0; row < rows; ++row) {
     text += fmt::format("    {:>{}} ", row * height, margin);

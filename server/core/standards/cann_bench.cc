@@ -72,7 +72,7 @@ Rule* JudgeBand(const Limits& limits, const ScanPlan& plan, const BandStats& fou
   if (plan.candidates() == 2) note += fmt::format(", and {} in the baseline", band.baseline_errors);
   if (kind == BandStats::kNormal) {
     note += fmt::format(". Their mean relative error is {}, and their largest {}",
-                        Brief(Mean(found.normal)), Brief(found.normal.largest));
+                        BriefError(Mean(found.normal)), BriefError(found.normal.largest));
     if (!rule.used) rule.used = found.normal.largest / limits.bands.relative;
   } else if (!rule.used && rule.violated()) {
     rule.used = INFINITY;

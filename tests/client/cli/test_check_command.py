@@ -3,10 +3,12 @@
 import json
 import os
 import pty
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from support.programs import BIN, cli, free_port, run
@@ -85,3 +87,13 @@ def test_a_team_sets_its_default_standard():
         "passes roundoff"
         in cli("check", "good.npy", "golden.npy", env={"PRECISION_STANDARD": "roundoff"}).stdout
     )
+
+
+@pytest.mark.parametrize("standard", ["exact", "roundoff", "cann_bench", "layers"])
+def test_one_wrong_element_is_told_in_the_singular_and_in_few_digits(standard):
+    golden = np.full((1, 64), 3.14159, np.float32)
+    np.save("g.npy", golden)
+    golden[0, -1] = 0
+    np.save("a.npy", golden)
+    text = cli("check", "a.npy", "g.npy", "--standard", standard, expect=1).stdout
+    assert not re.search(r"\b1 (\w+es|elements|of \d+ [\w ]+s (are|have|differ))\b|\.9999", text)

@@ -15,5 +15,13 @@ TEST(WordingTest, NounsAndVerbsAgreeWithTheirCounts) {
   EXPECT_EQ(CountedOf(2, 8, "element", "differ"), "2 of 8 elements differ");
 }
 
+TEST(WordingTest, AnErrorOfNearlyOneReadsAsOneAndACosineDoesNot) {
+  EXPECT_EQ(BriefError(0.99999997), "1");
+  EXPECT_EQ(BriefError(0.9994), "0.9994");
+  EXPECT_EQ(BriefApart(0.99999997, 0.01).first, "1");
+  EXPECT_EQ(BriefApart(0.999997, 0.99).first, "0.999997");
+  EXPECT_EQ(BriefApart(0.1, 0.999997).second, "0.999997");
+}
+
 }  // namespace
 }  // namespace precision::test
