@@ -208,7 +208,9 @@ def test_a_token_has_all_of_its_own(shared):
     )
     assert named[1] == "token " + hashlib.sha256(b"theirs").hexdigest()[:8]
     sides = {"base": {"build": BUILDS[-1]}, "head": {"build": BUILDS[-1]}}
-    assert "mismatch" not in call(shared, "ours", "Compare", sides)
+    compared = call(shared, "ours", "Compare", sides)
+    assert "vision-finding" in compared
+    assert "hidden" not in compared
     assert "series_count: 1" in call(shared, "ours", "UndoAccept", {})
     assert "hidden" in call(shared, "mixed", "ListReports", {})
     assert "accepted_count: 1" in call(shared, "mixed", "AcceptDrifts", {})
