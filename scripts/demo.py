@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from precision_client import Client
 from precision_client.kernels import Draw, KernelError, check_kernel
 
 Array = Any
@@ -77,15 +78,16 @@ def unrolled_matmul(a: Array, b: Array) -> Array:
     return (a[:, :k].astype(np.float32) @ b[:k].astype(np.float32)).astype(np.float16)
 
 
-def search() -> None:
-    def inputs(draw: Draw) -> tuple[Array, Array]:
-        m, n, k = draw.size("m", 1, 40), draw.size("n", 1, 40), draw.size("k", 1, 500)
-        return draw.floats("a", (m, k), np.float16), draw.floats("b", (k, n), np.float16)
+def matrices(draw: Draw) -> tuple[Array, Array]:
+    m, n, k = draw.size("m", 1, 40), draw.size("n", 1, 40), draw.size("k", 1, 500)
+    return draw.floats("a", (m, k), np.float16), draw.floats("b", (k, n), np.float16)
 
+
+def search() -> None:
     print("A matmul is right on round shapes. Is there an input that breaks it?")
-    print("\n>>> check_kernel(unrolled_matmul, np.matmul, inputs)")
+    print("\n>>> check_kernel(unrolled_matmul, np.matmul, matrices)")
     try:
-        sys.exit(f"that should have failed: {check_kernel(unrolled_matmul, np.matmul, inputs)}")
+        sys.exit(f"that should have failed: {check_kernel(unrolled_matmul, np.matmul, matrices)}")
     except KernelError as error:
         print(error, flush=True)
 
@@ -151,6 +153,32 @@ def farm() -> None:
     precision("drift")
 
 
+def nightly_searches() -> None:
+    def vector(draw: Draw) -> Array:
+        return draw.floats("x", (draw.size("n", 1, 200),), np.float32)
+
+    def double(x: Array) -> Array:
+        return 2 * x
+
+    def one_block_double(x: Array) -> Array:
+        return np.concatenate([2 * x[:128], x[128:]])
+
+    print("\nThe farm also searches three kernels each night. The last build broke one more.")
+    with Client(os.environ["PRECISION_SERVER"]) as client:
+        for build in BUILDS[-2:]:
+            subject: dict[str, Any] = {"project": "demo", "branch": "main"}
+            subject |= {"build": f"r{build}", "run_id": f"nightly-{build}"}
+            searches: list[tuple[str, Any, Any, Any]] = [
+                ("gemm", unrolled_matmul, np.matmul, matrices),
+                ("double", one_block_double if build == BUILDS[-1] else double, double, vector),
+                ("tanh", np.tanh, np.tanh, vector),
+            ]
+            for op, kernel, reference, inputs in searches:
+                with contextlib.suppress(KernelError):
+                    check_kernel(kernel, reference, inputs, client=client, op=op, **subject)
+    precision("history", "kernels")
+
+
 def gate() -> None:
     print("\nA branch narrows npu-a's matmul too. Its check passes, and the gate stops it.")
     flags = ("--standard", "roundoff", "--project", "demo", "--op", "matmul", "--device", "npu-a")
@@ -188,6 +216,7 @@ def main() -> None:
             broken_port()
             farm()
             gate()
+            nightly_searches()
             print(f"\nFrom {address}/metrics:")
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with direct.open(f"{address}/metrics") as reply:

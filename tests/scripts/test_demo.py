@@ -16,5 +16,6 @@ def test_the_demo_shows_a_diagnosis_and_finds_the_regression():
     assert "likely cause: tail" in text
     assert "first divergence: blocks.7.act" in text
     assert "FAIL branch=faster,build=r137 against branch=main,build=r136: 1 worse" in text
+    assert "is wrong when n is over 128" in text.split("precision history kernels")[1]
     (drift,) = [line.split() for line in text.splitlines() if " step " in line]
     assert {"matmul", "npu-b", "r123", "r124"} <= set(drift)
