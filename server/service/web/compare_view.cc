@@ -37,6 +37,7 @@ Html WhatChanged(const ChangeList& list, const v1::Comparison::Change& change) {
 }
 
 Html Lists(const v1::Comparison& comparison) {
+  Html counts;
   Html html;
   for (const ChangeList& list : ChangeLists(comparison)) {
     if (list.count == 0) continue;
@@ -51,9 +52,11 @@ Html Lists(const v1::Comparison& comparison) {
     Html body = table.Finish();
     if (shown < list.count)
       body.Add("<small>These are the first {}; filter to see the others.</small>", shown);
-    html += Card(fmt::format("{}: {}", list.heading, list.count), body);
+    counts += Count(list.heading, list.count, "#" + list.name);
+    html.Add(R"(<div id="{}">{}</div>)", list.name,
+             Card(fmt::format("{}: {}", list.heading, list.count), body));
   }
-  return html;
+  return html.empty() ? html : CountsCard(counts) += html;
 }
 
 // A side that took outputs from several builds is held to them by the time alone.

@@ -343,6 +343,17 @@ def test_a_drift_says_why_its_figures_differ_from_the_table(browser, server, las
     assert re.findall(r"restated: (\S+)", page) == (["20%"] * 3 + ["5%"] * 6) * loosened
 
 
+def test_a_drift_says_that_it_leaves_out_what_a_mask_hides(browser, server):
+    with Client(server.address) as client:
+        for build in range(12):
+            actual = np.repeat([0.1, 0.9 if build >= 6 else 0.1], [100, 900])
+            masked = {"mask": np.arange(1000) < 100} if build >= 9 else {}
+            client.check(actual, np.zeros(1000), atol=1, build=f"b{build}", **masked)
+    (drift,) = server.json("drift")["drifts"]
+    page = visit(browser, server, f"series?id={drift['series_id']}")
+    assert "The mask widened at b9 (the mask hides 90%, up from 0%). These figures leave" in page
+
+
 def test_a_build_with_no_figure_is_a_cross_at_the_top(browser, serve):
     server = serve("--state-dir", "state")
     with Client(server.address) as client:

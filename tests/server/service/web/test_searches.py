@@ -11,7 +11,7 @@ from support.browser import follow, submit, text, visit
 from support.large_farm import COVERAGE, HOSTILE
 from support.recorded_searches import Searches, finding
 
-ODD = finding("n is odd", command="pytest t.py --precision-replay n=1")
+ODD = finding("n is odd", "n", command="pytest t.py --precision-replay n=1")
 WIDE = finding("n is over 64", command="", replay="n=65")
 KNOWN = finding("x has NaN", known=True)
 
@@ -158,16 +158,18 @@ def test_a_finding_of_release_3_shows_its_condition_and_its_replay(browser, serv
 
 def test_a_comparison_has_new_mended_and_unchanged_findings(browser, farm):
     server, search = farm
-    old = finding("n is 1")
+    old = finding("m is 1", "m")
     search("softmax", 1, WIDE, old)
     search("softmax", 2, WIDE, ODD)
     page = visit(browser, server, "compare?base=build=b1&head=build=b2")
     assert re.findall(r"(\w+) finding: wrong when (.*)", page) == [
         ("New", "n is odd"),
-        ("Mended", "n is 1"),
+        ("Mended", "m is 1"),
         ("Unchanged", "n is over 64"),
     ]
     assert ODD["command"] in page
+    follow(browser, "//dt[.='Better']/..//a", By.XPATH)
+    assert "Mended finding" in browser.find_element(By.CSS_SELECTOR, ":target").text
 
 
 def test_cases_that_keep_turning_are_listed_apart(browser, serve, store):
