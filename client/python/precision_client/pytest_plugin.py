@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import hashlib
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 import pytest
@@ -29,6 +29,7 @@ _WARNINGS = "precision_warnings"
 _COVERED = "precision_covered"
 _AUDITED = "precision_audited"
 _UNPASSED = "precision_unpassed"  # For each client and project, the ids of the requests.
+_FOUND = "precision_found"  # By the number of each search, the replays of its findings.
 _STDERR = pytest.StashKey[int]()
 _CLIENT = pytest.StashKey[Client]()
 _LATEST = pytest.StashKey[Client]()  # What the fixture precision_client last gave.
@@ -99,6 +100,54 @@ class Precision:
         return require_pass(self.check(actual, golden, baseline, **options), msg)
 
 
+class _Test(RunningTest):
+    def __init__(self, test: pytest.Item, checks: Callable[[], Precision]) -> None:
+        config, self._test, self._checks = test.config, test, checks
+        self.trials = config.getoption("precision_trials")
+        self.seed = config.getoption("precision_seed")
+        self.replay = config.getoption("precision_replay") or ""
+        self.stderr = config.stash[_STDERR]
+        self.command = ("pytest", _case_of(test), "--precision-replay")
+
+    def client(self) -> Client:
+        return self._checks()._client
+
+    def subject(self) -> Mapping[str, Any]:
+        return self._checks()._next_subject()
+
+    def unpassed(self, client: Client, project: str) -> list[str]:
+        return _unpassed(self._test, client, project)
+
+    def last_findings(self) -> Sequence[str]:
+        return _cached_findings(self._test, self.searches)
+
+    def on_findings(self, replays: Sequence[str]) -> None:
+        vars(self._test).setdefault(_FOUND, {})[self.searches] = list(replays)
+
+    def on_pass(self, coverage: Coverage) -> None:
+        vars(self._test).setdefault(_COVERED, []).append(str(coverage))
+        vars(self._test).setdefault(_WARNINGS, []).extend(coverage.warnings)
+
+
+def _cache_key(test: pytest.Item, search: int) -> str:
+    name = f"{_case_of(test)} {search}".encode(errors="backslashreplace")
+    return f"precision/findings/{hashlib.sha256(name).hexdigest()[:32]}"
+
+
+def _cached_findings(test: pytest.Item, search: int) -> list[str]:
+    cache = getattr(test.config, "cache", None)
+    replays = cache.get(_cache_key(test, search), []) if cache else []
+    return [*map(str, replays)] if isinstance(replays, list) else []
+
+
+def _cache_findings(test: pytest.Item, has_failed: bool) -> None:
+    """Those of a test that passed were meant."""
+    for search, replays in vars(test).pop(_FOUND, {}).items():
+        kept = replays if has_failed else []
+        if getattr(test.config, "cache", None) and kept != _cached_findings(test, search):
+            test.config.cache.set(_cache_key(test, search), kept)
+
+
 class _Summary:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -150,6 +199,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("drop-in-audit", None, loose)
     add("trials", "N", "for every check_kernel", type=int)
     add("seed", "N", "for every check_kernel", type=int)
+    add("replay", "TEXT", "run only the trial that a finding names; select its test too")
     for field, names in VARIABLES.items():
         add(field.replace("_", "-"), "TEXT", f"default: ${names[0]}")
 
@@ -231,19 +281,7 @@ def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
         judge = checks() if options.get("recorded", True) else checks()._client
         return judge.check(*tensors, **options)
 
-    def on_pass(coverage: Coverage) -> None:
-        vars(request.node).setdefault(_COVERED, []).append(str(coverage))
-        vars(request.node).setdefault(_WARNINGS, []).extend(coverage.warnings)
-
-    test = RunningTest(
-        client=lambda: checks()._client,
-        subject=lambda: checks()._next_subject(),
-        trials=request.config.getoption("precision_trials"),
-        seed=request.config.getoption("precision_seed"),
-        on_pass=on_pass,
-        unpassed=functools.partial(_unpassed, request.node),
-        stderr=request.config.stash[_STDERR],
-    )
+    test = _Test(request.node, checks)
     switches.under_test.append(check)
     running.append(test)
     yield
@@ -269,6 +307,7 @@ def pytest_runtest_makereport(
     for name in (_USED, _WARNINGS, _COVERED):
         if name in vars(item):
             setattr(report, name, vars(item).pop(name))
+    _cache_findings(item, report.failed)
     if audit.observations:
         setattr(report, _AUDITED, [tuple(one) for one in audit.observations])
         audit.observations.clear()

@@ -87,6 +87,10 @@ class Connection:
         # After this many calls in a row have used up their retries, the next get none.
         self.patience = float("inf")
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process opens its own channel."""
+        return vars(self) | {"_channels": {}, "_opening": {}}
+
     def _channel(self) -> Channel | Relay:
         process = os.getpid()
         with self._opening.setdefault(process, threading.Lock()):

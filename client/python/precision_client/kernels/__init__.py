@@ -9,7 +9,7 @@ from ..judges.client import Client
 from .drawing.draw import Draw
 from .elsewhere.program import Program
 from .elsewhere.worker import Worker
-from .findings.outcomes import Coverage, InconclusiveError, KernelError
+from .findings.outcomes import Coverage, InconclusiveError, KernelError, KnownFinding
 from .inferring.example import Example, like
 from .options import Options
 
@@ -19,6 +19,7 @@ __all__ = [
     "Example",
     "InconclusiveError",
     "KernelError",
+    "KnownFinding",
     "Program",
     "Worker",
     "check_kernel",
@@ -46,6 +47,9 @@ def check_kernel(
     seed: int = 0,
     time_limit: float | None = None,
     replay: str = "",
+    known: Iterable[str] = (),
+    always: Iterable[str] = (),
+    findings: int = 4,
     device: object = None,
     client: Client | None = None,
     standard: str = "roundoff",
@@ -70,9 +74,12 @@ def check_kernel(
 
     A size with no bound grows until a tensor would have over `max_elements`. `huge` adds a trial of
     over 2^31. The number of `trials` follows from the draws, unless it is given. `time_limit` is in
-    seconds, for the search after its first dozen trials, and again for shrinking. `replay` runs the
-    one trial that a finding names. `options` are the standard's parameters and the subject, as for
-    Client.check.
+    seconds, for the search after its first dozen trials, and again for shrinking. `options` are the
+    standard's parameters and the subject, as for Client.check.
+
+    The search goes on until it has so many `findings`. `replay` runs only the trial that one names.
+    `known` has the replays of findings that are accepted, with all that are like them, and `always`
+    those of trials to run first.
     """
     __tracebackhide__ = True
     from .search import search
@@ -96,6 +103,9 @@ def check_kernel(
         seed=seed,
         time_limit=time_limit,
         replay=replay,
+        known=_names(known),
+        always=_names(always),
+        findings=findings,
         device=device,
         client=client,
         keywords={"standard": standard, **options},

@@ -12,13 +12,22 @@ import sys
 import traceback
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TextIO
 
 from ..errors import InputError, PrecisionError, PrecisionWarning, ServiceError
 from ..judges.client import Client
 from ..request.default_subject import VARIABLES, default_subject, numbered
-from . import Coverage, InconclusiveError, KernelError, Program, Worker, check_kernel, like
+from . import (
+    Coverage,
+    InconclusiveError,
+    KernelError,
+    KnownFinding,
+    Program,
+    Worker,
+    check_kernel,
+    like,
+)
 from .command_flags import KEYWORDS, parser
 from .elsewhere.commands import name_of
 from .elsewhere.program import Export
@@ -63,7 +72,7 @@ def _subjects(flags: Namespace) -> tuple[Any, Any, Any]:
     timeout = {} if flags.timeout is None else {"timeout": flags.timeout}
     files = dict(flags.input or ()), dict(flags.output or ())
     if flags.export is not None:
-        _require(flags, "--export", (), ("kernel", "run", "compile", "replay"))
+        _require(flags, "--export", (), ("kernel", "run", "compile", "replay", "known"))
         kernel: Any = Export(flags.export, *files)
     elif flags.run is not None:
         _require(flags, "--run", ("output",), ("kernel",))
@@ -83,17 +92,28 @@ def _subjects(flags: Namespace) -> tuple[Any, Any, Any]:
     return kernel, reference, inputs
 
 
+class _Command(RunningTest):
+    """As the plugin's for a test of pytest's."""
+
+    def __init__(self, flags: Namespace, client: Client) -> None:
+        self._flags, self._client = flags, client
+        self.command = ("precision", "search", *flags.words, "--replay")
+
+    def client(self) -> Client:
+        return self._client
+
+    def subject(self) -> Mapping[str, Any]:
+        flags = self._flags
+        subject = default_subject(".", {field: getattr(flags, field) for field in VARIABLES})
+        subject["case_name"] = numbered(flags.case_name or flags.kernel or flags.run or "", 1)
+        subject |= {name: getattr(flags, name) for name in ("op", "host") if getattr(flags, name)}
+        return subject | {"labels": dict(flags.label or ())}
+
+
 @contextlib.contextmanager
 def _recording(flags: Namespace) -> Iterator[None]:
-    """As the plugin does for a test of pytest's."""
-    subject = default_subject(".", {field: getattr(flags, field) for field in VARIABLES})
-    subject["case_name"] = numbered(flags.case_name or flags.kernel or flags.run or "", 1)
-    subject |= {name: getattr(flags, name) for name in ("op", "host") if getattr(flags, name)}
-    subject["labels"] = dict(flags.label or ())
     with Client(flags.server, keep_failures=bool(flags.keep_failures)) as client:
-        running.append(
-            RunningTest(lambda: client, subject.copy, None, None, lambda _: None, lambda *_: [], 2)
-        )
+        running.append(_Command(flags, client))
         try:
             yield
         finally:
@@ -112,6 +132,8 @@ def _searched(flags: Namespace) -> Coverage:
 
 def _plain(value: Any) -> Any:
     """As JSON can hold it."""
+    if isinstance(value, KnownFinding):
+        return value._asdict()
     if isinstance(value, dict):
         return {key: _plain(one) for key, one in value.items()}
     if isinstance(value, (list, tuple)):
@@ -121,18 +143,20 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, (bool, int, float, str)) else name_of(value)
 
 
+def _finding(error: KernelError) -> dict[str, Any]:
+    return {
+        "kind": error.kind,
+        "condition": str(error).partition("\n")[0],
+        "replay": error.replay,
+        "report": error.report.to_dict() if error.report is not None else None,
+        "message": str(error),
+    }
+
+
 def _as_json(verdict: str, outcome: Coverage | BaseException) -> str:
     coverage = outcome if isinstance(outcome, Coverage) else getattr(outcome, "coverage", None)
-    findings, fields = [], {}
-    if isinstance(outcome, KernelError):
-        report = outcome.report.to_dict() if outcome.report is not None else None
-        condition = str(outcome).partition("\n")[0]
-        finding: dict[str, Any] = {
-            "kind": outcome.kind,
-            "condition": condition,
-            "replay": outcome.replay,
-        }
-        findings = [finding | {"report": report, "message": str(outcome)}]
+    errors = (outcome, *outcome.others) if isinstance(outcome, KernelError) else ()
+    findings, fields = list(map(_finding, errors)), {}
     for one in dataclasses.fields(coverage) if coverage else ():
         if one.repr and one.name != "worst":
             fields[one.name] = _plain(getattr(coverage, one.name))
@@ -161,7 +185,7 @@ def _own_output() -> TextIO:
 
 
 def main(words: Sequence[str]) -> int:
-    flags = parser().parse_args(words)
+    flags = parser().parse_args(words, Namespace(words=words))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with _own_output() as output:
         try:

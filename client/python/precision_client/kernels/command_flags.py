@@ -20,7 +20,7 @@ SUBJECT = (*VARIABLES, "op", "case_name", "host")
 KEYWORDS = (
     *("trials", "seed", "time_limit", "max_elements", "huge", "replay", "jobs", "standard"),
     *("gradients", "in_place", "deterministic", "batch", "skip_values", "layouts", "second_call"),
-    "keep_weights",
+    *("keep_weights", "known", "always", "findings"),
 )
 
 
@@ -77,6 +77,9 @@ def parser() -> argparse.ArgumentParser:
     flag("max-elements", "N", "how far sizes grow", type=int)
     flag("huge", "", "add a trial of over 2^31 elements")
     flag("replay", "TEXT", "run the one trial that a finding names")
+    flag("known", "TEXT", "the replay of a finding to accept; may be repeated", **many)
+    flag("always", "TEXT", "the replay of a trial to run first; may be repeated", **many)
+    flag("findings", "N", "go on until there are so many (4)", type=int)
     flag("gradients", "", "judge the backward pass too")
     flag("in-place", "NAME", "an input that may be written; may be repeated", **many)
     flag("deterministic", "", "two runs must have the same bits")

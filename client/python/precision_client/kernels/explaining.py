@@ -1,25 +1,28 @@
-"""From a trial that failed to the KernelError that says when, and its record on the server."""
+"""From a trial that failed to the finding that says when."""
 
 from __future__ import annotations
 
 import functools
 import math
 import time
+from collections.abc import Iterable
 
-from ..errors import PrecisionError
+from .drawing import replay
 from .drawing.recipe import Recipe, source_of
 from .findings.cases import save
 from .findings.causes import without_places
-from .findings.message import Explanation, detail_of, finding_of, message
+from .findings.ledger import Finding, scope_of
+from .findings.message import Explanation, condition_of, finding_of, message
 from .findings.outcomes import Coverage, KernelError
 from .runners.runner import Unreachable
 from .searching import holds, nearby
 from .searching.bench import Bench
 from .searching.foresight import ForeseeingProbe
 from .searching.probe import SEEDS, Found, Probe
+from .searching.scopes import Scope
 from .searching.shrink import Shrinker
+from .searching.trial import BY_POLICY
 
-BY_POLICY = "It passes check_kernel's own criteria, and fails those of the server's policy."
 _POISONED = (
     "Trials that ran before now raise, as on a poisoned device, so the cause was not sought."
 )
@@ -27,22 +30,22 @@ _TURN_OF_THE_LAST_LOOK = -1
 
 
 class Explainer:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, search: int) -> None:
+        """`search` is its number within its test."""
         self._bench, self._setting, self._options = bench, bench.setting, bench.setting.options
-        self._runner = bench.setting.runner
+        self._runner, self._search = bench.setting.runner, search
         self._shrinker: Shrinker | None = None
+        self._wrong: set[str] = set()  # The outputs, in any trial with the failure at hand.
         self.passed: Recipe | None = None  # The first trial that did.
-
-    def deadline(self) -> float:
-        limit = self._options.time_limit
-        return math.inf if limit is None else time.monotonic() + limit
+        self.seconds = 0.0  # What all its findings took.
 
     def in_hand(self) -> str:
         """The finding so far, if one is being explained."""
         if self._shrinker is None:
             return ""
         found = self._shrinker.found
-        return message(finding_of(self._options.name, found, Explanation()), found)
+        finding = finding_of(self._options.name, found, Explanation())
+        return message(finding, found.failure, replay.of_search(found.trial.replay, self._search))
 
     def still_runs(self, recipe: Recipe | None, turn: int = 0) -> bool:
         """Whether a trial that did not raise still does not, as it would on a poisoned device."""
@@ -51,49 +54,62 @@ class Explainer:
         except (Exception, Unreachable):
             return False
 
-    def finding(self, found: Found, coverage: Coverage) -> KernelError:
-        by_policy = found.failure.note == BY_POLICY
+    def finding(self, found: Found, coverage: Coverage, earlier: Iterable[Scope]) -> Finding:
+        """If it is one of an `earlier` run's, it keeps that scope, and so its identity."""
+        start, fault, self._wrong = time.monotonic(), found.failure.fault, set()
         why = Explanation(huge_size=found.trial.huge_size)
         # A huge trial differs from one that is right in one thing alone, and the other two need
         # have nothing to do with the input.
         is_by_chance = found.failure.error and found.failure.kind == "unrepeatable"
-        if not (why.huge_size or by_policy or is_by_chance):
+        needs_no_input = is_by_chance or found.failure.note == BY_POLICY
+        if not (why.huge_size or needs_no_input):
             self._runner.doing = "explaining a failure"
             found, why = self._explained_if_sound(found)
+            self._runner.doing = "searching"
+        self._shrinker, self.seconds = None, self.seconds + time.monotonic() - start
+        fault = fault._replace(outputs=fault.outputs | self._wrong)
+        scope = Scope(fault) if needs_no_input else scope_of(found.trial, fault, why)
+        condition = condition_of(self._options.name, found, scope, why.flaky)
+        same = (one for one in earlier if scope.is_like(one) and one.is_like(scope))
+        scope = next((one for one in same if one.holds(found.trial.drawn)), scope)
+        return Finding(
+            found, scope, condition, self._error(found, why, scope, coverage), why.is_whole
+        )
+
+    def _error(
+        self, found: Found, why: Explanation, scope: Scope, coverage: Coverage
+    ) -> KernelError:
         trial, failure = found
-        finding = finding_of(self._options.name, found, why)
-        if not by_policy and not self._options.replay:
-            finding += self._record(found, finding)
+        text = self._options.replay or replay.of_search(trial.replay, self._search, scope.text())
         if failure.judged:
             without_places(failure.judged.report, why.conditions)
         raised = KernelError(
-            message(finding, found),
+            message(finding_of(self._options.name, found, why), failure, text),
             "unrepeatable" if why.flaky else failure.kind,
             why.needs(),
-            trial.recipe.text(),
+            text,
             failure.judged.report if failure.judged else None,
             trial.arguments.given,
             coverage,
         )
-        raised._save = functools.partial(save, trial, failure)
+        raised._save = functools.partial(save, trial, failure, text)
         raised.__cause__ = failure.error
         return raised
 
     def _explained_if_sound(self, found: Found) -> tuple[Found, Explanation]:
         sound = self.passed if found.failure.error else self.passed or found.trial.recipe
         if not self._runner.is_isolated and not self.still_runs(sound):
-            return found, Explanation(note=_POISONED)
+            return found, Explanation(note=_POISONED, is_whole=False)
         try:
             explained, why = self._explained(found)
-        except (
-            Exception,
-            Unreachable,
-        ) as error:  # No trouble may cost the finding that is in hand.
-            explained, why = None, Explanation(note=f"The search for its cause ended on {error!r}.")
+        except (Exception, Unreachable) as error:
+            # No trouble may cost the finding that is in hand.
+            note = f"The search for its cause ended on {error!r}."
+            explained, why = None, Explanation(note=note, is_whole=False)
         # A program that gives outputs has a device that works.
         may_be_poisoned = (explained and found.failure.error) or not self._runner.is_isolated
         if may_be_poisoned and not self.still_runs(sound, _TURN_OF_THE_LAST_LOOK):
-            explained, why = None, Explanation(flaky=why.flaky, note=_POISONED)
+            explained, why = None, Explanation(flaky=why.flaky, note=_POISONED, is_whole=False)
         return explained or (self._shrinker.found if self._shrinker else found), why
 
     def _explained(self, found: Found) -> tuple[Found, Explanation]:
@@ -107,10 +123,13 @@ class Explainer:
             repeats = (
                 self._runner.flaky_repeats if flaky else 3 if failure.kind == "unrepeatable" else 1
             )
-            terms = self._bench, found, repeats, self.deadline()
+            limit = self._options.time_limit
+            deadline = math.inf if limit is None else time.monotonic() + limit - self.seconds
+            terms = self._bench, found, repeats, deadline
             rehearse = functools.partial(self._shrunk, found=found, why=why, is_real=False)
             probe = ForeseeingProbe(*terms, rehearse) if self._runner.jobs > 1 else Probe(*terms)
             found, why = self._shrunk(probe, found, why, is_real=True)
+            self._wrong = probe.wrong
         trial, failure = found
         return Found(trial, failure if flaky else trial.classified(failure)), why
 
@@ -128,7 +147,7 @@ class Explainer:
             found, note = shrinker.found, "The time limit ended the shrinking." * probe.out_of_time
             why = Explanation(
                 shrinker.plain, shrinker.conditions, shrinker.unsettled, why.flaky, note
-            )
+            )._replace(spared=shrinker.spared, is_whole=not probe.out_of_time)
         if is_real and (plan or trial.modules):
             probe.widen()
             example = nearby.example_trial(self._bench, plan) if plan else None
@@ -136,18 +155,3 @@ class Explainer:
                 guesses=holds.guesses(probe, why.plain or found.trial, why.needs(), example)
             )
         return found, why
-
-    def _record(self, found: Found, finding: str) -> str:
-        """Gives a line for the message if the server could not keep the finding."""
-        trial, failure = found
-        labels, judge = {"finding": finding, "replay": trial.recipe.text()}, self._setting.judge
-        try:
-            if failure.judged is not None:
-                judge.record(failure.judged, labels)
-            elif failure.error:
-                judge.record_crash(detail_of(failure.error), labels)
-            else:
-                judge.record_error(f"{self._options.name} returned {failure.note}", labels)
-        except PrecisionError as error:
-            return f"\nThe server did not record this: {error}"
-        return ""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..judges.client import Client
 
@@ -35,6 +36,9 @@ class Options:
     seed: int
     time_limit: float | None
     replay: str
+    known: tuple[str, ...]
+    always: tuple[str, ...]
+    findings: int
     device: object
     client: Client | None
     keywords: Mapping[str, Any]
@@ -47,14 +51,36 @@ class Options:
         return "the kernel" if name == "<lambda>" else str(name)
 
 
-class RunningTest(NamedTuple):
-    client: Callable[[], Client]
-    subject: Callable[[], Mapping[str, Any]]  # Of its next case.
-    trials: int | None
-    seed: int | None
-    on_pass: Callable[[Any], None]  # It gets the Coverage.
-    unpassed: Callable[[Client, str], list[str]]  # The ids of its failed checks in a project.
-    stderr: int  # A descriptor that is not captured.
+class RunningTest:
+    """What a search's caller adds. This one is no test, and adds nothing."""
+
+    trials: int | None = None
+    seed: int | None = None
+    replay = ""
+    stderr = 2  # A descriptor that is not captured.
+    command: Sequence[str] = ()  # With a replay after them, these words repeat a trial.
+    searches = 0  # Those that it has begun.
+
+    def client(self) -> Client | None:
+        return None
+
+    def subject(self) -> Mapping[str, Any]:
+        """Of its next case."""
+        return {"run_id": os.environ.get("PRECISION_RUN_ID", "")}
+
+    def unpassed(self, client: Client, project: str) -> list[str]:
+        """The ids of its failed checks, to which a search adds its own."""
+        return []
+
+    def last_findings(self) -> Sequence[str]:
+        """The replays of those that this search had when it was last run."""
+        return ()
+
+    def on_findings(self, replays: Sequence[str]) -> None:
+        """They are empty after a search that passed."""
+
+    def on_pass(self, coverage: Any) -> None:
+        """Also after a replay."""
 
 
 # The pytest plugin keeps one here while a test runs.

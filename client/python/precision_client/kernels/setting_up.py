@@ -24,7 +24,7 @@ _MOST_JOBS = 256
 
 
 def require_sense(options: Options) -> None:
-    for name in ("trials", "max_elements", "jobs"):
+    for name in ("trials", "max_elements", "jobs", "findings"):
         if (count := getattr(options, name)) is not None and count < 1:
             raise InputError(f"{name} must be at least 1")
     if options.jobs > (_MOST_JOBS if isinstance(options.kernel, Program) else 1):
@@ -59,14 +59,14 @@ def _runner(options: Options, stack: contextlib.ExitStack, stderr: int) -> tuple
     return Perfect(kernel.files), options
 
 
-def setting_of(options: Options, judge: Judge, stderr: int) -> Setting:
-    """Its processes end when `judge` does."""
-    runner, options = _runner(options, judge, stderr)
+def setting_of(options: Options, judge: Judge, stack: contextlib.ExitStack, stderr: int) -> Setting:
+    """Its processes end when `stack` does."""
+    runner, options = _runner(options, stack, stderr)
     if isinstance(options.reference, Program):
         files = options.kernel.files if isinstance(options.kernel, ReadsFiles) else None
         reference = ProgramReference(options.reference, files, stderr)
         options = dataclasses.replace(
-            options, reference=judge.enter_context(contextlib.closing(reference))
+            options, reference=stack.enter_context(contextlib.closing(reference))
         )
     modules, plan = Modules.of(options), None
     if isinstance(options.inputs, Example):
@@ -75,5 +75,5 @@ def setting_of(options: Options, judge: Judge, stderr: int) -> Setting:
     elif modules and options.device is None:
         options = dataclasses.replace(options, device=modules.device)
     return Setting(
-        options, runner, judge, {}, modules.caveats if modules else {}, {}, modules, plan
+        options, runner, judge, {}, modules.caveats if modules else {}, {}, [], modules, plan
     )

@@ -1,4 +1,4 @@
-"""Lists in a sentence."""
+"""Lists and counts in a sentence."""
 
 from __future__ import annotations
 
@@ -16,3 +16,10 @@ def some(items: Sequence[Any], last: str = "and", most: int = 3) -> str:
     if len(items) > most + 1:
         return joined([*items[:most], f"{len(items) - most} more"], last)
     return joined(items, last)
+
+
+def counted(count: int, phrase: str) -> str:
+    """The phrase starts with its noun, as in "kind of values"."""
+    noun, gap, rest = phrase.partition(" ")
+    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{count} {noun}{ending}{gap}{rest}"

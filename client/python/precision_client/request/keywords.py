@@ -76,6 +76,7 @@ def check(
     join: int | str | None = None,
     crashed: str | bytes | None = None,
     inputs: Iterable[str | os.PathLike[str]] = (),
+    search_id: str = "",
     **params: float,
 ) -> Report:
     """Judges `actual`. A wrong tensor gives a report that has not passed.
@@ -89,7 +90,8 @@ def check(
     `mask` broadcasts to the output, and hides the positions where it is 0. `lengths` makes one
     for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
     dequantised values. `noise` is the standard deviation of the error that each element may
-    have under roundoff. The server keeps no trace of a check that is not `recorded`.
+    have under roundoff. The server keeps no trace of a check that is not `recorded`, and
+    counts one with a `search_id` only through the record of that search.
 
     With `join`, a list is the parts of one output, such as shards or decoding steps. They are
     laid end to end along that axis, or added if it is "sum".

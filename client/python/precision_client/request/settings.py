@@ -18,7 +18,10 @@ from .parts import Joins
 from .tensors import declaration_of, name_of, valid_text
 from .wire import field
 
-_SUBJECT = ("project", "op", "device", "case_name", "build", "branch", "run_id", "host")
+_SUBJECT = (
+    *("project", "op", "device", "case_name", "build", "branch", "run_id", "host"),
+    "search_id",
+)
 SUBJECT_KEYWORDS = frozenset((*_SUBJECT, "op_params", "labels", "build_order", "found_by_search"))
 # These differ from one check to the next, and the other keywords seldom do.
 _CHANGING = SUBJECT_KEYWORDS | {"request_id", "crashed", "inputs"}
@@ -84,14 +87,16 @@ def read(keywords: dict[str, Any]) -> tuple[Settings, bytes]:
     """Of the keywords that were given: the settings, and the request's id, subject and crash."""
     identity = _BEFORE_RANDOM_ID + os.urandom(16).hex().encode()
     if not _CHANGING.isdisjoint(keywords):
-        identity += _subject({**DEFAULTS, **keywords})
+        # Of two ids in a message the later holds, so one that was given replaces the random one.
+        identity += header_of(keywords).SerializeToString()
         keywords = {name: value for name, value in keywords.items() if name not in _CHANGING}
     make = _remembered if _IMMUTABLE.issuperset(map(type, keywords.values())) else Settings
     return make(variable("PRECISION_STANDARD"), **keywords), identity
 
 
-def _subject(given: Mapping[str, Any]) -> bytes:
-    """Of two ids in a message the later holds, so one that was given replaces the random one."""
+def header_of(keywords: Mapping[str, Any]) -> api.CheckRequest:
+    """With only the id, the subject and the crash."""
+    given = {**DEFAULTS, **keywords}
     subject = {name: given[name] for name in _SUBJECT}
     subject["op_params"] = given["op_params"]
     if not isinstance(given["op_params"], str):
@@ -108,7 +113,7 @@ def _subject(given: Mapping[str, Any]) -> bytes:
         header.subject.build_order = given["build_order"]
     for name, value in (given["labels"] or {}).items():
         header.subject.labels[valid_text(name)] = valid_text(str(value))
-    return header.SerializeToString()
+    return header
 
 
 def _end_of(log: object) -> bytes:

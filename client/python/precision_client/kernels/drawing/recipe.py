@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode
 
 from ...errors import InputError
+from .option_names import names_of
 
 SIZE, CHOICE, VALUES, LAYOUT = "size", "choice", "values", "layout"
 # Whether an input needs its gradient, and whether the kernel has had the same tensors before.
@@ -30,7 +30,6 @@ _LAYOUT_RANKS = {
 }
 LAYOUTS = tuple(_LAYOUT_RANKS)
 MOST_OPEN = 1 << 17
-_SEED = "@seed"
 _MOST_ORDINARY = 512
 
 
@@ -76,8 +75,11 @@ class Axis(NamedTuple):
         if self.kind == SIZE and str(pick).isdigit():
             sizes: Any = self.options
             return sizes[min(max((int(pick) - sizes.start) // sizes.step, 0), len(sizes) - 1)]
-        if self.kind == CHOICE and str(pick).isdigit():
-            return min(int(pick), len(self.options) - 1)
+        if self.kind == CHOICE and isinstance(pick, str):
+            names = names_of(self.labels)
+            return names.index(pick) if pick in names else self.ordinary
+        if self.kind == CHOICE:
+            return min(pick, len(self.options) - 1)
         if self.kind in (VALUES, LAYOUT) and family_of(pick) in self.options:
             return pick
         return pick if pick in self.options else self.ordinary
@@ -86,6 +88,10 @@ class Axis(NamedTuple):
         if self.kind == CHOICE:
             return self.labels[pick]
         return family_of(pick) if self.kind in (VALUES, LAYOUT) else pick
+
+    def named(self, pick: Any) -> str:
+        """As a replay has it."""
+        return names_of(self.labels)[pick] if self.kind == CHOICE else str(pick)
 
 
 SECOND_CALL = Axis("@call", CALL, ("first", "second"))
@@ -161,19 +167,12 @@ class Recipe(NamedTuple):
     def reseeded(self, turn: int) -> Recipe:
         return Recipe(self.picks, self.seed + turn)
 
-    def text(self) -> str:
-        return urlencode({**self.picks, _SEED: self.seed}, safe="@:[]")
-
-    @staticmethod
-    def parse(text: str) -> Recipe:
-        picks = dict(parse_qsl(text))
-        seed = picks.pop(_SEED, "")
-        if not seed.isdigit():
-            raise InputError(f"replay={text!r} is not from a finding; copy the whole of its text")
-        return Recipe(picks, int(seed))
+    def key(self) -> Hashable:
+        return frozenset(self.picks.items()), self.seed
 
 
 Chooser = Callable[[Axis], Any]
+Drawn = Mapping[str, tuple[Axis, Any]]
 
 
 class Picks:

@@ -72,7 +72,7 @@ class Cases:
         if self._masked:
             yield f"{self._masked} cases mask elements that overflow, tie or have no answer"
 
-    def add(self, trial: Trial, outputs: Outputs | None = None) -> None:
+    def add(self, trial: Trial, replay: str, outputs: Outputs | None = None) -> None:
         """`outputs` are the kernel's own, to write too."""
         if trial.task.differentiated or trial.huge_size:
             raise InputError("a case on disk can have no backward pass, and cannot be huge")
@@ -110,7 +110,7 @@ class Cases:
                 line[f"{role}-dtype"] = libraries.dtype_name(tensor)
             line["golden-shape"] = str(list(task.expected[output][1].shape))
             case = f"{name} {output}" if len(perfect) > 1 else name
-            lines += [_line(line, case, evidence, trial)] * ("golden" in line)
+            lines += [_line(line, case, evidence, replay)] * ("golden" in line)
         try:
             for file in files.outputs:
                 (self._folder / name / file.path).parent.mkdir(parents=True, exist_ok=True)
@@ -123,7 +123,7 @@ class Cases:
         self.count += 1
 
 
-def save(trial: Trial, failure: Failure, folder: str | os.PathLike[str]) -> None:
+def save(trial: Trial, failure: Failure, replay: str, folder: str | os.PathLike[str]) -> None:
     """With the kernel's own outputs if those were wrong, so that the check repeats the failure."""
     kernel = trial.options.kernel
     goldens, outputs = trial.golden.reference.outputs, trial.outputs
@@ -131,7 +131,7 @@ def save(trial: Trial, failure: Failure, folder: str | os.PathLike[str]) -> None
     is_shaped = all(one.shape == goldens[name].shape for name, one in outputs.items())
     is_wrong = trial.verdict and trial.verdict.failed and not failure.error
     cases = Cases(folder, kernel.files if isinstance(kernel, ReadsFiles) else None)
-    cases.add(trial, outputs if is_wrong and is_shaped else None)
+    cases.add(trial, replay, outputs if is_wrong and is_shaped else None)
     if not cases.count:
         raise InputError("the reference has no answer for this trial, so it makes no case")
 
@@ -142,9 +142,9 @@ def _tensors_of(evidence: dict[str, Any], output: str) -> Iterator[tuple[str, Te
             yield role, evidence[role][output]
 
 
-def _line(files: dict[str, str], case: str, evidence: dict[str, Any], trial: Trial) -> str:
+def _line(files: dict[str, str], case: str, evidence: dict[str, Any], replay: str) -> str:
     criteria = evidence["criteria"]
     names = {key: name_of(criteria[key]) for key in _NAMES if criteria.get(key)}
     parameters = {key: one for key, one in criteria.items() if key not in _NAMES}
-    labels = {"replay": trial.recipe.text()}
+    labels = {"replay": replay}
     return json.dumps({"case": case, **files, **names, "set": parameters, "labels": labels}) + "\n"

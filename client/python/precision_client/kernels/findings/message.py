@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...v1 import precision_pb2 as api
-from ..drawing.recipe import CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, Window
+from ..drawing.recipe import CALL, CHOICE, GRADIENT_NEED, LAYOUT, SIZE, VALUES, Axis, Window
 from ..libraries import described
 from ..runners import tuners
 from ..runners.runner import REFUSED, EndedError
+from ..searching import huge
+from ..searching.clauses import Sizes
 from ..searching.conditions import Condition
 from ..searching.holds import Guesses
 from ..searching.nearby import is_example
 from ..searching.probe import Found
-from ..searching.trial import Failure, Trial
+from ..searching.scopes import Scope
+from ..searching.trial import BY_POLICY, Failure, Trial
 from ..words import joined
 from . import guesses
 from .causes import OFFSETS, advice
@@ -40,6 +43,8 @@ class Explanation(NamedTuple):
     note: str = ""
     huge_size: str = ""  # That along which a huge trial was repeated.
     guesses: Guesses | None = None
+    spared: Sequence[Condition] = ()  # Ordinary choices, with other options that pass.
+    is_whole: bool = True  # False if time, an error or the device ended the explaining.
 
     def needs(self) -> list[str]:
         names = [name for one in self.conditions for name in (one.axis.name, *one.factors)]
@@ -56,34 +61,37 @@ def _examples(sizes: list[int], others: list[int]) -> str:
 
 def _clauses(condition: Condition) -> tuple[str, str]:
     """When it fails, and the evidence."""
-    axis, tried = condition.axis, condition.tried
-    fails = [pick for pick, failed in tried.items() if failed]
-    passes = [pick for pick, failed in tried.items() if not failed]
+    axis, fails, passes = condition.axis, condition.fails, condition.passes
     if axis.kind == SIZE:
         fails, passes = sorted(fails), sorted(passes)
-        if condition.factors and condition.rule:
-            product = " * ".join((axis.name, *condition.factors))
-            return f"the product {product} is {condition.rule.words(condition.sharp)}", ""
-        if len(fails) == 1:
-            when = f"{axis.name} is {fails[0]}"
-        elif condition.rule is not None:
-            when = f"{axis.name} is {condition.rule.words(condition.sharp)}"
-        else:
-            when = f"{axis.name} has certain values"
+        when = _size_words(axis.name, condition.sizes)
+        if condition.factors:
+            return when, ""
         evidence = f"fails at {_examples(fails, passes)}"
         return when, evidence + (f", and passes at {_examples(passes, fails)}" if passes else "")
-    show = repr if axis.kind == CHOICE else str
-    bad, good = ([show(axis.shown(one)) for one in picks] for picks in (fails, passes))
-    tensor = axis.name.rpartition(".")[0]
-    if axis.kind == GRADIENT_NEED:
-        return f"{tensor} needs no gradient", ""
-    if axis.kind == VALUES:
-        when = f"the values of {tensor} are {joined(bad, 'or')}"
-    elif axis.kind == LAYOUT:
-        when = f"the layout of {tensor} is {joined(bad, 'or')}"
-    else:
-        when = f"{axis.name} is {joined(bad, 'or')}"
-    return when, f"passes with {joined(good)}" if good else ""
+    has_evidence = passes and axis.kind != GRADIENT_NEED
+    return _among(axis, fails), f"passes with {joined(_words(axis, passes))}" * bool(has_evidence)
+
+
+def _words(axis: Axis, picks: Sequence[Any]) -> list[str]:
+    return [(repr if axis.kind == CHOICE else str)(axis.shown(one)) for one in picks]
+
+
+def _among(axis: Axis, picks: Sequence[Any]) -> str:
+    tensor, words = axis.name.rpartition(".")[0], joined(_words(axis, picks), "or")
+    return {
+        GRADIENT_NEED: f"{tensor} needs no gradient",
+        VALUES: f"the values of {tensor} are {words}",
+        LAYOUT: f"the layout of {tensor} is {words}",
+    }.get(axis.kind, f"{axis.name} is {words}")
+
+
+def _size_words(name: str, sizes: Sizes) -> str:
+    if sizes.factors:
+        name = f"the product {' * '.join((name, *sizes.factors))}"
+    if words := joined(sizes.only) or sizes.rule.words(sizes.is_sharp):
+        return f"{name} is {words}"
+    return f"{name} has certain values"
 
 
 def _range(condition: Condition, window: Window) -> str:
@@ -204,6 +212,7 @@ def finding_of(name: str, found: Found, why: Explanation) -> str:
     else:
         lines = [f"{subject}{' on the example itself' * is_example(trial)}."]
     lines += [
+        *(f"It passes when {_among(one.axis, one.passes)}." for one in why.spared),
         _outputs(failure),
         failure.note if failure.kind == "mismatch" else "",
         *(() if why.flaky else advice(found, conditions)),
@@ -216,16 +225,38 @@ def finding_of(name: str, found: Found, why: Explanation) -> str:
     return "\n".join(filter(None, lines))
 
 
+def condition_of(name: str, found: Found, scope: Scope, flaky: bool = False) -> str:
+    """The finding in one line, with no evidence. `found` lies within the scope."""
+    drawn, whens = found.trial.drawn, []
+    for clause in scope.clauses:
+        if clause.name == huge.KEY:
+            whens.append(f"{found.trial.huge_size} makes a tensor of over 2^31 elements")
+        elif not clause.is_proven or clause.name not in drawn:
+            continue
+        elif (axis := drawn[clause.name][0]).kind == SIZE:
+            whens.append(_size_words(axis.name, Sizes.of(clause.terms)))
+        elif axis.kind != CALL:
+            whens.append(_among(axis, [one for one in axis.options if clause.has(one, drawn)]))
+    subject = f"{name} {_what(found.failure, flaky)}"
+    results = found.failure.judged.report.results if found.failure.judged else ()
+    if found.failure.kind == "mismatch" and len(scope.fault.outputs) < len(results):
+        subject += f" in its {joined(sorted(scope.fault.outputs))}"
+    if found.failure.note == BY_POLICY:
+        return f"{subject} under the server's policy"
+    if scope.clauses and not whens and not all(one.is_proven for one in scope.clauses):
+        return f"{subject} on the input {input_of(found.trial)}"
+    return f"{subject} when {joined(whens)}" if whens else subject
+
+
 def detail_of(error: BaseException | None) -> str:
     if isinstance(error, EndedError):
         return str(error)
     return "".join(traceback.format_exception_only(type(error), error))
 
 
-def message(finding: str, found: Found) -> str:
-    trial, failure = found
+def message(finding: str, failure: Failure, replay: str) -> str:
     if failure.error is not None:
         detail = detail_of(failure.error)
     else:
         detail = str(failure.judged.report) if failure.judged else ""
-    return f'{finding}\nRepeat with replay="{trial.recipe.text()}"\n\n{detail}'.rstrip()
+    return f'{finding}\nRepeat with replay="{replay}"\n\n{detail}'.rstrip()

@@ -6,11 +6,11 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ...report import Report
-from ..words import some
+from ..words import counted, some
 
 
 class KernelError(AssertionError):
@@ -19,8 +19,9 @@ class KernelError(AssertionError):
     `kind` is mismatch, wrong_dtype, unwritten, read_outside, wrote_outside, changed_input,
     unrepeatable, stale, batch_dependent, raised, crashed or hung. `depends_on` names the draws that
     it needs. `inputs` are the arguments of the smallest failing trial, `replay` repeats it, and
-    `report` is the engine's on it, or None if no values were compared. `coverage` has the trials
-    that passed before it. After `like`, `inferred` is the text of the function of inputs.
+    `report` is the engine's on it, or None if no values were compared. `others` are the search's
+    further findings, each a KernelError, and `coverage` has the trials that passed. After `like`,
+    `inferred` is the text of the function of inputs.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class KernelError(AssertionError):
         self.inputs = inputs
         self.coverage = coverage
         self.inferred = coverage.inferred if coverage else ""
+        self.others: tuple[KernelError, ...] = ()
         self._save: Callable[[str | os.PathLike[str]], None] | None = None
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -59,6 +61,14 @@ class InconclusiveError(InputError):
 
     It says for which output, under which option, why, and what to change.
     """
+
+
+class KnownFinding(NamedTuple):
+    """One of `known`. It no longer fails if `trials`, the number that were like it, is 0."""
+
+    replay: str
+    condition: str
+    trials: int
 
 
 @dataclass
@@ -100,6 +110,8 @@ class Coverage:
     launches: int = 0
     rounds: int = 0
     exported: int = 0  # Cases, by `precision search --export`.
+    largest: int = 0  # The elements of the largest input.
+    known: list[KnownFinding] = field(default_factory=list)
 
     def add(self, drawn: Mapping[str, Any]) -> None:
         for name, value in drawn.items():
@@ -121,11 +133,7 @@ class Coverage:
             "layout": kinds(".layout"),
             "launch": self.launches,
         }
-        parts = [
-            f"{count} {what if count == 1 else _plural(what)}"
-            for what, count in counts.items()
-            if count
-        ]
+        parts = [counted(count, what) for what, count in counts.items() if count or what == "trial"]
         text = f"{self.name} passed {parts[0]}" + (f" ({', '.join(parts[1:])})" * (len(parts) > 1))
         if self.worst is not None and self.worst.tolerance_used is not None:
             text += f", with at most {self.worst.tolerance_used:.0%} of the tolerance"
@@ -140,7 +148,12 @@ class Coverage:
             "the time limit ended the search": self.out_of_time,
         }
         untried = [f"not tried: {', '.join(self.untried)}"] * bool(self.untried)
-        return "; ".join([text, *filter(notes.get, notes), *self.caveats, *untried])
+        known = [
+            f"as is known, {one.condition} ({counted(one.trials, 'trial')})"
+            for one in self.known
+            if one.trials
+        ]
+        return "; ".join([text, *known, *filter(notes.get, notes), *self.caveats, *untried])
 
 
 def _sharpness_words(error: float) -> str:
@@ -148,8 +161,3 @@ def _sharpness_words(error: float) -> str:
         return "zeros would have failed, but not in every row"
     step = 10.0 ** (math.floor(math.log10(error or 1)) - 1)
     return f"an error of {100 * math.ceil(error / step) * step:.3g}% in any row would have failed"
-
-
-def _plural(phrase: str) -> str:
-    noun, gap, rest = phrase.partition(" ")
-    return f"{noun}{'es' if noun.endswith('ch') else 's'}{gap}{rest}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections import Counter, defaultdict
 
@@ -90,7 +91,9 @@ class Tally:
                 )
             self._unjudged[why] += 1
             return
-        self._shapes.add(tuple(tuple(one.shape) for one in trial.arguments.tensors.values()))
+        shapes = tuple(tuple(one.shape) for one in trial.arguments.tensors.values())
+        self._shapes.add(shapes)
+        coverage.largest = max([coverage.largest, *map(math.prod, shapes)])
         drawn = (one for one in trial.drawn.values() if one[0].kind not in (CALL, SOURCE))
         coverage.add({axis.name: axis.shown(pick) for axis, pick in drawn})
         self._untried.note(trial)
@@ -101,7 +104,7 @@ class Tally:
                 )
         report, worst = verdict.judged.report, coverage.worst
         if worst is None or (report.tolerance_used or 0) > (worst.tolerance_used or 0):
-            coverage.worst, coverage.worst_replay = report, trial.recipe.text()
+            coverage.worst, coverage.worst_replay = report, trial.replay
 
     def _control(self, trial: Trial, verdict: golden.Verdict) -> None:
         reasons = controls.blunt_outputs(trial.golden, verdict, self._setting.judge)
@@ -130,6 +133,8 @@ class Tally:
     def conclusion(self) -> Coverage:
         """Raises InputError if the trials do not make a pass."""
         coverage, name = self.coverage, self.coverage.name
+        if not coverage.trials and any(one.trials for one in coverage.known):
+            return self.summed()
         if self._refusal and not self._shapes and not self._unjudged:
             raise InconclusiveError(
                 f"no conclusion on {name}: it refused every input that was tried. State its "
@@ -157,6 +162,10 @@ class Tally:
             coverage.warnings.append(
                 f"{name}: zeros would have passed, as the golden is always zero"
             )
+        return self.summed()
+
+    def summed(self) -> Coverage:
+        coverage = self.coverage
         coverage.shapes, coverage.caveats = len(self._shapes), list(self._setting.caveats)
         coverage.untried = list(self._untried.phrases())
         coverage.blind = [key for key, counts in self._under_values.items() if not counts[""]]

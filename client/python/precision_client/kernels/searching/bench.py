@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 import sys
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ...errors import InputError, PrecisionError
 from .. import libraries
-from ..drawing import upstream
+from ..drawing import replay, upstream
 from ..drawing.arguments import Arguments, parameters_for
 from ..drawing.draw import (
     FAMILIES,
@@ -40,9 +40,9 @@ from ..memory import NoRoomError
 from ..modules import weights
 from ..oracle.meter import TRACED_UNIT, Meter, TooLarge
 from ..runners import tuners
+from ..runners.runner import Outputs
 from .asking import task_of
 from .budget import Budget
-from .sentinel import leave_word
 from .trial import Setting, Trial
 
 # Sizes with no stated bound share one ordinary value: the largest of these that keeps it small.
@@ -59,13 +59,19 @@ class OutsideError(InputError):
     """An input that was guessed from an example lies outside the reference's domain."""
 
 
+class Watcher(Protocol):
+    def before(self, replay: str) -> None:
+        """That trial is about to run, and may end the process."""
+
+    def note_device(self, tensors: Outputs) -> None:
+        """These are the first that were drawn."""
+
+
 class Bench:
-    def __init__(self, setting: Setting, stderr: int) -> None:
-        self.setting = setting
+    def __init__(self, setting: Setting, watcher: Watcher) -> None:
+        self.setting, self.watcher = setting, watcher
         options = self._options = setting.options
-        self.last_replay = ""
         self.devices: set[object] = set()  # Those on which it may hold gigabytes.
-        self._stderr = stderr
         self._parameters = parameters_for(options)
         torch = sys.modules.get("torch")
         integers: Any = torch.int64 if torch else np.int64
@@ -97,9 +103,6 @@ class Bench:
                 f'skip_values has "{unknown[0]}"; the families are {", ".join(families)}'
             )
 
-    def close(self) -> None:
-        leave_word("", self._stderr)
-
     def draw(self, picks: Picks, **terms: Any) -> tuple[Draw, Arguments]:
         options, draw = self._options, Draw(picks, self._terms._replace(**terms))
         try:
@@ -107,9 +110,9 @@ class Bench:
         except (PrecisionError, MemoryError):
             raise
         except Exception as error:
-            replay = picks.made().text()
+            text = replay.text_of(picks.drawn, picks.recipe.seed)
             raise InputError(
-                f'inputs raised {type(error).__name__}: {error}. Repeat with replay="{replay}"'
+                f'inputs raised {type(error).__name__}: {error}. Repeat with replay="{text}"'
             ) from error
         if (modules := self.setting.modules) and picks.source(weights.NAME) == EXAMPLE:
             modules = modules.with_own_values
@@ -141,11 +144,6 @@ class Bench:
     def note_no_room(self, what: str, error: NoRoomError) -> None:
         self.setting.caveats[f"{what} was not tried, as {error}"] = None
 
-    def announce(self, recipe: Recipe) -> None:
-        replay = self.last_replay = recipe.text()
-        words = f"precision: the process died while {self._options.name} was checked."
-        leave_word(f'{words} Repeat with replay="{replay}"', self._stderr)
-
     def _made(self, picks: Picks, most: float, admits: bool = False) -> Trial:
         if self.setting.plan is None:
             return self._built(picks, most, admits)
@@ -157,7 +155,7 @@ class Bench:
             raise OutsideError(str(error)) from error.__cause__
         if trial.golden.reference.has_no_answer:
             raise OutsideError(
-                f'the reference is NaN everywhere with replay="{trial.recipe.text()}". Keep the '
+                f'the reference is NaN everywhere with replay="{trial.replay}". Keep the '
                 "values in its domain with like(...).bound(name, low, high)"
             )
         return trial
@@ -184,7 +182,7 @@ class Bench:
             task = task._replace(earlier=self._earlier(picks, arguments))
         if admits:
             budget.admit(picks.made(), picks.open_sizes(), most)
-        self.announce(picks.made())
+        self.watcher.before(replay.text_of(picks.drawn, picks.recipe.seed, self.setting.tuners))
         trial = Trial(self.setting, picks, draw, task, meter if picks.open_sizes() else None)
         budget.note(picks.open_sizes(), trial.elements)
         self._elements[self._shape(trial.recipe)] = min(trial.elements, self._limit(math.inf))
@@ -202,11 +200,29 @@ class Bench:
         picks.withdraw(SECOND_CALL)
         return None
 
+    def _with_tuners(self, trial: Trial, recipe: Recipe, most: float) -> Trial:
+        if not tuners.may_be_met() or not trial.drawn:
+            return trial
+        trial.error()  # Which autotuners there are shows only when they run.
+        return self._made(Picks(recipe), most)
+
+    def replayed(self, wanted: replay.Replay, most: float = math.inf) -> Trial:
+        """The very trial that it names, or InputError. It may be the first that is made."""
+        if self._options.replay:
+            trial = self.first_trial(wanted.recipe)
+        else:
+            trial = self._made(Picks(wanted.recipe), most)
+            if wanted.recipe.picks.keys() - trial.drawn.keys():
+                trial = self._with_tuners(trial, wanted.recipe, most)
+        wanted.require_followed(trial.drawn)
+        return trial
+
     def first_trial(self, recipe: Recipe) -> Trial:
         picks = Picks(recipe)
         # Integers of no stated dtype belong to the library that the floats do.
-        tensors = self.draw(picks)[1].tensors.values()
-        if libraries.NUMPY in map(libraries.of, tensors) and not self.setting.modules:
+        tensors = self.draw(picks)[1].tensors
+        self.watcher.note_device(tensors)
+        if libraries.NUMPY in map(libraries.of, tensors.values()) and not self.setting.modules:
             self._terms, self._is_numpy = self._terms._replace(integer_dtype=np.int64), True
             self._budget.unseen = TRACED_UNIT
         if picks.open_sizes() and not self._options.replay:
@@ -216,9 +232,7 @@ class Bench:
         earlier = self.draw(Picks(recipe))[1].tensors
         trial = self._made(Picks(recipe), math.inf)
         self._fixed = self._fixed or trial.elements
-        if tuners.may_be_met() and trial.drawn:
-            trial.error()  # Which autotuners there are shows only when they run.
-            trial = self._made(Picks(recipe), math.inf)
+        trial = self._with_tuners(trial, recipe, math.inf)
         for name, tensor in trial.arguments.tensors.items():
             if name not in earlier or not libraries.same_bits(tensor, earlier[name]):
                 raise InputError(
@@ -237,9 +251,6 @@ class Bench:
         self.devices = set(libraries.devices_of(trial.arguments.tensors.values()))
         if (modules := self.setting.modules) and modules.large:
             self.devices.add(sys.modules["torch"].device("cpu"))
-        self.setting.judge.note_device(trial.arguments.tensors)
-        if stray := [name for name in recipe.picks if name not in trial.drawn]:
-            raise InputError(f'the replay has "{stray[0]}", which inputs does not draw')
         options = self._options
         named = () if isinstance(options.gradients, bool) else options.gradients
         written = [one for one in options.in_place if one != upstream.NAME or not options.gradients]

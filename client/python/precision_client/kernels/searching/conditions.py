@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from ..drawing.recipe import (
     variant_of,
 )
 from ..drawing.values import FIRST_PAGE
+from .clauses import Clause, Sizes
 from .probe import SEEDS, Found, Probe
 from .size_rules import Rule, SizeProbe, roundest
 from .trial import Trial
@@ -39,6 +41,28 @@ class Condition(NamedTuple):
     # The other sizes in a product with this one. The rule is then that of the product.
     factors: Sequence[str] = ()
 
+    @property
+    def fails(self) -> list[Any]:
+        return [pick for pick, failed in self.tried.items() if failed]
+
+    @property
+    def passes(self) -> list[Any]:
+        return [pick for pick, failed in self.tried.items() if not failed]
+
+    @property
+    def sizes(self) -> Sizes:
+        """Those that fail, for a draw that is a size."""
+        if len(self.fails) == 1 and not self.factors:
+            return Sizes(is_sharp=self.sharp, only=self.fails)
+        if self.rule is None:
+            return Sizes(but=self.passes)
+        return Sizes(self.rule, self.sharp, factors=self.factors)
+
+    def clause(self) -> Clause:
+        if self.axis.kind == SIZE:
+            return Clause.of_sizes(self.axis.name, self.sizes)
+        return Clause.of_picks(self.axis, self.fails)
+
 
 class Conditions:
     """Those of `plain`, the failing trial that is nearest the ordinary one."""
@@ -57,13 +81,23 @@ class Conditions:
         ]
         self._join_product()
 
+    def spared_options(self) -> list[Condition]:
+        """For each choice that is ordinary, and has another option that passes."""
+        spared = []
+        for name, (axis, pick) in self._plain.drawn.items():
+            if axis.kind == CHOICE and pick == axis.ordinary:
+                tried = {one: self._fails(name, one, SEEDS) for one in axis.options[1:]}
+                known = {pick: True} | {key: one for key, one in tried.items() if one is not None}
+                spared += [Condition(axis, pick, known)] * (False in known.values())
+        return spared
+
+    def _fails(self, name: str, pick: Any, seeds: int = 1) -> bool | None:
+        outcome = self._probe.outcome(self._plain.recipe.having(name, pick), seeds, name)
+        return None if outcome is None else isinstance(outcome, Found)
+
     def _condition(self, name: str) -> Condition | None:
         axis, pick = self._plain.drawn[name]
-
-        def fails(other: Any, seeds: int = 1) -> bool | None:
-            outcome = self._probe.outcome(self._plain.recipe.having(name, other), seeds, name)
-            return None if outcome is None else isinstance(outcome, Found)
-
+        fails = functools.partial(self._fails, name)
         if axis.kind == SIZE:
             return self._size_condition(axis.up_to(max(2 * pick, _LEAST_REACH)), pick, fails)
         if pick == axis.ordinary or axis.kind in (CALL, SOURCE):

@@ -45,22 +45,22 @@ class ForeseeingProbe(Probe):
     ) -> None:
         super().__init__(bench, found, repeats, deadline)
         self._explain, self._runner = explain, bench.setting.runner
-        self._made: dict[str, Trial] = {}
-        self._known: dict[str, Found | bool | None] = {}
+        self._made: dict[Hashable, Trial] = {}
+        self._known: dict[Hashable, Found | bool | None] = {}
         self._fails: dict[Hashable, bool] = {_case_of(found.trial): True}
         # These are set only in a rehearsal, which is a copy that shares the above.
         self._random: Callable[[], float] | None = None
         self._guesses: dict[Hashable, bool] = {}
-        self._asked: dict[str, Trial] = {}
+        self._asked: dict[Hashable, Trial] = {}
         self._start = copy.copy(self)
 
     def _trial(self, recipe: Recipe) -> Trial:
-        if (key := recipe.text()) not in self._made:
+        if (key := recipe.key()) not in self._made:
             self._made[key] = super()._trial(recipe)
         return self._made[key]
 
     def _tried(self, trial: Trial) -> Found | bool | None:
-        if (key := trial.recipe.text()) in self._known:
+        if (key := trial.recipe.key()) in self._known:
             return self._known[key]
         if key in self._asked or not self._runner.is_ready(trial.task):
             if self._random:
@@ -74,7 +74,7 @@ class ForeseeingProbe(Probe):
         return bool(self._random) or super().holds(trial)
 
     def _guessed(self, trial: Trial, chance: Callable[[], float]) -> Found | bool:
-        self._asked[trial.recipe.text()] = trial
+        self._asked[trial.recipe.key()] = trial
         if len(self._asked) >= self._runner.jobs * _ROUNDS_AHEAD:
             raise _Enough
         case = _case_of(trial)
@@ -82,8 +82,8 @@ class ForeseeingProbe(Probe):
         return Found(trial, self._failure) if fails else True
 
     def _launch(self, trial: Trial) -> None:
-        votes: Counter[str] = Counter()
-        asked: dict[str, Trial] = {}
+        votes: Counter[Hashable] = Counter()
+        asked: dict[Hashable, Trial] = {}
         for seed in range(_REHEARSALS):
             rehearsal = copy.copy(self._start)
             rehearsal._random = random.Random(seed).random
@@ -94,9 +94,9 @@ class ForeseeingProbe(Probe):
             asked |= rehearsal._asked
             # Of two that are as likely, the earlier is surer to be needed.
             votes.update({key: 100 - at for at, key in enumerate(rehearsal._asked)})
-        del votes[trial.recipe.text()]
+        del votes[trial.recipe.key()]
         likely = [asked[key] for key, _ in votes.most_common(self._runner.jobs - 1)]
         self._runner.prepare([one.task for one in (trial, *likely)])
-        kept = {*self._known, *(one.recipe.text() for one in (trial, *likely))}
-        for key in [key for key, one in self._made.items() if one.recipe.text() not in kept]:
+        kept = {*self._known, *(one.recipe.key() for one in (trial, *likely))}
+        for key in [key for key, one in self._made.items() if one.recipe.key() not in kept]:
             del self._made[key]

@@ -9,13 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...errors import InputError
-from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Recipe
+from ..drawing.recipe import CHOICE, LAYOUT, SIZE, VALUES, Axis, Drawn, Recipe
 from ..oracle.meter import TooLarge
 from .bench import Bench, OutsideError
 from .budget import halved
 from .trial import Trial
-
-Drawn = Mapping[str, tuple[Axis, Any]]
 
 _OTHERS = 16
 # The other sizes shrink, though not below 2, to keep a trial within a few times the one that grows.

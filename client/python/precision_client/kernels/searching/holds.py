@@ -62,7 +62,7 @@ def guesses(probe: Probe, plain: Trial, needs: Sequence[str], example: Trial | N
         return probe.outcome(Recipe(picks, trial.recipe.seed), SEEDS) is True
 
     plan, own = plain.plan, [_OWN_WEIGHTS] * bool(plain.modules and plain.modules.drawn)
-    example_passes = None if example is None else example.attempt() is None
+    example_passes = None if example is None else not (example.attempt() or example.excused)
     if plan is None or (example and not example_passes):
         holds = own if own and passes(own, example or plain) else []
         return Guesses(holds, bool(holds), example_passes)

@@ -11,7 +11,8 @@ import numpy as np
 
 from ...errors import InputError
 from .. import libraries, memory
-from ..drawing.recipe import FROZEN, Axis, Picks, Recipe
+from ..drawing.recipe import CALL, FROZEN, Axis, Picks, Recipe
+from ..drawing.replay import Replay
 from ..libraries import Tensor
 from ..oracle.meter import TooLarge
 from ..oracle.reference import Reference
@@ -45,6 +46,7 @@ class HugeTrial(Trial):
         vars(self).update(vars(small))
         self._bench, self._small, self.huge_size = bench, small, name
         self.recipe = small.recipe.having(KEY, name)
+        self.drawn = {**small.drawn, KEY: (Axis(KEY, CALL, ("", name)), name)}
         reference = small.golden.reference
         self._one = {key: tuple(one.shape) for key, one in reference.outputs.items()}
         twice = self._repeated(2, dict(self._one), ())
@@ -86,7 +88,7 @@ class HugeTrial(Trial):
         }
         edges = (memory.INT32_END // one + by for one in counts for by in (-1, 0, 1))
         kept = sorted({0, count - 1, *(at for at in edges if at < count)})
-        self._bench.announce(self.recipe)
+        self._bench.watcher.before(self.replay)
         outcome = self._setting.runner.run(self._repeated(count, whole, tuple(kept)))
         if memory.is_exhaustion(outcome.error):
             raise memory.NoRoomError("the kernel ran out of memory")
@@ -95,15 +97,16 @@ class HugeTrial(Trial):
     def error(self, turn: int = 0) -> Exception | None:
         return self._run().error
 
-    def attempt(self, thorough: bool = True, turn: int = 0) -> Failure | None:
+    def _failures(self, thorough: bool, turn: int) -> Iterator[Failure]:
         outputs, error, *_ = self._run()
         if error:
-            return Failure("raised", error=error)
+            yield Failure("raised", error=error)
+            return
         for at in range(len(next(iter(outputs.values())))):
             self.verdict = self.golden.judge({key: one[at] for key, one in outputs.items()}, True)
             if self.verdict.failed:
-                return Failure("mismatch", self.verdict.judged)
-        return None
+                yield Failure("mismatch", self.verdict.judged)
+                return
 
 
 def _axis(one: Tensor, twice: Tensor) -> int | None:
@@ -116,6 +119,19 @@ def _axis(one: Tensor, twice: Tensor) -> int | None:
     ):
         raise ValueError("a tensor does not double with the size")
     return axes[0] if axes else None
+
+
+def replayed(bench: Bench, replay: Replay, most: float = math.inf) -> Trial:
+    """Bench.replayed, which knows nothing of huge trials, for any replay."""
+    small = bench.replayed(replay._replace(recipe=replay.recipe.without(KEY)), most)
+    if (name := replay.recipe.picks.get(KEY)) is None:
+        return small
+    try:
+        return HugeTrial(bench, small, name)
+    except (ValueError, KeyError):
+        raise InputError(
+            f'replay="{replay.text}" cannot be followed: no huge trial repeats {name}'
+        ) from None
 
 
 def huge_trial(bench: Bench, first: Trial) -> HugeTrial:

@@ -43,7 +43,7 @@ class Planner:
         self.outside = 0
 
     def note(self, trial: Trial) -> None:
-        """Of a trial that passed."""
+        """Of any trial that the kernel did not refuse."""
         for kind in (self._growth, self._sweeps, self._steering):
             kind.note(trial)
 

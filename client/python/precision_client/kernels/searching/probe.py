@@ -32,6 +32,7 @@ class Probe:
         self.most = max(4 * found.trial.elements, _CHEAP_ELEMENTS)  # Elements of a trial.
         self.is_dear = bench.setting.runner.is_dear
         self.out_of_time = False
+        self.wrong = set(found.failure.fault.outputs)  # In any trial that had the same failure.
 
     def widen(self) -> None:
         """From now on, it takes the time and the sizes that it is asked for."""
@@ -72,7 +73,12 @@ class Probe:
         """None for another failure, and False if it could not be judged."""
         for turn in range(self._repeats):
             if (failure := trial.attempt(thorough=False, turn=turn)) is not None:
-                return Found(trial, failure) if failure.symptom == self._failure.symptom else None
+                if failure.symptom != self._failure.symptom:
+                    return None
+                self.wrong |= failure.fault.outputs
+                return Found(trial, failure)
+            if any(self._failure.fault.is_within(one.fault) for one in trial.excused):
+                return None  # An earlier finding would hide this one.
         return bool(trial.verdict and not trial.verdict.why_unjudged)
 
     def is_steady(self, recipe: Recipe) -> bool:

@@ -30,6 +30,7 @@ class Shrinker:
         self.plain = found.trial  # The failing trial that is nearest the ordinary one.
         self.conditions: list[Condition] = []
         self.unsettled: list[str] = []
+        self.spared: list[Condition] = []
 
     def run(self) -> None:
         """`found` is a failure at every moment, so it still holds if this is cut short."""
@@ -43,6 +44,7 @@ class Shrinker:
         self.plain = self.found.trial
         conditions = Conditions(self._probe, self.plain)
         self.conditions, self.unsettled = conditions.needed, conditions.unsettled
+        self.spared = conditions.spared_options()
         self._make_small()
         if self.found is not first and not self._probe.holds(self.found.trial):
             self.found = first

@@ -21,7 +21,9 @@ class Steering:
         self._closest: list[tuple[float, Recipe, list[Axis]]] = []
 
     def note(self, trial: Trial) -> None:
-        if trial.verdict and not trial.verdict.why_unjudged and not trial.is_long:
+        if trial.verdict and not (
+            trial.verdict.why_unjudged or trial.verdict.failed or trial.is_long
+        ):
             used = trial.verdict.judged.report.tolerance_used or 0
             sizes = [axis for axis, _ in trial.drawn.values() if axis.kind == SIZE]
             sizes = [one for one in sizes if one.name not in self._bench.setting.runner.built_for]

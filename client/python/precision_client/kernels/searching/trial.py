@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import InputError, PrecisionError
+from ...v1 import precision_pb2 as api
 from .. import libraries
+from ..drawing import replay
 from ..drawing.draw import Draw
 from ..drawing.recipe import (
     BROADCAST,
@@ -34,12 +36,14 @@ from ..oracle.reference import Reference
 from ..runners.calls import UnpairedError
 from ..runners.runner import EndedError, Outcome, Outputs, Runner, Task, kind_of
 from .batches import batch_dependence
+from .scopes import Fault, Scope, covering
 
 # Beyond these, each step of shrinking is dear.
 _LONG_SIZE = 1 << 12
 _LONG_ELEMENTS = 1 << 19
 _RERUNS, _RERUNS_ELSEWHERE = 8, 2
 _TURN_OF_THE_TWIN = -2
+BY_POLICY = "It passes check_kernel's own criteria, and fails those of the server's policy."
 
 
 class Setting(NamedTuple):
@@ -52,6 +56,7 @@ class Setting(NamedTuple):
     stated: dict[object, Outputs]
     caveats: dict[str, None]  # In the order in which they were met.
     tuners: dict[str, Sequence[str]]  # The options of each autotuner that has run.
+    scopes: list[Scope]  # Of the findings so far. A failure within them is no new one.
     modules: Modules | None = None
     plan: Plan | None = None  # For inputs that were inferred from an example.
 
@@ -67,6 +72,18 @@ class Failure(NamedTuple):
         """What a simpler input must show too, to count as the same fault."""
         return self.kind, type(self.error), self.judged and self.judged.keywords["standard"]
 
+    @property
+    def fault(self) -> Fault:
+        if self.error:
+            name = "" if isinstance(self.error, EndedError) else f".{type(self.error).__name__}"
+            return Fault(kind_of(self.error) + name)
+        results = self.judged.report.results if self.judged else ()
+        wrong = [one.output for one in results if one.verdict != api.VERDICT_PASS]
+        if self.kind == "wrote_outside":  # The rest of a buffer's name is its shape.
+            wrong = [one.partition(" ")[0] for one in wrong]
+        kind = "policy" if self.note == BY_POLICY else self.kind
+        return Fault(kind, frozenset(wrong)) if wrong else Fault(kind)
+
 
 class Trial:
     huge_size = ""  # That along which a huge trial is repeated.
@@ -80,18 +97,20 @@ class Trial:
         self.modules = setting.modules
         self.verdict: Verdict | None = None
         self.outputs: Outputs = {}  # The latest that were judged.
+        self.excused: dict[
+            Scope, Failure
+        ] = {}  # What earlier findings explain of its last attempt.
+        self._unmet = set(setting.tuners)  # The autotuners that it has not been seen to run.
         try:
             reference = Reference(self.options.reference, task, meter)
         except PrecisionError:
             raise
         except EndedError as error:
-            raise InputError(
-                f'the reference failed with replay="{self.recipe.text()}". {error}'
-            ) from None
+            raise InputError(f'the reference failed with replay="{self.replay}". {error}') from None
         except Exception as error:
             raise InputError(
                 "the reference raised on float64 copies of the inputs, and must be able to compute "
-                f'in that dtype. Repeat with replay="{self.recipe.text()}"\n'
+                f'in that dtype. Repeat with replay="{self.replay}"\n'
                 f"{type(error).__name__}: {error}"
             ) from error
         if not reference.outputs:
@@ -120,6 +139,10 @@ class Trial:
         self.operators: Sequence[str] = ()
         if setting.runner.reads_files:
             self.task = self.task_for_files
+
+    @property
+    def replay(self) -> str:
+        return replay.text_of(self.drawn, self.recipe.seed, self._unmet)
 
     @property
     def task_for_files(self) -> Task:
@@ -155,6 +178,7 @@ class Trial:
             return Outcome({}, EndedError("unwritten", str(error).partition(". ")[0].capitalize()))
         runner.has_paired |= outcome.error is None
         self._setting.tuners.update(outcome.tuners)
+        self._unmet -= outcome.tuners.keys()
         return outcome
 
     def _outputs(self, **how: Any) -> Outputs:
@@ -172,24 +196,38 @@ class Trial:
         return turns
 
     def attempt(self, thorough: bool = True, turn: int = 0) -> Failure | None:
-        """Runs the kernel, and judges it unless it has just given the same bits."""
+        """Runs the kernel, and gives its first failure that is like no earlier finding."""
+        self.excused = {}
+        return next((one for one in self._failures(thorough, turn) if not self.excuses(one)), None)
+
+    def excuses(self, failure: Failure) -> bool:
+        scopes = covering(self._setting.scopes, self.drawn, failure.fault)
+        self.excused |= dict.fromkeys(scopes, failure)
+        return bool(scopes)
+
+    def _failures(self, thorough: bool, turn: int) -> Iterator[Failure]:
+        """The kernel is not judged again if it has just given the same bits."""
         outputs, error, damage, caveats, _, stated, self.operators = self._ran(
             self.task._replace(turn=turn)
         )
         self._setting.caveats.update(dict.fromkeys(caveats))
         if error:
-            return Failure(kind_of(error), error=error)
+            yield Failure(kind_of(error), error=error)
+            return
         judge = self._setting.judge
         if damage:
             judged = judge.same_bits({damage.name: damage.after}, {damage.name: damage.before})
-            return Failure(damage.kind, judged, f"{damage.name} {damage.note}".strip())
+            yield Failure(damage.kind, judged, f"{damage.name} {damage.note}".strip())
         if note := self._wrong_dtype(outputs, stated):
-            return Failure("wrong_dtype", note=note)
+            yield Failure("wrong_dtype", note=note)
         if self.verdict is None or not all_same_bits(outputs, self.outputs):
             self.outputs, self.verdict = outputs, self.golden.judge(outputs, thorough)
         if self.verdict.failed:
-            return Failure("stale" if self._is_right_afresh() else "mismatch", self.verdict.judged)
-        return self._differing_run(outputs) or self._batch_dependence(outputs)
+            yield Failure("stale" if self._is_right_afresh() else "mismatch", self.verdict.judged)
+            return
+        for further in (self._differing_run, self._batch_dependence):
+            if failure := further(outputs):
+                yield failure
 
     def _is_right_afresh(self) -> bool:
         fresh = self.task.earlier and self._outputs(earlier=None)

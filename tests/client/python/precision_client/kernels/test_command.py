@@ -1,6 +1,7 @@
 """precision search."""
 
 import json
+import shlex
 import sys
 
 import pytest
@@ -22,6 +23,7 @@ def inputs(draw):
 def right(x): print("}"); return x + x
 def near(x): return x * 2.001
 def odd(x): return x * (2 + len(x) % 2)
+def two(x): return x * (2 + (len(x) % 2 or x.shape[1] > 128))
 def dies(x): return os._exit(0) if len(x) == 1 else 2 * x
 """
 USUAL = ("--reference", "k.py:reference", "--inputs", "k.py:inputs")
@@ -51,6 +53,20 @@ def test_a_pass_and_a_finding_as_text_and_as_json(search):
     assert finding["report"]["verdict"] == "VERDICT_FAIL"
     search("k.py:odd", "--replay", finding["replay"], expect=1)
     search("k.py:right", "--replay", finding["replay"])
+
+
+def test_further_findings_and_known_ones(search):
+    def found(*words, expect=1):
+        return json.loads(search("k.py:two", "--json", *words, expect=expect).stdout)
+
+    one, other = (finding["replay"] for finding in found()["findings"])
+    assert len(found("--findings", 1)["findings"]) == 1
+    assert len(found("--known", one, "--always", other, "--trials", 1)["findings"]) == 1
+    known = found("--known", one, "--known", other, expect=0)["coverage"]["known"]
+    assert [(entry["replay"], entry["trials"] > 1) for entry in known] == [
+        (one, True),
+        (other, True),
+    ]
 
 
 def test_the_standard_and_its_parameters(search):
@@ -94,11 +110,16 @@ def test_a_search_is_recorded_under_its_subject(search, server):
         "c", "--run", f"{executable()} tail {{rows}} {{width}}", *FILES, "--label", "k=v", expect=1
     )
     reports = server.reports()[::-1]
-    assert [one["verdict"][8:] for one in reports] == ["PASS", "PASS", "FAIL", "PASS", "FAIL"]
+    assert [one["verdict"][8:] for one in reports] == ["PASS", "FAIL", "FAIL"]
     subjects = [one["subject"] for one in reports]
     assert {(one["project"], one["device"], one["case_name"], one["op"]) for one in subjects} == {
         ("p", "npu", "c", "twice")
     }
-    assert subjects[2]["labels"]["finding"].startswith("dies crashes")
-    assert subjects[4]["labels"].keys() == {"k", "finding", "replay"}
+    (crash,), (tail,) = (one["search"]["findings"] for one in reports[1:])
+    assert crash["condition"].startswith("dies crashes")
+    assert subjects[2]["labels"] == {"k": "v"}
+    program, command, *words = shlex.split(tail["command"])
+    assert (program, command) == ("precision", "search")
+    assert tail["replay"] in search(*words, expect=1).stdout
+    assert len(server.reports()) == 3
     server.cli("compare", "build=a", "build=b", expect=1)

@@ -112,6 +112,7 @@ def escapes(name, damage, condition, luck):
             damaged(kernel, DAMAGES[damage], condition, luck, changes),
             lambda _, *tensors: reference(*tensors),
             flagged,
+            findings=1,
             **options | {"gradients": True} if condition == "gradient" else options,
         )
     except (KernelError, InconclusiveError) as error:

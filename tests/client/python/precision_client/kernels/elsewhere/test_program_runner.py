@@ -33,7 +33,8 @@ def test_each_fault_is_explained_in_few_rounds(fault):
     found = finding(kernel, double, inputs, jobs=8)
     assert found.kind == FAULTS[fault][0]
     assert str(found).startswith(f"scale {FAULTS[fault][1]}")
-    assert found.coverage.rounds <= 20
+    assert found.others == ()
+    assert found.coverage.rounds <= 25
     assert found.coverage.launches > 3 * found.coverage.rounds
 
 

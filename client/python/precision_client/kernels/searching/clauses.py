@@ -1,0 +1,175 @@
+"""What a finding needs of one draw, in terms that a replay can carry."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+from ..drawing.recipe import CHOICE, SIZE, SWEEP, VALUES, Axis, Drawn
+from .size_rules import Rule
+
+# A term that starts with it rests on luck. Alone, it marks a draw that was not seen to matter.
+_LOOSE = "~"
+# A bound that moves with the values is taken to hold this many times further.
+_SLACK = 4
+_MOST_PASSES = 6
+_MOST_STEPS = 64
+_TERM = re.compile(r"(~?)(is|but|over|under|nopower|mod|times\.)(\d{0,20})(.*)")
+
+_SHIFTED = ("offset", "positive", "negative", "ramp", SWEEP)
+_REPEATED = ("sparse", "ties", "equal", "ones")
+_EMPTY = ("some_empty", "all_but_one_empty")
+# A fault of the families on the left shows, at some size, in those on the right.
+_KIN = {
+    ("large", "outliers"): ("large", "outliers", *_SHIFTED),
+    _SHIFTED[:-1]: _SHIFTED,
+    ("small", "zero_rows"): ("small", "zero_rows", SWEEP, *_REPEATED),
+    _REPEATED: _REPEATED,
+    _EMPTY: _EMPTY,
+}
+
+
+def escaped(name: str) -> str:
+    return quote(name, "@[]=").replace(_LOOSE, "%7E")
+
+
+class Sizes(NamedTuple):
+    """What the terms of a size's clause say."""
+
+    rule: Rule = Rule()
+    is_sharp: bool = True
+    only: Sequence[int] = ()
+    but: Sequence[int] = ()  # Where no rule was found, some that passed.
+    factors: Sequence[str] = ()
+
+    @staticmethod
+    def of(terms: Iterable[str]) -> Sizes:
+        sizes = Sizes()
+        for term in filter(None, map(_TERM.fullmatch, terms)):
+            loose, word, digits, rest = term.groups()
+            number, rule = int(digits or 0), sizes.rule
+            if word == "is":
+                sizes = sizes._replace(only=(number,))
+            elif word == "but":
+                sizes = sizes._replace(but=(*sizes.but, number))
+            elif word == "times.":
+                sizes = sizes._replace(factors=(*sizes.factors, unquote(digits + rest)))
+            elif word == "nopower":
+                sizes = sizes._replace(rule=rule._replace(spares_powers=True, least_block=number))
+            elif word == "mod":
+                left = int(rest[2:]) if re.fullmatch(r"is\d{1,20}", rest) else None
+                sizes = sizes._replace(rule=rule._replace(modulus=number or 1, remainder=left))
+            else:
+                bound: dict[str, Any] = {word: number}
+                sizes = sizes._replace(rule=rule._replace(**bound), is_sharp=not loose)
+        return sizes
+
+    def terms(self) -> Iterator[str]:
+        rule, mark = self.rule, _LOOSE * (not self.is_sharp)
+        yield from (f"{mark}is{one}" for one in self.only)
+        yield from (f"{_LOOSE}but{one}" for one in self.but[:_MOST_PASSES])
+        yield from (f"times.{escaped(one)}" for one in self.factors)
+        for word, bound in (("over", rule.over), ("under", rule.under)):
+            if bound is not None:
+                yield f"{mark}{word}{bound}"
+        if rule.spares_powers:
+            yield f"nopower{rule.least_block or ''}"
+        if rule.modulus > 1:
+            yield f"mod{rule.modulus}" + (
+                "not0" if rule.remainder is None else f"is{rule.remainder}"
+            )
+
+    def unbounded(self) -> Sizes:
+        return self._replace(rule=self.rule._replace(over=None, under=None), is_sharp=True)
+
+    def has(self, size: int) -> bool:
+        if self.only or self.but:
+            return size in self.only if self.only else size not in self.but
+        slack, rule = 1 if self.is_sharp else _SLACK, self.rule
+        over, under = rule.over and rule.over // slack, rule.under and rule.under * slack
+        return rule._replace(over=over, under=under).foretells(size)
+
+
+class Clause(NamedTuple):
+    name: str  # Of a draw.
+    terms: tuple[str, ...]  # Those of Sizes, or else the options or families that fail.
+
+    @staticmethod
+    def of_sizes(name: str, sizes: Sizes) -> Clause:
+        return Clause(name, tuple(sizes.terms()))
+
+    @staticmethod
+    def of_picks(axis: Axis, picks: Iterable[Any]) -> Clause:
+        return Clause(axis.name, tuple(sorted({_term(axis, one) for one in picks})))
+
+    def unproven(self) -> Clause:
+        return self._replace(terms=(_LOOSE, *self.terms))
+
+    @property
+    def is_proven(self) -> bool:
+        return _LOOSE not in self.terms
+
+    @property
+    def is_loose(self) -> bool:
+        return any(one.startswith(_LOOSE) for one in self.terms)
+
+    @property
+    def is_of_sizes(self) -> bool:
+        """A choice whose options read like a size's terms is taken for one, to no harm."""
+        return all(_TERM.fullmatch(one) for one in self.terms if one != _LOOSE)
+
+    @property
+    def is_of_values(self) -> bool:
+        return self.name.endswith(f".{VALUES}")
+
+    def with_kin(self) -> Clause:
+        """Of values: it also has the families in which the same fault is likely to show."""
+        kin = (more for some, more in _KIN.items() if {*some} & {*self.terms})
+        return self._replace(terms=tuple(sorted({*self.terms}.union(*kin))))
+
+    @property
+    def is_one_bound(self) -> bool:
+        sizes = Sizes.of(self.terms)
+        return self.is_proven and sizes.rule[2:4].count(None) == 1 and not sizes.only
+
+    def is_near(self, other: Clause) -> bool:
+        """Of sizes: whether they differ in no more than bounds that luck may have moved."""
+        ours, theirs = Sizes.of(self.terms), Sizes.of(other.terms)
+        if self.name != other.name or (ours.is_sharp and theirs.is_sharp):
+            return self == other
+        return ours.unbounded() == theirs.unbounded() and all(
+            own == one or (own and one and max(own, one) <= _SLACK * min(own, one))
+            for own, one in zip(ours.rule[2:4], theirs.rule[2:4])
+        )
+
+    def holds(self, drawn: Drawn) -> bool:
+        return self.name in drawn and self.has(drawn[self.name][1], drawn)
+
+    def has(self, pick: Any, drawn: Drawn) -> bool:
+        """Whether it would hold with that pick, and the other draws as they are."""
+        axis = drawn[self.name][0]
+        if axis.kind != SIZE:
+            return _term(axis, pick) in self.terms
+        sizes = Sizes.of(self.terms)
+        factors = (drawn[one][1] for one in sizes.factors if one in drawn)
+        return sizes.has(pick * math.prod(one for one in factors if isinstance(one, int)))
+
+    def way_out(self, drawn: Drawn, turn: int) -> Any:
+        """The nearest size outside it, or each other option in turn. None if there is none."""
+        axis, pick = drawn[self.name]
+        if axis.kind != SIZE:
+            others = [one for one in axis.near_options if not self.has(one, drawn)]
+            return others[turn % len(others)] if others else None
+        at, sizes = axis.options.index(pick), Sizes.of(self.terms)
+        near = axis.options[max(at - _MOST_STEPS, 0) : at + _MOST_STEPS]
+        marks = (*sizes.but, sizes.rule.over or 0, sizes.rule.under or 0, axis.options[-1], 0)
+        others = [*near, *axis.powers(), *map(axis.fitted, marks)]
+        others.sort(key=lambda one: (abs(one - pick), one))
+        return next((one for one in others if not self.has(one, drawn)), None)
+
+
+def _term(axis: Axis, pick: Any) -> str:
+    return escaped(axis.named(pick) if axis.kind == CHOICE else str(axis.shown(pick)))
