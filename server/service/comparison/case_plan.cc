@@ -20,7 +20,9 @@ struct Verdicts {
 class Planner {
  public:
   Planner(const CaseRuns& base, const CaseRuns& head)
-      : pairs_(CaseRuns::Match(base, head)), searches_(CaseRuns::MatchSearches(base, head)) {
+      : head_(head),
+        pairs_(CaseRuns::Match(base, head)),
+        searches_(CaseRuns::MatchSearches(base, head)) {
     for (const auto& [before, after] : pairs_) {
       if (after != nullptr && after->failed && before == nullptr)
         fails_instead_.insert(after->name);
@@ -72,7 +74,7 @@ class Planner {
 
   void PlanLostSearch(const SearchRuns& base) {
     lost_searches_.insert(base.number);
-    if (fails_instead_.contains("")) {
+    if (fails_instead_.contains("") || head_.Expects(base.number)) {
       shares_search_ = true;
       return;
     }
@@ -108,7 +110,7 @@ class Planner {
                                                  : fails_instead_.contains("") ||
                                                        fails_instead_.contains(base.name) ||
                                                        (own != nullptr && !own->search->clean());
-    if (!accounted_for) return Compare(&base, nullptr);
+    if (!accounted_for && !head_.Expects(base.number)) return Compare(&base, nullptr);
     ++plan_.shared_count;
     if (const Witness* const mended = base.name.empty() ? MendedIn(base, own) : nullptr)
       plan_.entries.push_back({kBetter, &base, mended, "mended: " + base.summary});
@@ -135,6 +137,7 @@ class Planner {
         {base, head, namesakes_[{either.case_name, either.name}] > 1, criteria_only});
   }
 
+  const CaseRuns& head_;
   const std::vector<CaseRuns::Pair> pairs_;
   const std::vector<CaseRuns::SearchPair> searches_;
   // The names under which the head newly fails, where the empty one is the case as a whole.

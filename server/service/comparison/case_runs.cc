@@ -103,6 +103,10 @@ std::vector<std::pair<const Runs*, const Runs*>> PairUp(const std::map<int, Runs
 }  // namespace
 
 void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
+  if (report.expected() && !report.has_search()) {
+    expected_.insert(number);
+    return;
+  }
   if (!stale) last_number_ = std::max(last_number_, number);
   if (report.has_search()) {
     searches_[number].number = number;
@@ -138,6 +142,11 @@ void CaseRuns::Add(const v1::CheckReport& report, int number, bool stale) {
     runs.criteria = result.criteria();
     runs.series = SeriesKey(report.subject(), result, result.output());
   }
+}
+
+bool CaseRuns::Expects(int number) const {
+  const bool ended_its_test = !expected_.empty() && *expected_.rbegin() > last_number_;
+  return expected_.contains(number) || (ended_its_test && number > *expected_.rbegin());
 }
 
 bool CaseRuns::Lacks(const CaseRuns& head) const {

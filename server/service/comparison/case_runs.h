@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -47,6 +48,8 @@ class CaseRuns {
  public:
   // Reports come oldest first. Outputs of a build that is `stale` only fill gaps.
   void Add(const v1::CheckReport& report, int number, bool stale);
+  // Whether that check was expected to fail, or comes after one that was and that ended the test.
+  bool Expects(int number) const;
   // Whether the head has an output that this base lacks, or has not searched to the end.
   bool Lacks(const CaseRuns& head) const;
 
@@ -61,6 +64,7 @@ class CaseRuns {
   using Checks = std::map<int, OutputRuns>;
   std::map<std::pair<std::string, std::string>, Checks> outputs_;
   std::map<int, SearchRuns> searches_;
+  std::set<int> expected_;
   int last_number_ = 0;
 };
 

@@ -34,7 +34,14 @@ const Witness* Counterpart(const SearchRuns::Found& found, const SearchRuns* bas
                            const std::vector<const Witness*>& unkeyed) {
   if (base != nullptr && base->Find(found.finding.key()) != nullptr)
     return base->Find(found.finding.key());
-  const auto same = std::ranges::find(unkeyed, found.summary, &Witness::summary);
+  // Release 3's line goes on with the evidence.
+  const auto same = std::ranges::find_if(unkeyed, [&](const Witness* old) {
+    const std::string_view line = old->summary;
+    const std::string_view rest = line.substr(std::min(found.summary.size(), line.size()));
+    return line.starts_with(found.summary) &&
+           (rest.empty() || rest == "." || rest.starts_with(": it ") ||
+            rest.starts_with(", and needs nothing"));
+  });
   return same != unkeyed.end() ? *same : nullptr;
 }
 
@@ -89,8 +96,10 @@ std::vector<ListEntry> SearchChanges(const SearchRuns* base, const SearchRuns& h
     brought.push_back(&found.finding);
   }
   for (const auto& [outcome, cut] : head.cuts) {
-    if (!cut.expected && (base == nullptr || !base->cuts.contains(outcome)))
-      entries.push_back({kNewlyFailing, before, &cut, cut.summary});
+    // An unfinished base may still be running, and then pass.
+    const bool is_old = base != nullptr && base->cuts.contains(outcome) &&
+                        outcome != v1::Search::OUTCOME_UNFINISHED;
+    if (!cut.expected && !is_old) entries.push_back({kNewlyFailing, before, &cut, cut.summary});
   }
   if (base == nullptr) return entries;
   for (const SearchRuns::Found& old : base->found) {

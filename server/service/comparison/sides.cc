@@ -160,7 +160,7 @@ class Lister {
         IsExpected());
     for (int64_t after = 0;;) {
       Conditions conditions = MatchingWithTrials(database_, filter).And("id > ?", {after});
-      conditions.And("(revision IS NOT NULL OR NOT " + IsExpected() + ")");
+      if (!is_head_) conditions.And("(revision IS NOT NULL OR NOT " + IsExpected() + ")");
       ASSIGN_OR_RETURN(const Rows rows,
                        conditions.Select(database_, kSelect, "ORDER BY id", kPage));
       for (const Row& row : rows) Place(row, age);

@@ -30,8 +30,8 @@ struct CaseRefs {
 // devices the device is empty.
 using Cases = std::map<std::string, CaseRefs>;
 
-// Gives `sides` the builds that they stand for. Checks that were expected to fail are left out,
-// though not searches.
+// Gives `sides` the builds that they stand for. The base's checks that were expected to fail are
+// left out, though not its searches.
 StatusOr<Cases> ListCases(Database& database, const v1::CompareRequest& request,
                           v1::Comparison& sides);
 

@@ -98,7 +98,7 @@ class Hunt:
         self._try_the_replays()
         self._planner = planner
         self._try(first)
-        trials = self._detours.around(planner.trials(), planner.note)
+        trials = self._detours.around(planner.trials(), self._met)
         for index, trial in enumerate(self._in_rounds(trials), 1):
             seconds = time.monotonic() - start - self._explainer.seconds
             if index >= _LEAST_TRIALS and seconds > (math.inf if limit is None else limit):
@@ -123,7 +123,7 @@ class Hunt:
             trial = huge.replayed(self._bench, replay)
             if entry.scope is None and (failure := trial.attempt()):
                 ledger.accept(entry, scope_of(trial, failure.fault, Explanation()))
-            self._try(trial)
+            self._try(trial, entry)
             entry.is_tried = True
         earlier = dict.fromkeys((*self._test.last_findings(), *self._record.earlier_replays))
         for text in (one for one in earlier if one not in (*options.always, *options.known)):
@@ -175,7 +175,8 @@ class Hunt:
             return failure._replace(kind="unrepeatable")
         return failure
 
-    def _try(self, trial: Trial) -> None:
+    def _try(self, trial: Trial, known: Known | None = None) -> None:
+        """`known` is the finding whose replay it is."""
         try:
             failure = self._attempt(trial)
             may_refuse = failure and failure.kind == "raised" and not trial.huge_size
@@ -193,15 +194,20 @@ class Hunt:
             return
         if self._planner and not self._is_recorded:
             self._is_recorded, failure = True, self._recorded(trial, failure)
-        if self._planner and not trial.huge_size and not nearby.is_example(trial):
-            self._planner.note(trial)
+        self._met(trial)
         if failure is None:
+            self._ledger.count(trial, known)
             self._note(trial)
         else:
             self._take(Found(trial, failure))
 
+    def _met(self, trial: Trial) -> None:
+        """Whatever comes of it, it shows which draws there are and how far they go."""
+        self._tally.add_met(trial)
+        if self._planner and not trial.huge_size and not nearby.is_example(trial):
+            self._planner.note(trial)
+
     def _note(self, trial: Trial) -> None:
-        self._ledger.count(trial)
         if trial.verdict is None or trial.verdict.failed:
             return
         self._explainer.passed = self._explainer.passed or trial.recipe

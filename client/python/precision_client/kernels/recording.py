@@ -40,7 +40,7 @@ def _text(words: object) -> str:
 class Record:
     """With no server, or for a run that is not `is_kept`, only its sentinel does anything.
 
-    An outage costs no finding: the search goes on, and its end is sent again.
+    An outage costs no finding that is in hand. Only the end is sent again after one.
     """
 
     def __init__(self, options: Options, test: RunningTest, server: Client, is_kept: bool) -> None:

@@ -80,7 +80,7 @@ def test_a_search_that_was_cut_fails_unless_the_bases_was_in_that_way(searches, 
     searches.search("head")
     for build, outcome in enumerate(CUT, 2):
         searches.search(build, outcome=outcome, error=None)
-        assert [one for one in CUT if gate(one)[0]] == [outcome]
+        assert [one for one in CUT if gate(one)[0]] == [outcome] * (outcome != "unfinished")
         assert gate() == (True, {"better": ["c"]})
 
 
@@ -178,11 +178,28 @@ def test_a_base_that_release_3_stored(searches, gate):
     assert gate() == (True, {})
     assert gate("odd") == (False, {"newly_failing": ["odd"]})
     assert gate("dies") == (False, {"newly_failing": ["c"]})
-    labels = {"finding": "wrong when odd\nand so on", "replay": "1"}
+    labels = {"finding": "wrong when odd: it fails at 1.\nand so on", "replay": "1"}
     searches.trial(1, "", 5, found_by_search=True, labels=labels)
     assert gate() == (True, {"better": ["c"]})
     assert gate("odd") == (True, {"unchanged": ["odd"]})
+    searches.search("shorter", "od")
+    assert gate("shorter") == (False, {"newly_failing": ["od"]})
     searches.search("wide", "wide")
     assert gate("wide") == (False, {"newly_failing": ["wide"]})
     searches.search("hasty", complete=False)
     assert gate("hasty") == (True, {})
+
+
+def test_a_check_that_is_now_expected_to_fail_is_not_missing(searches, gate):
+    def suite(branch, *errors):
+        for at, error in enumerate(errors):
+            report = searches.trial(branch, "", error, case_name="c" + f"#{at + 1}" * bool(at))
+            if error > 1:
+                searches.expect(report.report_id)
+
+    suite(1, 0, 0, 0)
+    suite("ends", 0, 5)
+    suite("goes on", 5, 0, 0)
+    suite("loses one", 5, 0)
+    assert gate("ends") == gate("goes on") == (True, {})
+    assert list(gate("loses one")[1]) == ["missing"]

@@ -73,10 +73,11 @@ class Ledger:
     def still_fails(self, scope: Scope) -> bool:
         return not self.is_accepted(scope) or any(one.trials for one in self._accepting[scope])
 
-    def count(self, trial: Trial) -> None:
-        """Of one whose failures are all like earlier findings."""
+    def count(self, trial: Trial, own: Known | None = None) -> None:
+        """A failure that two findings explain counts only for the one whose `own` trial this is."""
         for scope, failure in trial.excused.items():
-            for known in self._accepting.get(scope, ()):
+            is_sole = sum(one is failure for one in trial.excused.values()) == 1
+            for known in (one for one in self._accepting.get(scope, ()) if is_sole or one is own):
                 known.trials += 1
                 if not known.condition:
                     known.kind = failure.kind

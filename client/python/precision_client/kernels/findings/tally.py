@@ -75,6 +75,11 @@ class Tally:
             self._unjudged[why] += count
             self._setting.caveats[f"in {count} trials, {why}"] = None
 
+    def add_met(self, trial: Trial) -> None:
+        """What failed, or lies within a finding, is not untried."""
+        if trial.verdict is None or trial.verdict.failed:
+            self._untried.note(trial)
+
     def add(self, trial: Trial) -> None:
         coverage, verdict = self.coverage, trial.verdict
         assert verdict is not None, "only a trial that the kernel came through is counted"

@@ -140,7 +140,8 @@ class Conditions:
             self.unsettled += [axis.name] * (axis.ordinary not in probe.tried)
             return None
         edges = [self._plain.recipe.having(axis.name, one) for one in probe.edges()]
-        sharp = all(map(self._probe.is_steady, edges))
+        beyond = (self._plain.recipe.having(axis.name, one) for one in probe.beyond_edges())
+        sharp = all(map(self._probe.is_steady, edges)) and all(map(self._probe.is_clear, beyond))
         # Many faults are too slight to show in a few elements, which is no condition of theirs.
         if not needed and not (edges and sharp and self._is_gross(edges[0])):
             return None

@@ -87,6 +87,10 @@ class Probe:
         others = (recipe.reseeded(SEEDS + turn) for turn in range(count))
         return all(isinstance(self.outcome(other), Found) for other in others)
 
+    def is_clear(self, recipe: Recipe) -> bool:
+        """Whether one that passed did not do so by luck. That is not worth further launches."""
+        return self.is_dear or not isinstance(self.outcome(recipe.reseeded(SEEDS), SEEDS), Found)
+
     def holds(self, trial: Trial) -> bool:
         """Whether it fails however well the noise is measured, as its replay must."""
         again = self._bench.trial(trial.recipe)

@@ -142,6 +142,10 @@ class SizeProbe:
         bounds = zip(self.rule[2:4], (min(fails), max(fails))) if self.rule else ()
         return [size for bound, size in bounds if bound is not None]
 
+    def beyond_edges(self) -> list[int]:
+        """The passing sizes next to the rule's bounds."""
+        return [one for one in self.rule[2:4] if one is not None] if self.rule else []
+
     def _try(self, *sizes: int) -> None:
         for size in sizes:
             if size in self._sizes and size not in self._asked:

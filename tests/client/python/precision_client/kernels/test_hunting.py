@@ -195,6 +195,21 @@ def test_trouble_after_a_finding_does_not_cost_it():
     assert "further findings ended on" in str(found)
 
 
+def test_a_bound_that_luck_moves_is_nearly_always_one_finding():
+    def relu(x):
+        return np.maximum(x, 0)
+
+    def short(x):
+        return np.concatenate([relu(x[:128]), x[128:]])
+
+    def vector(draw):
+        return draw.floats("x", draw.size("n", 1, 200), np.float32)
+
+    searches = [findings(short, relu, vector, seed=seed) for seed in range(16)]
+    assert sum(map(len, searches)) <= 17
+    assert not [one for one in searches[0][0].coverage.untried if one.startswith("n over 1")]
+
+
 def test_an_overflow_is_one_finding_in_whichever_families_it_shows():
     def shaped(draw):
         return draw.floats("x", (draw.size("rows", 1, 20), draw.size("width", 1, 300)), np.float16)
@@ -212,5 +227,6 @@ def test_a_program_is_not_launched_into_a_crash_that_is_known():
     terms = (lambda x: 2 * x), scaling.inputs
     (crash,) = findings(scaling.program("crashes"), *terms, jobs=4, trials=30)
     coverage = check_kernel(scaling.program("crashes"), *terms, known=[crash.replay], trials=30)
-    assert (coverage.known[0].trials, coverage.trials >= 30) == (1, True)
+    assert coverage.known[0].trials <= 2  # Its replay, and the ordinary trial.
+    assert coverage.trials >= 29
     assert findings(scaling.program("tail"), *terms, known=[crash.replay], trials=30, findings=1)

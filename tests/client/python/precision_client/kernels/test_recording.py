@@ -4,7 +4,6 @@ import shlex
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from precision_client import Client, ServiceError
@@ -31,7 +30,7 @@ def search(kernel, reference="2 * x", **options):
         rows, width = x.shape
         with open("calls", "a") as calls:
             print(rows, width, file=calls)
-        return eval(kernel)
+        return eval(compile(kernel, "kernel", "eval"))
     check_kernel(twice, lambda x: eval(reference), inputs, **options)
 
 def test_twice():
@@ -102,7 +101,7 @@ def test_a_search_is_one_record(server, build, has_engine):
     assert (int(coverage["trials"]), coverage["complete"]) == (30, True)
     assert 0 < coverage["sharpness"] < 1e-4
     ordinary = server.json("history", "show", passed["search"]["ordinary_report_id"])
-    assert list(map(int, ordinary["results"][0]["shape"])) == [4, 64]
+    assert ordinary["results"][0]["element_count"] == "256"
     (finding,) = build("b", f"search({ODD!r})", expect=1, env=env)["search"]["findings"]
     assert finding["condition"] == "twice is wrong when width is odd"
     assert server.json("history", "show", finding["report_id"])["verdict"] == "VERDICT_FAIL"
@@ -236,6 +235,6 @@ def test_a_search_from_an_example_is_recorded_by_a_trial_that_the_kernel_took(se
 def test_an_outage_costs_no_finding_and_makes_no_pass():
     with Client(f"127.0.0.1:{free_port()}", retries=0) as client:
         with pytest.raises(KernelError, match="The server did not record this"):
-            check_kernel(lambda x: x * np.float16(2 + len(x) % 2), double, rows, client=client)
+            check_kernel(lambda x: 3 * x, double, rows, client=client)
         with pytest.raises(ServiceError):
             check_kernel(double, double, rows, client=client)

@@ -67,7 +67,7 @@ def test_a_replay_outlives_a_new_option_and_a_new_order(options, bad):
     assert replay.isascii()
     assert not {*"\"$`\\ '\n"} & {*replay}
     for changed in (options, options[::-1], [options[2], *options[:2]]):
-        assert given(changed, replay)[1] is options[bad]
+        assert given(changed, replay)[1] == options[bad]
     with pytest.raises(InputError, match="cannot be followed: it has mode="):
         given([one for one in options if one is not options[bad]], replay)
 
@@ -95,9 +95,9 @@ def test_a_name_is_the_same_in_every_process():
         ("n=41&@seed=0", {}, "it has n=41, and it now goes from 1 to 40$"),
         ("n=6&@seed=0", {"step": 4}, "from 4 to 40 in steps of 4"),
         ("n=many&@seed=0", {}, "it has n=many"),
-        ("x.layout=stepped&@seed=0", {"layouts": ["contiguous"]}, "only contiguous"),
+        ("x.layout=stepped&@seed=0", {"layouts": ["contiguous", "offset"]}, "or offset"),
         ("x.values=masked&@seed=0", {}, "x.values=masked, and it can now be only normal"),
-        ("@huge=n&@seed=0", {}, "no huge trial repeats n"),
+        ("@huge=m&@seed=0", {}, "no huge trial repeats m"),
         ("mode=1&@seed=0", {}, "may be a position. If so, write mode=0"),
         ("mode=2&@seed=0", {}, "may be a position. If so, write mode=1"),
         (f"n=1&@seed={'9' * 5000}", {}, "not from a finding"),

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import sys
 
 import pytest
@@ -74,7 +75,7 @@ def outcomes(source, name, arguments, *rest, **options):
         try:
             yield "pass", str(check_kernel(kernel, *rest, **options)).split()[1:8]
         except KernelError as error:
-            yield error.kind, str(error).removeprefix("the ").split()[1:]
+            yield error.kind, re.sub(rf"(?m)^(the kernel|kernel|{name}) ", "", str(error))
 
 
 @pytest.mark.parametrize("name", CASES)
