@@ -195,19 +195,20 @@ def test_trouble_after_a_finding_does_not_cost_it():
     assert "further findings ended on" in str(found)
 
 
-def test_a_bound_that_luck_moves_is_nearly_always_one_finding():
-    def relu(x):
-        return np.maximum(x, 0)
+@pytest.mark.parametrize(("lucky_draws", "words"), [(2, "over about 128"), (99, "over 128")])
+def test_a_bound_is_sharp_only_if_the_size_beyond_it_keeps_passing(lucky_draws, words):
+    at_the_edge = set()
 
-    def short(x):
-        return np.concatenate([relu(x[:128]), x[128:]])
+    def kernel(x):
+        at_the_edge.update([x.tobytes()] * (len(x) == 128))
+        return x * (2 + (len(x) > 128 or (len(x) == 128 and len(at_the_edge) > lucky_draws)))
 
     def vector(draw):
         return draw.floats("x", draw.size("n", 1, 200), np.float32)
 
-    searches = [findings(short, relu, vector, seed=seed) for seed in range(16)]
-    assert sum(map(len, searches)) <= 17
-    assert not [one for one in searches[0][0].coverage.untried if one.startswith("n over 1")]
+    (found,) = findings(kernel, lambda x: 2 * x, vector, always="n=150&@seed=0")
+    assert f"when n is {words}:" in str(found)
+    assert "n over 200 (leave out high=)" in found.coverage.untried
 
 
 def test_an_overflow_is_one_finding_in_whichever_families_it_shows():
