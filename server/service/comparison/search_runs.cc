@@ -88,7 +88,9 @@ std::vector<ListEntry> SearchChanges(const SearchRuns* base, const SearchRuns& h
   std::vector<const Finding*> brought;
   for (const SearchRuns::Found& found : head.found) {
     if (const Witness* const old = Counterpart(found, base, unkeyed)) {
-      entries.push_back({kUnchanged, old, &found, found.summary, &found.finding});
+      const char* const doubt =
+          head.conclusive ? "" : " (the search ended early, and may hide more)";
+      entries.push_back({kUnchanged, old, &found, found.summary + doubt, &found.finding});
       continue;
     }
     entries.push_back({found.finding.known() ? kAdded : kNewlyFailing, before, &found,
@@ -99,7 +101,8 @@ std::vector<ListEntry> SearchChanges(const SearchRuns* base, const SearchRuns& h
     // An unfinished base may still be running, and then pass.
     const bool is_old = base != nullptr && base->cuts.contains(outcome) &&
                         outcome != v1::Search::OUTCOME_UNFINISHED;
-    if (!cut.expected && !is_old) entries.push_back({kNewlyFailing, before, &cut, cut.summary});
+    if (!cut.expected)
+      entries.push_back({is_old ? kUnchanged : kNewlyFailing, before, &cut, cut.summary});
   }
   if (base == nullptr) return entries;
   for (const SearchRuns::Found& old : base->found) {

@@ -30,8 +30,12 @@ Html FindingLabel(const ChangeList& list, const v1::Search::Finding& finding) {
 Html WhatChanged(const ChangeList& list, const v1::Comparison::Change& change) {
   if (!change.has_finding()) return Html::Text(ChangeNote(change));
   const v1::Search::Finding& finding = change.finding();
-  // Only there does the note say more than the condition.
-  const std::string why = list.name == "left_out" ? " (" + change.note() + ")" : "";
+  // A note may go on after the condition, or say why the finding was left out.
+  const std::string& note = change.note();
+  const std::string why = list.name == "left_out" ? " (" + note + ")"
+                          : note.starts_with(finding.condition())
+                              ? note.substr(finding.condition().size())
+                              : "";
   return Html("{}: {}{}{}", FindingLabel(list, finding), finding.condition(), why,
               HowToRepeat(finding.command(), finding.replay()));
 }

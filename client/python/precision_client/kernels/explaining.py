@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import math
 import time
-from collections.abc import Iterable
 
 from .drawing import replay
 from .drawing.recipe import Recipe, source_of
+from .findings import identity
 from .findings.cases import save
 from .findings.causes import without_places
+from .findings.identity import Identity
 from .findings.ledger import Finding, scope_of
 from .findings.message import Explanation, condition_of, finding_of, message
 from .findings.outcomes import Coverage, KernelError
@@ -18,7 +19,7 @@ from .runners.runner import Unreachable
 from .searching import holds, nearby
 from .searching.bench import Bench
 from .searching.foresight import ForeseeingProbe
-from .searching.probe import SEEDS, Found, Probe
+from .searching.probe import SEEDS, Found, Probe, Seen
 from .searching.scopes import Scope
 from .searching.shrink import Shrinker
 from .searching.trial import BY_POLICY
@@ -35,7 +36,9 @@ class Explainer:
         self._bench, self._setting, self._options = bench, bench.setting, bench.setting.options
         self._runner, self._search = bench.setting.runner, search
         self._shrinker: Shrinker | None = None
-        self._wrong: set[str] = set()  # The outputs, in any trial with the failure at hand.
+        self._seen = Seen(set(), [], [])  # While the failure at hand was explained.
+        self._keys: set[str] = set()
+        self.earlier: list[Identity] = []  # The findings of earlier runs.
         self.passed: Recipe | None = None  # The first trial that did.
         self.seconds = 0.0  # What all its findings took.
 
@@ -54,9 +57,10 @@ class Explainer:
         except (Exception, Unreachable):
             return False
 
-    def finding(self, found: Found, coverage: Coverage, earlier: Iterable[Scope]) -> Finding:
-        """If it is one of an `earlier` run's, it keeps that scope, and so its identity."""
-        start, fault, self._wrong = time.monotonic(), found.failure.fault, set()
+    def finding(self, found: Found, coverage: Coverage, old: Identity | None = None) -> Finding:
+        """`old` is the earlier finding whose own replay has failed."""
+        start, first = time.monotonic(), found
+        self._seen = Seen(set(), [], [])
         why = Explanation(huge_size=found.trial.huge_size)
         # A huge trial differs from one that is right in one thing alone, and the other two need
         # have nothing to do with the input.
@@ -67,20 +71,24 @@ class Explainer:
             found, why = self._explained_if_sound(found)
             self._runner.doing = "searching"
         self._shrinker, self.seconds = None, self.seconds + time.monotonic() - start
-        fault = fault._replace(outputs=fault.outputs | self._wrong)
-        scope = Scope(fault) if needs_no_input else scope_of(found.trial, fault, why)
-        condition = condition_of(self._options.name, found, scope, why.flaky)
-        same = (one for one in earlier if scope.is_like(one) and one.is_like(scope))
-        scope = next((one for one in same if one.holds(found.trial.drawn)), scope)
-        return Finding(
-            found, scope, condition, self._error(found, why, scope, coverage), why.is_whole
-        )
+        fault = first.failure.fault
+        fault = fault._replace(outputs=fault.outputs | self._seen.outputs)
+        today = Scope(fault) if needs_no_input else scope_of(found.trial, fault, why)
+        who = old and identity.of_old(today, self._seen, old, self.earlier)
+        who = who or identity.of_new(today, self._seen, self.earlier, self._keys)
+        self._keys.add(who.key)
+        if who.scope != today and not who.scope.holds(found.trial.drawn):
+            # Its replay must stay within its scope.
+            found = Found(first.trial, first.failure._replace(kind=found.failure.kind))
+        condition = condition_of(self._options.name, found, who.scope, why.flaky)
+        return Finding(found, who, condition, self._error(found, why, who, coverage), why.is_whole)
 
     def _error(
-        self, found: Found, why: Explanation, scope: Scope, coverage: Coverage
+        self, found: Found, why: Explanation, who: Identity, coverage: Coverage
     ) -> KernelError:
         trial, failure = found
-        text = self._options.replay or replay.of_search(trial.replay, self._search, scope.text())
+        text = replay.of_search(trial.replay, self._search, who.scope.text(), who.stated_key)
+        text = self._options.replay or text
         if failure.judged:
             without_places(failure.judged.report, why.conditions)
         raised = KernelError(
@@ -116,7 +124,7 @@ class Explainer:
         """The smallest of its kind, and what it needs."""
         trial, failure = found
         flaky = failure.kind == "mismatch" and any(
-            trial.attempt(turn=turn) is None for turn in trial.reruns()
+            not (trial.attempt(turn=turn) or trial.excused) for turn in trial.reruns()
         )
         why = Explanation(flaky=flaky)
         if not self._options.replay:
@@ -129,7 +137,7 @@ class Explainer:
             rehearse = functools.partial(self._shrunk, found=found, why=why, is_real=False)
             probe = ForeseeingProbe(*terms, rehearse) if self._runner.jobs > 1 else Probe(*terms)
             found, why = self._shrunk(probe, found, why, is_real=True)
-            self._wrong = probe.wrong
+            self._seen = probe.seen
         trial, failure = found
         return Found(trial, failure if flaky else trial.classified(failure)), why
 

@@ -15,6 +15,7 @@ from .drawing.replay import Replay
 from .elsewhere.program import Export
 from .explaining import Explainer
 from .findings.cases import Cases
+from .findings.identity import Identity
 from .findings.ledger import Known, Ledger, scope_of
 from .findings.message import Explanation
 from .findings.outcomes import Coverage, InconclusiveError, KernelError
@@ -29,7 +30,7 @@ from .searching.detours import Detours, hides_all
 from .searching.planner import Planner
 from .searching.probe import Found
 from .searching.refusals import Refusals
-from .searching.scopes import Scope
+from .searching.scopes import covering
 from .searching.trial import BY_POLICY, Failure, Trial
 
 # No time limit cuts these, as a pass on fewer would say too little.
@@ -37,7 +38,7 @@ _LEAST_TRIALS = 12
 # Whatever the seed, so that its figures can be followed from build to build.
 _ORDINARY = Recipe({}, 0)
 # A search that has failed ends once so many failures have turned out to be earlier ones.
-_MOST_REPEATS = 4
+_MOST_REPEATS = 12
 
 
 class _EnoughError(Exception):
@@ -55,7 +56,6 @@ class Hunt:
         self._planner: Planner | None = None
         self._dropped = 0  # Trials that it refused, with none near them that it took.
         self._repeats = 0
-        self._earlier: list[Scope] = []  # Those of the findings that earlier runs had.
         self._is_recorded = False  # Whether the server has the first trial that the kernel took.
         kernel = self._options.kernel
         self._cases = Cases(kernel.folder, kernel.files) if isinstance(kernel, Export) else None
@@ -114,28 +114,66 @@ class Hunt:
         options, ledger = self._options, self._ledger
         always, known = ([*map(Replay.parse, one)] for one in (options.always, options.known))
         for replay in known:
-            ledger.known.append(Known(replay.text, None))
+            ledger.known.append(entry := Known(replay.text, None))
             if replay.scope:
-                ledger.accept(ledger.known[-1], Scope.parse(replay.scope))
+                entry.identity = Identity.given(replay)
+                ledger.accept(entry, entry.identity.scope)
+        earlier = self._earlier_trials()
+        self._explainer.earlier = [old for old, _ in earlier]
         for replay in always:
             self._try(huge.replayed(self._bench, replay))
         for replay, entry in zip(known, ledger.known):
             trial = huge.replayed(self._bench, replay)
-            if entry.scope is None and (failure := trial.attempt()):
+            if entry.identity is None and (failure := trial.attempt()):
                 ledger.accept(entry, scope_of(trial, failure.fault, Explanation()))
             self._try(trial, entry)
             entry.is_tried = True
-        earlier = dict.fromkeys((*self._test.last_findings(), *self._record.earlier_replays))
-        for text in (one for one in earlier if one not in (*options.always, *options.known)):
-            if again := self._earlier_trial(text):
-                self._try(again)
+        self._try_earlier(earlier)
 
-    def _earlier_trial(self, text: str) -> Trial | None:
+    def _try_earlier(self, earlier: list[tuple[Identity, Trial]]) -> None:
+        """Each that still fails is explained with the others out of its way."""
+        scopes = self._bench.setting.scopes
+        failing = [(old, trial) for old, trial in earlier if self._failure_of(old, trial)]
+        scopes += [old.scope for old, _ in failing]
+        for old, own in failing:
+            scopes.remove(old.scope)
+            # The smallest input of one fault often has another too, which then says nothing of it.
+            moved = self._detours.outside(own)
+            trial = moved if moved and old.scope.holds(moved.drawn) else own
+            if failure := self._failure_of(old, trial) or next(iter(trial.excused.values()), None):
+                self._take(Found(trial, failure), old)
+        for _, trial in (one for one in earlier if one not in failing):
+            self._try(trial)
+
+    def _failure_of(self, old: Identity, trial: Trial) -> Failure | None:
+        """If it is within that finding's scope, and no refusal."""
+        with contextlib.suppress(memory.NoRoomError):
+            failure = self._attempt(trial)
+            is_within = failure and covering([old.scope], trial.drawn, failure.fault)
+            if (
+                failure
+                and is_within
+                and (failure.kind != "raised" or self._instead_of(trial) is trial)
+            ):
+                return failure
+        return None
+
+    def _earlier_trials(self) -> list[tuple[Identity, Trial]]:
+        """One for each finding of the server's and of the test's last run."""
+        texts = dict.fromkeys((*self._record.earlier_replays, *self._test.last_findings()))
+        made = (self._earlier_trial(one) for one in texts if one not in self._options.known)
+        by_key: dict[str, tuple[Identity, Trial]] = {}
+        for old, trial in filter(None, made):
+            by_key.setdefault(old.key, (old, trial))
+        return list(by_key.values())
+
+    def _earlier_trial(self, text: str) -> tuple[Identity, Trial] | None:
         with contextlib.suppress(InputError, TooLarge, MemoryError):
             replay = Replay.parse(text)
-            self._earlier += [Scope.parse(replay.scope)] if replay.scope else []
             if self._options.huge or huge.KEY not in replay.recipe.picks:
-                return huge.replayed(self._bench, replay, self._options.max_elements)
+                trial = huge.replayed(self._bench, replay, self._options.max_elements)
+                return Identity.given(replay), trial
+        self._bench.setting.caveats[f'the earlier finding "{text}" can no longer be drawn'] = None
         return None
 
     def _in_rounds(self, trials: Iterator[Trial]) -> Iterator[Trial]:
@@ -179,9 +217,8 @@ class Hunt:
         """`known` is the finding whose replay it is."""
         try:
             failure = self._attempt(trial)
-            may_refuse = failure and failure.kind == "raised" and not trial.huge_size
-            if may_refuse and self._explainer.still_runs(self._explainer.passed):
-                other = self._refusals.instead_of(trial)
+            if failure and failure.kind == "raised":
+                other = self._instead_of(trial)
                 self._tally.coverage.refused += other is not trial
                 if other is None:
                     self._dropped += 1
@@ -200,6 +237,11 @@ class Hunt:
             self._note(trial)
         else:
             self._take(Found(trial, failure))
+
+    def _instead_of(self, trial: Trial) -> Trial | None:
+        """For one on which the kernel raised, as in Refusals. It is itself if that is a finding."""
+        may_refuse = not trial.huge_size and self._explainer.still_runs(self._explainer.passed)
+        return self._refusals.instead_of(trial) if may_refuse else trial
 
     def _met(self, trial: Trial) -> None:
         """Whatever comes of it, it shows which draws there are and how far they go."""
@@ -231,11 +273,11 @@ class Hunt:
         overruled = Failure("mismatch", judged, BY_POLICY)
         return failure or (None if judged.report or trial.excuses(overruled) else overruled)
 
-    def _take(self, found: Found) -> None:
+    def _take(self, found: Found, old: Identity | None = None) -> None:
         """Explains a failure, and raises _EnoughError if that ends the search."""
         ledger = self._ledger
-        finding = self._explainer.finding(found, self._tally.coverage, self._earlier)
-        if ledger.new and not finding.is_whole:  # It may well be the same fault.
+        finding = self._explainer.finding(found, self._tally.coverage, old)
+        if ledger.new and not (finding.is_whole or old):  # It may well be the same fault.
             raise _EnoughError
         if ledger.add(finding):
             self._record.add(finding, ledger.in_hand())
@@ -243,13 +285,11 @@ class Hunt:
             self._repeats += 1
         else:
             return
-        scope = finding.scope
+        scope = finding.identity.scope
         if (
-            len(ledger.new) >= self._options.findings
+            ledger.is_full
             or self._repeats >= _MOST_REPEATS
             or not finding.is_whole
             or (not scope.clauses and hides_all(scope, found.trial))
-            # Further on, such a store may land beyond the guards.
-            or (scope.fault.kind == "wrote_outside" and not self._runner.is_isolated)
         ):
             raise _EnoughError

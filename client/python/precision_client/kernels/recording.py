@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import os
 import time
 import warnings
@@ -19,16 +18,15 @@ from ..request.settings import SUBJECT_KEYWORDS, header_of
 from ..request.tensors import valid_text
 from ..v1 import precision_pb2 as api
 from .drawing.replay import of_search
+from .findings.identity import Identity
 from .findings.ledger import Finding, Known
 from .findings.outcomes import Coverage, InconclusiveError, KernelError
 from .options import Options, RunningTest
 from .oracle.judge import Judged
 from .runners.runner import Outputs
-from .searching.scopes import Scope
 from .searching.sentinel import Sentinel
 
 _MOST_FINDINGS = 100
-_LONGEST_KEY = 1024
 _LONGEST_TEXT = 1 << 13
 
 
@@ -87,7 +85,7 @@ class Record:
     def add(self, finding: Finding, in_hand: str) -> None:
         """`in_hand` has every finding so far, in brief."""
         error, judged = finding.error, finding.found.failure.judged
-        entry = self._entry(finding.scope, error.kind, finding.condition, error.replay)
+        entry = self._entry(finding.identity, error.kind, finding.condition, error.replay)
         entry.message, self._in_hand = _text(error), in_hand
         if self._connection and judged and not self._is_down:
             with contextlib.suppress(PrecisionError):
@@ -103,14 +101,9 @@ class Record:
 
     def add_coverage(self, coverage: Coverage, known: Iterable[Known], is_complete: bool) -> None:
         for one in known:
-            keys = [entry.key for entry in self._search.findings]
-            if (
-                one.scope
-                and one.trials
-                and len(keys) < _MOST_FINDINGS
-                and _key(one.scope) not in keys
-            ):
-                self._entry(one.scope, one.kind, one.condition, one.replay).known = True
+            keys, who = [entry.key for entry in self._search.findings], one.identity
+            if who and one.trials and len(keys) < _MOST_FINDINGS and who.key not in keys:
+                self._entry(who, one.kind, one.condition, one.replay).known = True
         reach = api.Search.Coverage(
             trials=coverage.trials - coverage.unjudged,
             shapes=coverage.shapes,
@@ -140,19 +133,20 @@ class Record:
             search.last_command = searches.command_of(self._test.command, self.last_replay)
         if self._connection is None:
             return
-        if not isinstance(outcome, Coverage):
+        # A test that is skipped in the middle of a search has not expected what that would find.
+        if isinstance(outcome, (KernelError, PrecisionError)):
             project = str(self._subject.get("project", ""))
             self._test.unpassed(self._server, project).append(search.search_id)
         answer = searches.record(self._connection, self._next_request())
         for note in answer.notes if answer.storage == api.CheckReport.STORAGE_NOT_STORED else ():
             warnings.warn(note, PrecisionWarning, stacklevel=4)
 
-    def _entry(self, scope: Scope, kind: str, condition: str, replay: str) -> api.Search.Finding:
+    def _entry(self, who: Identity, kind: str, condition: str, replay: str) -> api.Search.Finding:
         return self._search.findings.add(
             kind=kind,
-            key=_key(scope),
+            key=valid_text(who.key),
             condition=_text(condition),
-            depends_on=[valid_text(one.name) for one in scope.clauses if one.is_proven],
+            depends_on=[valid_text(one.name) for one in who.scope.clauses if one.is_proven],
             replay=valid_text(replay),
             command=searches.command_of(self._test.command, replay),
         )
@@ -187,8 +181,3 @@ class Record:
             deed = functools.partial(searches.record_death, *terms)
         words = f"precision: the process died while {self._name} was checked."
         self._sentinel.leave(words, self._in_hand and f"Before that, {self._in_hand}", deed)
-
-
-def _key(scope: Scope) -> str:
-    key = scope.key
-    return key if len(key) <= _LONGEST_KEY else hashlib.sha256(key.encode()).hexdigest()

@@ -81,6 +81,7 @@ def test_a_search_that_was_cut_fails_unless_the_bases_was_in_that_way(searches, 
     for build, outcome in enumerate(CUT, 2):
         searches.search(build, outcome=outcome, error=None)
         assert [one for one in CUT if gate(one)[0]] == [outcome] * (outcome != "unfinished")
+        assert gate(outcome)[1].keys() == {"newly_failing" if build == 2 else "unchanged"}
         assert gate() == (True, {"better": ["c"]})
 
 

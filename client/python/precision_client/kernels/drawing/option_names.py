@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 import numbers
 import re
 import zlib
@@ -11,6 +12,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 _LONGEST = 80
+_MOST_ELEMENTS = 256
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -45,8 +47,11 @@ def _words(value: Any) -> str:
         return f"[{','.join(map(_words, value))}]"
     if isinstance(name := getattr(value, "__name__", None), str):
         return name
-    if hasattr(value, "dtype") and len(
-        getattr(value, "shape", ())
-    ):  # Its values may have been drawn.
-        return "tensor"
-    return _ADDRESS.sub("", str(value)).removeprefix("torch.")
+    if hasattr(value, "tolist") and hasattr(value, "shape"):
+        is_small = math.prod(value.shape) <= _MOST_ELEMENTS
+        return _words(value.tolist()) if is_small else f"tensor{_words([*value.shape])}"
+    if (text := str(value)).startswith("<") and " object at 0x" in text:
+        fields = getattr(value, "__dict__", {}).items()
+        plain = {key: one for key, one in fields if isinstance(one, (str, numbers.Number, tuple))}
+        return f"{type(value).__name__}[{_words(plain)}]"
+    return _ADDRESS.sub("", text).removeprefix("torch.")

@@ -11,7 +11,7 @@ from ..words import some
 from .option_names import names_of
 from .recipe import CHOICE, SIZE, Axis, Drawn, Recipe
 
-_SEED, _SCOPE, _SEARCH = "@seed", "@when", "@search"
+_SEED, _SEARCH, _SCOPE, _KEY = "@seed", "@search", "@when", "@key"
 # Release 3 gave a choice's position, so a whole number must say that it is the option itself.
 _BY, _VALUE = "@by", "value"
 
@@ -29,15 +29,20 @@ def text_of(drawn: Drawn, seed: int, unmet: Container[str] = ()) -> str:
     return "&".join(f"{quote_plus(key, '@:[]')}={quote_plus(one, '@:[],=')}" for key, one in pairs)
 
 
-def of_search(trial: str, search: int, scope: str = "") -> str:
-    """A trial's text, with the search's number in its test, and what `known` accepts beside it."""
-    return trial + f"&{_SEARCH}={search}" * (search > 1) + f"&{_SCOPE}={scope}" * bool(scope)
+def of_search(trial: str, search: int, scope: str = "", key: str = "") -> str:
+    """A trial's text, and the search's number in its test.
+
+    A finding adds what `known` accepts beside it, and its key if the scope has since changed.
+    """
+    more = {_SEARCH: search if search > 1 else "", _KEY: key, _SCOPE: scope}
+    return "&".join((trial, *(f"{name}={one}" for name, one in more.items() if one)))
 
 
 class Replay(NamedTuple):
     text: str
     recipe: Recipe  # Its picks are still text.
     scope: str
+    key: str
     search: int
     is_by_value: bool
 
@@ -48,11 +53,11 @@ class Replay(NamedTuple):
         parts = (one.partition("=") for one in text.strip().split("&"))
         raw = {unquote_plus(name): value for name, _, value in parts}
         seed, search = raw.pop(_SEED, ""), raw.pop(_SEARCH, "1")
-        scope, is_by_value = raw.pop(_SCOPE, ""), raw.pop(_BY, "") == _VALUE
+        scope, key, by = (raw.pop(name, "") for name in (_SCOPE, _KEY, _BY))
         if not (_is_count(seed) and _is_count(search)):
             raise InputError(f"replay={text!r} is not from a finding; copy the whole of its text")
         picks = {name: unquote_plus(one) for name, one in raw.items()}
-        return Replay(text, Recipe(picks, int(seed)), scope, int(search), is_by_value)
+        return Replay(text, Recipe(picks, int(seed)), scope, key, int(search), by == _VALUE)
 
     def require_followed(self, drawn: Drawn) -> None:
         """Raises InputError unless `drawn`, which was made from it, is the trial that it names."""

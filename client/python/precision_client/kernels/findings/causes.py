@@ -67,7 +67,7 @@ def _of_size(condition: Condition) -> str:
     fails = [size for size, failed in condition.tried.items() if failed]
     if fails in ([0], [1]):
         return f"a {name} of {fails[0]} takes a path of its own, or loses an axis"
-    if rule is None:
+    if rule is None or condition.less:
         return ""
     if rule.spares_powers:
         return f"{name} is padded to a power of two, and the padding is counted or not masked"

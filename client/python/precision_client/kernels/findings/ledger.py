@@ -11,13 +11,14 @@ from ..searching.clauses import Clause, Sizes
 from ..searching.probe import Found
 from ..searching.scopes import Fault, Scope
 from ..searching.trial import Setting, Trial
+from .identity import Identity
 from .message import Explanation, condition_of
 from .outcomes import Coverage, KernelError, KnownFinding
 
 
 class Finding(NamedTuple):
     found: Found
-    scope: Scope
+    identity: Identity
     condition: str
     error: KernelError
     is_whole: bool = True  # As in Explanation.
@@ -26,7 +27,7 @@ class Finding(NamedTuple):
 @dataclass
 class Known:
     replay: str
-    scope: Scope | None  # None while a replay that states none has not failed.
+    identity: Identity | None  # None while a replay that states none has not failed.
     condition: str = ""
     kind: str = ""
     trials: int = 0
@@ -36,7 +37,7 @@ class Known:
 def _exactly(trial: Trial, name: str) -> Clause:
     axis, pick = trial.drawn[name]
     if axis.kind == SIZE:
-        return Clause.of_sizes(name, Sizes(only=[pick]))
+        return Clause.of_sizes(name, Sizes(only=pick))
     return Clause.of_picks(axis, [pick])
 
 
@@ -45,7 +46,8 @@ def scope_of(trial: Trial, fault: Fault, why: Explanation) -> Scope:
     plain = why.plain or trial
     clauses = [one.clause() for one in (*why.conditions, *why.spared)]
     clauses += [_exactly(plain, name) for name in plain.unusual(CALL)]
-    unproven = list(why.unsettled)
+    # Where other findings hid a draw's ordinary value, the rest of the condition is enough.
+    unproven = [] if why.is_whole and why.conditions else list(why.unsettled)
     if why.plain is None and not trial.huge_size:
         unproven = [
             name
@@ -58,12 +60,13 @@ def scope_of(trial: Trial, fault: Fault, why: Explanation) -> Scope:
 class Ledger:
     def __init__(self, setting: Setting) -> None:
         self._name, self._scopes = setting.options.name, setting.scopes
+        self._most = setting.options.findings
         self.new: list[Finding] = []
         self.known: list[Known] = []
         self._accepting: dict[Scope, list[Known]] = {}
 
     def accept(self, known: Known, scope: Scope) -> None:
-        known.scope = known.scope or scope
+        known.identity = known.identity or Identity.of(scope)
         self._accepting.setdefault(scope, []).append(known)
         self._scopes.append(scope)
 
@@ -79,25 +82,32 @@ class Ledger:
             is_sole = sum(one is failure for one in trial.excused.values()) == 1
             for known in (one for one in self._accepting.get(scope, ()) if is_sole or one is own):
                 known.trials += 1
-                if not known.condition:
+                if known.identity and not known.condition:
                     known.kind = failure.kind
                     found = Found(trial, failure)
-                    known.condition = condition_of(self._name, found, known.scope or scope)
+                    known.condition = condition_of(self._name, found, known.identity.scope)
 
     def add(self, finding: Finding) -> bool:
         """False if it is an earlier one, whose condition was not quite wide enough."""
-        scope = finding.scope
+        scope, key, is_old = finding.identity
         for known in self.known if finding.is_whole else ():
-            if known.scope and scope.is_like(known.scope):
+            if known.identity and scope.is_like(known.identity.scope):
                 self.accept(known, scope)
                 finding.found.trial.excused = {scope: finding.found.failure}
                 self.count(finding.found.trial)
                 return False
         self._scopes.append(scope)
-        if any(scope.is_like(one.scope) or scope.key == one.scope.key for one in self.new):
+        others = [one.identity for one in self.new]
+        if any(key == one.key or (scope.is_like(one.scope) and not is_old) for one in others):
             return False
         self.new.append(finding)
         return True
+
+    @property
+    def is_full(self) -> bool:
+        """Findings that earlier runs had must not keep the search from a new one."""
+        counted = [one for one in self.new if self._most == 1 or not one.identity.is_old]
+        return len(counted) >= self._most
 
     def in_hand(self) -> str:
         return "".join(_brief(one) + "\n" for one in self.new)
@@ -112,9 +122,9 @@ class Ledger:
         ]
 
     def error(self, coverage: Coverage, remarks: list[str]) -> KernelError:
-        """The first finding, whose text ends with the others."""
-        first, *others = self.new
-        first.error.others = tuple(one.error for one in others)
+        """The first finding, whose text ends with the others. Those of earlier runs come last."""
+        first, *others = sorted(self.new, key=lambda one: one.identity.is_old)
+        first.error.others = tuple(one.error for one in others[: self._most - 1])
         lines = [*self._further(others, coverage), *remarks]
         first.error.args = ("\n\n".join(filter(None, (str(first.error), "\n".join(lines)))),)
         return first.error

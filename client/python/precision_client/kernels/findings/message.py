@@ -47,7 +47,7 @@ class Explanation(NamedTuple):
     is_whole: bool = True  # False if time, an error or the device ended the explaining.
 
     def needs(self) -> list[str]:
-        names = [name for one in self.conditions for name in (one.axis.name, *one.factors)]
+        names = [name for one in self.conditions for name in one.names]
         return names + [self.huge_size] * bool(self.huge_size)
 
 
@@ -65,7 +65,7 @@ def _clauses(condition: Condition) -> tuple[str, str]:
     if axis.kind == SIZE:
         fails, passes = sorted(fails), sorted(passes)
         when = _size_words(axis.name, condition.sizes)
-        if condition.factors:
+        if len(condition.names) > 1:
             return when, ""
         evidence = f"fails at {_examples(fails, passes)}"
         return when, evidence + (f", and passes at {_examples(passes, fails)}" if passes else "")
@@ -89,7 +89,12 @@ def _among(axis: Axis, picks: Sequence[Any]) -> str:
 def _size_words(name: str, sizes: Sizes) -> str:
     if sizes.factors:
         name = f"the product {' * '.join((name, *sizes.factors))}"
-    if words := joined(sizes.only) or sizes.rule.words(sizes.is_sharp):
+    if sizes.less:
+        word, by = (
+            ("over", sizes.rule.over) if sizes.rule.under is None else ("under", sizes.rule.under)
+        )
+        return f"{name} is {word} {sizes.less}" + (f" {'-+'[by > 0]} {abs(by)}" if by else "")
+    if words := sizes.rule.words(sizes.is_sharp) if sizes.only is None else str(sizes.only):
         return f"{name} is {words}"
     return f"{name} has certain values"
 

@@ -138,7 +138,8 @@ class Tally:
     def conclusion(self) -> Coverage:
         """Raises InputError if the trials do not make a pass."""
         coverage, name = self.coverage, self.coverage.name
-        if not coverage.trials and any(one.trials for one in coverage.known):
+        is_known_to_fail = any(one.trials for one in coverage.known)
+        if is_known_to_fail and not coverage.trials:
             return self.summed()
         if self._refusal and not self._shapes and not self._unjudged:
             raise InconclusiveError(
@@ -163,7 +164,7 @@ class Tally:
                 f"{name}: {coverage.unjudged} of {coverage.trials} trials were not judged, "
                 f"as {why}. Give the floats bounds, or skip some values"
             )
-        if not self._under_options and not self._under_values:
+        if not (self._under_options or self._under_values or is_known_to_fail):
             coverage.warnings.append(
                 f"{name}: zeros would have passed, as the golden is always zero"
             )

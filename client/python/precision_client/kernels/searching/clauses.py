@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,11 +14,13 @@ from .size_rules import Rule
 
 # A term that starts with it rests on luck. Alone, it marks a draw that was not seen to matter.
 _LOOSE = "~"
-# A bound that moves with the values is taken to hold this many times further.
-_SLACK = 4
-_MOST_PASSES = 6
+# A bound that moves with the values may be found this many times further out.
+_SLACK = 2
 _MOST_STEPS = 64
-_TERM = re.compile(r"(~?)(is|but|over|under|nopower|mod|times\.)(\d{0,20})(.*)")
+_TERM = re.compile(
+    r"(?P<loose>~?)(?P<word>is|in|over|under|nopower|mod)(?P<number>-?\d{1,20})?"
+    r"((?P<join>is|not|to)(?P<other>\d{1,20})?)?|(?P<of>times|less)\.(?P<name>.+)"
+)
 
 _SHIFTED = ("offset", "positive", "negative", "ramp", SWEEP)
 _REPEATED = ("sparse", "ties", "equal", "ones")
@@ -26,7 +29,7 @@ _EMPTY = ("some_empty", "all_but_one_empty")
 _KIN = {
     ("large", "outliers"): ("large", "outliers", *_SHIFTED),
     _SHIFTED[:-1]: _SHIFTED,
-    ("small", "zero_rows"): ("small", "zero_rows", SWEEP, *_REPEATED),
+    ("small", "zero_rows"): ("small", "zero_rows", "ramp", SWEEP, *_REPEATED),
     _REPEATED: _REPEATED,
     _EMPTY: _EMPTY,
 }
@@ -41,54 +44,63 @@ class Sizes(NamedTuple):
 
     rule: Rule = Rule()
     is_sharp: bool = True
-    only: Sequence[int] = ()
-    but: Sequence[int] = ()  # Where no rule was found, some that passed.
+    only: int | None = None
+    # Where no rule was found: the sizes that passed on each side of those that failed.
+    gaps: Sequence[tuple[int | None, int | None]] = ()
+    # The rule is then one for the product with those sizes, or for the excess over that one.
     factors: Sequence[str] = ()
+    less: str = ""
 
     @staticmethod
     def of(terms: Iterable[str]) -> Sizes:
         sizes = Sizes()
         for term in filter(None, map(_TERM.fullmatch, terms)):
-            loose, word, digits, rest = term.groups()
-            number, rule = int(digits or 0), sizes.rule
-            if word == "is":
-                sizes = sizes._replace(only=(number,))
-            elif word == "but":
-                sizes = sizes._replace(but=(*sizes.but, number))
-            elif word == "times.":
-                sizes = sizes._replace(factors=(*sizes.factors, unquote(digits + rest)))
-            elif word == "nopower":
-                sizes = sizes._replace(rule=rule._replace(spares_powers=True, least_block=number))
-            elif word == "mod":
-                left = int(rest[2:]) if re.fullmatch(r"is\d{1,20}", rest) else None
-                sizes = sizes._replace(rule=rule._replace(modulus=number or 1, remainder=left))
-            else:
-                bound: dict[str, Any] = {word: number}
-                sizes = sizes._replace(rule=rule._replace(**bound), is_sharp=not loose)
+            sizes = sizes._with(term["word"] or term["of"], term)
+            sizes = sizes._replace(is_sharp=sizes.is_sharp and not term["loose"])
         return sizes
+
+    def _with(self, word: str, term: re.Match[str]) -> Sizes:
+        number, other = (int(one) if one else None for one in term.group("number", "other"))
+        if word == "is":
+            return self._replace(only=number)
+        if word == "in":
+            return self._replace(gaps=(*self.gaps, (number, other)))
+        if word == "times":
+            return self._replace(factors=(*self.factors, unquote(term["name"])))
+        if word == "less":
+            return self._replace(less=unquote(term["name"]))
+        fields: dict[str, Any] = {word: number}
+        if word == "nopower":
+            fields = {"spares_powers": True, "least_block": number or 0}
+        elif word == "mod":
+            fields = {"modulus": number or 1, "remainder": None if term["join"] == "not" else other}
+        return self._replace(rule=self.rule._replace(**fields))
 
     def terms(self) -> Iterator[str]:
         rule, mark = self.rule, _LOOSE * (not self.is_sharp)
-        yield from (f"{mark}is{one}" for one in self.only)
-        yield from (f"{_LOOSE}but{one}" for one in self.but[:_MOST_PASSES])
         yield from (f"times.{escaped(one)}" for one in self.factors)
-        for word, bound in (("over", rule.over), ("under", rule.under)):
-            if bound is not None:
-                yield f"{mark}{word}{bound}"
+        yield from [f"less.{escaped(self.less)}"] * bool(self.less)
+        for ends in self.gaps:
+            yield f"{mark}in" + "to".join("" if one is None else str(one) for one in ends)
+        for word, number in (("is", self.only), ("over", rule.over), ("under", rule.under)):
+            if number is not None:
+                yield f"{mark}{word}{number}"
         if rule.spares_powers:
             yield f"nopower{rule.least_block or ''}"
         if rule.modulus > 1:
-            yield f"mod{rule.modulus}" + (
-                "not0" if rule.remainder is None else f"is{rule.remainder}"
-            )
+            left = "not0" if rule.remainder is None else f"is{rule.remainder}"
+            yield f"mod{rule.modulus}{left}"
 
     def unbounded(self) -> Sizes:
         return self._replace(rule=self.rule._replace(over=None, under=None), is_sharp=True)
 
-    def has(self, size: int) -> bool:
-        if self.only or self.but:
-            return size in self.only if self.only else size not in self.but
-        slack, rule = 1 if self.is_sharp else _SLACK, self.rule
+    def has(self, size: int, slack: int = 1) -> bool:
+        """A bound that is not sharp is taken to lie `slack` times further out."""
+        if self.only is not None:
+            return size == self.only
+        if self.gaps:
+            return any(Rule(over=low, under=high).foretells(size) for low, high in self.gaps)
+        slack, rule = 1 if self.is_sharp else slack, self.rule
         over, under = rule.over and rule.over // slack, rule.under and rule.under * slack
         return rule._replace(over=over, under=under).foretells(size)
 
@@ -133,7 +145,7 @@ class Clause(NamedTuple):
     @property
     def is_one_bound(self) -> bool:
         sizes = Sizes.of(self.terms)
-        return self.is_proven and sizes.rule[2:4].count(None) == 1 and not sizes.only
+        return self.is_proven and sizes.rule[2:4].count(None) == 1
 
     def is_near(self, other: Clause) -> bool:
         """Of sizes: whether they differ in no more than bounds that luck may have moved."""
@@ -148,14 +160,15 @@ class Clause(NamedTuple):
     def holds(self, drawn: Drawn) -> bool:
         return self.name in drawn and self.has(drawn[self.name][1], drawn)
 
-    def has(self, pick: Any, drawn: Drawn) -> bool:
+    def has(self, pick: Any, drawn: Drawn, slack: int = 1) -> bool:
         """Whether it would hold with that pick, and the other draws as they are."""
         axis = drawn[self.name][0]
         if axis.kind != SIZE:
             return _term(axis, pick) in self.terms
         sizes = Sizes.of(self.terms)
-        factors = (drawn[one][1] for one in sizes.factors if one in drawn)
-        return sizes.has(pick * math.prod(one for one in factors if isinstance(one, int)))
+        others = {name: one for name, (other, one) in drawn.items() if other.kind == SIZE}
+        product = pick * math.prod(others.get(one, 1) for one in sizes.factors)
+        return sizes.has(product - others.get(sizes.less, 0), slack)
 
     def way_out(self, drawn: Drawn, turn: int) -> Any:
         """The nearest size outside it, or each other option in turn. None if there is none."""
@@ -165,10 +178,11 @@ class Clause(NamedTuple):
             return others[turn % len(others)] if others else None
         at, sizes = axis.options.index(pick), Sizes.of(self.terms)
         near = axis.options[max(at - _MOST_STEPS, 0) : at + _MOST_STEPS]
-        marks = (*sizes.but, sizes.rule.over or 0, sizes.rule.under or 0, axis.options[-1], 0)
+        bounds = itertools.chain(*sizes.gaps, sizes.rule[2:4], (axis.options[-1], 0))
+        marks = (max(one, 0) for one in bounds if one is not None)
         others = [*near, *axis.powers(), *map(axis.fitted, marks)]
         others.sort(key=lambda one: (abs(one - pick), one))
-        return next((one for one in others if not self.has(one, drawn)), None)
+        return next((one for one in others if not self.has(one, drawn, _SLACK)), None)
 
 
 def _term(axis: Axis, pick: Any) -> str:

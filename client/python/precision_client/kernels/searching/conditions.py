@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -40,6 +42,11 @@ class Condition(NamedTuple):
     window: Window | None = None  # The values that it needs.
     # The other sizes in a product with this one. The rule is then that of the product.
     factors: Sequence[str] = ()
+    less: str = ""  # Another size. The rule is then that of this one's excess over it.
+
+    @property
+    def names(self) -> list[str]:
+        return [self.axis.name, *self.factors, *filter(None, [self.less])]
 
     @property
     def fails(self) -> list[Any]:
@@ -52,11 +59,13 @@ class Condition(NamedTuple):
     @property
     def sizes(self) -> Sizes:
         """Those that fail, for a draw that is a size."""
-        if len(self.fails) == 1 and not self.factors:
-            return Sizes(is_sharp=self.sharp, only=self.fails)
-        if self.rule is None:
-            return Sizes(but=self.passes)
-        return Sizes(self.rule, self.sharp, factors=self.factors)
+        if len(self.fails) == len(self.names) == 1:
+            return Sizes(is_sharp=self.sharp, only=self.fails[0])
+        if self.rule is not None:
+            return Sizes(self.rule, self.sharp, factors=self.factors, less=self.less)
+        ends = [None, *sorted(self.passes), None]
+        after = sorted({bisect.bisect(ends[1:-1], one) for one in self.fails})
+        return Sizes(is_sharp=self.sharp, gaps=[(ends[at], ends[at + 1]) for at in after])
 
     def clause(self) -> Clause:
         if self.axis.kind == SIZE:
@@ -69,6 +78,7 @@ class Conditions:
 
     def __init__(self, probe: Probe, plain: Trial) -> None:
         self._probe, self._plain = probe, plain
+        self._is_plainly_wrong = self._is_gross(plain.recipe)
         self.unsettled: list[str] = []  # Unusual draws that it may or may not need.
         self.needed = [one for name in plain.drawn if (one := self._condition(name))]
         # Where a few rare values fail, the sizes may decide only whether a trial has any.
@@ -80,6 +90,7 @@ class Conditions:
             if one.axis.kind != SIZE or not (is_page or (rare and not (one.rule and one.sharp)))
         ]
         self._join_product()
+        self._join_difference()
 
     def spared_options(self) -> list[Condition]:
         """For each choice that is ordinary, and has another option that passes."""
@@ -129,6 +140,9 @@ class Conditions:
         is_held = self._plain.is_long and size < axis.ordinary
         # A fault that shows on the ordinary size may yet go away on a larger or rounder one.
         larger = {axis.fitted(16)} if is_held else {*axis.powers()[-1:], axis.options[-1]}
+        # A path for whole blocks is wrong at all of those.
+        if not is_held and self._is_plainly_wrong:
+            larger.add(axis.fitted(size + axis.options[1 % len(axis.options)] - axis.options[0]))
         needed = (size != axis.ordinary and not is_held) or any(
             fails(one, SEEDS) is False for one in sorted(larger - {size})
         )
@@ -173,6 +187,44 @@ class Conditions:
                 for one in self.needed
                 if one.axis.name not in factors
             ]
+
+    def _join_difference(self) -> None:
+        """A bound on one size may move with another, as in "rows is over width"."""
+        sizes = [name for name, (axis, _) in self._plain.drawn.items() if axis.kind == SIZE]
+        for first, name in itertools.product(self.needed, sizes):
+            if name != first.axis.name and (rule := self._rule_beside(first, name)):
+                self.needed = [
+                    first._replace(rule=rule, less=name) if one is first else one
+                    for one in self.needed
+                    if one.axis.name != name
+                ]
+                return
+
+    def _rule_beside(self, condition: Condition, name: str) -> Rule | None:
+        rule, axis = condition.rule, condition.axis
+        if rule is None or condition.factors or not condition.sharp or rule.intricacy != 1:
+            return None
+        other, size = self._plain.drawn[name]
+        passing = next(one for one in rule[2:4] if one is not None)
+        failing = min(condition.fails) if rule.under is None else max(condition.fails)
+        shifts = (other.fitted(one) - size for one in (size // 2, 2 * size, size + 2, size - 2))
+        fitting = (
+            by
+            for by in shifts
+            if by and all(one + by in axis.options for one in (passing, failing))
+        )
+        if (shift := next(fitting, None)) is None:
+            return None
+        moved = self._plain.recipe.having(name, size + shift)
+        # That which the bound alone would not give is asked first.
+        asked = sorted(
+            (passing, failing), key=lambda one: rule.foretells(one + shift) == (one == failing)
+        )
+        for one in asked:
+            outcome = self._probe.outcome(moved.having(axis.name, one + shift), 2, axis.name)
+            if outcome is None or isinstance(outcome, Found) != (one == failing):
+                return None
+        return Rule(over=passing - size) if rule.under is None else Rule(under=passing - size)
 
     def _is_gross(self, recipe: Recipe) -> bool:
         found = self._probe.outcome(recipe)

@@ -46,7 +46,7 @@ class Detours:
                 skipped(trial)
             else:
                 yield trial
-            if held and (other := self._outside(trial)):
+            if held and (other := self.outside(trial)):
                 yield other
 
     def _is_futile(self, scope: Scope, trial: Trial) -> bool:
@@ -66,7 +66,8 @@ class Detours:
             for scope in self._scopes
         )
 
-    def _outside(self, trial: Trial) -> Trial | None:
+    def outside(self, trial: Trial) -> Trial | None:
+        """None if it needs no detour, or has none."""
         if trial.huge_size or nearby.is_example(trial):
             return None
         picks = picks_outside(self._scopes, trial.drawn, trial.recipe.seed)

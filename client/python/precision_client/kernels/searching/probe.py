@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from ...errors import InputError
-from ..drawing.recipe import Recipe
+from ..drawing.recipe import Drawn, Recipe
 from ..oracle.meter import TooLarge
 from .bench import Bench
 from .trial import Failure, Trial
@@ -23,6 +23,14 @@ class Found(NamedTuple):
     failure: Failure
 
 
+class Seen(NamedTuple):
+    """Of all the trials that a probe has run."""
+
+    outputs: set[str]  # Those that were wrong in any that had the same failure.
+    failing: list[Drawn]
+    passing: list[Drawn]
+
+
 class Probe:
     """Each input is run up to `repeats` times, for a fault that does not show on every run."""
 
@@ -32,7 +40,7 @@ class Probe:
         self.most = max(4 * found.trial.elements, _CHEAP_ELEMENTS)  # Elements of a trial.
         self.is_dear = bench.setting.runner.is_dear
         self.out_of_time = False
-        self.wrong = set(found.failure.fault.outputs)  # In any trial that had the same failure.
+        self.seen = Seen({*found.failure.fault.outputs}, [found.trial.drawn], [])
 
     def widen(self) -> None:
         """From now on, it takes the time and the sizes that it is asked for."""
@@ -75,11 +83,15 @@ class Probe:
             if (failure := trial.attempt(thorough=False, turn=turn)) is not None:
                 if failure.symptom != self._failure.symptom:
                     return None
-                self.wrong |= failure.fault.outputs
+                self.seen.outputs.update(failure.fault.outputs)
+                self.seen.failing.append(trial.drawn)
                 return Found(trial, failure)
             if any(self._failure.fault.is_within(one.fault) for one in trial.excused):
                 return None  # An earlier finding would hide this one.
-        return bool(trial.verdict and not trial.verdict.why_unjudged)
+        if trial.verdict is None or trial.verdict.why_unjudged:
+            return False
+        self.seen.passing.append(trial.drawn)
+        return True
 
     def is_steady(self, recipe: Recipe) -> bool:
         """Whether it fails on other draws of the same families too, and so not by luck."""

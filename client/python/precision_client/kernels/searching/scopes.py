@@ -6,7 +6,7 @@ failures outside it, and those are a new finding. There are three sorts of condi
 - One of sizes, options and layouts is exact.
 - One of values is numerical. Sizes then only decide the odds, and do not bind.
 - One that rests on luck differs each time that it is explained, so all of those are alike. A
-  single bound that luck only moves, as in "over about 2048", is still exact within its slack.
+  single bound that luck only moves, as in "over about 2048", is like one that is near it.
 """
 
 from __future__ import annotations
@@ -58,12 +58,17 @@ class Scope(NamedTuple):
 
     @property
     def key(self) -> str:
-        """What the history knows it by."""
+        """Its text, without what does not bind."""
         sort = _sorted(self)
         clauses = self.clauses
         if sort.values or sort.is_by_luck:
             clauses = (*sort.firm, *(sort.values or [_BY_LUCK]))
         return Scope(self.fault, tuple(sorted(clauses))).text()
+
+    @property
+    def is_exact(self) -> bool:
+        sort = _sorted(self)
+        return not sort.values and not sort.is_loose
 
     def holds(self, drawn: Drawn) -> bool:
         sort = _sorted(self)

@@ -29,8 +29,8 @@ class Rule(NamedTuple):
         return self.over is not None and self == Rule(over=self.over)
 
     def foretells(self, size: int) -> bool:
-        is_within = (self.over is None or size > self.over) and size < (self.under or size + 1)
-        return is_within and self.fits_modulus(size)
+        is_over = self.over is None or size > self.over
+        return is_over and (self.under is None or size < self.under) and self.fits_modulus(size)
 
     def fits_modulus(self, size: int) -> bool:
         if self.spares_powers:
@@ -137,14 +137,18 @@ class SizeProbe:
             self.rule = _loose_rule(self.tried)
 
     def edges(self) -> list[int]:
-        """The failing sizes next to the rule's bounds."""
-        fails = [size for size, failed in self.tried.items() if failed]
-        bounds = zip(self.rule[2:4], (min(fails), max(fails))) if self.rule else ()
+        """The failing sizes next to the rule's bounds, or with no rule a few of any."""
+        fails = sorted(size for size, failed in self.tried.items() if failed)
+        if self.rule is None:
+            return sorted({fails[0], fails[len(fails) // 2], fails[-1]})
+        bounds = zip(self.rule[2:4], (fails[0], fails[-1]))
         return [size for bound, size in bounds if bound is not None]
 
     def beyond_edges(self) -> list[int]:
-        """The passing sizes next to the rule's bounds."""
-        return [one for one in self.rule[2:4] if one is not None] if self.rule else []
+        """Likewise of those that pass."""
+        if self.rule is None:
+            return sorted(size for size, failed in self.tried.items() if not failed)[-2:]
+        return [one for one in self.rule[2:4] if one is not None]
 
     def _try(self, *sizes: int) -> None:
         for size in sizes:

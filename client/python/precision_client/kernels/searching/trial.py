@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ _LONG_SIZE = 1 << 12
 _LONG_ELEMENTS = 1 << 19
 _RERUNS, _RERUNS_ELSEWHERE = 8, 2
 _TURN_OF_THE_TWIN = -2
+# So many tell one exception from another of its type. The rest often names the input.
+_WORDS_OF_AN_ERROR = 2
 BY_POLICY = "It passes check_kernel's own criteria, and fails those of the server's policy."
 
 
@@ -75,8 +78,10 @@ class Failure(NamedTuple):
     @property
     def fault(self) -> Fault:
         if self.error:
-            name = "" if isinstance(self.error, EndedError) else f".{type(self.error).__name__}"
-            return Fault(kind_of(self.error) + name)
+            if isinstance(self.error, EndedError):
+                return Fault(kind_of(self.error))
+            words = re.findall(r"\b[A-Za-z]+\b", _start_of(self.error))[:_WORDS_OF_AN_ERROR]
+            return Fault(".".join(("raised", type(self.error).__name__, *words)))
         results = self.judged.report.results if self.judged else ()
         wrong = [one.output for one in results if one.verdict != api.VERDICT_PASS]
         if self.kind == "wrote_outside":  # The rest of a buffer's name is its shape.
@@ -293,6 +298,12 @@ class Trial:
             ):
                 return failure._replace(kind=kind)
         return failure._replace(note=self.golden.hint(wrong))
+
+
+def _start_of(error: Exception) -> str:
+    """Its text up to the first thing that it quotes or lists."""
+    text = error.args[0] if error.args else ""
+    return re.split(r"""['"(\[]""", text, maxsplit=1)[0] if isinstance(text, str) else ""
 
 
 def _same_nans(ours: Outputs, theirs: Outputs) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -35,6 +36,11 @@ BUGS = {
     "strided": lambda x, _: x.shape[1] > 1 and x.strides[1] > 4,
     "large": lambda x, _: abs(x).max() > 50,
     "tiny": lambda x, _: x.size > 8 and abs(x).max() < 0.02 and x.any(),
+    "even": lambda x, _: x.shape[1] % 2 == 0,
+    "tall": lambda x, _: len(x) > x.shape[1],
+    "not wide": lambda x, _: len(x) >= x.shape[1],
+    "ends": lambda x, _: x.shape[1] == 1 or x.shape[1] > 128,
+    "3 of 8": lambda x, _: x.shape[1] % 8 == 3,
     "all": lambda *_: True,
 }
 
@@ -88,6 +94,10 @@ def test_it_ends_at_so_many_findings():
         ("widest", "odd"),
         ("over 128", "over 16"),
         ("a", "b"),
+        ("even", "odd"),
+        ("ends", "odd"),
+        ("ends", "3 of 8"),
+        ("tall", "not wide"),
         ("b", "c"),
         ("large", "tiny"),
         ("tiny", "large"),
@@ -133,6 +143,38 @@ def test_nor_does_it_hide_another_kind_or_output_under_its_own_condition():
     (first,) = findings(pair(), both)
     check_kernel(pair(), both, inputs, known=[first.replay])
     assert findings(pair("odd"), both, known=[first.replay])[0].depends_on == ("width",)
+
+
+def test_a_bound_that_moves_with_another_size_is_named():
+    (tall,), (not_wide,) = findings(having("tall")), findings(having("not wide"))
+    assert re.match("kernel is wrong when (rows is over width|width is under rows)[.]", str(tall))
+    assert re.search("when (rows is over width - 1|width is under rows [+] 1)[.]", str(not_wide))
+    assert sorted(tall.depends_on) == ["rows", "width"]
+
+
+def test_a_slight_fault_that_is_known_excuses_no_gross_one_beside_it():
+    def norm(x, _, epsilon=1e-5):
+        return x / np.sqrt((x * x).mean(1, keepdims=True) + epsilon)
+
+    def slight(x, mode):
+        return norm(x, mode, 1e-6)
+
+    known = [one.replay for one in findings(slight, norm)]
+    findings(lambda x, mode: slight(x, mode) * (x.shape[1] > 64), norm, known=known)
+
+
+def test_a_known_exception_excuses_no_other_of_its_type():
+    def raising(words):
+        def kernel(x, _):
+            if x.shape[1] % 2:
+                raise RuntimeError(words.format(*x.shape))
+            return 2 * x
+
+        return kernel
+
+    (found,) = findings(raising("width {1} is odd"))
+    check_kernel(raising("width {1} is odd"), reference, inputs, known=found.replay)
+    findings(raising("illegal memory access"), known=found.replay)
 
 
 def test_a_known_finding_that_no_longer_fails_is_pointed_out():
@@ -206,7 +248,7 @@ def test_a_bound_is_sharp_only_if_the_size_beyond_it_keeps_passing(lucky_draws, 
     def vector(draw):
         return draw.floats("x", draw.size("n", 1, 200), np.float32)
 
-    (found,) = findings(kernel, lambda x: 2 * x, vector, always="n=150&@seed=0")
+    found = findings(kernel, lambda x: 2 * x, vector, always="n=150&@seed=0")[0]
     assert f"when n is {words}:" in str(found)
     assert "n over 200 (leave out high=)" in found.coverage.untried
 

@@ -38,6 +38,7 @@ def test_twice():
 """
 ODD, ONE_ROW = "x * (2 + width % 2)", "x * (2 + (rows == 1))"
 BOTH = "x * (2 + (width % 2 or rows == 1))"
+NORM = "x / np.sqrt((x * x).mean(1)[:, None] + {})"
 DIES = "os.kill(os.getpid(), signal.SIGKILL) if width == 129 else 2 * x"
 
 
@@ -135,10 +136,44 @@ def test_a_fault_that_has_spread_is_new_and_mends_nothing(server, build):
 
 
 @pytest.mark.parametrize(
+    "arguments",
+    [
+        f"{NORM.format(1e-6)!r}, {NORM.format(1e-5)!r}",
+        "'x * (2 + (rows > width))'",
+        "'x * (2 + (width == 1 or width > 128))'",
+    ],
+)
+def test_an_unchanged_kernel_keeps_its_findings_however_they_are_worded(server, build, arguments):
+    for name in "abc":
+        build(name, f"search({arguments})", expect=1)
+    assert list(changes(server, "a", "b", 0)) == list(changes(server, "a", "c", 0)) == ["unchanged"]
+
+
+def test_a_partial_fix_stops_no_gate_and_its_undoing_does(server, build):
+    for name, bound in (("wide", 16), ("narrow", 128), ("again", 16)):
+        report = build(name, f"search('x * (2 + (width > {bound}))')", expect=1)
+        assert report["search"]["findings"][0]["replay"].endswith(f"width:over{bound}")
+    assert changes(server, "wide", "narrow", 0) == {
+        "unchanged": ["twice is wrong when width is over 128"]
+    }
+    assert list(changes(server, "narrow", "again", 1)) == ["newly_failing"]
+
+
+def test_old_findings_leave_room_for_a_new_one(server, build):
+    build("two", f"search({BOTH!r}, findings=2)", expect=1)
+    third = BOTH.replace("rows == 1", "rows == 1 or x.strides[1] > 4")
+    build("three", f"search({third!r}, findings=2)", expect=1)
+    assert "layout of x" in changes(server, "two", "three", 1)["newly_failing"][0]
+    build("one", f"search({third!r}, findings=1)", expect=1)
+    assert "may hide more" in server.cli("compare", "build=three", "build=one").stdout
+
+
+@pytest.mark.parametrize(
     ("body", "status", "outcome"),
     [
         (f"search({DIES!r})", -9, "ABORTED"),
         ("search('os._exit(0)')", 0, "ABORTED"),
+        ("search('pytest.skip() if width == 1 else 3 * x')", 0, "ABORTED"),
         ("search('interrupt()')", 2, "ABORTED"),
         ("search('2 * x', '2 * x if len(x) < 9 else 1 / 0')", 1, "BAD_INPUT"),
         ("search('2 * x', trials=0)", 1, "BAD_INPUT"),

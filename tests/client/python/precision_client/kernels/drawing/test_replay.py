@@ -40,6 +40,11 @@ def given(options, replay, high=40, step=1, **floats):
     return calls[0]
 
 
+class Config:
+    def __init__(self, block):
+        self.block = block
+
+
 class Mode(enum.Enum):
     FAST = 1
     SLOW = 2
@@ -58,6 +63,7 @@ class Mode(enum.Enum):
         [(1, 2), (2, 1), [3]],
         [np.exp, np.sin, functools.partial(np.round, decimals=2)],
         ["", "a&b=c, d:e~%20\"$'\n\udc80", "é"],
+        [Config(1), Config(2), Config(3)],
         ["x" * 200, "x" * 201, "x" * 202],
     ],
 )
@@ -82,10 +88,10 @@ def test_options_with_one_name_are_told_apart_only_while_they_are_as_many():
 
 def test_a_name_is_the_same_in_every_process():
     assert names_of([object(), {"b", "a"}, {"k": np.float32}, np.ones(3)]) == [
-        "<object object>",
+        "object[]",
         "a,b",
         "k=float32",
-        "tensor",
+        "[1.0,1.0,1.0]",
     ]
 
 
