@@ -14,8 +14,8 @@ from .size_rules import Rule
 
 # A term that starts with it rests on luck. Alone, it marks a draw that was not seen to matter.
 _LOOSE = "~"
-# A bound that moves with the values may be found this many times further out.
-_SLACK = 2
+# A bound that moves with the values holds a little further, and may be found much further out.
+_MARGIN, _SLACK = 1.0625, 2
 _MOST_STEPS = 64
 _TERM = re.compile(
     r"(?P<loose>~?)(?P<word>is|in|over|under|nopower|mod)(?P<number>-?\d{1,20})?"
@@ -94,14 +94,14 @@ class Sizes(NamedTuple):
     def unbounded(self) -> Sizes:
         return self._replace(rule=self.rule._replace(over=None, under=None), is_sharp=True)
 
-    def has(self, size: int, slack: int = 1) -> bool:
+    def has(self, size: int, slack: float) -> bool:
         """A bound that is not sharp is taken to lie `slack` times further out."""
         if self.only is not None:
             return size == self.only
         if self.gaps:
             return any(Rule(over=low, under=high).foretells(size) for low, high in self.gaps)
         slack, rule = 1 if self.is_sharp else slack, self.rule
-        over, under = rule.over and rule.over // slack, rule.under and rule.under * slack
+        over, under = rule.over and int(rule.over / slack), rule.under and int(rule.under * slack)
         return rule._replace(over=over, under=under).foretells(size)
 
 
@@ -152,15 +152,16 @@ class Clause(NamedTuple):
         ours, theirs = Sizes.of(self.terms), Sizes.of(other.terms)
         if self.name != other.name or (ours.is_sharp and theirs.is_sharp):
             return self == other
+        slack = _MARGIN if ours.is_sharp or theirs.is_sharp else _SLACK
         return ours.unbounded() == theirs.unbounded() and all(
-            own == one or (own and one and max(own, one) <= _SLACK * min(own, one))
+            own == one or (own and one and max(own, one) <= slack * min(own, one))
             for own, one in zip(ours.rule[2:4], theirs.rule[2:4])
         )
 
     def holds(self, drawn: Drawn) -> bool:
         return self.name in drawn and self.has(drawn[self.name][1], drawn)
 
-    def has(self, pick: Any, drawn: Drawn, slack: int = 1) -> bool:
+    def has(self, pick: Any, drawn: Drawn, slack: float = _MARGIN) -> bool:
         """Whether it would hold with that pick, and the other draws as they are."""
         axis = drawn[self.name][0]
         if axis.kind != SIZE:

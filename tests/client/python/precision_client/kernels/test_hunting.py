@@ -160,7 +160,8 @@ def test_a_slight_fault_that_is_known_excuses_no_gross_one_beside_it():
         return norm(x, mode, 1e-6)
 
     known = [one.replay for one in findings(slight, norm)]
-    findings(lambda x, mode: slight(x, mode) * (x.shape[1] > 64), norm, known=known)
+    for least in (32, 65):
+        findings(lambda x, _, at=least: slight(x, _) * (x.shape[1] >= at), norm, known=known)
 
 
 def test_a_known_exception_excuses_no_other_of_its_type():

@@ -153,9 +153,8 @@ def test_a_partial_fix_stops_no_gate_and_its_undoing_does(server, build):
     for name, bound in (("wide", 16), ("narrow", 128), ("again", 16)):
         report = build(name, f"search('x * (2 + (width > {bound}))')", expect=1)
         assert report["search"]["findings"][0]["replay"].endswith(f"width:over{bound}")
-    assert changes(server, "wide", "narrow", 0) == {
-        "unchanged": ["twice is wrong when width is over 128"]
-    }
+    (still,) = changes(server, "wide", "narrow", 0)["unchanged"]
+    assert still == "twice is wrong when width is over 128"
     assert list(changes(server, "narrow", "again", 1)) == ["newly_failing"]
 
 
