@@ -8,20 +8,20 @@ import math
 import time
 from collections.abc import Iterator
 
-from ..errors import InputError, PrecisionError
+from ..errors import PrecisionError
 from . import memory
 from .drawing.recipe import Recipe
 from .drawing.replay import Replay
 from .elsewhere.program import Export
 from .explaining import Explainer
 from .findings.cases import Cases
+from .findings.earlier import Earlier
 from .findings.identity import Identity
 from .findings.ledger import Known, Ledger, scope_of
 from .findings.message import Explanation
 from .findings.outcomes import Coverage, InconclusiveError, KernelError
 from .findings.tally import Tally
 from .options import RunningTest
-from .oracle.meter import TooLarge
 from .recording import Record
 from .runners.runner import Unreachable, is_refusal
 from .searching import huge, nearby
@@ -30,7 +30,6 @@ from .searching.detours import Detours, hides_all
 from .searching.planner import Planner
 from .searching.probe import Found
 from .searching.refusals import Refusals
-from .searching.scopes import covering
 from .searching.trial import BY_POLICY, Failure, Trial
 
 # No time limit cuts these, as a pass on fewer would say too little.
@@ -118,8 +117,8 @@ class Hunt:
             if replay.scope:
                 entry.identity = Identity.given(replay)
                 ledger.accept(entry, entry.identity.scope)
-        earlier = self._earlier_trials()
-        self._explainer.earlier = [old for old, _ in earlier]
+        earlier = Earlier(self._bench, (*self._record.earlier_replays, *self._test.last_findings()))
+        self._explainer.earlier = earlier.identities
         for replay in always:
             self._try(huge.replayed(self._bench, replay))
         for replay, entry in zip(known, ledger.known):
@@ -128,52 +127,17 @@ class Hunt:
                 ledger.accept(entry, scope_of(trial, failure.fault, Explanation()))
             self._try(trial, entry)
             entry.is_tried = True
-        self._try_earlier(earlier)
-
-    def _try_earlier(self, earlier: list[tuple[Identity, Trial]]) -> None:
-        """Each that still fails is explained with the others out of its way."""
-        scopes = self._bench.setting.scopes
-        failing = [(old, trial) for old, trial in earlier if self._failure_of(old, trial)]
-        scopes += [old.scope for old, _ in failing]
-        for old, own in failing:
-            scopes.remove(old.scope)
-            # The smallest input of one fault often has another too, which then says nothing of it.
-            moved = self._detours.outside(own)
-            trial = moved if moved and old.scope.holds(moved.drawn) else own
-            if failure := self._failure_of(old, trial) or next(iter(trial.excused.values()), None):
-                self._take(Found(trial, failure), old)
-        for _, trial in (one for one in earlier if one not in failing):
+        for found, old in earlier.still_failing(self._failure_of, self._detours):
+            self._take(found, old)
+        for trial in earlier.others:
             self._try(trial)
 
-    def _failure_of(self, old: Identity, trial: Trial) -> Failure | None:
-        """If it is within that finding's scope, and no refusal."""
+    def _failure_of(self, trial: Trial) -> Failure | None:
+        """None also for a refusal, and for a trial that has no room."""
         with contextlib.suppress(memory.NoRoomError):
             failure = self._attempt(trial)
-            is_within = failure and covering([old.scope], trial.drawn, failure.fault)
-            if (
-                failure
-                and is_within
-                and (failure.kind != "raised" or self._instead_of(trial) is trial)
-            ):
+            if failure and (failure.kind != "raised" or self._instead_of(trial) is trial):
                 return failure
-        return None
-
-    def _earlier_trials(self) -> list[tuple[Identity, Trial]]:
-        """One for each finding of the server's and of the test's last run."""
-        texts = dict.fromkeys((*self._record.earlier_replays, *self._test.last_findings()))
-        made = (self._earlier_trial(one) for one in texts if one not in self._options.known)
-        by_key: dict[str, tuple[Identity, Trial]] = {}
-        for old, trial in filter(None, made):
-            by_key.setdefault(old.key, (old, trial))
-        return list(by_key.values())
-
-    def _earlier_trial(self, text: str) -> tuple[Identity, Trial] | None:
-        with contextlib.suppress(InputError, TooLarge, MemoryError):
-            replay = Replay.parse(text)
-            if self._options.huge or huge.KEY not in replay.recipe.picks:
-                trial = huge.replayed(self._bench, replay, self._options.max_elements)
-                return Identity.given(replay), trial
-        self._bench.setting.caveats[f'the earlier finding "{text}" can no longer be drawn'] = None
         return None
 
     def _in_rounds(self, trials: Iterator[Trial]) -> Iterator[Trial]:

@@ -236,6 +236,12 @@ def test_the_cache_keeps_it_until_it_is_mended(tmp_path):
     suite(tmp_path, f"search({RARE!r})")
 
 
+def test_an_earlier_finding_that_fails_once_more_is_not_forgotten(tmp_path):
+    suite(tmp_path, f"search({ODD!r})", expect=1)
+    only_at_first = "x * (2 + (len(open('calls').readlines()) == 1))"
+    assert "in some runs" in suite(tmp_path, f"search({only_at_first!r})", expect=1).stdout
+
+
 def test_a_cached_finding_that_cannot_be_followed_is_dropped(tmp_path):
     suite(tmp_path, f"search({ODD!r})", expect=1)
     suite(tmp_path, "check_kernel(np.exp, np.exp, lambda draw: draw.floats('y', 9, 'f4', -1, 1))")
