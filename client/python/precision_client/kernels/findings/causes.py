@@ -64,7 +64,7 @@ _INTERPRETER = (
 
 def _of_size(condition: Condition) -> str:
     rule, name = condition.rule, condition.axis.name
-    fails = [size for size, failed in condition.tried.items() if failed]
+    fails = condition.fails
     if fails in ([0], [1]):
         return f"a {name} of {fails[0]} takes a path of its own, or loses an axis"
     if rule is None or condition.less:

@@ -74,18 +74,21 @@ class Ledger:
         return scope in self._accepting
 
     def still_fails(self, scope: Scope) -> bool:
-        return not self.is_accepted(scope) or any(one.trials for one in self._accepting[scope])
+        """Of one that is accepted."""
+        return any(one.trials for one in self._accepting[scope])
 
     def count(self, trial: Trial, own: Known | None = None) -> None:
         """A failure that two findings explain counts only for the one whose `own` trial this is."""
         for scope, failure in trial.excused.items():
             is_sole = sum(one is failure for one in trial.excused.values()) == 1
             for known in (one for one in self._accepting.get(scope, ()) if is_sole or one is own):
-                known.trials += 1
-                if known.identity and not known.condition:
-                    known.kind = failure.kind
-                    found = Found(trial, failure)
-                    known.condition = condition_of(self._name, found, known.identity.scope)
+                self._count_for(known, Found(trial, failure))
+
+    def _count_for(self, known: Known, found: Found) -> None:
+        known.trials += 1
+        if known.identity and not known.condition:
+            known.kind = found.failure.kind
+            known.condition = condition_of(self._name, found, known.identity.scope)
 
     def add(self, finding: Finding) -> bool:
         """False if it is an earlier one, whose condition was not quite wide enough."""
@@ -93,8 +96,8 @@ class Ledger:
         for known in self.known if finding.is_whole else ():
             if known.identity and scope.is_like(known.identity.scope):
                 self.accept(known, scope)
-                finding.found.trial.excused = {scope: finding.found.failure}
-                self.count(finding.found.trial)
+                for one in self._accepting[scope]:
+                    self._count_for(one, finding.found)
                 return False
         self._scopes.append(scope)
         others = [one.identity for one in self.new]

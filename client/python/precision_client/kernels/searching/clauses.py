@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import re
@@ -52,7 +53,8 @@ class Sizes(NamedTuple):
     less: str = ""
 
     @staticmethod
-    def of(terms: Iterable[str]) -> Sizes:
+    @functools.lru_cache(256)
+    def of(terms: tuple[str, ...]) -> Sizes:
         sizes = Sizes()
         for term in filter(None, map(_TERM.fullmatch, terms)):
             sizes = sizes._with(term["word"] or term["of"], term)

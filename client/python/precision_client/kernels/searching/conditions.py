@@ -167,7 +167,7 @@ class Conditions:
         first = max(bounded, key=lambda one: one.pick, default=None)
         if first is None or first.rule is None or not first.sharp:
             return
-        axis, least = first.axis, min(size for size, failed in first.tried.items() if failed)
+        axis, least = first.axis, min(first.fails)
         factors = []
         for name, (other, size) in self._plain.drawn.items():
             if other.kind != SIZE or name == axis.name or 2 * size not in other.options:

@@ -133,4 +133,4 @@ def _suspects(condition: Condition, below: int) -> list[int]:
     tried, rule = condition.tried, condition.rule
     sizes = itertools.takewhile(below.__gt__, condition.axis.options)
     untried = (one for one in sizes if rule and one not in tried and rule.foretells(one))
-    return [*filter(tried.get, tried), *itertools.islice(untried, _SMALLER_SIZES)]
+    return [*condition.fails, *itertools.islice(untried, _SMALLER_SIZES)]
