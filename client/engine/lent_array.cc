@@ -71,6 +71,10 @@ class ArraySource final : public ByteSource {
 
 }  // namespace
 
+SourcePtr OpenMemory(std::string_view bytes, bool fragile) {
+  return fragile ? std::make_shared<FragileMemory>(bytes) : BorrowBytes(bytes);
+}
+
 SourcePtr OpenLent(const LentArray& array, bool fragile, MemoryPool& bands) {
   const DLTensor& tensor = array.tensor;
   const Dims shape(tensor.shape, tensor.shape + tensor.ndim);
@@ -79,9 +83,8 @@ SourcePtr OpenLent(const LentArray& array, bool fragile, MemoryPool& bands) {
   const Dtype& dtype = *std::ranges::find(AllDtypes(), int{tensor.dtype.bits}, &Dtype::bits);
   const std::string_view bytes(static_cast<const char*>(tensor.data) + tensor.byte_offset,
                                StoredBytes(dtype, shape, layout));
-  SourcePtr memory = fragile ? std::make_shared<FragileMemory>(bytes) : BorrowBytes(bytes);
   return std::make_shared<ArraySource>(std::string_view(array.head, array.head_size),
-                                       MakeReader(std::move(memory), dtype, shape, layout),
+                                       MakeReader(OpenMemory(bytes, fragile), dtype, shape, layout),
                                        dtype.bits / 8, ElementCount(shape));
 }
 

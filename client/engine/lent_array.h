@@ -5,6 +5,7 @@
 #include <dlpack/dlpack.h>
 
 #include <functional>
+#include <string_view>
 
 #include "server/core/tensor/spool.h"
 #include "server/core/tensor/tensor_reader.h"
@@ -29,7 +30,10 @@ struct Piece {
 };
 
 // Reads the memory where it lies or, if it is `fragile`, through the kernel, so that memory which
-// is freed meanwhile gives ABORTED and no fault. `bands` must outlive the source.
+// is freed meanwhile gives ABORTED and no fault.
+SourcePtr OpenMemory(std::string_view bytes, bool fragile);
+
+// The same for an array. `bands` must outlive the source.
 SourcePtr OpenLent(const LentArray& array, bool fragile, MemoryPool& bands);
 
 // Asks for pieces as they are needed. `spool` must outlive the source.

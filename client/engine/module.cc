@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "client/engine/lent_array.h"
 #include "precision/report.h"
+#include "server/core/check/alike_outputs.h"
 #include "server/core/check/checker.h"
 #include "server/core/check/report_size.h"
 
@@ -53,7 +55,7 @@ std::string Serialized(v1::CheckReport& report, bool with_text) {
 
 void SumUp(const v1::CheckReport& report, Call& call) {
   call.verdict = report.verdict();
-  call.tolerance_used = -1;
+  call.tolerance_used = report.has_tolerance_used() ? report.tolerance_used() : -1;
   for (const v1::PrecisionResult& result : report.results()) {
     if (result.has_tolerance_used())
       call.tolerance_used = std::max(call.tolerance_used, result.tolerance_used());
@@ -91,6 +93,8 @@ StatusOr<std::string> Check(Engine& engine, Call& call) {
   Spool spool(engine.space, interrupt);
   Sources sources{
       .open_lent = [&](int output, int input) { return Open(call, output, input, engine, spool); }};
+  // Pieces come only once.
+  sources.heeds_verdict_only = call.next_piece == nullptr;
   ASSIGN_OR_RETURN(v1::CheckReport report,
                    Checker(engine.pool, engine.space, std::move(sources), {})
                        .Run(request, {}, interrupt, spool));
@@ -127,6 +131,36 @@ void* precision_engine_create() { return new Engine; }
 int precision_engine_run(void* engine, Call* call) {
   return Answer(&call->reply, &call->reply_size,
                 [&] { return Check(*static_cast<Engine*>(engine), *call); });
+}
+
+// Null if the criteria, which are serialised, the dtypes or the shape are bad.
+void* precision_engine_alike(const char* bytes, int64_t size, const char* actual_dtype,
+                             const char* golden_dtype, const int64_t* shape, int64_t rank) {
+  v1::Criteria criteria;
+  if (!criteria.ParseFromArray(bytes, static_cast<int>(size))) return nullptr;
+  auto alike = AlikeOutputs::Create(std::move(criteria), {actual_dtype, golden_dtype},
+                                    {shape, shape + rank});
+  return alike.ok() ? new AlikeOutputs(*std::move(alike)) : nullptr;
+}
+
+void precision_engine_free_alike(void* alike) { delete static_cast<AlikeOutputs*>(alike); }
+
+// `addresses` has the actual's and the golden's of each output in turn. If all pass with no warning,
+// it gives their largest tolerance_used, or -1 if they have none. Else it gives NaN.
+double precision_engine_judge_alike(void* engine, const void* alike, const char* const* addresses,
+                                    int64_t count, int32_t fragile) {
+  auto& [pool, space] = *static_cast<Engine*>(engine);
+  const auto open = [&](int64_t output, int operand, int64_t size) {
+    return OpenMemory({addresses[2 * output + operand], static_cast<size_t>(size)}, fragile != 0);
+  };
+  try {
+    Spool spool(space);
+    const StatusOr<Number> used =
+        static_cast<const AlikeOutputs*>(alike)->Judge(count, open, {&pool, space, spool, {}});
+    return used.ok() ? used->value_or(-1) : NAN;
+  } catch (const std::exception&) {
+    return NAN;
+  }
 }
 
 // Gives the same CheckReport with its text.

@@ -64,13 +64,15 @@ class GoldenMatcher {
     Case what;
     what.AddOutput("", Refer(actual), golden_, baseline_);
     *what.request().mutable_criteria() = criteria_;
+    // GoogleTest asks again, and listens, if the assertion fails.
+    what.request().set_verdict_only(!listener->IsInterested());
     const absl::StatusOr<v1::CheckReport> report = LocalJudge().Check(what);
     if (!report.ok()) {
       // Only returning false would satisfy Not(MatchesGolden(...)).
       ADD_FAILURE() << "the tensors could not be judged: " << report.status().message();
       return false;
     }
-    *listener << "\n" << ReportText(*report);
+    if (listener->IsInterested()) *listener << "\n" << ReportText(*report);
     // GoogleTest shows what a listener was told only if the assertion fails.
     for (const std::string& warning : ReportWarnings(*report)) Warn(warning);
     return report->verdict() == v1::VERDICT_PASS;

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import math
 import os
+import struct
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 __version__ = "@PROJECT_VERSION@"
@@ -39,6 +42,12 @@ _library.precision_engine_add_text.argtypes = (_pointer, _count, _pointer, _poin
 _library.precision_engine_capabilities.argtypes = (_pointer,) * 3
 _library.precision_engine_free.argtypes = (_pointer,)
 _library.precision_engine_free.restype = None
+_library.precision_engine_alike.argtypes = (_pointer, _count, *(_pointer,) * 3, _count)
+_library.precision_engine_alike.restype = _pointer
+_library.precision_engine_free_alike.argtypes = (_pointer,)
+_library.precision_engine_free_alike.restype = None
+_library.precision_engine_judge_alike.argtypes = (*(_pointer,) * 3, _count, ctypes.c_int32)
+_library.precision_engine_judge_alike.restype = ctypes.c_double
 
 _engine = functools.cache(_library.precision_engine_create)
 # A forked child has none of its parent's threads.
@@ -88,6 +97,31 @@ def run(call: Call, interruptible: bool) -> tuple[int, bytes]:
         if started.is_set():
             ended.wait()
     return outcome[0]
+
+
+class Alike:
+    """Outputs in memory that differ only in their values. `criteria` is a serialised Criteria."""
+
+    _free = _library.precision_engine_free_alike
+
+    def __init__(self, criteria: bytes, dtypes: Sequence[str], shape: Sequence[int]) -> None:
+        extents = struct.pack(f"{len(shape)}q", *shape)
+        self._handle = _library.precision_engine_alike(
+            criteria, len(criteria), *map(str.encode, dtypes), extents, len(shape)
+        )
+
+    def __del__(self) -> None:
+        self._free(self._handle)
+
+    def judge(self, addresses: Sequence[int], fragile: bool) -> float:
+        """As precision_engine_judge_alike in client/engine/module.cc. It releases the GIL."""
+        if not self._handle:
+            return math.nan
+        count = len(addresses)
+        packed = struct.pack(f"{count}P", *addresses)
+        judge = _library.precision_engine_judge_alike
+        used: float = judge(_engine(), self._handle, packed, count // 2, fragile)
+        return used
 
 
 def add_text(report: bytes) -> tuple[int, bytes]:

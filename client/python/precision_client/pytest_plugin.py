@@ -20,7 +20,7 @@ from .report import Report, printable
 from .request.default_subject import VARIABLES, default_subject, numbered
 from .testing import audit
 from .testing.switches import VARIABLES as SWITCHES
-from .testing.switches import switches
+from .testing.switches import UnderTest, switches
 
 # What a test's checks leave on it and on its report, which reaches the summary from xdist's workers
 # too. As user_properties they would break JUnit's schema.
@@ -64,6 +64,11 @@ class Precision:
         self._checks += 1
         return {**self._subject, "case_name": numbered(_case_of(self._test), self._checks)}
 
+    def _note_use(self, tolerance_used: float | None) -> None:
+        if tolerance_used is not None:
+            notes = vars(self._test)
+            notes[_USED] = max(tolerance_used, notes.get(_USED, 0))
+
     def check(
         self, actual: object, golden: object, baseline: object = None, **options: Any
     ) -> Report:
@@ -74,16 +79,14 @@ class Precision:
             **({"build_order": None} if "build" in options else {}),
             **options,
         }
-        notes = vars(self._test)
         filled["request_id"] = filled.get("request_id") or os.urandom(16).hex()
         unpassed = _unpassed(self._test, self._client, str(filled["project"]))
         unpassed.append(filled["request_id"])
         report = self._client.check(actual, golden, baseline, **filled)
         if report.passed:
             unpassed.pop()
-        if report.passed and report.tolerance_used is not None:
-            notes[_USED] = max(report.tolerance_used, notes.get(_USED, 0))
-        notes.setdefault(_WARNINGS, []).extend(report.warnings)
+            self._note_use(report.tolerance_used)
+        vars(self._test).setdefault(_WARNINGS, []).extend(report.warnings)
         warn_if_blind(report)
         return report
 
@@ -281,12 +284,17 @@ def _precision_names_checks(request: pytest.FixtureRequest) -> Iterator[None]:
         judge = checks() if options.get("recorded", True) else checks()._client
         return judge.check(*tensors, **options)
 
+    def note_pass(tolerance_used: float | None) -> None:
+        checks()._checks += 1
+        checks()._note_use(tolerance_used)
+
     test = _Test(request.node, checks)
-    switches.under_test.append(check)
+    under_test = UnderTest(check, lambda: checks()._client.in_process, note_pass)
+    switches.under_test.append(under_test)
     running.append(test)
     yield
     running.remove(test)
-    switches.under_test.remove(check)
+    switches.under_test.remove(under_test)
     # The test may be run again.
     for key in (_CHECKS, _TEARING_DOWN):
         if key in request.node.stash:

@@ -36,13 +36,15 @@ class Report:
 
     @property
     def results(self) -> Sequence[api.PrecisionResult]:
-        """One for each output."""
+        """One for each output, unless `verdict_only` left them out."""
         return list(self._fields.results)
 
     @property
     def tolerance_used(self) -> float | None:
         """The largest among the outputs, where 1 is the limit. None with no positive limit."""
         used = [one.tolerance_used for one in self.results if one.HasField("tolerance_used")]
+        if self._fields.HasField("tolerance_used"):
+            used.append(self._fields.tolerance_used)
         return max(used, default=None)
 
     @property

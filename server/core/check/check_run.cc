@@ -42,13 +42,14 @@ int64_t BytesOf(const DeclaredTensors& tensors) {
 class CheckRun {
  public:
   CheckRun(const v1::CheckRequest& request, const Sources& sources, const CheckLimits& limits,
-           const Resources& resources, StreamIntake& intake, v1::CheckReport& report)
+           const Resources& resources, StreamIntake& intake, bool verdict_only, v1::CheckReport& report)
       : request_(request),
         sources_(sources),
         limits_(limits),
         shared_(resources),
         alone_{nullptr, resources.space, resources.spool, resources.interrupt},
         intake_(intake),
+        verdict_only_(verdict_only),
         report_(report),
         policy_(sources.policy ? sources.policy() : nullptr),
         slots_(request),
@@ -241,7 +242,7 @@ class CheckRun {
         !tensors.ok() ? tensors.status()
                       : Compare({request_, criteria, policy_.get(), names, limits_.max_tensor_bytes,
                                  files.SameTensor(match), match.incidental(), files.computed_as(),
-                                 *std::move(tensors), may_be_first},
+                                 *std::move(tensors), may_be_first, verdict_only_},
                                 mode == Mode::kLeading ? shared_ : alone_, *result);
     return status.ok() ? Outcome::Of(slot, std::move(result)) : Failed(slot, status);
   }
@@ -252,6 +253,7 @@ class CheckRun {
   const Resources& shared_;
   const Resources alone_;
   StreamIntake& intake_;
+  const bool verdict_only_;
   v1::CheckReport& report_;
   const std::shared_ptr<const Policy> policy_;
   Slots slots_;
@@ -265,8 +267,8 @@ class CheckRun {
 
 Status RunOutputs(const v1::CheckRequest& request, const Sources& sources,
                   const CheckLimits& limits, const Resources& resources, StreamIntake& intake,
-                  v1::CheckReport& report) {
-  return CheckRun(request, sources, limits, resources, intake, report).Run();
+                  bool verdict_only, v1::CheckReport& report) {
+  return CheckRun(request, sources, limits, resources, intake, verdict_only, report).Run();
 }
 
 }  // namespace precision

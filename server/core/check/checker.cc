@@ -10,6 +10,7 @@
 #include "server/core/base/random_id.h"
 #include "server/core/check/check_run.h"
 #include "server/core/check/crash.h"
+#include "server/core/engine/element_scan.h"
 
 namespace precision {
 
@@ -29,10 +30,14 @@ StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const Ne
     *report.add_results() = CrashResult(request.crash_log());
   } else {
     RETURN_IF_ERROR(ValidateRequest(request, limits_));
-    StreamIntake intake(request, next, spool);
-    const Status status =
-        RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake, report);
-    RETURN_IF_ERROR(intake.status());
+    const bool brief = request.verdict_only() && sources_.heeds_verdict_only && !next;
+    Status status = brief ? RunBriefly(request, interrupt, report) : NeedsReport();
+    if (IsNeedOfReport(status)) {
+      StreamIntake intake(request, next, spool);
+      status = RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake,
+                          false, report);
+      RETURN_IF_ERROR(intake.status());
+    }
     RETURN_IF_ERROR(status);
   }
   // The verdicts are numbered by their gravity.
@@ -42,6 +47,26 @@ StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const Ne
   report.set_elapsed_seconds(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return report;
+}
+
+Status Checker::RunBriefly(const v1::CheckRequest& request, const Interrupt& interrupt,
+                           v1::CheckReport& report) const {
+  // What it claims must be free again for the whole check.
+  Spool spool(space_, interrupt);
+  const NextMessage no_stream;
+  StreamIntake intake(request, no_stream, spool);
+  v1::CheckReport verdicts;
+  RETURN_IF_ERROR(RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake,
+                             true, verdicts));
+  Number used;
+  for (const v1::PrecisionResult& result : verdicts.results()) {
+    // Only a result that was never compared can have findings here.
+    if (result.verdict() != v1::VERDICT_PASS || !result.findings().empty()) return NeedsReport();
+    if (result.has_tolerance_used()) used = std::max(used, Number(result.tolerance_used()));
+  }
+  report.set_verdict(v1::VERDICT_PASS);
+  if (used) report.set_tolerance_used(*used);
+  return OkStatus();
 }
 
 void StampReport(const v1::CheckRequest& request, v1::CheckReport& report) {

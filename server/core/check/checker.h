@@ -27,6 +27,8 @@ struct Sources {
   std::function<StatusOr<SourcePtr>(int output, int input)> open_lent = {};
   // Called once per check; may give null.
   std::function<std::shared_ptr<const Policy>()> policy = {};
+  // False if a check cannot read its tensors a second time, or its whole report is to be kept.
+  bool heeds_verdict_only = true;
 };
 
 // Safe from any thread.
@@ -55,6 +57,10 @@ class Checker {
   v1::Capabilities Capabilities() const;
 
  private:
+  // Fills in the verdict and tolerance_used, or ends in NeedsReport().
+  Status RunBriefly(const v1::CheckRequest& request, const Interrupt& interrupt,
+ v1::CheckReport& report) const;
+
   ThreadPool& pool_;
   SpoolSpace& space_;
   const Sources sources_;

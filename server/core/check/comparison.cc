@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/core/base/wording.h"
+#include "server/core/check/judgements.h"
 #include "server/core/check/measurement.h"
 #include "server/core/check/part_fault.h"
 #include "server/core/diagnosis/diagnosis.h"
@@ -29,20 +30,20 @@ void ApplyDefaultStandard(const std::string& name, bool has_baseline, v1::Criter
 
 // Python holds a loss as a double, but hardly ever computed it in one. A score of the whole tensor
 // cannot judge a lone number.
-StatusOr<Judgement> JudgeNumbers(v1::Criteria criteria, const Operands& operands, int max_samples) {
+StatusOr<LentJudgement> JudgeNumbers(v1::Criteria criteria, const Operands& operands, int max_samples) {
   const bool is_float = operands[kActual].dtype->is_float();
   if (!is_float) criteria.clear_judge_as();
   if (criteria.judge_as().empty() && operands[kActual].dtype->name == "float64")
     criteria.set_judge_as("float32");
-  StatusOr<Judgement> judgement = Judgement::Create(criteria, operands, {}, max_samples);
-  if (judgement.ok() && (judgement->judges_elements() || judgement->is_layer())) return judgement;
+  StatusOr<LentJudgement> lent = LentJudgement::For(criteria, operands, {}, max_samples);
+  if (lent.ok() && ((*lent)->judges_elements() || (*lent)->is_layer())) return lent;
   v1::Criteria plain;
   plain.set_standard("dtype_tolerance");
   plain.set_judge_as(criteria.judge_as());
-  return Judgement::Create(plain, operands, {}, max_samples);
+  return LentJudgement::For(plain, operands, {}, max_samples);
 }
 
-StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands& operands,
+StatusOr<LentJudgement> CreateJudgement(const Comparison& comparison, const Operands& operands,
                                     v1::PrecisionResult& result) {
   const v1::CheckRequest& request = comparison.request;
   const bool has_baseline = operands[kBaseline].dtype != nullptr;
@@ -72,7 +73,7 @@ StatusOr<Judgement> CreateJudgement(const Comparison& comparison, const Operands
                     ? ""
                     : fmt::format("with the policy entry \"{}\"", result.policy_entry()),
                 comparison.incidental ? JudgeNumbers(criteria, operands, max_samples)
-                                      : Judgement::Create(criteria, operands, inputs, max_samples));
+                                      : LentJudgement::For(criteria, operands, inputs, max_samples));
 }
 
 void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {
@@ -129,8 +130,16 @@ Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionR
     tensor.stored.layout.bands = &resources.space.budget().bands;
   ASSIGN_OR_RETURN(ResolvedInputs inputs,
                    ResolveInputs(comparison.tensors, comparison.max_tensor_bytes));
-  ASSIGN_OR_RETURN(Judgement judgement, CreateJudgement(comparison, inputs.operands, result));
+  ASSIGN_OR_RETURN(const LentJudgement lent, CreateJudgement(comparison, inputs.operands, result));
+  Judgement& judgement = *lent;
   RemarkOnFiles(comparison, judgement);
+  if (comparison.verdict_only) {
+    ASSIGN_OR_RETURN(const Number used, MeasureVerdict(judgement, inputs, resources));
+    if (used) result.set_tolerance_used(*used);
+    result.set_verdict(v1::VERDICT_PASS);
+    result.mutable_criteria();
+    return OkStatus();
+  }
   for (DeclaredTensor& tensor : comparison.tensors)
     *result.add_inputs() = std::move(tensor.described);
   const PartMap* const parts = DescribeJoin(comparison, inputs.operands, judgement, result);

@@ -23,9 +23,11 @@ struct Comparison {
   DeclaredTensors tensors;
   // Under the standard layers, whether a result is worth a diagnosis, whatever its verdict.
   absl::FunctionRef<bool(const v1::PrecisionResult&)> may_diverge_first;
+  bool verdict_only;
 };
 
-// Fills in all of `result` but its name.
+// Fills in all of `result` but its name. With verdict_only it ends in NeedsReport(), or else fills in
+// just the verdict, tolerance_used and empty criteria.
 Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result);
 
 }  // namespace precision

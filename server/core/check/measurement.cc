@@ -85,4 +85,14 @@ StatusOr<Measured> Measure(const Plan& plan, ResolvedInputs& inputs, const Resou
                     plan.judge);
 }
 
+StatusOr<Number> MeasureVerdict(Judgement& judgement, ResolvedInputs& inputs,
+                                const Resources& resources) {
+  // A layer's verdict depends on the others'.
+  if (!judgement.comparable() || judgement.is_layer()) return NeedsReport();
+  judgement.AskOnlyVerdict();
+  const StatusOr<Measured> measured = Measure(judgement.plan(), inputs, resources);
+  RETURN_IF_ERROR(measured.status());
+  return judgement.ConcludeBriefly(*measured);
+}
+
 }  // namespace precision

@@ -9,4 +9,8 @@ namespace precision {
 // The operands are comparable. Their readers are used up.
 StatusOr<Measured> Measure(const Plan& plan, ResolvedInputs& inputs, const Resources& resources);
 
+// Measures no more than the verdict needs, and gives what Judgement::ConcludeBriefly does.
+StatusOr<Number> MeasureVerdict(Judgement& judgement, ResolvedInputs& inputs,
+                                const Resources& resources);
+
 }  // namespace precision

@@ -17,7 +17,7 @@ using kernels::kTileSize;
 // Rounds as a cast in PyTorch does, which takes a float64 to a narrow float by way of float32.
 class Cast {
  public:
-  explicit Cast(const Dtype& dtype) : dtype_(dtype) {
+  explicit Cast(const Dtype& dtype) : dtype_(&dtype) {
     const Rounding rounding(dtype);
     largest_ = overflow_ = rounding.largest();
     std::array<uint8_t, 8> code = {};
@@ -29,12 +29,12 @@ class Cast {
   double largest() const { return largest_; }
 
   void Apply(double* values, int count) const {
-    if (dtype_.bits == 64) return;
+    if (dtype_->bits == 64) return;
     for (int i = 0; i < count; ++i) values[i] = static_cast<float>(values[i]);
-    if (dtype_.bits == 32) return;
+    if (dtype_->bits == 32) return;
     constexpr uint64_t kExponent = uint64_t{0x7FF} << 52;
-    const double least_normal = dtype_.least_normal();
-    const double lift = std::ldexp(1.5, 52 - dtype_.grid.mantissa_bits);
+    const double least_normal = dtype_->least_normal();
+    const double lift = std::ldexp(1.5, 52 - dtype_->grid.mantissa_bits);
     for (int i = 0; i < count; ++i) {
       // Adding a number whose last place is one step rounds to that step.
       const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(values[i]) & kExponent);
@@ -45,7 +45,7 @@ class Cast {
   }
 
  private:
-  const Dtype& dtype_;
+  const Dtype* dtype_;
   double largest_;
   double overflow_;  // Infinity if the dtype has it, else NaN, else the largest value.
 };

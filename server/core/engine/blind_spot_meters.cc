@@ -71,7 +71,7 @@ class LostValuePass final : public BlockPass<T> {
     const int many = std::clamp(tile.included(0) / 4, 1, kMany);
     // An epsilon in the divisor makes the relative error of a tiny value seem less.
     constexpr T kSuspect = 0.25;
-    if (errors.small_errors < many &&
+    if (errors.far_off < many && errors.small_errors < many &&
         (errors.max_rel < kSuspect || errors.sum_rel < kSuspect * many ||
          ops_.count_at_least(scan.errors->relative_errors(), tile.padded(), kSuspect) < many))
       return;

@@ -59,7 +59,9 @@ class BlockScanner {
     for (int index = 0; index < tiles_; ++index) ScanTile(index);
     for (int candidate = 0; candidate < plan_.candidates(); ++candidate)
       errors_[candidate].Finish(tile_, finite_);
+    result_.merges.reserve(passes_.size());
     for (const auto& pass : passes_) result_.merges.push_back(pass->Finish());
+    if (plan_.lean) return;
     if (!result_.mismatches.empty()) {
       SampleTiles(true, hints_.failing_priority, kFailingTileSamples, stats_.failing_tiles);
     }
@@ -70,9 +72,18 @@ class BlockScanner {
   }
 
  private:
+  // False if the tile may have values that are not finite.
   bool Measure() {
-    const bool finite = errors_[0].Measure(tile_, rule_.watch());
-    return (plan_.candidates() == 1 || errors_[1].Measure(tile_, rule_.watch())) && finite;
+    bool finite = true;
+    for (int candidate = 0; candidate < plan_.candidates(); ++candidate) {
+      ErrorMeter<T>& errors = errors_[candidate];
+      // A meter's loop has no watch, which any other element rule may need.
+      const auto fuses = [&](const auto& pass) { return pass->Fuse(tile_, candidate, errors); };
+      if (plan_.rule.kind != ElementRule::Kind::kMetered || std::ranges::none_of(passes_, fuses))
+        errors.Measure(tile_, rule_.watch());
+      finite = finite && errors.seems_finite();
+    }
+    return finite;
   }
 
   void ScanTile(int index) {
@@ -91,7 +102,7 @@ class BlockScanner {
     if (scanned.errors == nullptr || rule_.NeedsLook(scanned.errors->errors()))
       scanned.mismatches = rule_.Check(tile_, scanned.errors, scanned.nonfinite);
     for (const auto& pass : passes_) pass->Add(scanned);
-    if (AnyMarked(scanned.mismatches)) {
+    if (!plan_.lean && AnyMarked(scanned.mismatches)) {
       Locate(index, scanned.mismatches);
       AddOrderFreeSums();
     }

@@ -46,6 +46,7 @@ class ElementReducer final : public Reducer {
       for (Merge& merge : scanned.merges) RETURN_IF_ERROR(merge());
       result_.map.Add(reach.first, static_cast<int>(reach.count), scanned.mismatches);
       result_.stats.Merge(std::move(scanned.stats), plan_.max_samples);
+      if (plan_.lean && IsLost()) return NeedsReport();
       const Lock lock(mutex_);
       hints_ = Hints(result_.stats, plan_);
       return OkStatus();
@@ -58,6 +59,13 @@ class ElementReducer final : public Reducer {
   }
 
  private:
+  // A baseline may yet excuse anything.
+  bool IsLost() const {
+    const Stats& stats = result_.stats;
+    return plan_.candidates() == 1 &&
+           (stats.mismatches.count > plan_.rule.budget || stats.nonfinite_mismatches.count > 0);
+  }
+
   Hints hints() {
     const Lock lock(mutex_);
     return hints_;

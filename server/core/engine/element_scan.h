@@ -18,6 +18,10 @@ struct ScanResult {
 // elements, the mask flags, and the plan's side inputs a float for each element.
 using ElementInputs = std::array<TensorReader*, kInputs>;
 
+// How work that was asked only for a verdict ends, if that may not be a pass with no warning.
+inline Status NeedsReport() { return {StatusCode::kOutOfRange, ""}; }
+inline bool IsNeedOfReport(const Status& status) { return absl::IsOutOfRange(status); }
+
 StatusOr<ScanResult> ScanElements(const ScanPlan& plan, const ElementInputs& inputs,
                                   const Resources& resources);
 

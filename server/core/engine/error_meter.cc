@@ -66,8 +66,8 @@ bool ErrorMeter<T>::MeasureIfEqual(const Tile<T>& tile) {
 }
 
 template <typename T>
-bool ErrorMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch) {
-  if (was_equal_ && MeasureIfEqual(tile)) return true;
+void ErrorMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch) {
+  if (was_equal_ && MeasureIfEqual(tile)) return;
   const int count = tile.padded();
   // Built in place: a copy would read in wide pieces what was just stored in narrow ones, and
   // stall.
@@ -83,7 +83,6 @@ bool ErrorMeter<T>::Measure(const Tile<T>& tile, const kernels::Bound<T>& watch)
     pass(measure_decoded_, AsBytes(tile.value(candidate_)), AsBytes(tile.golden(candidate_)));
   }
   was_equal_ = may_skip_equal_ && errors_.max_abs == 0;
-  return std::isfinite(errors_.sum_balance);
 }
 
 // For quotients that overflow a float.
@@ -153,10 +152,10 @@ bool ErrorMeter<T>::Record(const Tile<T>& tile, int index) {
   if (tile.included(candidate_) == 0) return std::isfinite(errors_.sum_rel);
   stats_.count += tile.included(candidate_);
   const bool measured = AddSums(tile);
-  if (measured) {
-    RecordMeasured(tile, index);
-  } else {
+  if (!measured) {
     RecordOneByOne(tile, index);
+  } else if (!plan_.lean) {
+    RecordMeasured(tile, index);
   }
   return measured;
 }
@@ -264,6 +263,13 @@ void ErrorMeter<T>::Finish(Tile<T>& tile, bool finite) {
   stats_.sum_rel += sum_rel_;
   stats_.sum_balance += sum_balance_;
   stats_.golden_squares += golden_squares_;
+  if (plan_.lean) {
+    // Some tiles may have added to the rest.
+    stats_ = {.count = stats_.count,
+              .sum_squares = stats_.sum_squares,
+              .golden_squares = stats_.golden_squares};
+    return;
+  }
   const std::array worst = {&stats_.worst_abs, &stats_.worst_rel, &stats_.worst_small};
   for (const Measurand measurand : {kAbs, kRel, kSmall}) {
     if (leads_[measurand].tile < 0) continue;

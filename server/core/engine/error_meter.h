@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "server/core/engine/scalar_error.h"
 
@@ -28,9 +29,14 @@ class ErrorMeter {
   // Every argument must outlive the meter, which fills `stats`.
   ErrorMeter(const ScanPlan& plan, const Hints& hints, int candidate, CandidateStats& stats);
 
-  // The fast pass over a loaded tile. It records nothing. False if the tile may have values
-  // that are not finite.
-  bool Measure(const Tile<T>& tile, const kernels::Bound<T>& watch);
+  // The fast pass over a loaded tile. It records nothing.
+  void Measure(const Tile<T>& tile, const kernels::Bound<T>& watch);
+  // The same by another loop, which is `pass(relative, rel)`.
+  template <typename Pass>
+  void MeasureBy(const Pass& pass) {
+    new (&errors_) kernels::Errors<T>(pass(relative_, rel_));
+  }
+  bool seems_finite() const { return std::isfinite(errors_.sum_balance); }
   const kernels::Errors<T>& errors() const { return errors_; }
   const T* relative_errors() const { return rel_; }
 

@@ -43,6 +43,11 @@ class BlockPass {
  public:
   virtual ~BlockPass() = default;
 
+  // A pass that reads every element may do the fused pass's work in its own loop, by MeasureBy, and
+  // then returns true. The tile may yet be cleaned, and is then offered again. Add comes last.
+  virtual bool Fuse(const Tile<T>& /*tile*/, int /*candidate*/, ErrorMeter<T>& /*errors*/) {
+    return false;
+  }
   // Tiles come in order.
   virtual void Add(TileScan<T>& /*tile*/) {}
   // The result adds the block to the State. Only it may touch the totals, as passes run on many
@@ -56,6 +61,8 @@ class Meter {
 
   virtual void Begin(const BlockScan& scan, std::unique_ptr<BlockPass<float>>& pass) = 0;
   virtual void Begin(const BlockScan& scan, std::unique_ptr<BlockPass<double>>& pass) = 0;
+  // Makes it as it was before the scan, for another.
+  virtual void Reset() = 0;
 };
 
 // Adds a meter whose passes are made from (State&, const BlockScan&). The State that it returns is
@@ -63,14 +70,16 @@ class Meter {
 template <template <typename> class Pass, typename State>
 std::shared_ptr<const State> AddMeter(ScanPlan& plan, State initial) {
   struct Concrete final : Meter {
-    explicit Concrete(State&& first) : state(std::move(first)) {}
+    explicit Concrete(State&& given) : first(std::move(given)), state(first) {}
     void Begin(const BlockScan& scan, std::unique_ptr<BlockPass<float>>& pass) override {
       pass = std::make_unique<Pass<float>>(state, scan);
     }
     void Begin(const BlockScan& scan, std::unique_ptr<BlockPass<double>>& pass) override {
       pass = std::make_unique<Pass<double>>(state, scan);
     }
+    void Reset() override { state = first; }
 
+    const State first;
     State state;
   };
   const auto meter = std::make_shared<Concrete>(std::move(initial));

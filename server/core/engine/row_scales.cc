@@ -9,12 +9,12 @@ namespace precision {
 namespace {
 
 constexpr int64_t kShortestRow = 32;
-constexpr int kLongestSegment = 4096;
 // A positive value that is not repeated is more often a peak than a fill, and so must dwarf the
 // others by more.
 constexpr int kPeakDwarfs = 4096;
 
 using kernels::kDwarfs;
+using kernels::kLongestSegment;
 
 }  // namespace
 
@@ -26,11 +26,12 @@ void CutIntoRows(const Dims& shape, ScanPlan& plan) {
 }
 
 template <typename T>
-RowScales<T>::RowScales(const BlockScan& scan)
+RowScales<T>::RowScales(const BlockScan& scan, bool wants_typical)
     : scan_(scan),
       segments_(scan.grid.SegmentsOf(scan.block.number)),
       least_normal_(std::max(static_cast<T>(scan.plan.judged->least_normal()),
                              std::numeric_limits<T>::min())),
+      wants_typical_(wants_typical),
       rows_(std::make_unique_for_overwrite<Row[]>(segments_.count)) {
   const Dtype& dtype = *scan.plan.dtypes[kGolden];
   if (!dtype.is_complex() && scan.block.hidden.count() == 0)
@@ -67,7 +68,7 @@ void RowScales<T>::MeasureNextRows() {
   const int elements = count * length;
   if (scale_bytes_ != nullptr && (length % 16 == 0 || first + elements + 16 <= scan_.block.count)) {
     const ptrdiff_t skipped = ptrdiff_t{first} * scan_.plan.dtypes[kGolden]->bytes();
-    if (scale_bytes_({scan_.block.bytes[kGolden] + skipped, length, count, least_normal_}, rows) ==
+    if (scale_bytes_({scan_.block.bytes[kGolden] + skipped, length, count, least_normal_, wants_typical_}, rows) ==
         0)
       return;
     // Unusual rows come in crowds.
@@ -76,7 +77,7 @@ void RowScales<T>::MeasureNextRows() {
   alignas(64) T values[kLongestSegment + 80];
   Decode(first, elements, values);
   for (uint32_t unusual =
-           unit_ops_.scale_rows({AsBytes(values), length, count, least_normal_}, rows);
+           unit_ops_.scale_rows({AsBytes(values), length, count, least_normal_, wants_typical_}, rows);
        unusual != 0; unusual &= unusual - 1) {
     const int row = std::countr_zero(unusual);
     MeasureUnusual(values + row * length, length, rows[row]);
@@ -116,10 +117,10 @@ void RowScales<T>::MeasureUnusual(const T* row, int count, Row& scales) const {
 }
 
 template <typename T>
-void RowScales<T>::Spread(const Tile<T>& tile, T Row::*scale, T* out) {
+kernels::SpreadRows<T> RowScales<T>::Spread(const Tile<T>& tile, T Row::*scale, T* out) {
   while (measured_end_ < tile.offset() + tile.padded()) MeasureNextRows();
   while (rows_[first_].end <= tile.offset()) ++first_;
-  has_outliers_ = unit_ops_.spread_scales(&rows_[first_], scale, tile.offset(), tile.padded(), out);
+  return unit_ops_.spread_scales(&rows_[first_], scale, tile.offset(), tile.padded(), out);
 }
 
 template class RowScales<float>;

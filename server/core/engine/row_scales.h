@@ -19,13 +19,12 @@ class RowScales {
  public:
   using Row = kernels::RowScale<T>;
 
-  explicit RowScales(const BlockScan& scan);
+  // Unless it `wants_typical`, only the plain scales mean anything.
+  RowScales(const BlockScan& scan, bool wants_typical);
 
   // Writes one of the two for each position of the tile, and may write 16 more. Tiles come in
   // order.
-  void Spread(const Tile<T>& tile, T Row::*scale, T* out);
-  // Whether the two differ anywhere in the tile that was spread last.
-  bool has_outliers() const { return has_outliers_; }
+  kernels::SpreadRows<T> Spread(const Tile<T>& tile, T Row::*scale, T* out);
 
  private:
   void MeasureNextRows();
@@ -39,12 +38,12 @@ class RowScales {
   const BlockScan& scan_;
   const Stretch segments_;
   const T least_normal_;
+  const bool wants_typical_;
   kernels::ScaleFunction<T> scale_bytes_ = nullptr;
   std::unique_ptr<Row[]> rows_;
   int measured_rows_ = 0;
   int measured_end_ = 0;  // In the block.
   int first_ = 0;         // Of the rows that reach the last tile.
-  bool has_outliers_ = false;
 };
 
 }  // namespace precision

@@ -216,10 +216,12 @@ void RuleChecker<T>::ProbeZeros(const Tile<T>& tile) {
   if (largest == 0) return;
   probe.max_abs = std::max<double>(probe.max_abs, largest);
   if (plan_.rule.kind == Kind::kBound && !plan_.probe_balance && largest <= bound_.atol) return;
-  constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
-  const auto measure = ops_.find_measure(kOwn, kOwn, relative_, kernels::Extra::kNone);
-  probe.sum_balance +=
-      measure(AsBytes(zeros), AsBytes(golden), count, relative_, bound_, scratch_).sum_balance;
+  if (plan_.probe_balance || plan_.rule.kind == Kind::kRelative) {
+    constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
+    const auto measure = ops_.find_measure(kOwn, kOwn, relative_, kernels::Extra::kNone);
+    probe.sum_balance +=
+        measure(AsBytes(zeros), AsBytes(golden), count, relative_, bound_, scratch_).sum_balance;
+  }
   TileMask mask = {};
   if (plan_.rule.kind == Kind::kUlp) CountSteps(zeros, golden, count);
   if (plan_.rule.kind == Kind::kUlp || plan_.rule.kind == Kind::kRelative) {

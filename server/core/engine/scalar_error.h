@@ -30,7 +30,8 @@ kernels::Relative<T> RelativeOf(const ScanPlan& plan) {
           .min_golden = plan.small_values ? Narrow<T>(plan.small_values->threshold)
                                           : std::numeric_limits<T>::denorm_min(),
           .small_values = plan.small_values.has_value(),
-          .max_small_error = plan.small_values ? Narrow<T>(plan.small_values->max_error) : 0};
+          .max_small_error = plan.small_values ? Narrow<T>(plan.small_values->max_error) : 0,
+          .lean = plan.lean};
 }
 
 template <typename T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "server/core/engine/row_scales.h"
 
@@ -20,36 +21,59 @@ template <typename T>
 class UnitPass final : public BlockPass<T> {
  public:
   UnitPass(UnitStats& total, const BlockScan& scan)
-      : total_(total), options_(total.options), scan_(scan), scales_(scan) {
+      : total_(total),
+        options_(total.options),
+        scan_(scan),
+        scales_(scan, options_.scale != Scale::kPlain) {
     const double limit = options_.limit * options_.unit;
     least_mismatch_ = Narrow<T>(limit);
     if (least_mismatch_ <= limit)
       least_mismatch_ = std::nextafter(least_mismatch_, std::numeric_limits<T>::infinity());
     const ScanPlan& plan = scan.plan;
     if (options_.atol != 0 || plan.judged->part().grid.tapered) return;
+    const kernels::Relative<T> relative = RelativeOf<T>(plan);
+    const bool on_grid = plan.dtypes[kGolden] == plan.judged;
+    constexpr kernels::Encoding kOwn = kernels::kOwnEncoding<T>;
+    fuse_decoded_ = unit_ops_.find_measure_with_units(kOwn, kOwn, on_grid, relative);
     for (int candidate = 0; candidate < plan.candidates(); ++candidate) {
-      count_bytes_[candidate] = unit_ops_.find_count_units(
-          plan.dtypes[OperandOf(candidate)]->encoding, plan.dtypes[kGolden]->encoding,
-          plan.dtypes[kGolden] == plan.judged);
+      const kernels::Encoding own = plan.dtypes[OperandOf(candidate)]->encoding;
+      const kernels::Encoding golden = plan.dtypes[kGolden]->encoding;
+      count_bytes_[candidate] = unit_ops_.find_count_units(own, golden, on_grid);
+      fuse_bytes_[candidate] = unit_ops_.find_measure_with_units(own, golden, on_grid, relative);
     }
+  }
+
+  bool Fuse(const Tile<T>& tile, int candidate, ErrorMeter<T>& errors) override {
+    if (fuse_decoded_ == nullptr || tile.indirect(candidate) ||
+        (candidate == 1 && options_.baseline == Baseline::kNone))
+      return false;
+    SetFloors(tile);
+    const bool direct = fuse_bytes_[candidate] != nullptr && IsWhole(tile);
+    kernels::UnitsInput<T> input = InputFor(tile, candidate, floors());
+    if (!direct) {
+      input.a = AsBytes(tile.value(candidate));
+      input.g = AsBytes(tile.golden(candidate));
+    }
+    Fused& fused = fused_[candidate];
+    errors.MeasureBy([&](const kernels::Relative<T>& relative, T* rel) {
+      return (direct ? fuse_bytes_[candidate] : fuse_decoded_)(input, tile.padded(), relative, rel,
+                                                               fused.units, fused.errors);
+    });
+    fused.meter = &errors;
+    return true;
   }
 
   void Add(TileScan<T>& scan) override {
     const Tile<T>& tile = scan.tile;
-    const bool has_noise = options_.per_noise > 0;
-    if (has_noise) {
-      scales_.Spread(tile, &Row::plain, floors_);
-      part_.bare_squares += Measure(tile, 0).squares;
-    }
-    scales_.Spread(tile, options_.scale == Scale::kTypical ? &Row::typical : &Row::plain, floors_);
-    // Good bits are those of the golden, so they are counted before the noise raises its scale.
-    const bool testifies = options_.baseline == Baseline::kWitnesses && HasGoodBits(tile);
-    if (has_noise) RaiseToNoise(tile);
-    if (testifies) Record(tile, 1, Measure(tile, 1), part_.candidates[1]);
+    SetFloors(tile);
+    if (has_noise_ && !scan_.plan.lean)
+      part_.bare_squares += Measure(tile, 0, FloorsOf(tile, &Row::plain)).squares;
+    if (options_.baseline == Baseline::kWitnesses && HasGoodBits(tile))
+      Record(tile, 1, Measure(tile, 1, floors()), part_.candidates[1]);
     const TileMask excused =
         options_.baseline == Baseline::kExcuses ? MeasureBaseline(tile) : TileMask{};
     const bool has_baseline = options_.baseline != Baseline::kNone;
-    const UnitSums sums = Measure(tile, 0);
+    const UnitSums sums = Measure(tile, 0, floors());
     Record(tile, 0, sums, has_baseline ? part_.everywhere : part_.candidates[0]);
     if (largest_ >= least_mismatch_) {
       scan.SetMismatches(scan_, AtLeast(tile, least_mismatch_), [&](int i) { return UnitsAt(i); });
@@ -63,6 +87,17 @@ class UnitPass final : public BlockPass<T> {
  private:
   using Row = typename RowScales<T>::Row;
 
+  // What the fused pass found of a candidate. It has either every tile of a block or none.
+  struct Fused {
+    const ErrorMeter<T>* meter = nullptr;
+    kernels::Units<T> units;
+    alignas(64) T errors[kTileSize + 48];
+  };
+
+  static bool IsWhole(const Tile<T>& tile) {
+    return tile.parts() == 1 && tile.as_stored() && tile.count() == tile.padded();
+  }
+
   int Count(const TileMask& mask) const { return ops_.count_marked(mask.data()); }
 
   TileMask AtLeast(const Tile<T>& tile, T error) const {
@@ -71,27 +106,62 @@ class UnitPass final : public BlockPass<T> {
     return mask;
   }
 
-  void RaiseToNoise(const Tile<T>& tile) {
-    unit_ops_.raise_floors(scan_.block.floats(v1::ROLE_NOISE, tile.offset()), tile.count(),
-                           Narrow<T>(options_.per_noise), floors_);
-    const T least = Narrow<T>(options_.least_scale);
-    for (int i = 0; i < tile.padded(); ++i) floors_[i] = std::max(floors_[i], least);
+  T Row::*own_scale() const {
+    return options_.scale == Scale::kTypical ? &Row::typical : &Row::plain;
+  }
+
+  // Those that decide.
+  const T* floors() const { return has_noise_ ? raised_floors_ : row_floors_; }
+
+  void SetFloors(const Tile<T>& tile) {
+    if (std::exchange(floors_offset_, tile.offset()) == tile.offset()) return;
+    rows_ = scales_.Spread(tile, own_scale(), row_floors_);
+    if (!has_noise_) return;
+    const float* noise = scan_.block.floats(v1::ROLE_NOISE, tile.offset());
+    std::array<float, kTileSize> padded;
+    if (tile.count() < tile.padded()) {
+      std::fill(std::copy_n(noise, tile.count(), padded.begin()), padded.end(), 0);
+      noise = padded.data();
+    }
+    unit_ops_.raise_floors(row_floors_, noise, tile.padded(), Narrow<T>(options_.per_noise),
+                           Narrow<T>(options_.least_scale), raised_floors_);
+  }
+
+  // Without the noise. They last until the next call.
+  const T* FloorsOf(const Tile<T>& tile, T Row::*scale) {
+    if (scale == own_scale() || !rows_.differ) return row_floors_;
+    scales_.Spread(tile, scale, other_floors_);
+    return other_floors_;
   }
 
   // Of the baseline. A row that has lost one element, as to an overflow, has often lost its small
-  // ones too, and that does not show beside the large. So a whole tile goes at once.
+  // ones too, and that does not show beside the large. So a whole tile goes at once. Good bits are
+  // those of the golden, so they are counted before the noise raises its scale.
   bool HasGoodBits(const Tile<T>& tile) {
-    return Measure(tile, 1).count >= tile.included(0) && largest_ < kernels::kNoGoodBits;
+    if (tile.included(1) < tile.included(0)) return false;
+    const ErrorMeter<T>* const meter = fused_[1].meter;
+    if (meter != nullptr && meter->errors().max_abs < rows_.least * (kernels::kNoGoodBits / 2))
+      return true;
+    Measure(tile, 1, row_floors_);
+    return largest_ < kernels::kNoGoodBits;
   }
 
-  // Leaves each error over its scale in errors_.
-  kernels::Units<T> CountUnits(const Tile<T>& tile, int candidate, int part,
+  kernels::UnitsInput<T> InputFor(const Tile<T>& tile, int candidate, const T* floors) const {
+    return {tile.bytes(OperandOf(candidate)), tile.bytes(kGolden), floors,
+            scan_.plan.judged->part().grid, Narrow<T>(options_.atol)};
+  }
+
+  // Points errors_ at each error over its scale.
+  kernels::Units<T> CountUnits(const Tile<T>& tile, int candidate, int part, const T* floors,
                                const TileMask* left_out) {
-    kernels::UnitsInput<T> input{tile.bytes(OperandOf(candidate)), tile.bytes(kGolden), floors_,
-                                 scan_.plan.judged->part().grid, Narrow<T>(options_.atol)};
-    if (count_bytes_[candidate] != nullptr && left_out == nullptr && tile.parts() == 1 &&
-        tile.as_stored() && tile.count() == tile.padded())
-      return count_bytes_[candidate](input, tile.padded(), errors_);
+    if (fused_[candidate].meter != nullptr && floors == this->floors() && left_out == nullptr) {
+      errors_ = fused_[candidate].errors;
+      return fused_[candidate].units;
+    }
+    errors_ = other_errors_;
+    kernels::UnitsInput<T> input = InputFor(tile, candidate, floors);
+    if (count_bytes_[candidate] != nullptr && left_out == nullptr && IsWhole(tile))
+      return count_bytes_[candidate](input, tile.padded(), other_errors_);
     alignas(64) T copies[4][kTileSize];
     const auto kept = [&](const T* values, T* copy) {
       if (left_out == nullptr) return values;
@@ -104,16 +174,16 @@ class UnitPass final : public BlockPass<T> {
       input.size = kept(tile.size(candidate), copies[2]);
       input.distance = kept(tile.difference(candidate), copies[3]);
     }
-    return unit_ops_.count_units(input, tile.padded(), errors_);
+    return unit_ops_.count_units(input, tile.padded(), other_errors_);
   }
 
   // As CountUnits, and leaves the largest error in largest_.
-  UnitSums Measure(const Tile<T>& tile, int candidate, const TileMask* left_out = nullptr) {
+  UnitSums Measure(const Tile<T>& tile, int candidate, const T* floors, const TileMask* left_out = nullptr) {
     UnitSums sums;
     sums.count = tile.included(candidate);
     if (left_out != nullptr) sums.count -= Count(Without(*left_out, tile.excluded(candidate)));
     for (int part = 0; part < tile.parts(); ++part) {
-      const kernels::Units<T> units = CountUnits(tile, candidate, part, left_out);
+      const kernels::Units<T> units = CountUnits(tile, candidate, part, floors, left_out);
       sums.cross += units.cross;
       sums.cross_squares += units.cross_squares;
       sums.weight += units.weight;
@@ -132,17 +202,19 @@ class UnitPass final : public BlockPass<T> {
   void Record(const Tile<T>& tile, int candidate, const UnitSums& sums, UnitSums& all) const {
     all.Merge(sums);
     const double largest = largest_ / options_.unit;
-    if (largest > all.worst.error && sums.count > 0)
-      all.worst = tile.ElementAt(tile.Find(candidate, errors_, largest_), largest);
+    if (largest > all.worst.error && sums.count > 0) {
+      const int place = scan_.plan.lean ? 0 : tile.Find(candidate, errors_, largest_);
+      all.worst = tile.ElementAt(place, largest);
+    }
   }
 
   // Returns the positions at which it has no good bits.
   TileMask MeasureBaseline(const Tile<T>& tile) {
-    UnitSums sums = Measure(tile, 1);
+    UnitSums sums = Measure(tile, 1, floors());
     TileMask lost = AtLeast(tile, kernels::kNoGoodBits);
     if (AnyMarked(lost)) {
       for (uint64_t& word : lost) word = std::popcount(word) >= kSpoilsWord ? ~uint64_t{0} : word;
-      sums = Measure(tile, 1, &lost);
+      sums = Measure(tile, 1, floors(), &lost);
     }
     Record(tile, 1, sums, part_.candidates[1]);
     return lost;
@@ -158,7 +230,7 @@ class UnitPass final : public BlockPass<T> {
         part_.worst_excused = std::max(part_.worst_excused, UnitsAt(i));
         return true;
       });
-      sums = Measure(tile, 0, &excused);
+      sums = Measure(tile, 0, floors(), &excused);
     }
     Record(tile, 0, sums, part_.candidates[0]);
     const T earned = Narrow<T>(part_.candidates[1].worst.error * options_.unit);
@@ -167,12 +239,8 @@ class UnitPass final : public BlockPass<T> {
   }
 
   void AddSecondOpinion(const Tile<T>& tile, const UnitSums& plain) {
-    if (!scales_.has_outliers()) {
-      part_.typical_squares += plain.squares;
-    } else {
-      scales_.Spread(tile, &Row::typical, floors_);
-      part_.typical_squares += Measure(tile, 0).squares;
-    }
+    part_.typical_squares +=
+        rows_.differ ? Measure(tile, 0, FloorsOf(tile, &Row::typical)).squares : plain.squares;
     if (largest_ < least_mismatch_) return;
     const TileMask mismatches = AtLeast(tile, least_mismatch_);
     part_.typical_mismatches += Count(mismatches);
@@ -190,13 +258,24 @@ class UnitPass final : public BlockPass<T> {
   const BlockScan& scan_;
   const kernels::TileOps<T>& ops_ = kernels::Ops<T>();
   const kernels::UnitOps<T>& unit_ops_ = kernels::OpsForUnits<T>();
+  const bool has_noise_ = options_.per_noise > 0;
   std::array<kernels::UnitsFunction<T>, 2> count_bytes_ = {};
+  std::array<kernels::MeasureWithUnits<T>, 2> fuse_bytes_ = {};
+  kernels::MeasureWithUnits<T> fuse_decoded_ = nullptr;
   RowScales<T> scales_;
   UnitStats part_;
   T least_mismatch_;
+  int floors_offset_ = -1;  // Of the tile that rows_ and the floors are for.
+  kernels::SpreadRows<T> rows_ = {};
+  // Of what was measured last.
   T largest_ = 0;
-  alignas(64) T floors_[kTileSize + 16];
-  alignas(64) T errors_[kTileSize];
+  const T* errors_ = nullptr;
+  // The slack also staggers the buffers, as in Tile.
+  alignas(64) T row_floors_[kTileSize + 80];
+  alignas(64) T raised_floors_[kTileSize + 80];
+  alignas(64) T other_floors_[kTileSize + 80];
+  alignas(64) T other_errors_[kTileSize + 80];
+  Fused fused_[2];
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -47,10 +48,10 @@ class GridRounder {
       : dropped_(std::numeric_limits<T>::digits - 1 - grid.mantissa_bits),
         shares_range_(grid.min_exponent < std::numeric_limits<T>::min_exponent),
         tapered_(grid.tapered),
-        min_normal_(std::max(std::ldexp(T{1}, grid.min_exponent), std::numeric_limits<T>::min())),
-        step_(std::ldexp(T{1}, -grid.mantissa_bits)),
-        lift_(std::ldexp(T{1.5}, dropped_)),
-        top_(std::ldexp(T{1}, std::numeric_limits<T>::max_exponent - 3 - std::max(dropped_, 0))) {}
+        min_normal_(PowerOfTwo(grid.min_exponent)),
+        step_(PowerOfTwo(-grid.mantissa_bits)),
+        lift_(T{1.5} * PowerOfTwo(dropped_)),
+        top_(PowerOfTwo(std::numeric_limits<T>::max_exponent - 3 - std::max(dropped_, 0))) {}
 
   HWY_INLINE Vector Round(Vector x) const {
     if (dropped_ <= 0) return x;
@@ -70,6 +71,13 @@ class GridRounder {
   HWY_INLINE Vector Spacing(Vector x) const { return hn::Mul(Unit(x), hn::Set(d_, step_)); }
 
  private:
+  // Or the least normal number. A rounder is made for each tile, and std::ldexp is a call.
+  HWY_INLINE static T PowerOfTwo(int exponent) {
+    using Limits = std::numeric_limits<T>;
+    const hwy::MakeUnsigned<T> biased = std::max(exponent + Limits::max_exponent - 1, 1);
+    return std::bit_cast<T>(biased << (Limits::digits - 1));
+  }
+
   HWY_INLINE Vector Unit(Vector x) const {
     const auto binade = hn::Max(Binade<T>(x), hn::Set(d_, min_normal_));
     return tapered_ ? hn::Mul(binade, Taper<T>(binade)) : binade;

@@ -81,6 +81,7 @@ constexpr UnitOps<T> kUnitOps = {
     .raise_floors = RaiseFloors<T>,
     .count_units = CountUnits<T>,
     .find_count_units = FindCountUnits<T>,
+    .find_measure_with_units = FindMeasureWithUnits<T>,
 };
 
 constexpr Target kTarget = {HWY_TARGET,        &kOps<float>,           &kOps<double>,

@@ -60,6 +60,9 @@ struct Relative {
   // Whether Errors is to tell of the elements below min_golden, which may be off by so much.
   bool small_values = false;
   T max_small_error = 0;
+  // Spares the division. Errors then has only the squares, max_abs, far_off and outside_watch, and
+  // its sum_balance is 0 or NaN.
+  bool lean = false;
 };
 
 // If any input is not finite, neither is sum_balance. Any sum may overflow.
@@ -75,6 +78,7 @@ struct Errors {
   T golden_squares = 0;
   int below_min_golden = 0;
   int small_errors = 0;  // Those of them that are off by more than max_small_error.
+  int far_off = 0;       // If lean: no fewer than are off by over a quarter of their golden.
   bool outside_watch = false;
 };
 

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -27,82 +28,138 @@ enum class Divisor {
   kShifted,
   // Shifted by so little that, where |g| > 1, the quotient serves the balance too.
   kBarelyShifted,
+  kNone,  // See Relative::lean.
+};
+
+// What becomes Errors, lane by lane.
+template <typename T, Divisor kDivisor, Extra kExtra>
+class ErrorLanes {
+ public:
+  using Vector = hn::Vec<Tag<T>>;
+
+  HWY_INLINE ErrorLanes(const Relative<T>& relative, const Bound<T>& watch)
+      : offset_(hn::Set(d_, relative.shifted ? relative.epsilon : relative.min_golden)),
+        atol_(hn::Set(d_, watch.atol)),
+        rtol_(hn::Set(d_, watch.rtol)),
+        max_small_error_(hn::Set(d_, relative.max_small_error)),
+        covered_(kExtra == Extra::kWatch ? watch.atol : std::min<T>(watch.atol, 0)),
+        excess_(hn::Set(d_, covered_)),
+        sum_abs_(hn::Zero(d_)),
+        sum_squares_(sum_abs_),
+        sum_rel_(sum_abs_),
+        sum_balance_(sum_abs_),
+        max_abs_(sum_abs_),
+        max_rel_(sum_abs_),
+        golden_squares_(sum_abs_),
+        max_small_(sum_abs_) {}
+
+  HWY_INLINE void Add(Vector diff, Vector golden, T* rel) {
+    const auto size = hn::Abs(golden);
+    const auto error = hn::Abs(diff);
+    sum_squares_ = hn::MulAdd(diff, diff, sum_squares_);
+    max_abs_ = hn::Max(max_abs_, error);
+    golden_squares_ = hn::MulAdd(golden, golden, golden_squares_);
+    if constexpr (kExtra == Extra::kWatch) {
+      excess_ = hn::Max(excess_, hn::NegMulAdd(rtol_, size, error));
+    } else if constexpr (kExtra == Extra::kWatchEither) {
+      excess_ = hn::Max(excess_, hn::Sub(error, hn::Max(atol_, hn::Mul(rtol_, size))));
+    }
+    if constexpr (kDivisor != Divisor::kNone) {
+      AddQuotient(diff, error, size, rel);
+    } else if constexpr (kExtra != Extra::kNone) {
+      offenders_.Add(hn::Gt(hn::Mul(error, hn::Set(d_, 4)), size));
+    }
+  }
+
+  HWY_INLINE Errors<T> Total(int count) const {
+    const T squares = Sum<T>(sum_squares_);
+    const T max_abs = Largest<T>(max_abs_);
+    const bool outside_watch = !hn::AllTrue(d_, hn::Le(excess_, hn::Set(d_, covered_)));
+    if constexpr (kDivisor == Divisor::kNone) {
+      const bool finite = !std::isnan(squares) && std::isfinite(max_abs);
+      return {.sum_squares = squares,
+              .sum_balance = finite ? 0 : std::numeric_limits<T>::quiet_NaN(),
+              .max_abs = max_abs,
+              .golden_squares = Sum<T>(golden_squares_),
+              .far_off = kExtra == Extra::kNone ? count : offenders_.Total(),
+              .outside_watch = outside_watch};
+    }
+    return {.sum_abs = Sum<T>(sum_abs_),
+            .sum_squares = squares,
+            .sum_rel = Sum<T>(sum_rel_),
+            .sum_balance = Sum<T>(sum_balance_),
+            .max_abs = max_abs,
+            .max_rel = Largest<T>(max_rel_),
+            .max_small = kDivisor == Divisor::kPlainWithSmallValues ? Largest<T>(max_small_) : 0,
+            .golden_squares = Sum<T>(golden_squares_),
+            .below_min_golden = kPlain ? count - with_rel_.Total() : 0,
+            .small_errors = offenders_.Total(),
+            .outside_watch = outside_watch};
+  }
+
+ private:
+  static constexpr bool kPlain =
+      kDivisor == Divisor::kPlain || kDivisor == Divisor::kPlainWithSmallValues;
+
+  HWY_INLINE void AddQuotient(Vector diff, Vector error, Vector size, T* rel) {
+    const auto one = hn::Set(d_, 1);
+    sum_abs_ = hn::Add(sum_abs_, error);
+    const auto quotient = hn::Div(diff, kPlain ? size : hn::Add(size, offset_));
+    auto ratio = hn::Abs(quotient);
+    if constexpr (kPlain) {
+      const auto has_rel = hn::Ge(size, offset_);
+      with_rel_.Add(has_rel);
+      ratio = hn::IfThenElseZero(has_rel, ratio);
+      if constexpr (kDivisor == Divisor::kPlainWithSmallValues) {
+        const auto small_error = hn::IfThenZeroElse(has_rel, error);
+        max_small_ = hn::Max(max_small_, small_error);
+        offenders_.Add(hn::Gt(small_error, max_small_error_));
+      }
+    }
+    if constexpr (kDivisor == Divisor::kShifted) {
+      sum_balance_ = hn::Add(sum_balance_, hn::Div(diff, hn::Max(size, one)));
+    } else {
+      sum_balance_ = hn::Add(sum_balance_, hn::IfThenElse(hn::Gt(size, one), quotient, diff));
+    }
+    sum_rel_ = hn::Add(sum_rel_, ratio);
+    max_rel_ = hn::Max(max_rel_, ratio);
+    hn::StoreU(ratio, d_, rel);
+  }
+
+  Tag<T> d_;
+  Vector offset_;
+  Vector atol_;
+  Vector rtol_;
+  Vector max_small_error_;
+  // An element is outside if its excess is over this. A negative atol narrows either kind of bound.
+  T covered_;
+  Vector excess_;
+  Vector sum_abs_;
+  Vector sum_squares_;
+  Vector sum_rel_;
+  Vector sum_balance_;
+  Vector max_abs_;
+  Vector max_rel_;
+  Vector golden_squares_;
+  Vector max_small_;
+  LaneCounter<T> with_rel_;
+  LaneCounter<T> offenders_;  // For small_errors or far_off.
 };
 
 template <typename T, Encoding kActual, Encoding kGolden, Divisor kDivisor, Extra kExtra,
           bool kSubtracted>
 Errors<T> Measure(const uint8_t* a, const uint8_t* g, int count, const Relative<T>& relative,
                   const Bound<T>& watch, T* rel) {
-  constexpr bool kPlain = kDivisor == Divisor::kPlain || kDivisor == Divisor::kPlainWithSmallValues;
-  const Tag<T> d;
-  const auto one = hn::Set(d, 1);
-  const auto offset = hn::Set(d, relative.shifted ? relative.epsilon : relative.min_golden);
-  const auto atol = hn::Set(d, watch.atol);
-  const auto rtol = hn::Set(d, watch.rtol);
-  const auto max_small_error = hn::Set(d, relative.max_small_error);
-  // An element is outside if its excess is over this. A negative atol narrows either kind of bound.
-  const T covered = kExtra == Extra::kWatch ? watch.atol : std::min<T>(watch.atol, 0);
-  auto excess = hn::Set(d, covered);
-  auto sum_abs = hn::Zero(d);
-  auto sum_squares = hn::Zero(d);
-  auto sum_rel = hn::Zero(d);
-  auto sum_balance = hn::Zero(d);
-  auto max_abs = hn::Zero(d);
-  auto max_rel = hn::Zero(d);
-  auto golden_squares = hn::Zero(d);
-  auto max_small = hn::Zero(d);
-  LaneCounter<T> with_rel;
-  LaneCounter<T> small_errors;
+  ErrorLanes<T, kDivisor, kExtra> errors(relative, watch);
 #pragma GCC unroll 2
   for (int i = 0; i < count; i += kLanes<T>) {
     const auto golden = Load<T, kGolden>(nullptr, g, i);
     const auto first = Load<T, kActual>(nullptr, a, i);
-    const auto diff = kSubtracted ? first : hn::Sub(first, golden);
     ReadAhead<kActual>(a, i);
     ReadAhead<kGolden>(g, i);
-    const auto size = hn::Abs(golden);
-    const auto error = hn::Abs(diff);
-    sum_abs = hn::Add(sum_abs, error);
-    sum_squares = hn::MulAdd(diff, diff, sum_squares);
-    max_abs = hn::Max(max_abs, error);
-    golden_squares = hn::MulAdd(golden, golden, golden_squares);
-    if constexpr (kExtra == Extra::kWatch) {
-      excess = hn::Max(excess, hn::NegMulAdd(rtol, size, error));
-    } else if constexpr (kExtra == Extra::kWatchEither) {
-      excess = hn::Max(excess, hn::Sub(error, hn::Max(atol, hn::Mul(rtol, size))));
-    }
-    const auto quotient = hn::Div(diff, kPlain ? size : hn::Add(size, offset));
-    auto ratio = hn::Abs(quotient);
-    if constexpr (kPlain) {
-      const auto has_rel = hn::Ge(size, offset);
-      with_rel.Add(has_rel);
-      ratio = hn::IfThenElseZero(has_rel, ratio);
-      if constexpr (kDivisor == Divisor::kPlainWithSmallValues) {
-        const auto small_error = hn::IfThenZeroElse(has_rel, error);
-        max_small = hn::Max(max_small, small_error);
-        small_errors.Add(hn::Gt(small_error, max_small_error));
-      }
-    }
-    if constexpr (kDivisor == Divisor::kShifted) {
-      sum_balance = hn::Add(sum_balance, hn::Div(diff, hn::Max(size, one)));
-    } else {
-      sum_balance = hn::Add(sum_balance, hn::IfThenElse(hn::Gt(size, one), quotient, diff));
-    }
-    sum_rel = hn::Add(sum_rel, ratio);
-    max_rel = hn::Max(max_rel, ratio);
-    hn::StoreU(ratio, d, rel + i);
+    errors.Add(kSubtracted ? first : hn::Sub(first, golden), golden, rel + i);
   }
-  return {.sum_abs = Sum<T>(sum_abs),
-          .sum_squares = Sum<T>(sum_squares),
-          .sum_rel = Sum<T>(sum_rel),
-          .sum_balance = Sum<T>(sum_balance),
-          .max_abs = Largest<T>(max_abs),
-          .max_rel = Largest<T>(max_rel),
-          .max_small = kDivisor == Divisor::kPlainWithSmallValues ? Largest<T>(max_small) : 0,
-          .golden_squares = Sum<T>(golden_squares),
-          .below_min_golden = kPlain ? count - with_rel.Total() : 0,
-          .small_errors = small_errors.Total(),
-          .outside_watch = !hn::AllTrue(d, hn::Le(excess, hn::Set(d, covered)))};
+  return errors.Total(count);
 }
 
 template <typename T, Encoding kActual, Encoding kGolden, bool kSubtracted = false>
@@ -115,6 +172,7 @@ MeasureFunction<T> MeasureFor(const Relative<T>& relative, Extra extra) {
       return Measure<T, kActual, kGolden, kDivisor, Extra::kNone, kSubtracted>;
     return Measure<T, kActual, kGolden, kDivisor, Extra::kWatchEither, kSubtracted>;
   };
+  if (relative.lean) return with.template operator()<kNone>();
   if (!relative.shifted) {
     return relative.small_values ? with.template operator()<kPlainWithSmallValues>()
                                  : with.template operator()<kPlain>();

@@ -32,7 +32,9 @@ class RowVectors {
   HWY_INLINE void Put(ptrdiff_t row, Vector lanes) {
     hn::Store(lanes, Tag<T>(), values_ + row * kLanes<T>);
   }
+  // These two are for after Fold.
   HWY_INLINE T operator[](int row) const { return values_[row]; }
+  HWY_INLINE Vector From(int row) const { return hn::Load(Tag<T>(), values_ + row); }
 
   template <bool kLargest = false>
   HWY_INLINE void Fold(int vectors) {
@@ -75,47 +77,87 @@ HWY_INLINE bool HasGap(const Rows<T>& rows, int row, T top) {
   return dwarfed;
 }
 
-template <typename T, Encoding kEncoding, bool kSkipsNonfinite>
-uint32_t ScaleRows(const Rows<T>& given, RowScale<T>* scales) {
+// The sums of one row, lane by lane.
+template <typename T, bool kSkipsNonfinite, bool kTypical>
+struct RowLanes {
   using Bits = hwy::MakeSigned<T>;
   // The exponent and the 7 bits after it are a logarithm, with straight lines between its octaves.
-  constexpr int kDropped = std::numeric_limits<T>::digits - 8;
+  static constexpr int kDropped = std::numeric_limits<T>::digits - 8;
+
+  HWY_INLINE RowLanes()
+      : squares(hn::Zero(d)), top(squares), logarithms(hn::Zero(di)), count(logarithms) {}
+
+  HWY_INLINE void Add(hn::Vec<Tag<T>> size) {
+    if constexpr (kSkipsNonfinite) {
+      const auto finite = hn::Lt(size, hn::Set(d, std::numeric_limits<T>::infinity()));
+      size = hn::IfThenElseZero(finite, size);
+      count = hn::Add(count, hn::IfThenZeroElse(hn::RebindMask(di, finite), hn::Set(di, 1 << 16)));
+    }
+    squares = hn::MulAdd(size, size, squares);
+    top = hn::Max(top, size);
+    if constexpr (kTypical) {
+      logarithms = hn::Add(logarithms, hn::ShiftRight<kDropped>(hn::BitCast(di, size)));
+      count = hn::Add(count, hn::Min(hn::BitCast(di, size), hn::Set(di, 1)));
+    }
+  }
+
+  Tag<T> d;
+  Tag<Bits> di;
+  hn::Vec<Tag<T>> squares;
+  hn::Vec<Tag<T>> top;
+  hn::Vec<Tag<Bits>> logarithms;
+  // The values that are not 0, and above bit 16 those that are not finite.
+  hn::Vec<Tag<Bits>> count;
+};
+
+template <typename T, Encoding kEncoding, bool kSkipsNonfinite, bool kTypical>
+uint32_t ScaleRowsAs(const Rows<T>& given, RowScale<T>* scales) {
+  using Lanes = RowLanes<T, kSkipsNonfinite, kTypical>;
+  using Bits = hwy::MakeSigned<T>;
+  constexpr bool kCounts = kTypical || kSkipsNonfinite;
   const Rows<T> rows = given;
   const Tag<T> d;
   const Tag<Bits> di;
   RowVectors<T> all_squares;
   RowVectors<T> tops;
   RowVectors<Bits> all_logarithms;
-  // The values that are not 0, and above bit 16 those that are not finite.
   RowVectors<Bits> counts;
   for (int row = 0; row < rows.count; ++row) {
-    auto squares = hn::Zero(d);
-    auto top = hn::Zero(d);
-    auto logarithms = hn::Zero(di);
-    auto count = hn::Zero(di);
-    for (int i = 0; i < rows.length; i += kLanes<T>) {
-      ReadAhead<kEncoding>(rows.bytes, row * rows.length + i);
-      auto size = Magnitudes<T, kEncoding>(rows, row, i, hn::Zero(d));
-      if constexpr (kSkipsNonfinite) {
-        const auto finite = hn::Lt(size, hn::Set(d, std::numeric_limits<T>::infinity()));
-        size = hn::IfThenElseZero(finite, size);
-        count =
-            hn::Add(count, hn::IfThenZeroElse(hn::RebindMask(di, finite), hn::Set(di, 1 << 16)));
-      }
-      squares = hn::MulAdd(size, size, squares);
-      top = hn::Max(top, size);
-      logarithms = hn::Add(logarithms, hn::ShiftRight<kDropped>(hn::BitCast(di, size)));
-      count = hn::Add(count, hn::Min(hn::BitCast(di, size), hn::Set(di, 1)));
+    // Two sets of sums, so that neither waits for its own last step.
+    Lanes even;
+    Lanes odd;
+    int i = 0;
+    for (const int at = row * rows.length; i + 2 * kLanes<T> <= rows.length; i += 2 * kLanes<T>) {
+      even.Add(hn::Abs(Load<T, kEncoding>(nullptr, rows.bytes, at + i)));
+      odd.Add(hn::Abs(Load<T, kEncoding>(nullptr, rows.bytes, at + i + kLanes<T>)));
     }
-    all_squares.Put(row, squares);
-    tops.Put(row, top);
-    all_logarithms.Put(row, logarithms);
-    counts.Put(row, count);
+    for (; i < rows.length; i += kLanes<T>)
+      even.Add(Magnitudes<T, kEncoding>(rows, row, i, hn::Zero(d)));
+    all_squares.Put(row, hn::Add(even.squares, odd.squares));
+    tops.Put(row, hn::Max(even.top, odd.top));
+    if constexpr (kTypical) all_logarithms.Put(row, hn::Add(even.logarithms, odd.logarithms));
+    if constexpr (kCounts) counts.Put(row, hn::Add(even.count, odd.count));
   }
   all_squares.Fold(rows.count);
   tops.template Fold<true>(rows.count);
-  all_logarithms.Fold(rows.count);
-  counts.Fold(rows.count);
+  if constexpr (kTypical) all_logarithms.Fold(rows.count);
+  if constexpr (kCounts) counts.Fold(rows.count);
+
+  alignas(64) T root_mean_squares[kRowsAtOnce];
+  alignas(64) T geometric_means[kRowsAtOnce];
+  for (int row = 0; row < rows.count; row += kLanes<T>) {
+    auto finite = hn::Set(di, rows.length);
+    if constexpr (kSkipsNonfinite) finite = hn::Sub(finite, hn::ShiftRight<16>(counts.From(row)));
+    auto mean = hn::Sqrt(hn::Div(all_squares.From(row), hn::ConvertTo(d, finite)));
+    hn::Store(mean, d, root_mean_squares + row);
+    if constexpr (kTypical) {
+      const auto terms = hn::Max(hn::And(counts.From(row), hn::Set(di, 0xFFFF)), hn::Set(di, 1));
+      const auto logarithm = hn::ConvertTo(
+          di, hn::Div(hn::ConvertTo(d, all_logarithms.From(row)), hn::ConvertTo(d, terms)));
+      mean = hn::BitCast(d, hn::ShiftLeft<Lanes::kDropped>(logarithm));
+    }
+    hn::Store(mean, d, geometric_means + row);
+  }
 
   uint32_t others = 0;
   for (int row = 0; row < rows.count; ++row) {
@@ -123,10 +165,7 @@ uint32_t ScaleRows(const Rows<T>& given, RowScale<T>* scales) {
     const T squares = all_squares[row];
     if (HWY_LIKELY(top >= T{0x1p-40} && squares <= T{0x1p80}) &&
         !HasGap<T, kEncoding>(rows, row, top)) {
-      const auto count = static_cast<uint32_t>(counts[row]);
-      const Bits mean = static_cast<uint32_t>(all_logarithms[row]) / (count & 0xFFFF);
-      scales[row].Set(std::sqrt(squares / static_cast<T>(rows.length - (count >> 16))),
-                      std::bit_cast<T>(mean << kDropped), rows.least_scale);
+      scales[row].Set(root_mean_squares[row], geometric_means[row], rows.least_scale);
     } else if (top <= rows.least_scale && !std::isnan(squares)) {
       scales[row].Set(0, 0, rows.least_scale);
     } else {
@@ -134,6 +173,12 @@ uint32_t ScaleRows(const Rows<T>& given, RowScale<T>* scales) {
     }
   }
   return others;
+}
+
+template <typename T, Encoding kEncoding, bool kSkipsNonfinite>
+uint32_t ScaleRows(const Rows<T>& rows, RowScale<T>* scales) {
+  return rows.wants_typical ? ScaleRowsAs<T, kEncoding, kSkipsNonfinite, true>(rows, scales)
+                            : ScaleRowsAs<T, kEncoding, kSkipsNonfinite, false>(rows, scales);
 }
 
 template <typename T>
@@ -148,16 +193,17 @@ ScaleFunction<T> FindScaleRows(Encoding encoding) {
 }
 
 template <typename T>
-bool SpreadScales(const RowScale<T>* rows, T RowScale<T>::*scale, int first, int count, T* out) {
-  bool differ = false;
+SpreadRows<T> SpreadScales(const RowScale<T>* rows, T RowScale<T>::*scale, int first, int count,
+                           T* out) {
+  SpreadRows<T> spread{rows->*scale, false};
   for (int at = 0; at < count; ++rows) {
     const int end = std::min(count, rows->end - first);
     const auto all = hn::Set(Tag<T>(), rows->*scale);
-    differ |= rows->typical < rows->plain;
+    spread = {std::min(spread.least, rows->*scale), spread.differ || rows->typical < rows->plain};
     for (int i = at; i < end; i += kLanes<T>) hn::StoreU(all, Tag<T>(), out + i);
     at = end;
   }
-  return differ;
+  return spread;
 }
 
 }  // namespace precision::kernels::HWY_NAMESPACE

@@ -17,6 +17,7 @@
 #include "server/core/kernels/decode-inl.h"
 #include "server/core/kernels/grid-inl.h"
 #include "server/core/kernels/lanes-inl.h"
+#include "server/core/kernels/measure-inl.h"
 #include "server/core/kernels/units.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -57,67 +58,115 @@ Spread<T> SpreadOf(const T* x, int count, T above, T below, T scale) {
 }
 
 template <typename T>
-void RaiseFloors(const float* noise, int count, T factor, T* floors) {
+void RaiseFloors(const T* floors, const float* noise, int count, T factor, T least, T* out) {
   constexpr T kLargest = std::numeric_limits<T>::max() / 4;
   const Tag<T> d;
-  int i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) {
-    const auto own =
-        Load<T, Encoding::kFloat32>(nullptr, reinterpret_cast<const uint8_t*>(noise), i);
-    const auto floor = hn::Min(hn::Mul(own, hn::Set(d, factor)), hn::Set(d, kLargest));
-    hn::StoreU(hn::Max(floor, hn::LoadU(d, floors + i)), d, floors + i);
+  const auto* const bytes = reinterpret_cast<const uint8_t*>(noise);
+  for (int i = 0; i < count; i += kLanes<T>) {
+    ReadAhead<Encoding::kFloat32>(bytes, i);
+    const auto own = hn::Mul(Load<T, Encoding::kFloat32>(nullptr, bytes, i), hn::Set(d, factor));
+    const auto floor = hn::Max(hn::Min(own, hn::Set(d, kLargest)), hn::LoadU(d, floors + i));
+    hn::StoreU(hn::Max(floor, hn::Set(d, least)), d, out + i);
   }
-  for (; i < count; ++i) floors[i] = std::max(floors[i], std::min(noise[i] * factor, kLargest));
 }
 
-// kPlain leaves out what only complex numbers, an atol or a tapered grid need.
-template <typename T, Encoding kActual, Encoding kGolden, bool kPlain, bool kOnGrid = false>
-Units<T> CountUnitsAs(const UnitsInput<T>& in, int count, T* errors) {
-  const Tag<T> d;
-  const UnitsInput<T> at = in;  // Stores to `errors` cannot alias a copy.
-  const GridRounder<T> rounder(at.grid);
-  const bool complex = !kPlain && at.size != nullptr;
-  auto largest = hn::Zero(d);
-  auto squares = hn::Zero(d);
-  auto cross = hn::Zero(d);
-  auto cross_squares = hn::Zero(d);
-  auto weight = hn::Zero(d);
-  auto of_zeros = hn::Zero(d);
-  for (int i = 0; i < count; i += kLanes<T>) {
-    const auto a = Load<T, kActual>(nullptr, at.a, i);
-    const auto g = Load<T, kGolden>(nullptr, at.g, i);
-    auto size = complex ? hn::LoadU(d, at.size + i) : hn::Abs(g);
-    auto distance = complex ? hn::LoadU(d, at.distance + i) : hn::Abs(hn::Sub(a, g));
-    auto residual = hn::Sub(a, kOnGrid ? g : rounder.Round(g));
-    const auto scale = hn::Max(size, hn::LoadU(d, at.floor + i));
+// What becomes Units, lane by lane. kPlain leaves out what only complex numbers, an atol or a
+// tapered grid need.
+template <typename T, bool kPlain, bool kOnGrid>
+class UnitLanes {
+ public:
+  using Vector = hn::Vec<Tag<T>>;
+
+  HWY_INLINE explicit UnitLanes(const UnitsInput<T>& in)
+      : in_(in),
+        rounder_(in.grid),
+        largest_(hn::Zero(d_)),
+        squares_(largest_),
+        cross_(largest_),
+        cross_squares_(largest_),
+        weight_(largest_),
+        of_zeros_(largest_) {}
+
+  // Takes the elements from `i` on, and writes their errors.
+  HWY_INLINE void Add(Vector a, Vector g, int i, T* errors) {
+    const bool complex = !kPlain && in_.size != nullptr;
+    auto size = complex ? hn::LoadU(d_, in_.size + i) : hn::Abs(g);
+    auto distance = complex ? hn::LoadU(d_, in_.distance + i) : hn::Abs(hn::Sub(a, g));
+    auto residual = hn::Sub(a, kOnGrid ? g : rounder_.Round(g));
+    const auto scale = hn::Max(size, hn::LoadU(d_, in_.floor + i));
     if constexpr (!kPlain) {
-      const auto less_atol = [&](hn::Vec<Tag<T>> x) HWY_ATTR {
-        return hn::Max(hn::Sub(x, hn::Set(d, at.atol)), hn::Zero(d));
-      };
-      size = less_atol(size);
-      distance = less_atol(distance);
-      residual = hn::CopySign(less_atol(hn::Abs(residual)), residual);
+      size = LessAtol(size);
+      distance = LessAtol(distance);
+      residual = hn::CopySign(LessAtol(hn::Abs(residual)), residual);
     }
-    auto inverse = hn::Div(hn::Set(d, 1), scale);
+    auto inverse = hn::Div(hn::Set(d_, 1), scale);
     auto error = hn::Mul(distance, inverse);
-    of_zeros = hn::Max(of_zeros, hn::Mul(size, inverse));
-    if (!kPlain && at.grid.tapered) {
+    of_zeros_ = hn::Max(of_zeros_, hn::Mul(size, inverse));
+    if (!kPlain && in_.grid.tapered) {
       // However coarse the grid is, it explains no error that leaves no good bit.
       inverse = hn::Div(inverse, Taper<T>(scale));
-      error =
-          hn::IfThenElse(hn::Ge(error, hn::Set(d, kNoGoodBits)), error, hn::Mul(distance, inverse));
+      error = hn::IfThenElse(hn::Ge(error, hn::Set(d_, kNoGoodBits)), error,
+                             hn::Mul(distance, inverse));
     }
-    largest = hn::Max(largest, error);
-    squares = hn::MulAdd(error, error, squares);
-    hn::StoreU(error, d, errors + i);
+    largest_ = hn::Max(largest_, error);
+    squares_ = hn::MulAdd(error, error, squares_);
+    hn::StoreU(error, d_, errors + i);
     const auto signal = hn::Mul(g, inverse);
     const auto product = hn::Mul(hn::Mul(residual, inverse), signal);
-    cross = hn::Add(cross, product);
-    cross_squares = hn::MulAdd(product, product, cross_squares);
-    weight = hn::MulAdd(signal, signal, weight);
+    cross_ = hn::Add(cross_, product);
+    cross_squares_ = hn::MulAdd(product, product, cross_squares_);
+    weight_ = hn::MulAdd(signal, signal, weight_);
   }
-  return {Largest<T>(largest),   Sum<T>(squares), Sum<T>(cross),
-          Sum<T>(cross_squares), Sum<T>(weight),  Largest<T>(of_zeros)};
+
+  HWY_INLINE Units<T> Total() const {
+    return {Largest<T>(largest_),   Sum<T>(squares_), Sum<T>(cross_),
+            Sum<T>(cross_squares_), Sum<T>(weight_),  Largest<T>(of_zeros_)};
+  }
+
+ private:
+  HWY_INLINE Vector LessAtol(Vector x) const {
+    return hn::Max(hn::Sub(x, hn::Set(d_, in_.atol)), hn::Zero(d_));
+  }
+
+  Tag<T> d_;
+  UnitsInput<T> in_;  // Stores to `errors` cannot alias a copy.
+  GridRounder<T> rounder_;
+  Vector largest_;
+  Vector squares_;
+  Vector cross_;
+  Vector cross_squares_;
+  Vector weight_;
+  Vector of_zeros_;
+};
+
+template <typename T, Encoding kActual, Encoding kGolden, bool kPlain, bool kOnGrid = false>
+Units<T> CountUnitsAs(const UnitsInput<T>& in, int count, T* errors) {
+  UnitLanes<T, kPlain, kOnGrid> units(in);
+  const uint8_t* const a = in.a;
+  const uint8_t* const g = in.g;
+  for (int i = 0; i < count; i += kLanes<T>)
+    units.Add(Load<T, kActual>(nullptr, a, i), Load<T, kGolden>(nullptr, g, i), i, errors);
+  return units.Total();
+}
+
+template <typename T, Encoding kActual, Encoding kGolden, bool kOnGrid, Divisor kDivisor>
+Errors<T> MeasureAndCount(const UnitsInput<T>& in, int count, const Relative<T>& relative, T* rel,
+                          Units<T>& counted, T* errors) {
+  UnitLanes<T, true, kOnGrid> units(in);
+  ErrorLanes<T, kDivisor, Extra::kNone> measured(relative, {});
+  const uint8_t* const a = in.a;
+  const uint8_t* const g = in.g;
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const auto actual = Load<T, kActual>(nullptr, a, i);
+    const auto golden = Load<T, kGolden>(nullptr, g, i);
+    ReadAhead<kActual>(a, i);
+    // The rows' scales are measured ahead of the tiles, in a loop too short to hide a wait.
+    ReadAhead<kGolden>(g, i + kLongestSegment);
+    measured.Add(hn::Sub(actual, golden), golden, rel + i);
+    units.Add(actual, golden, i, errors);
+  }
+  counted = units.Total();
+  return measured.Total(count);
 }
 
 template <typename T>
@@ -128,23 +177,44 @@ Units<T> CountUnits(const UnitsInput<T>& in, int count, T* errors) {
              : CountUnitsAs<T, kOwn, kOwn, false>(in, count, errors);
 }
 
+// Calls `choose` with the template arguments of these numbers, if they have loops of their own.
+template <typename T, typename Choose>
+void IfCommon(Encoding actual, Encoding golden, bool on_grid, const Choose& choose) {
+  using enum Encoding;
+  const auto offer = [&]<Encoding kActual, Encoding kGolden, bool kOnGrid>() {
+    if (actual == kActual && golden == kGolden && on_grid == kOnGrid)
+      choose.template operator()<kActual, kGolden, kOnGrid>();
+  };
+  offer.template operator()<kOwnEncoding<T>, kOwnEncoding<T>, true>();
+  offer.template operator()<kOwnEncoding<T>, kOwnEncoding<T>, false>();
+  if constexpr (std::is_same_v<T, float>) {
+    offer.template operator()<kFloat16, kFloat16, true>();
+    offer.template operator()<kFloat16, kFloat32, false>();
+    offer.template operator()<kBfloat16, kBfloat16, true>();
+    offer.template operator()<kBfloat16, kFloat32, false>();
+  } else {
+    offer.template operator()<kFloat32, kFloat64, false>();
+  }
+}
+
 template <typename T>
 UnitsFunction<T> FindCountUnits(Encoding actual, Encoding golden, bool on_grid) {
-  using enum Encoding;
   UnitsFunction<T> found = nullptr;
-  const auto offer = [&]<Encoding kActual, Encoding kGolden>() {
-    if (actual == kActual && golden == kGolden && on_grid == (kActual == kGolden))
-      found = CountUnitsAs<T, kActual, kGolden, true, kActual == kGolden>;
-  };
-  offer.template operator()<kOwnEncoding<T>, kOwnEncoding<T>>();
-  if constexpr (std::is_same_v<T, float>) {
-    offer.template operator()<kFloat16, kFloat16>();
-    offer.template operator()<kFloat16, kFloat32>();
-    offer.template operator()<kBfloat16, kBfloat16>();
-    offer.template operator()<kBfloat16, kFloat32>();
-  } else {
-    offer.template operator()<kFloat32, kFloat64>();
-  }
+  IfCommon<T>(actual, golden, on_grid, [&]<Encoding kActual, Encoding kGolden, bool kOnGrid>() {
+    found = CountUnitsAs<T, kActual, kGolden, true, kOnGrid>;
+  });
+  return found;
+}
+
+template <typename T>
+MeasureWithUnits<T> FindMeasureWithUnits(Encoding actual, Encoding golden, bool on_grid,
+                                         const Relative<T>& relative) {
+  MeasureWithUnits<T> found = nullptr;
+  if (relative.shifted || relative.small_values) return found;
+  IfCommon<T>(actual, golden, on_grid, [&]<Encoding kActual, Encoding kGolden, bool kOnGrid>() {
+    found = relative.lean ? MeasureAndCount<T, kActual, kGolden, kOnGrid, Divisor::kNone>
+                          : MeasureAndCount<T, kActual, kGolden, kOnGrid, Divisor::kPlain>;
+  });
   return found;
 }
 

@@ -10,6 +10,8 @@ namespace precision::kernels {
 // A row whose largest magnitudes are this many times all its others may hold a mask's fill.
 inline constexpr int kDwarfs = 64;
 inline constexpr int kRowsAtOnce = 32;
+// No more elements share one scale.
+inline constexpr int kLongestSegment = 4096;
 
 // The size of the values in one row.
 template <typename T>
@@ -35,6 +37,7 @@ struct Rows {
   int length;
   int count;
   T least_scale;
+  bool wants_typical = true;  // If not, the typical scale may be given as the plain one.
 };
 
 // Sets the scales of ordinary rows. Returns a bit for each other row: one that may hold a fill, or
@@ -69,6 +72,20 @@ struct Units {
 template <typename T>
 using UnitsFunction = Units<T> (*)(const UnitsInput<T>& input, int count, T* errors);
 
+// The fused pass of kernels.h, with no watch, and a UnitsFunction in one loop. Both give the same
+// results to the bit as they do apart.
+template <typename T>
+using MeasureWithUnits = Errors<T> (*)(const UnitsInput<T>& input, int count,
+                                       const Relative<T>& relative, T* rel, Units<T>& units,
+                                       T* errors);
+
+// What is known of the scales of a tile.
+template <typename T>
+struct SpreadRows {
+  T least;      // Of those that were written.
+  bool differ;  // Whether the plain and the typical one differ in any row.
+};
+
 template <typename T>
 struct UnitOps {
   // For rows of T, of which it leaves out what is not finite.
@@ -76,17 +93,19 @@ struct UnitOps {
   // The same for another encoding, or null. A row that is not all finite is not ordinary to it.
   ScaleFunction<T> (*find_scale_rows)(Encoding encoding);
   // Writes one of the scales for `count` positions from `first`, which lies in the first row. `out`
-  // is writable for 16 more. Returns whether the two scales differ in any of those rows.
-  bool (*spread_scales)(const RowScale<T>* rows, T RowScale<T>::*scale, int first, int count,
-                        T* out);
-  // Raises each floor to its noise times `factor`, as far as T reaches. Any count is allowed, and
-  // nothing past it is touched.
-  void (*raise_floors)(const float* noise, int count, T factor, T* floors);
+  // is writable for 16 more.
+  SpreadRows<T> (*spread_scales)(const RowScale<T>* rows, T RowScale<T>::*scale, int first,
+                                 int count, T* out);
+  // Writes the largest of each floor, `least`, and its noise times `factor`, as far as T reaches.
+  void (*raise_floors)(const T* floors, const float* noise, int count, T factor, T least, T* out);
   // For tiles of T.
   UnitsFunction<T> count_units;
   // The same to the bit for real numbers of other encodings, with no atol and a grid that is not
   // tapered; or null. `on_grid` says that the golden needs no rounding.
   UnitsFunction<T> (*find_count_units)(Encoding a, Encoding g, bool on_grid);
+  // Null for the same numbers, and for a relative error that is shifted or has small values.
+  MeasureWithUnits<T> (*find_measure_with_units)(Encoding a, Encoding g, bool on_grid,
+                                                 const Relative<T>& relative);
 };
 
 // T is float or double.

@@ -11,11 +11,12 @@ namespace {
 
 Status MakePlan(const Setup& setup, Plan& plan) {
   PlanAllclose(setup, plan);
+  plan.may_be_lean = true;
   return OkStatus();
 }
 
 Status MakeTorchPlan(const Setup& setup, Plan& plan) {
-  PlanAllclose(setup, plan);
+  RETURN_IF_ERROR(MakePlan(setup, plan));
   ScanPlan& scan = plan.scan;
   scan.rule.narrow_arithmetic = setup.dtype.is_float() && setup.dtype.bits == 16 &&
                                 scan.dtypes[kActual] == scan.dtypes[kGolden] &&

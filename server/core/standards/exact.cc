@@ -12,6 +12,7 @@ Status MakePlan(const Setup& /*setup*/, Plan& plan) {
     plan.scan.nonfinite = NonfiniteRule::kBits;
   }
   plan.judge = JudgeElements;
+  plan.may_be_lean = true;
   return OkStatus();
 }
 

@@ -7,6 +7,7 @@
 
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
+#include "server/core/engine/meter.h"
 #include "server/core/standards/error_stats.h"
 #include "server/core/standards/shapes.h"
 #include "server/core/tensor/shape_message.h"
@@ -16,6 +17,13 @@ namespace {
 
 Parameters::Values ValuesOf(const v1::Criteria& criteria) {
   return {criteria.params().begin(), criteria.params().end()};
+}
+
+void CountMismatches(int64_t mismatches, v1::PrecisionResult& result) {
+  const int64_t count = result.element_count();
+  result.set_mismatch_count(mismatches);
+  if (count > 0)
+    result.set_pass_ratio(static_cast<double>(count - mismatches) / static_cast<double>(count));
 }
 
 }  // namespace
@@ -104,7 +112,18 @@ StatusOr<Judgement> Judgement::Create(const v1::Criteria& criteria,
         "unused_parameters",
         fmt::format("{}: no effect with this op type, dtype and baseline", Join(unused)));
   }
+  judgement.first_rules_ = judgement.rules_;
+  judgement.own_meters_ = scan.meters.size();
   return judgement;
+}
+
+void Judgement::Reset() {
+  ScanPlan& scan = plan_.scan;
+  rules_ = first_rules_;
+  scan.lean = false;
+  scan.meters.resize(own_meters_);
+  for (const std::shared_ptr<Meter>& meter : scan.meters) meter->Reset();
+  SetBudget(ElementCount(scan.shape));
 }
 
 Status Judgement::ApplyStandard(const Standard& standard, const Setup& setup) {
@@ -147,21 +166,19 @@ void Judgement::SetBudget(int64_t elements) {
   plan_.scan.rule.budget = static_cast<int64_t>(budget);
 }
 
-void Judgement::CountElements(int64_t visible, v1::PrecisionResult& result) {
-  result.set_element_count(visible);
-  result.set_hidden_count(ElementCount(plan_.scan.shape) - visible);
-  if (visible == 0 && result.hidden_count() > 0)
+void Judgement::RequireVisible(int64_t visible) {
+  if (visible == 0 && ElementCount(plan_.scan.shape) > 0)
     rules_.Require("nothing_compared", false).Explain("the mask hides every element");
 }
 
-void Judgement::CountMismatches(int64_t mismatches, v1::PrecisionResult& result) const {
-  const int64_t count = result.element_count();
-  result.set_mismatch_count(mismatches);
-  if (count > 0)
-    result.set_pass_ratio(static_cast<double>(count - mismatches) / static_cast<double>(count));
+int64_t Judgement::Visible(const SelectionStats& stats) const {
+  const SelectionPlan& selection = std::get<Plan::SelectionJudge>(plan_.judge).plan;
+  const bool no_scores =
+      stats.hidden_scores > 0 && stats.hidden_scores == selection.rows * selection.candidates;
+  return no_scores ? 0 : ElementCount(plan_.scan.shape) - stats.hidden_indices;
 }
 
-void Judgement::Judge(const Stats& stats, v1::PrecisionResult& result) {
+void Judgement::Judge(const Stats& stats) {
   const ScanPlan& scan = plan_.scan;
   const int64_t count = stats.visible(scan);
   SetBudget(count);
@@ -171,10 +188,45 @@ void Judgement::Judge(const Stats& stats, v1::PrecisionResult& result) {
                      .Explain("the golden has finite values, yet no position could be compared"));
   }
   blind_spots_.Judge(plan_, stats, rules_);
+  RequireVisible(count);
+}
+
+void Judgement::Judge(const Measured& measured) {
+  if (const auto* const scan = std::get_if<ScanResult>(&measured)) Judge(scan->stats);
+  if (const auto* const stats = std::get_if<DistributionStats>(&measured)) {
+    std::get<Plan::DistributionJudge>(plan_.judge)(*stats, rules_);
+    RequireVisible(stats->counts[0]);
+  }
+  if (const auto* const stats = std::get_if<SelectionStats>(&measured)) {
+    const auto& [selection, judge] = std::get<Plan::SelectionJudge>(plan_.judge);
+    judge(selection, *stats, rules_);
+    RequireVisible(Visible(*stats));
+  }
+}
+
+Number Judgement::ToleranceUsed() {
+  Number used;
+  for (const Rule& rule : rules_.list()) used = std::max(used, rule.used);
+  return used;
+}
+
+StatusOr<Number> Judgement::ConcludeBriefly(const Measured& measured) {
+  Judge(measured);
+  if (rules_.violated() || rules_.warns()) return NeedsReport();
+  return ToleranceUsed();
+}
+
+void Judgement::CountElements(int64_t visible, v1::PrecisionResult& result) const {
+  result.set_element_count(visible);
+  result.set_hidden_count(ElementCount(plan_.scan.shape) - visible);
+}
+
+void Judgement::Describe(const Stats& stats, v1::PrecisionResult& result) const {
+  const ScanPlan& scan = plan_.scan;
   const int64_t mismatches =
       rules_.mismatch_count() +
       (scan.nonfinite == NonfiniteRule::kZero ? 0 : stats.nonfinite_mismatches.count);
-  CountElements(count, result);
+  CountElements(stats.visible(scan), result);
   CountMismatches(mismatches, result);
   result.set_nonfinite_count(stats.nonfinite_count);
   result.set_nonfinite_mismatch_count(stats.nonfinite_mismatches.count);
@@ -189,8 +241,7 @@ void Judgement::Judge(const Stats& stats, v1::PrecisionResult& result) {
   }
 }
 
-void Judgement::Judge(const DistributionStats& stats, v1::PrecisionResult& result) {
-  std::get<Plan::DistributionJudge>(plan_.judge)(stats, rules_);
+void Judgement::Describe(const DistributionStats& stats, v1::PrecisionResult& result) const {
   CountElements(stats.counts[0], result);
   result.set_nonfinite_count(stats.nonfinite_counts[0]);
   if (stats.nonfinite_counts[1] == 0) {
@@ -198,30 +249,25 @@ void Judgement::Judge(const DistributionStats& stats, v1::PrecisionResult& resul
   }
 }
 
-void Judgement::Judge(const SelectionStats& stats, v1::PrecisionResult& result) {
-  const auto& [selection, judge] = std::get<Plan::SelectionJudge>(plan_.judge);
-  judge(selection, stats, rules_);
-  const bool no_scores =
-      stats.hidden_scores > 0 && stats.hidden_scores == selection.rows * selection.candidates;
-  CountElements(no_scores ? 0 : ElementCount(plan_.scan.shape) - stats.hidden_indices, result);
+void Judgement::Describe(const SelectionStats& stats, v1::PrecisionResult& result) const {
+  CountElements(Visible(stats), result);
   CountMismatches(std::min(rules_.mismatch_count(), result.element_count()), result);
 }
 
 void Judgement::Conclude(const Measured& measured, v1::PrecisionResult& result) {
-  if (const auto* const scan = std::get_if<ScanResult>(&measured)) Judge(scan->stats, result);
-  if (const auto* const stats = std::get_if<DistributionStats>(&measured)) Judge(*stats, result);
-  if (const auto* const stats = std::get_if<SelectionStats>(&measured)) Judge(*stats, result);
+  Judge(measured);
+  if (const auto* const scan = std::get_if<ScanResult>(&measured)) Describe(scan->stats, result);
+  if (const auto* const stats = std::get_if<DistributionStats>(&measured)) Describe(*stats, result);
+  if (const auto* const stats = std::get_if<SelectionStats>(&measured)) Describe(*stats, result);
   const Dims& shape = plan_.scan.shape;
   if (comparable_ && ElementCount(shape) == 0) Advise("empty", "there are no elements to compare");
-  Number used;
   for (Rule& rule : rules_.list()) {
-    used = std::max(used, rule.used);
     for (const Element& element : rule.samples)
       FillSample(plan_.scan, element, *rule.finding.add_samples());
     *result.add_findings() = std::move(rule.finding);
   }
-  if (used) result.set_tolerance_used(*used);
-  *result.mutable_criteria() = std::move(criteria_);
+  if (const Number used = ToleranceUsed()) result.set_tolerance_used(*used);
+  *result.mutable_criteria() = criteria_;
   result.set_dtype(std::string(dtype_->name));
   if (plan_.annotate != nullptr) plan_.annotate(result);
   SetDims(shape, *result.mutable_shape());

@@ -27,7 +27,8 @@ Status ValidateCriteria(const v1::Criteria& criteria);
 // What the scan that a Plan selects has found. It is nothing if the shapes rule out a comparison.
 using Measured = std::variant<std::monostate, ScanResult, DistributionStats, SelectionStats>;
 
-// Create one, measure what plan() says if comparable(), and Conclude.
+// Create one, measure what plan() says if comparable(), and Conclude or ConcludeBriefly. After
+// Reset, it serves another output that is like the first.
 class Judgement {
  public:
   // Errors are INVALID_ARGUMENT, and list the valid choices.
@@ -44,6 +45,8 @@ class Judgement {
   }
   // The shape of its scan is the part of the tensors to compare.
   const Plan& plan() const { return plan_; }
+  // For ConcludeBriefly: has the scan leave out what only a report needs.
+  void AskOnlyVerdict() { plan_.scan.lean = plan_.may_be_lean; }
   // For a meter that is not the standard's.
   ScanPlan& scan_plan() { return plan_.scan; }
 
@@ -54,6 +57,10 @@ class Judgement {
 
   // Called once.
   void Conclude(const Measured& measured, v1::PrecisionResult& result);
+  // The tolerance_used of a pass with no warning, or else NeedsReport().
+  StatusOr<Number> ConcludeBriefly(const Measured& measured);
+  // Makes it as Create left it. Meters that were added since are dropped.
+  void Reset();
   // After Conclude: whether the scan can show a cause of the failure.
   bool is_diagnosed() const { return plan_.diagnosed && !rules_.fails_by_loss(); }
   // Once the result has its diagnosis: adds the advice that would hide a fault if it had one.
@@ -64,16 +71,23 @@ class Judgement {
 
   Status ApplyStandard(const Standard& standard, const Setup& setup);
   void SetBudget(int64_t elements);
-  void CountElements(int64_t visible, v1::PrecisionResult& result);
-  void CountMismatches(int64_t mismatches, v1::PrecisionResult& result) const;
-  void Judge(const Stats& stats, v1::PrecisionResult& result);
-  void Judge(const DistributionStats& stats, v1::PrecisionResult& result);
-  void Judge(const SelectionStats& stats, v1::PrecisionResult& result);
+  void Judge(const Measured& measured);
+  void Judge(const Stats& stats);
+  void RequireVisible(int64_t visible);
+  // Of a selection.
+  int64_t Visible(const SelectionStats& stats) const;
+  Number ToleranceUsed();
+  void CountElements(int64_t visible, v1::PrecisionResult& result) const;
+  void Describe(const Stats& stats, v1::PrecisionResult& result) const;
+  void Describe(const DistributionStats& stats, v1::PrecisionResult& result) const;
+  void Describe(const SelectionStats& stats, v1::PrecisionResult& result) const;
 
   v1::Criteria criteria_;
   const Dtype* dtype_ = nullptr;  // The actual's, for the result.
   Plan plan_;
   Rules rules_;
+  Rules first_rules_;  // These two are for Reset.
+  size_t own_meters_ = 0;
   BlindSpots blind_spots_;
   bool comparable_ = true;
   bool is_layer_ = false;

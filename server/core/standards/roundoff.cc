@@ -300,6 +300,7 @@ Status MakePlan(const Setup& setup, Plan& plan) {
   Parameters& parameters = setup.parameters;
   ScanPlan& scan = plan.scan;
   const bool is_hard = parameters.Given("unusual") && parameters.Switch("unusual");
+  plan.may_be_lean = true;
   if (setup.dtype.is_integral()) {
     plan.judge = JudgeElements;
     return OkStatus();

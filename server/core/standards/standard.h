@@ -71,6 +71,9 @@ struct Plan {
   bool same_dtype = false;
   bool evidence_fails = false;  // See Rules::Evidence.
   bool diagnosed = true;  // False if what differs element by element says nothing of the fault.
+  // Whether what ScanPlan::lean leaves out could neither fail an output nor warn of it, and has no
+  // part in tolerance_used.
+  bool may_be_lean = false;
 
   // For the warnings of blind_spots.h. Unset, the leeway is that of the element rule, if any.
   std::optional<Leeway> leeway;

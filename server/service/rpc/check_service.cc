@@ -27,8 +27,9 @@ Status CheckService::Run(grpc::ServerContext& context, const Principal& who,
     ended = !got.value_or(true);
     return got;
   };
-  StatusOr<v1::CheckReport> outcome = checker_.With(sources_(who, request.subject().project()))
-                                          .Run(request, next ? watched : next, interrupt, spool);
+  Sources sources = sources_(who, request.subject().project());
+  sources.heeds_verdict_only = request.unrecorded();
+  StatusOr<v1::CheckReport> outcome = checker_.With(std::move(sources)).Run(request, next ? watched : next, interrupt, spool);
   if (!outcome.ok()) {
     if (ended) std::this_thread::sleep_for(kCancelLag);
     RETURN_IF_ERROR(CheckWanted(context));

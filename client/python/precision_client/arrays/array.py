@@ -33,6 +33,11 @@ class Form:
         # In elements, and not negative. None if the elements cannot be read where they lie.
         self.strides = strides
         self.size = math.prod(shape) * item_bytes
+        # Whether the elements can be read where they lie, as they would lie in the file.
+        self.in_order = strides is not None and all(
+            n == 1 or step == usual for n, step, usual in zip(shape, strides, row_major(shape))
+        )
+        self.little_endian = byte_order == "<"
         kind = "b" if dtype == "bool" else _KINDS.get(dtype.removesuffix(str(8 * item_bytes)), "V")
         descr = f"{byte_order}{'V' if dtype == 'complex32' else kind}{item_bytes}"
         text = f"{dict(descr=descr, fortran_order=False, shape=shape)}\n".encode()  # noqa: C408

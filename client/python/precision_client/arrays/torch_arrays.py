@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import InputError
-from .array import Array, Form, cut, row_major, slabs, view_at
+from .array import Array, Form, cut, slabs, view_at
 from .staging import staged
 
 _LOW_HALF = bytes(code & 15 for code in range(256))
@@ -24,8 +24,8 @@ def _is_packed(dtype: object) -> bool:
 @functools.lru_cache(1024)
 def _form(
     dtype: Any, shape: tuple[int, ...], strides: tuple[int, ...], apart: object
-) -> tuple[Form, int, bool]:
-    """With the bytes from the first element to the end of the last, and whether they lie in order.
+) -> tuple[Form, int]:
+    """With the bytes from the first element to the end of the last.
 
     `apart` says why the elements cannot be read where they lie, if they cannot.
     """
@@ -37,9 +37,8 @@ def _form(
     reach = form.size and width * (1 + sum((n - 1) * step for n, step in zip(shape, strides)))
     if _is_packed(dtype):
         *leading, last = shape or (1,)
-        return Form("float4_e2m1fn", 1, (*leading, 2 * last)), reach, False
-    in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, row_major(shape)))
-    return form, reach, in_order and not apart
+        return Form("float4_e2m1fn", 1, (*leading, 2 * last)), reach
+    return form, reach
 
 
 def _unwrapped(torch: Any, tensor: Any) -> Any:
@@ -80,12 +79,12 @@ class TorchArray(Array):
             raise InputError(f"a {type(given).__name__} cannot give its values: {error}") from error
         if not (start and is_usual) or tensor.is_conj() or tensor.is_neg():
             apart = tensor.device, tensor.is_conj(), tensor.is_neg()
-        self.form, reach, in_order = _form(tensor.dtype, tensor.shape, tensor.stride(), apart)
-        offset = tensor.storage_offset() * self.form.item_bytes
+        form, reach = _form(tensor.dtype, tensor.shape, tensor.stride(), apart)
+        offset = tensor.storage_offset() * form.item_bytes
         if reach and offset + reach > size:
             raise InputError(f"its storage was freed or shrunk, to {size} bytes")
-        self.address = start + offset
-        if not in_order:
+        self.form, self.address = form, start + offset
+        if not form.in_order:
             # Another thread may give the caller's tensor a new storage, but not this one.
             self._tensor = tensor.view(torch.uint8) if _is_packed(tensor.dtype) else tensor.detach()
             self._staged = None if tensor.is_cpu else staged(torch, self._tensor)

@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 from typing import Any
 
+from ..arrays.array import Form
 from ..errors import InputError, ServiceError
 from ..report import Report
 from ..request.builder import Request
@@ -16,7 +17,7 @@ from ..version import __version__
 from .loans import Loans
 
 # Below this a check is over before anyone could interrupt it.
-_BRIEF_BYTES = 128 << 20
+BRIEF_BYTES = 128 << 20
 # By gRPC's numbers. Any other code is a fault of this machine.
 _BAD_INPUT = {
     3: "INVALID_ARGUMENT",
@@ -94,7 +95,7 @@ def check(request: Request) -> Report:
     callback = loans.feeder and loans.feeder.callback()
     address = callback and ctypes.cast(callback, ctypes.c_void_p).value
     # Ctrl-C must not arrive within the callback, which could not pass it on. Files have no streams.
-    long = bool(callback) or count < 2 * request.output_count or loans.size > _BRIEF_BYTES
+    long = bool(callback) or count < 2 * request.output_count or loans.size > BRIEF_BYTES
     call = engine.Call(message, len(message), loans.packed, count, address, loans.fragile)
     try:
         reply = _reply(*engine.run(call, long))
@@ -105,6 +106,15 @@ def check(request: Request) -> Report:
     for array in loans.to_verify:
         array.verify()
     return _LazyReport(reply, call)
+
+
+@functools.lru_cache(1024)
+def alike(criteria: bytes, actual: Form, golden: Form) -> Any:
+    """A precision_engine.Alike, or None if the forms need more than that can do."""
+    forms = actual, golden
+    if actual.shape != golden.shape or not all(one.in_order and one.little_endian for one in forms):
+        return None
+    return _engine().Alike(criteria, (actual.dtype, golden.dtype), actual.shape)
 
 
 def capabilities() -> api.Capabilities:

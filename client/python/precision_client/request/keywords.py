@@ -77,6 +77,7 @@ def check(
     crashed: str | bytes | None = None,
     inputs: Iterable[str | os.PathLike[str]] = (),
     search_id: str = "",
+    verdict_only: bool = False,
     **params: float,
 ) -> Report:
     """Judges `actual`. A wrong tensor gives a report that has not passed.
@@ -91,7 +92,8 @@ def check(
     for a batch that is padded along `length_axis`. With `scales`, a tensor stands for its
     dequantised values. `noise` is the standard deviation of the error that each element may
     have under roundoff. The server keeps no trace of a check that is not `recorded`, and
-    counts one with a `search_id` only through the record of that search.
+    counts one with a `search_id` only through the record of that search. With
+    `verdict_only`, a report that passes with no warning may have no results, which is quicker.
 
     With `join`, a list is the parts of one output, such as shards or decoding steps. They are
     laid end to end along that axis, or added if it is "sum".

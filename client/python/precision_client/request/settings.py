@@ -25,6 +25,7 @@ _SUBJECT = (
 SUBJECT_KEYWORDS = frozenset((*_SUBJECT, "op_params", "labels", "build_order", "found_by_search"))
 # These differ from one check to the next, and the other keywords seldom do.
 _CHANGING = SUBJECT_KEYWORDS | {"request_id", "crashed", "inputs"}
+_NOT_CRITERIA = frozenset((*DEFAULTS, "baseline")) - {"standard", "op_type", "judge_as"}
 _IMMUTABLE = frozenset((str, int, float, bool, type(None)))
 # More than a judge keeps, which can so tell that the log is cut.
 _SENT_LOG_BYTES = 16 << 10
@@ -50,6 +51,7 @@ class Settings:
             default_standard=given["default_standard"] or (team_standard or "").strip(),
             keep_going=given["keep_going"],
             unrecorded=not given["recorded"],
+            verdict_only=given["verdict_only"],
             max_samples=given["max_samples"],
             selection=_selection(given["only"], given["skip"], given["rename"], given["order"]),
         )
@@ -92,6 +94,19 @@ def read(keywords: dict[str, Any]) -> tuple[Settings, bytes]:
         keywords = {name: value for name, value in keywords.items() if name not in _CHANGING}
     make = _remembered if _IMMUTABLE.issuperset(map(type, keywords.values())) else Settings
     return make(variable("PRECISION_STANDARD"), **keywords), identity
+
+
+def criteria_alone(keywords: dict[str, Any]) -> bytes | None:
+    """The serialised Criteria, if the keywords name a standard and say nothing else."""
+    is_plain = _IMMUTABLE.issuperset(map(type, keywords.values()))
+    return _remembered_criteria(**keywords) if is_plain else None
+
+
+@functools.lru_cache(256, typed=True)
+def _remembered_criteria(**keywords: Any) -> bytes | None:
+    if not keywords.get("standard") or not _NOT_CRITERIA.isdisjoint(keywords):
+        return None
+    return _criteria(**keywords).SerializeToString()
 
 
 def header_of(keywords: Mapping[str, Any]) -> api.CheckRequest:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Optional
 
 from ..environment import variable
 from ..errors import Message, require_pass, warn_if_blind, worded
+from ..judges import alike
 from ..judges.client import Client
 from ..report import Report
 from ..request.outputs import MOST_OUTPUTS
-from ..request.settings import Exactly
+from ..request.settings import Exactly, criteria_alone
 from ..request.tensors import valid_text
 from . import audit
 from .pairs import EXACT, Differ, Pair, Rules, pairs_of, plain_tolerances
@@ -21,6 +22,9 @@ from .switches import switches
 __all__ = ["assert_close"]
 
 _PYTORCH = "torch"
+_Keywords = dict[str, Any]
+# The keywords for a pair that has these default tolerances.
+_CriteriaOf = Callable[[Optional[tuple[float, float]]], _Keywords]
 
 
 @functools.lru_cache(4)
@@ -30,14 +34,33 @@ def _client(server: str | None) -> Client:
 
 def _checker() -> Callable[..., Report]:
     under_test = switches.under_test
-    return under_test[-1] if under_test else _client(variable("PRECISION_SERVER")).check
+    return under_test[-1].check if under_test else _client(variable("PRECISION_SERVER")).check
 
 
-def _check(
-    pairs: Sequence[Pair],
-    criteria_of: Callable[[tuple[float, float] | None], dict[str, Any]],
-    options: dict[str, Any],
-) -> Report:
+def _in_process() -> bool:
+    under_test = switches.under_test
+    if under_test:
+        return under_test[-1].in_process()
+    return _client(variable("PRECISION_SERVER")).in_process
+
+
+def _require(pairs: Sequence[Pair], criteria_of: _CriteriaOf, options: _Keywords, msg: Message) -> None:
+    """Asks for a report only if there is something to say, or a server to keep it."""
+    __tracebackhide__ = True
+    verdict = None
+    if _in_process():
+        criteria = {
+            tolerances: criteria_alone(criteria_of(tolerances) | options)
+            for tolerances in {pair.tolerances for pair in pairs}
+        }
+        verdict = alike.judge([(criteria[one.tolerances], one.actual, one.expected) for one in pairs])
+    if not (verdict and verdict.is_clean):
+        _conclude(_check(pairs, criteria_of, {"verdict_only": not verdict} | options), msg)
+    elif switches.under_test:
+        switches.under_test[-1].note_pass(verdict.tolerance_used)
+
+
+def _check(pairs: Sequence[Pair], criteria_of: _CriteriaOf, options: _Keywords) -> Report:
     check, first = _checker(), pairs[0]
     if len(pairs) == 1 and not first.name:
         return check(first.actual, first.expected, **criteria_of(first.tolerances) | options)
@@ -113,7 +136,8 @@ def assert_close(
     # Two plain tensors need nothing that follows, which takes as long as their check.
     if usual and (default := plain_tolerances(actual, expected)):
         given = None if rtol is None or atol is None else (rtol, atol)
-        _conclude(_checker()(actual, expected, **_as_pytorch(given, equal_nan, default)), msg)
+        keywords = _as_pytorch(given, equal_nan, default)
+        _require([Pair("", actual, expected, default)], lambda _: keywords, options, msg)
         return
     standard = options.pop("standard", None) or (
         "" if options.get("op_type") in (None, "") else "op_type"
@@ -140,10 +164,12 @@ def assert_close(
         criteria_of = lambda default: exact if default is None else chosen  # noqa: E731
     for first in range(0, len(pairs), MOST_OUTPUTS):
         some = pairs[first : first + MOST_OUTPUTS]
-        report = _check(some, criteria_of, options)
-        _conclude(report, msg)
         if as_pytorch and switches.is_on("audit"):
+            report = _check(some, criteria_of, options)
+            _conclude(report, msg)
             _audit(report, some, stated, equal_nan, options)
+        else:
+            _require(some, criteria_of, options, msg)
 
 
 def _audit(

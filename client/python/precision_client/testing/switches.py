@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..environment import any_is_set, variable
 from ..report import Report
@@ -16,12 +17,19 @@ VARIABLES = {
 _NAMES = frozenset(name.encode() for name in VARIABLES.values())
 
 
+class UnderTest(NamedTuple):
+    """What the pytest plugin does for the test that is running."""
+
+    check: Callable[..., Report]  # Under that test's name.
+    in_process: Callable[[], bool]
+    note_pass: Callable[[float | None], None]  # Of one that `check` has not seen.
+
+
 @dataclass
 class Switches:
     # The pytest plugin puts its options here, and they go before the variables.
     given: dict[str, str] = field(default_factory=dict)
-    # While a test runs, the plugin keeps here what checks under that test's name.
-    under_test: list[Callable[..., Report]] = field(default_factory=list)
+    under_test: list[UnderTest] = field(default_factory=list)
 
     def text(self, name: str) -> str:
         return self.given.get(name) or (variable(VARIABLES[name]) or "").strip()

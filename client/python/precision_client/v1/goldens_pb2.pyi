@@ -30,7 +30,7 @@ class FindMissingGoldensResponse(_message.Message):
     def __init__(self, digests: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UploadGoldenRequest(_message.Message):
-    __slots__ = ["data", "header"]
+    __slots__ = ["data", "header", "lane"]
     class Header(_message.Message):
         __slots__ = ["sha256", "size"]
         SHA256_FIELD_NUMBER: _ClassVar[int]
@@ -40,9 +40,11 @@ class UploadGoldenRequest(_message.Message):
         def __init__(self, sha256: _Optional[str] = ..., size: _Optional[int] = ...) -> None: ...
     DATA_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
+    LANE_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     header: UploadGoldenRequest.Header
-    def __init__(self, header: _Optional[_Union[UploadGoldenRequest.Header, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    lane: int
+    def __init__(self, header: _Optional[_Union[UploadGoldenRequest.Header, _Mapping]] = ..., data: _Optional[bytes] = ..., lane: _Optional[int] = ...) -> None: ...
 
 class UploadGoldenResponse(_message.Message):
     __slots__ = []

@@ -89,7 +89,7 @@ class Capabilities(_message.Message):
     def __init__(self, version: _Optional[str] = ..., simd_target: _Optional[str] = ..., dtypes: _Optional[_Iterable[_Union[Capabilities.Dtype, _Mapping]]] = ..., formats: _Optional[_Iterable[_Union[Capabilities.Format, _Mapping]]] = ..., standards: _Optional[_Iterable[_Union[Capabilities.Standard, _Mapping]]] = ..., op_types: _Optional[_Iterable[str]] = ..., limits: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class CheckReport(_message.Message):
-    __slots__ = ["api_revision", "create_time", "curve", "divergence", "elapsed_seconds", "error", "expected", "notes", "report_id", "request_id", "results", "search", "storage", "subject", "text", "verdict"]
+    __slots__ = ["api_revision", "create_time", "curve", "divergence", "elapsed_seconds", "error", "expected", "notes", "report_id", "request_id", "results", "search", "storage", "subject", "text", "tolerance_used", "verdict"]
     class Storage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     API_REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -111,6 +111,7 @@ class CheckReport(_message.Message):
     STORAGE_UNSPECIFIED: CheckReport.Storage
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_USED_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     api_revision: int
     create_time: _timestamp_pb2.Timestamp
@@ -127,11 +128,12 @@ class CheckReport(_message.Message):
     storage: CheckReport.Storage
     subject: Subject
     text: str
+    tolerance_used: float
     verdict: Verdict
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ..., expected: bool = ..., search: _Optional[_Union[Search, _Mapping]] = ...) -> None: ...
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., results: _Optional[_Iterable[_Union[PrecisionResult, _Mapping]]] = ..., request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., elapsed_seconds: _Optional[float] = ..., report_id: _Optional[str] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ..., storage: _Optional[_Union[CheckReport.Storage, str]] = ..., text: _Optional[str] = ..., api_revision: _Optional[int] = ..., divergence: _Optional[_Union[Divergence, _Mapping]] = ..., curve: _Optional[_Union[Curve, _Mapping]] = ..., expected: bool = ..., search: _Optional[_Union[Search, _Mapping]] = ..., tolerance_used: _Optional[float] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
-    __slots__ = ["crash_log", "criteria", "default_standard", "input_files", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "unrecorded", "want_text"]
+    __slots__ = ["crash_log", "criteria", "default_standard", "input_files", "keep_going", "max_samples", "output_criteria", "outputs", "request_id", "selection", "subject", "unrecorded", "verdict_only", "want_text"]
     CRASH_LOG_FIELD_NUMBER: _ClassVar[int]
     CRITERIA_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_STANDARD_FIELD_NUMBER: _ClassVar[int]
@@ -144,6 +146,7 @@ class CheckRequest(_message.Message):
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     UNRECORDED_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_ONLY_FIELD_NUMBER: _ClassVar[int]
     WANT_TEXT_FIELD_NUMBER: _ClassVar[int]
     crash_log: bytes
     criteria: Criteria
@@ -157,16 +160,19 @@ class CheckRequest(_message.Message):
     selection: Selection
     subject: Subject
     unrecorded: bool
+    verdict_only: bool
     want_text: bool
-    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., unrecorded: bool = ..., crash_log: _Optional[bytes] = ..., input_files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., unrecorded: bool = ..., crash_log: _Optional[bytes] = ..., input_files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., verdict_only: bool = ...) -> None: ...
 
 class CheckStreamRequest(_message.Message):
-    __slots__ = ["chunk", "header"]
+    __slots__ = ["chunk", "header", "lane"]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
+    LANE_FIELD_NUMBER: _ClassVar[int]
     chunk: Chunk
     header: CheckRequest
-    def __init__(self, header: _Optional[_Union[CheckRequest, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ...) -> None: ...
+    lane: int
+    def __init__(self, header: _Optional[_Union[CheckRequest, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., lane: _Optional[int] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ["data", "offset", "output", "role"]
@@ -432,6 +438,20 @@ class Joining(_message.Message):
     part_count: int
     wrong_parts: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, join: _Optional[str] = ..., part_count: _Optional[int] = ..., fault: _Optional[str] = ..., wrong_parts: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class LaneRequest(_message.Message):
+    __slots__ = ["messages"]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    messages: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, messages: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class LaneResponse(_message.Message):
+    __slots__ = ["lane", "share"]
+    LANE_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    lane: int
+    share: int
+    def __init__(self, lane: _Optional[int] = ..., share: _Optional[int] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "join", "mask", "name", "noise", "part", "scales", "zero_points"]

@@ -109,7 +109,8 @@ class Tally:
                 )
         report, worst = verdict.judged.report, coverage.worst
         if worst is None or (report.tolerance_used or 0) > (worst.tolerance_used or 0):
-            coverage.worst, coverage.worst_replay = report, trial.replay
+            coverage.worst = self._setting.judge.again(verdict.judged, verdict.judged.actual)
+            coverage.worst_replay = trial.replay
 
     def _control(self, trial: Trial, verdict: golden.Verdict) -> None:
         reasons = controls.blunt_outputs(trial.golden, verdict, self._setting.judge)

@@ -13,7 +13,7 @@ from ..runners.runner import Outputs
 
 
 class Judged(NamedTuple):
-    report: Report
+    report: Report  # That of a pass with no warning may have no results.
     actual: Outputs
     golden: Outputs
     keywords: Mapping[str, Any]
@@ -33,12 +33,12 @@ class Judge:
         return self._judged(actual, golden, {**criteria, **keywords})
 
     def again(self, judged: Judged, actual: Outputs) -> Report:
-        """Another output, under the same limits."""
-        return self._judged(actual, judged.golden, judged.keywords).report
+        """The whole report on an output, under the same limits."""
+        return self._engine.check(actual, judged.golden, recorded=False, **judged.keywords)
 
     def same_bits(self, actual: Outputs, golden: Outputs) -> Judged:
         return self._judged(actual, golden, {"standard": "exact"})
 
     def _judged(self, actual: Outputs, golden: Outputs, keywords: Mapping[str, Any]) -> Judged:
-        report = self._engine.check(actual, golden, recorded=False, **keywords)
+        report = self._engine.check(actual, golden, recorded=False, verdict_only=True, **keywords)
         return Judged(report, actual, golden, keywords)
