@@ -12,7 +12,13 @@ namespace precision {
 
 class ABSL_LOCKABLE Mutex {
  public:
-  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+    // Most are held for far less time than it takes to sleep and be woken.
+    for (int tries = 0; tries < 200; ++tries) {
+      if (mutex_.try_lock()) return;
+    }
+    mutex_.lock();
+  }
   void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
 
  private:

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "server/core/base/float_environment.h"
@@ -17,6 +18,12 @@ namespace {
 
 // Up to this many blocks, handing over to the pool costs more than it saves.
 constexpr int64_t kInlineBlocks = 2;
+// Waking a thread takes as long as a few blocks do. So with up to this many for each thread, the
+// calling thread works too, and the pool only helps.
+constexpr int64_t kHelpedBlocks = 64;
+constexpr int64_t kBlocksPerHelper = 6;
+// Longer than most blocks take.
+constexpr auto kWakeTime = std::chrono::microseconds(100);
 constexpr auto kStallTime = std::chrono::milliseconds(100);
 // A thread maps about this much at a time: enough to pay for the mapping, and little to hold.
 constexpr int64_t kRunBytes = 8 << 20;
@@ -55,7 +62,8 @@ class Job : public std::enable_shared_from_this<Job> {
       at_rest_ = at_rest_ && inputs[input].reader->AtRest();
     }
     if (!at_rest_) return;
-    const int64_t share = pool_ == nullptr ? blocks_ : blocks_ / (2 * pool_->size());
+    helped_ = pool_ != nullptr && blocks_ <= kHelpedBlocks * pool_->size();
+    const int64_t share = pool_ == nullptr ? blocks_ : blocks_ / ((helped_ ? 8 : 2) * pool_->size());
     const int64_t bytes =
         std::min(kRunBytes, kRunBytesOfAll / (pool_ == nullptr ? 1 : pool_->size()));
     run_ = std::max<int64_t>(std::min(share, DivideUp(bytes, block_bytes_)), 1);
@@ -83,6 +91,7 @@ class Job : public std::enable_shared_from_this<Job> {
   // flow control slows the sender.
   int64_t Window() const {
     if (pool_ == nullptr) return run_;
+    if (helped_) return 2 * blocks_;
     if (at_rest_) return std::max<int64_t>(6 * run_ * pool_->size(), 64);
     const int64_t fitting = resources_.space.lookahead_bytes() / block_bytes_;
     // With little memory to spare there are many checks, and those keep the threads busy.
@@ -92,7 +101,7 @@ class Job : public std::enable_shared_from_this<Job> {
 
   // Waits for the bytes of the next run of blocks and offers it to the pool.
   void Admit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const int64_t end = std::min(blocks_, arrived_ + run_);
+    const int64_t end = helped_ ? blocks_ : std::min(blocks_, arrived_ + run_);
     status_.Update(Unlocked(mutex_, [&] {
       for (int input = 0; input < std::ssize(inputs_); ++input) {
         RETURN_IF_ERROR(inputs_[input].reader->Await(reducer_.Reach(end - 1, input).end()));
@@ -100,14 +109,22 @@ class Job : public std::enable_shared_from_this<Job> {
       return OkStatus();
     }));
     arrived_ = end;
-    if (pool_ != nullptr && tasks_ < pool_->size()) {
-      ++tasks_;
+    if (pool_ == nullptr) return;
+    const int64_t wanted = helped_ ? std::min<int64_t>(pool_->size() - 1, blocks_ / kBlocksPerHelper)
+                                   : std::min(tasks_ + 1, pool_->size());
+    for (; tasks_ < wanted; ++tasks_)
       pool_->Submit([job = shared_from_this()] { return job->Step(); });
-    }
   }
 
   void AwaitMerged(int64_t blocks) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     wanted_ = blocks;
+    while (helped_ && merged_ < blocks && claimable()) ScanRun();
+    if (helped_ && merged_ < blocks) {
+      // The helpers are about to finish.
+      for (const auto end = Condition::Clock::now() + kWakeTime;
+           working_ > 0 && Condition::Clock::now() < end;)
+        Unlocked(mutex_, std::this_thread::yield);
+    }
     while (status_.ok() && merged_ < blocks) {
       const uint64_t steps = pool_ != nullptr ? pool_->steps_started() : 0;
       if (claimable() && (pool_ == nullptr || stalled_at_ == steps)) {
@@ -206,6 +223,7 @@ class Job : public std::enable_shared_from_this<Job> {
   ThreadPool* const pool_;
   int64_t block_bytes_ = 1;
   bool at_rest_ = true;
+  bool helped_ = false;
   int64_t run_ = 1;  // How many blocks a thread claims at a time.
 
   Mutex mutex_;

@@ -37,17 +37,21 @@ class RowVectors {
   HWY_INLINE Vector From(int row) const { return hn::Load(Tag<T>(), values_ + row); }
 
   template <bool kLargest = false>
-  HWY_INLINE void Fold(int vectors) {
+  HWY_INLINE void Fold([[maybe_unused]] int vectors) {
+#if HWY_TARGET != HWY_SCALAR
+    const Tag<T> d;
     for (int width = kLanes<T>; width > 1; width /= 2) {
-      if (vectors % 2 == 1) Put(vectors, hn::Zero(Tag<T>()));
+      if (vectors % 2 == 1) Put(vectors, hn::Zero(d));
       vectors = (vectors + 1) / 2;
       for (ptrdiff_t i = 0; i < vectors; ++i) {
-        Vector even;
-        Vector odd;
-        hn::LoadInterleaved2(Tag<T>(), values_ + 2 * i * kLanes<T>, even, odd);
+        const Vector low = hn::Load(d, values_ + 2 * i * kLanes<T>);
+        const Vector high = hn::Load(d, values_ + (2 * i + 1) * kLanes<T>);
+        const Vector even = hn::ConcatEven(d, high, low);
+        const Vector odd = hn::ConcatOdd(d, high, low);
         Put(i, kLargest ? hn::Max(even, odd) : hn::Add(even, odd));
       }
     }
+#endif
   }
 
  private:
