@@ -3,7 +3,8 @@ precision_library(local
   SOURCES cpp/case.cc cpp/folder_files.cc cpp/local_judge.cc cpp/request.cc
   DEPS precision_check precision_report)
 precision_library(client
-  SOURCES cpp/client.cc cpp/connection.cc cpp/kept_inputs.cc cpp/submission.cc cpp/uploads.cc
+  SOURCES cpp/client.cc cpp/connection.cc cpp/kept_inputs.cc cpp/lane_set.cc cpp/submission.cc
+          cpp/uploads.cc
   DEPS precision_local precision_services)
 
 # Python's package precision_engine, in build/python. scripts/make_wheel.py adds its libraries.

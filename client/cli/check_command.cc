@@ -46,6 +46,7 @@ StatusOr<std::unique_ptr<Judge>> MakeJudge(const CheckOptions& options,
     return Invalid("--server-paths, --store-goldens and --keep-failures need --server");
   auto judge = std::make_unique<LocalJudge>(options.threads);
   if (!options.policy.empty()) RETURN_IF_ERROR(judge->LoadPolicy(options.policy));
+  if (!options.json && options.html.empty() && options.junit.empty()) judge->OnlyForText();
   return judge;
 }
 

@@ -130,13 +130,17 @@ StatusOr<std::unique_ptr<Client::Connection>> Client::Connection::Open(
                      v1::HistoryService::NewStub(channel), v1::GoldenService::NewStub(channel)});
 }
 
+void Client::Connection::Prepare(Deadline deadline, grpc::ClientContext& context) const {
+  context.set_deadline(deadline);
+  if (!options.token.empty()) context.AddMetadata("authorization", "Bearer " + options.token);
+}
+
 Status Client::Connection::Retry(Deadline deadline,
                                  absl::FunctionRef<Status(grpc::ClientContext&)> attempt) const {
   Seconds pause = kFirstPause;
   for (int retries = 0;; ++retries) {
     grpc::ClientContext context;
-    context.set_deadline(deadline);
-    if (!options.token.empty()) context.AddMetadata("authorization", "Bearer " + options.token);
+    Prepare(deadline, context);
     Status status = attempt(context);
     if (ReasonOf(status) == v1::ErrorDetail::REASON_TOKEN_REFUSED)
       status = absl::UnauthenticatedError(status.message());

@@ -30,6 +30,9 @@ class Client::Connection {
 
   Deadline NewDeadline() const { return std::chrono::system_clock::now() + options.timeout; }
 
+  // Gives a new context the deadline and the token.
+  void Prepare(Deadline deadline, grpc::ClientContext& context) const;
+
   // Calls `attempt` with a new context while the server is busy, absent or lost, until the
   // retries or the time are used up. An outage's message names the server.
   Status Retry(Deadline deadline, absl::FunctionRef<Status(grpc::ClientContext&)> attempt) const;

@@ -57,6 +57,7 @@ struct LocalJudge::Engine {
   ThreadPool pool;
   SpoolSpace space{SpoolLimits()};
   std::shared_ptr<const Policy> policy = {};
+  bool only_for_text = false;
 };
 
 LocalJudge::LocalJudge(int threads) : engine_(new Engine{ThreadPool(threads)}) {}
@@ -68,6 +69,7 @@ absl::StatusOr<v1::CheckReport> LocalJudge::Check(const Case& what,
   Sources sources{
       .open_lent = [&](int output, int input) { return LentBytes(what, output, input); }};
   sources.policy = [this] { return engine_->policy; };
+  sources.only_for_text = engine_->only_for_text;
   std::atomic<int64_t> done = 0;
   Mutex turn;
   Interrupt report_progress;
@@ -96,6 +98,8 @@ absl::Status LocalJudge::LoadPolicy(const std::string& path) {
   engine_->policy = std::make_shared<const Policy>(std::move(policy));
   return OkStatus();
 }
+
+void LocalJudge::OnlyForText() { engine_->only_for_text = true; }
 
 v1::Capabilities LocalJudge::GetCapabilities() const {
   return Checker(engine_->pool, engine_->space, {}, {}).Capabilities();

@@ -11,6 +11,7 @@
 
 #include "client/cpp/folder_files.h"
 #include "client/cpp/kept_inputs.h"
+#include "client/cpp/outflow.h"
 #include "client/cpp/request.h"
 #include "client/cpp/uploads.h"
 #include "server/core/base/escape.h"
@@ -256,7 +257,7 @@ class Submission {
   // that the server need not hold any of them. Returns false if the stream has ended or a file
   // could not be read.
   bool WriteOutputs(const v1::CheckRequest& header, int first, int end,
-                    grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
+                    Outflow<v1::CheckStreamRequest>& stream) {
     struct Sent {
       int index;
       int input;
@@ -292,7 +293,7 @@ class Submission {
   }
 
   bool WriteShare(ByteSource& source, int index, int input, int64_t round, int64_t rounds,
-                  grpc::ClientWriter<v1::CheckStreamRequest>& stream) {
+                  Outflow<v1::CheckStreamRequest>& stream) {
     const auto boundary = [&](int64_t number) {
       return static_cast<int64_t>(static_cast<__int128>(source.size()) * number / rounds);
     };
@@ -315,17 +316,17 @@ class Submission {
                 v1::CheckReport& report) {
     sent_ = 0;
     const int faults = faults_;
-    const auto stream = connection_.checks->CheckStream(&context, &report);
+    Outflow<v1::CheckStreamRequest> stream(
+ connection_, context, [&] { return connection_.checks->CheckStream(&context, &report); });
     v1::CheckStreamRequest first;
     *first.mutable_header() = header;
-    bool open = stream->Write(first);
+    bool open = stream.Write(first);
     for (int i = 0, end = 0; open && i < header.outputs_size(); i = end) {
       end = std::min(EndOfParts(header, i), i + kPartsAtOnce);
-      open = WriteOutputs(header, i, end, *stream);
+      open = WriteOutputs(header, i, end, stream);
     }
-    if (open) stream->WritesDone();
     if (faults_ > faults) context.TryCancel();
-    const grpc::Status status = stream->Finish();
+    const grpc::Status status = stream.Finish();
     return faults_ > faults ? absl::AbortedError("a tensor could not be read")
                             : StatusOfCall(context, status);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/cpp/outflow.h"
 #include "server/core/base/sha256.h"
 
 namespace precision {
@@ -26,17 +27,17 @@ Status ReadChunks(ByteSource& source, TakeChunk take) {
 Status Upload(const Client::Connection& connection, grpc::ClientContext& context,
               const std::string& digest, int64_t size, ChunkReader read) {
   v1::UploadGoldenResponse response;
-  const auto stream = connection.goldens->UploadGolden(&context, &response);
+  Outflow<v1::UploadGoldenRequest> stream(
+ connection, context, [&] { return connection.goldens->UploadGolden(&context, &response); });
   v1::UploadGoldenRequest message;
   message.mutable_header()->set_sha256(digest);
   message.mutable_header()->set_size(size);
   const auto write = [&](std::string& chunk) {
     message.mutable_data()->swap(chunk);
-    return stream->Write(message);
+    return stream.Write(message);
   };
-  if (stream->Write(message)) read(write).IgnoreError();
-  stream->WritesDone();
-  return StatusOfCall(context, stream->Finish());
+  if (stream.Write(message)) read(write).IgnoreError();
+  return StatusOfCall(context, stream.Finish());
 }
 
 StatusOr<std::string> StoreFile(const Client::Connection& connection,

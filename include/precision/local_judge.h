@@ -20,6 +20,9 @@ class LocalJudge final : public Judge {
 
   // Applies a policy file to later checks, as precisiond's --policy does. Not safe during a check.
   absl::Status LoadPolicy(const std::string& path);
+  // Promises that later reports are only for ReportText. Among many outputs, one that passes with
+  // nothing to note then keeps just its summary, which is quicker. Not safe during a check.
+  void OnlyForText();
 
  private:
   struct Engine;

@@ -1,6 +1,8 @@
 """Whole programs: memory, containers, uploads, and NumPy and PyTorch beside ours."""
 
+import functools
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -9,6 +11,7 @@ import sys
 import tempfile
 import time
 import timeit
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +67,26 @@ def last_element():
     ]
     print(
         f"2^31 + 8 elements: {result['mismatch_count']} at {result['actual']['worst_abs']['index']}"
+    )
+
+
+def small_tensors():
+    golden = tensor(32 * MIB, "f4")
+    for name, values in ("a", golden * np.float32(1 + 2**-23)), ("g", golden):
+        for parts in (1, 4096):
+            size = values.nbytes // parts
+            header = {
+                f"x{i}": {"dtype": "F32", "shape": [size // 4], "data_offsets": [i * size, (i + 1) * size]}
+                for i in range(parts)
+            }
+            text = json.dumps(header).encode()
+            Path(f"{name}{parts}").write_bytes(len(text).to_bytes(8, "little") + text + values.tobytes())
+    compare(
+        "a file of 4,096 small tensors, to one of their size",
+        "at most 2.5",
+        lambda: cli("check", "a4096", "g4096"),
+        lambda: cli("check", "a1", "g1"),
+        rounds=15,
     )
 
 
@@ -141,16 +164,27 @@ def python_streaming():
 
 
 def distance():
-    tensor(256 * MIB, "f2").tofile("a")
-    for window in ("512KiB", "16MiB"):
-        server = Server(Path(), "--stream-window-bytes", window)
+    actual, golden = tensor(256 * MIB, "f2"), tensor(256 * MIB, "f2")
+    actual.tofile("a")
+
+    def from_cli(address):
+        cli("check", "a", "a", *RAW, "--server", address)
+
+    def from_python(address):
+        with Client(address) as client:
+            client.assert_close(actual, golden)
+
+    for flags in (), ("--stream-window-bytes", "16MiB"):
+        server = Server(Path(), *flags)
         with server, Proxy(int(server.address.split(":")[1]), delay=0.025) as far:
-            size = (512 if window == "16MiB" else 16) * MIB
-            os.truncate("a", size)
-            start = time.perf_counter()
-            cli("check", "a", "a", *RAW, "--server", f"127.0.0.1:{far.port}")
-            speed = 2e-6 * size / (time.perf_counter() - start)
-        print(f"a stream at a round trip of 50 ms, with a window of {window}: {speed:.0f} MB/s")
+            for send, streams in itertools.product((from_cli, from_python), (1, 4)):
+                with ThreadPoolExecutor(streams) as pool:
+                    start = time.perf_counter()
+                    list(pool.map(send, [f"127.0.0.1:{far.port}"] * streams))
+                    speed = 2e-6 * actual.nbytes / (time.perf_counter() - start)
+                how = " ".join((send.__name__.replace("_", " "), *flags))
+                print(f"{streams} at a round trip of 50 ms, {how}: the slowest has {speed:.0f} MB/s")
+            print(f"the server's peak memory: {server.memory('VmHWM') // MIB} MiB")
 
 
 def small_from_python():
@@ -164,30 +198,42 @@ def in_process():
     if not torch:
         return
     sys.path.append(str(BIN.parent / "python"))
-    client, theirs = Client.local(), torch.testing.assert_close
 
-    def race(name, ours, pair, repeats):
-        def repeated(function):
-            return lambda: [function(*pair) for _ in range(repeats)]
+    def race(name, pair, repeats, **options):
+        ours = functools.partial(testing.assert_close, *pair, **options)
+        theirs = functools.partial(torch.testing.assert_close, *pair)
+        times = [[timeit.timeit(one, number=repeats) for one in (ours, theirs)] for _ in range(7)]
+        mine, peer = (1e3 * min(column) / repeats for column in zip(*times, strict=True))
+        print(f"{name:32} ours {mine:7.3f} ms, PyTorch's {peer:7.3f} ms: {peer / mine:.1f}x")
 
-        compare(
-            f"{repeats} x {name}: PyTorch's assert_close, to ours",
-            "-",
-            repeated(theirs),
-            repeated(ours),
-        )
-
-    def roundoff(*pair):
-        return client.check(*pair, standard="roundoff")
-
-    for power in (4, 12, 16, 20, 24, 27):
+    for power in (4, 12, 16, 20, 24):
         golden = torch.randn(max(1, 2**power // 256), min(2**power, 256)).bfloat16()
-        pair, repeats = (golden * (1 + 2**-7), golden), max(1, 2 ** (22 - max(power, 12)))
-        race(f"2^{power} elements", testing.assert_close, pair, repeats)
-        race(f"2^{power} elements under roundoff", roundoff, pair, repeats)
+        steps = torch.randint(-1, 2, golden.shape).short() * (torch.rand(golden.shape) < 0.15)
+        pair = (golden.view(torch.int16) + steps).view(golden.dtype), golden
+        repeats = max(1, 2 ** (20 - max(power, 12)))
+        race(f"2^{power} elements", pair, repeats)
+        race(f"2^{power} elements under roundoff", pair, repeats, standard="roundoff")
     goldens = {f"w{i}": torch.randn(1024) for i in range(1000)}
-    actuals = {name: one.clone() for name, one in goldens.items()}
-    race("1,000 small tensors", testing.assert_close, (actuals, goldens), 3)
+    race("1,000 small tensors", ({name: one.clone() for name, one in goldens.items()}, goldens), 1)
+
+
+def roundoff():
+    sys.path.append(str(BIN.parent / "python"))
+    client, golden = Client.local(), tensor(64 * MIB, "f4")
+    actual, noise = golden.astype("f2"), np.abs(golden) * 1e-4
+
+    def check(width, standard, **options):
+        tensors = {"actual": actual, "golden": golden} | options.pop("more", {})
+        rows = {name: one.reshape(-1, width) for name, one in tensors.items()}
+        return lambda: client.assert_close(**rows, standard=standard, **options)
+
+    for how in {}, {"verdict_only": True}:
+        for width in (32, 256, 4096):
+            name = " ".join((f"roundoff on rows of {width}, to allclose", *how))
+            compare(name, "at most 1.4", check(width, "roundoff", **how), check(width, "allclose", **how), 9)
+        witnessed = check(256, "roundoff", more={"baseline": actual.copy(), "noise": noise}, **how)
+        name = " ".join(("with a witness and noise, to allclose", *how))
+        compare(name, "twice the bytes", witnessed, check(256, "allclose", **how), 9)
 
 
 def main():
@@ -200,8 +246,8 @@ def main():
         lambda: run("true"),
         rounds=50,
     )
-    benches = memory, last_element, containers, stored_golden, peers, python_streaming
-    for bench in (*benches, distance, small_from_python, in_process):
+    benches = memory, last_element, small_tensors, containers, stored_golden, peers, python_streaming
+    for bench in (*benches, distance, small_from_python, in_process, roundoff):
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             bench()

@@ -12,6 +12,7 @@
 #include "server/core/check/comparison.h"
 #include "server/core/check/outcome.h"
 #include "server/core/check/report_size.h"
+#include "server/core/engine/element_scan.h"
 #include "server/core/operands/naming.h"
 
 namespace precision {
@@ -21,6 +22,9 @@ namespace {
 constexpr int64_t kSmallBytes = 8 << 20;
 // How many outputs may be judged ahead of the report.
 constexpr int64_t kWindow = 256;
+constexpr int kBatchesPerThread = 16;
+// With fewer results, their details take no time to speak of.
+constexpr int64_t kManyResults = 64;
 
 // Unset if the work was too large for a thread of its own, and so was left alone.
 using Attempt = std::optional<StatusOr<Outcome>>;
@@ -42,14 +46,14 @@ int64_t BytesOf(const DeclaredTensors& tensors) {
 class CheckRun {
  public:
   CheckRun(const v1::CheckRequest& request, const Sources& sources, const CheckLimits& limits,
-           const Resources& resources, StreamIntake& intake, bool verdict_only, v1::CheckReport& report)
+           const Resources& resources, StreamIntake& intake, Detail detail, v1::CheckReport& report)
       : request_(request),
         sources_(sources),
         limits_(limits),
         shared_(resources),
         alone_{nullptr, resources.space, resources.spool, resources.interrupt},
         intake_(intake),
-        verdict_only_(verdict_only),
+        detail_(detail),
         report_(report),
         policy_(sources.policy ? sources.policy() : nullptr),
         slots_(request),
@@ -104,9 +108,13 @@ class CheckRun {
     for (int64_t first = 0; first < count; first += kWindow) {
       std::vector<Attempt> attempts(std::min(kWindow, count - first));
       if (together) {
-        SideBySide(*shared_.pool, std::ssize(attempts), [&](int64_t i) {
+        // Neighbours lie together in their files and in memory, so a thread takes a few at a time.
+        const int64_t size = std::ssize(attempts);
+        const int64_t batch = DivideUp(size, int64_t{kBatchesPerThread} * shared_.pool->size());
+        SideBySide(*shared_.pool, DivideUp(size, batch), [&](int64_t number) {
           const DefaultFloatEnvironment environment;
-          attempts[i] = work(first + i, Mode::kTrying);
+          for (int64_t i = number * batch; i < std::min(size, (number + 1) * batch); ++i)
+            attempts[i] = work(first + i, Mode::kTrying);
         });
       }
       for (int64_t i = 0; i < std::ssize(attempts); ++i) {
@@ -224,12 +232,22 @@ class CheckRun {
   }
 
   Attempt RunMatch(const Slot& slot, const OutputFiles& files, const Match& match, Mode mode) {
-    const auto names = slot.names();
     if (match.paired() && OutputFiles::IsFolded(match)) return RunFolded(slot, files, match, mode);
     const v1::Criteria& criteria = slots_.CriteriaFor(slot);
     if (!match.paired()) return Outcome::Unmatched(slot, match.entries[kGolden] == nullptr);
 
     if (shared_.interrupt && started_.exchange(true)) RETURN_IF_ERROR(shared_.interrupt());
+    if (detail_ != Detail::kSummary) return RunPair(slot, files, match, criteria, mode, detail_);
+    if (room_.claimed() >= kManyResults && criteria.standard() != kLayers) {
+      Attempt brief = RunPair(slot, files, match, criteria, mode, Detail::kSummary);
+      if (!brief || !IsNeedOfReport(brief->status())) return brief;
+    }
+    return RunPair(slot, files, match, criteria, mode, Detail::kWhole);
+  }
+
+  Attempt RunPair(const Slot& slot, const OutputFiles& files, const Match& match,
+                  const v1::Criteria& criteria, Mode mode, Detail detail) {
+    const auto names = slot.names();
     ASSIGN_OR_RETURN(const JoinRule join, JoinRule::Parse(slots_.JoinFor(slot.output, names)));
     StatusOr<DeclaredTensors> tensors = files.Tensors(match, join);
     if (tensors.ok() && mode == Mode::kTrying && BytesOf(*tensors) > kSmallBytes)
@@ -242,7 +260,7 @@ class CheckRun {
         !tensors.ok() ? tensors.status()
                       : Compare({request_, criteria, policy_.get(), names, limits_.max_tensor_bytes,
                                  files.SameTensor(match), match.incidental(), files.computed_as(),
-                                 *std::move(tensors), may_be_first, verdict_only_},
+                                 *std::move(tensors), may_be_first, detail},
                                 mode == Mode::kLeading ? shared_ : alone_, *result);
     return status.ok() ? Outcome::Of(slot, std::move(result)) : Failed(slot, status);
   }
@@ -253,7 +271,7 @@ class CheckRun {
   const Resources& shared_;
   const Resources alone_;
   StreamIntake& intake_;
-  const bool verdict_only_;
+  const Detail detail_;
   v1::CheckReport& report_;
   const std::shared_ptr<const Policy> policy_;
   Slots slots_;
@@ -267,8 +285,8 @@ class CheckRun {
 
 Status RunOutputs(const v1::CheckRequest& request, const Sources& sources,
                   const CheckLimits& limits, const Resources& resources, StreamIntake& intake,
-                  bool verdict_only, v1::CheckReport& report) {
-  return CheckRun(request, sources, limits, resources, intake, verdict_only, report).Run();
+                  Detail detail, v1::CheckReport& report) {
+  return CheckRun(request, sources, limits, resources, intake, detail, report).Run();
 }
 
 }  // namespace precision

@@ -35,7 +35,7 @@ StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const Ne
     if (IsNeedOfReport(status)) {
       StreamIntake intake(request, next, spool);
       status = RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake,
-                          false, report);
+                          sources_.only_for_text ? Detail::kSummary : Detail::kWhole, report);
       RETURN_IF_ERROR(intake.status());
     }
     RETURN_IF_ERROR(status);
@@ -57,7 +57,7 @@ Status Checker::RunBriefly(const v1::CheckRequest& request, const Interrupt& int
   StreamIntake intake(request, no_stream, spool);
   v1::CheckReport verdicts;
   RETURN_IF_ERROR(RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake,
-                             true, verdicts));
+                             Detail::kVerdict, verdicts));
   Number used;
   for (const v1::PrecisionResult& result : verdicts.results()) {
     // Only a result that was never compared can have findings here.

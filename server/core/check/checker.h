@@ -29,6 +29,9 @@ struct Sources {
   std::function<std::shared_ptr<const Policy>()> policy = {};
   // False if a check cannot read its tensors a second time, or its whole report is to be kept.
   bool heeds_verdict_only = true;
+  // Whether the report will only be printed, and the tensors can be read a second time. Where there
+  // are many results, those that pass with no advisory then have only what the text shows of them.
+  bool only_for_text = false;
 };
 
 // Safe from any thread.

@@ -133,12 +133,12 @@ Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionR
   ASSIGN_OR_RETURN(const LentJudgement lent, CreateJudgement(comparison, inputs.operands, result));
   Judgement& judgement = *lent;
   RemarkOnFiles(comparison, judgement);
-  if (comparison.verdict_only) {
+  if (comparison.detail != Detail::kWhole) {
     ASSIGN_OR_RETURN(const Number used, MeasureVerdict(judgement, inputs, resources));
     if (used) result.set_tolerance_used(*used);
     result.set_verdict(v1::VERDICT_PASS);
-    result.mutable_criteria();
-    return OkStatus();
+    result.mutable_criteria();  // It marks a result as compared.
+    return comparison.detail == Detail::kSummary ? judgement.Summarise(result) : OkStatus();
   }
   for (DeclaredTensor& tensor : comparison.tensors)
     *result.add_inputs() = std::move(tensor.described);

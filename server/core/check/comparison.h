@@ -11,6 +11,15 @@
 
 namespace precision {
 
+// How much is wanted of a result.
+enum class Detail {
+  kWhole,
+  // Of a pass with no advisory, what a list shows: its type, tolerance_used and the summary.
+  kSummary,
+  // Of a pass with no warning, only tolerance_used.
+  kVerdict,
+};
+
 struct Comparison {
   const v1::CheckRequest& request;
   const v1::Criteria& criteria;             // Before the policy and the default standard.
@@ -23,11 +32,10 @@ struct Comparison {
   DeclaredTensors tensors;
   // Under the standard layers, whether a result is worth a diagnosis, whatever its verdict.
   absl::FunctionRef<bool(const v1::PrecisionResult&)> may_diverge_first;
-  bool verdict_only;
+  Detail detail;
 };
 
-// Fills in all of `result` but its name. With verdict_only it ends in NeedsReport(), or else fills in
-// just the verdict, tolerance_used and empty criteria.
+// Fills in all of `result` but its name. With less detail, it ends in NeedsReport() for any but such a pass.
 Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result);
 
 }  // namespace precision

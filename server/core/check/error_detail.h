@@ -12,6 +12,8 @@ namespace precision {
 
 // In a call of Check, the size of its request. A server assumes the worst of a call without it.
 inline constexpr const char* kRequestBytesKey = "precision-request-bytes";
+// Ties lanes to their call.
+inline constexpr const char* kCallKey = "precision-call";
 
 // The trailer in which every answer names its server's version.
 inline constexpr const char* kVersionKey = "precision-version";

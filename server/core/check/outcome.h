@@ -33,6 +33,7 @@ class ResultRoom {
   Status CheckCount(int64_t results) const;
   // Waits for the memory of this many more.
   Status Claim(int64_t results);
+  int64_t claimed() const { return claimed_; }
   // Drops the details of results once `bytes_so_far`, which it adds to, is more than a report
   // holds.
   void LimitDetails(Outcome& outcome, size_t& bytes_so_far);

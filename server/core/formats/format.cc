@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/core/base/escape.h"
 #include "server/core/base/numbers.h"
 #include "server/core/base/text.h"
@@ -48,7 +48,7 @@ Status CheckNames(Entries& entries) {
   if (tensors > kMaxTensorsPerFile) {
     return OverLimit("the file holds more than {} tensors", kMaxTensorsPerFile);
   }
-  std::set<std::string_view> seen;
+  absl::flat_hash_set<std::string_view> seen;
   for (Entry& entry : entries) {
     if (!is_tensor(entry)) continue;
     if (entry.name.size() > kMaxTensorNameBytes) {

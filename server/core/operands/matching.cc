@@ -5,6 +5,8 @@
 #include <set>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_replace.h"
 #include "server/core/base/text.h"
 
@@ -12,7 +14,7 @@ namespace precision {
 namespace {
 
 using Kind = Entry::Kind;
-using Index = std::map<std::string_view, const Entry*>;
+using Index = absl::flat_hash_map<std::string_view, const Entry*>;
 
 bool IsUnnamed(const Entries& entries) { return entries.size() == 1 && entries[0].name.empty(); }
 
@@ -220,7 +222,7 @@ StatusOr<Matches> MatchEntries(const Listings& listings) {
         "or map the names (--rename)",
         Names(*listings[kActual]), Names(*listings[kGolden]));
   }
-  std::set<const Entry*> taken;
+  absl::flat_hash_set<const Entry*> taken;
   for (const Match& match : list) taken.insert(match.entries[kActual]);
   for (const Entry& entry : *listings[kActual]) {
     if (taken.contains(&entry)) continue;

@@ -202,6 +202,8 @@ void Judgement::Judge(const Measured& measured) {
     judge(selection, *stats, rules_);
     RequireVisible(Visible(*stats));
   }
+  if (comparable_ && ElementCount(plan_.scan.shape) == 0)
+    Advise("empty", "there are no elements to compare");
 }
 
 Number Judgement::ToleranceUsed() {
@@ -214,6 +216,17 @@ StatusOr<Number> Judgement::ConcludeBriefly(const Measured& measured) {
   Judge(measured);
   if (rules_.violated() || rules_.warns()) return NeedsReport();
   return ToleranceUsed();
+}
+
+Status Judgement::Summarise(v1::PrecisionResult& result) {
+  for (const Rule& rule : rules_.list()) {
+    if (rule.finding.outcome() == v1::Finding::OUTCOME_ADVISORY) return NeedsReport();
+  }
+  result.mutable_criteria()->set_standard(criteria_.standard());
+  result.set_dtype(std::string(dtype_->name));
+  SetDims(plan_.scan.shape, *result.mutable_shape());
+  SetVerdict(result);
+  return OkStatus();
 }
 
 void Judgement::CountElements(int64_t visible, v1::PrecisionResult& result) const {
@@ -259,8 +272,6 @@ void Judgement::Conclude(const Measured& measured, v1::PrecisionResult& result) 
   if (const auto* const scan = std::get_if<ScanResult>(&measured)) Describe(scan->stats, result);
   if (const auto* const stats = std::get_if<DistributionStats>(&measured)) Describe(*stats, result);
   if (const auto* const stats = std::get_if<SelectionStats>(&measured)) Describe(*stats, result);
-  const Dims& shape = plan_.scan.shape;
-  if (comparable_ && ElementCount(shape) == 0) Advise("empty", "there are no elements to compare");
   for (Rule& rule : rules_.list()) {
     for (const Element& element : rule.samples)
       FillSample(plan_.scan, element, *rule.finding.add_samples());
@@ -270,7 +281,7 @@ void Judgement::Conclude(const Measured& measured, v1::PrecisionResult& result) 
   *result.mutable_criteria() = criteria_;
   result.set_dtype(std::string(dtype_->name));
   if (plan_.annotate != nullptr) plan_.annotate(result);
-  SetDims(shape, *result.mutable_shape());
+  SetDims(plan_.scan.shape, *result.mutable_shape());
   SetVerdict(result);
 }
 

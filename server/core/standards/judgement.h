@@ -59,6 +59,8 @@ class Judgement {
   void Conclude(const Measured& measured, v1::PrecisionResult& result);
   // The tolerance_used of a pass with no warning, or else NeedsReport().
   StatusOr<Number> ConcludeBriefly(const Measured& measured);
+  // After that: adds the type, the standard and the summary. NeedsReport() if it has an advisory.
+  Status Summarise(v1::PrecisionResult& result);
   // Makes it as Create left it. Meters that were added since are dropped.
   void Reset();
   // After Conclude: whether the scan can show a cause of the failure.

@@ -17,6 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A file's first pages may be unlike the rest.
+constexpr int kWindowsToTell = 3;
+
 class FileSource final : public ByteSource {
  public:
   FileSource(Descriptor file, std::string path, const struct stat& opened)
@@ -30,7 +33,11 @@ class FileSource final : public ByteSource {
   }
 
   std::shared_ptr<const uint8_t> Map(int64_t offset, int64_t size) const override {
-    return MayMap(file_.get()) ? MapWindow(file_.get(), offset, size, lost_) : nullptr;
+    if (small_pages_ >= kWindowsToTell || !MayMap(file_.get())) return nullptr;
+    std::shared_ptr<const uint8_t> window = MapWindow(file_.get(), offset, size, lost_);
+    if (window != nullptr && size >= kLeastMappedBytes)
+      small_pages_ += HasHugePages(window.get(), size) ? -1 : 1;
+    return window;
   }
 
   Status Verify() override {
@@ -53,6 +60,7 @@ class FileSource final : public ByteSource {
   std::string path_;
   struct stat opened_;
   mutable std::atomic<bool> lost_ = false;
+  mutable std::atomic<int> small_pages_ = 0;  // The windows that had them, less the others.
 };
 
 class ReopeningSource final : public ByteSource {

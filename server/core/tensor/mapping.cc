@@ -2,6 +2,7 @@
 
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
@@ -79,6 +80,22 @@ std::shared_ptr<const uint8_t> MapWindow(int fd, int64_t offset, int64_t size,
             munmap(window->begin, window->size);
             *window = {};
           }};
+}
+
+bool HasHugePages(const uint8_t* window, int64_t size) {
+  const auto faults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+  };
+  // The two lie in one huge page, and further apart than a fault maps small ones.
+  constexpr uintptr_t kApart = 128 << 10;
+  const volatile uint8_t* first = window + size / 2;
+  first -= reinterpret_cast<uintptr_t>(first) % (2 * kApart);
+  [[maybe_unused]] const uint8_t one = first[0];
+  const auto before = faults();
+  [[maybe_unused]] const uint8_t other = first[kApart];
+  return faults() == before;
 }
 
 }  // namespace precision

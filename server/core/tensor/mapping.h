@@ -20,4 +20,8 @@ bool MayMap(int fd);
 std::shared_ptr<const uint8_t> MapWindow(int fd, int64_t offset, int64_t size,
                                          std::atomic<bool>& lost);
 
+// Whether the page cache lends the middle of a window, of at least 512 KiB, in huge pages. To map
+// and unmap small ones takes longer than to copy them.
+bool HasHugePages(const uint8_t* window, int64_t size);
+
 }  // namespace precision

@@ -64,7 +64,7 @@ struct MemoryBudget {
   int64_t in_use() const { return bands.in_use() + sorts.in_use() + work.in_use(); }
 
   const int64_t limit;
-  MemoryPool bands;  // For gathering strided tensors, which makes do with what there is.
+  MemoryPool bands;  // For gathering strided tensors, and lanes. They make do with what there is.
   MemoryPool sorts;  // For sorting, which waits for it and holds it only while it sorts.
   MemoryPool work;   // For CheckMemory.
 };

@@ -146,7 +146,7 @@ std::vector<Limit> LimitsOf(ServerOptions& options) {
       {"max_message_bytes", options.listener.max_message_bytes, "One gRPC message", 2 << 20,
        INT32_MAX},
       {"stream_window_bytes", options.listener.stream_window_bytes,
-       "How far a sender may run ahead on the network; raise it for distant farms", 64 << 10,
+       "How far a sender may run ahead on the network, in one stream", 64 << 10,
        1 << 30},
       {"max_samples", options.check.max_samples, "Offending elements listed per rule", 10, 100'000},
       {"max_label_bytes", options.check.max_label_bytes, "Each name in a request", 64, 2048},

@@ -6,6 +6,7 @@
 
 #include "server/core/base/numbers.h"
 #include "server/core/check/error_detail.h"
+#include "server/service/rpc/inflow.h"
 
 namespace precision {
 namespace {
@@ -67,13 +68,21 @@ grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
                                        grpc::ServerReader<v1::CheckStreamRequest>* reader,
                                        v1::CheckReport* report) {
   return admission_.ServeStream(*context, "CheckStream", [&](const Principal& who) -> Status {
-    StreamWatch::Reads reads(watch_, *context);
+    Inflow inflow(watch_, lanes_, *context);
     v1::CheckStreamRequest first;
-    ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
+    ASSIGN_OR_RETURN(const bool got, inflow.Next(*reader, first));
     if (!got || !first.has_header()) return Invalid("a stream must start with a header");
     return Run(
-        *context, who, first.header(), [&](auto& message) { return reads.Next(*reader, message); },
+        *context, who, first.header(), [&](auto& message) { return inflow.Next(*reader, message); },
         [&](v1::CheckReport& judged) { *report = std::move(judged); });
+  });
+}
+
+grpc::Status CheckService::Lane(grpc::ServerContext* context,
+    grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>* stream) {
+  return admission_.Serve(*context, "Lane", Permission::kSubmit, [&](const Principal& /*who*/) {
+    lanes_.Serve(*context, *stream);
+    return OkStatus();
   });
 }
 

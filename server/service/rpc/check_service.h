@@ -6,6 +6,7 @@
 #include "precision/v1/precision.grpc.pb.h"
 #include "server/core/check/checker.h"
 #include "server/service/rpc/admission.h"
+#include "server/service/rpc/lanes.h"
 #include "server/service/rpc/recorder.h"
 #include "server/service/rpc/stream_watch.h"
 
@@ -19,10 +20,11 @@ class CheckService final
   using SourcesFor = std::function<Sources(const Principal& who, const std::string& project)>;
 
   // The references must outlive the service.
-  CheckService(Admission& admission, StreamWatch& watch, const Checker& checker, SourcesFor sources,
+  CheckService(Admission& admission, StreamWatch& watch, Lanes& lanes, const Checker& checker, SourcesFor sources,
                Recorder& recorder, v1::Capabilities capabilities)
       : admission_(admission),
         watch_(watch),
+        lanes_(lanes),
         checker_(checker),
         sources_(std::move(sources)),
         recorder_(recorder),
@@ -38,6 +40,8 @@ class CheckService final
   grpc::Status CheckStream(grpc::ServerContext* context,
                            grpc::ServerReader<v1::CheckStreamRequest>* reader,
                            v1::CheckReport* report) override;
+  grpc::Status Lane(grpc::ServerContext* context,
+ grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>* stream) override;
   grpc::Status RecordSearch(grpc::ServerContext* context, const v1::RecordSearchRequest* request,
                             v1::RecordSearchResponse* response) override;
   grpc::Status GetCapabilities(grpc::ServerContext* context,
@@ -50,6 +54,7 @@ class CheckService final
 
   Admission& admission_;
   StreamWatch& watch_;
+  Lanes& lanes_;
   const Checker& checker_;
   const SourcesFor sources_;
   Recorder& recorder_;

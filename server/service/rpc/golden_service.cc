@@ -6,6 +6,7 @@
 
 #include "precision/v1/goldens.grpc.pb.h"
 #include "server/service/goldens/caller_goldens.h"
+#include "server/service/rpc/inflow.h"
 
 namespace precision {
 namespace {
@@ -18,8 +19,8 @@ Status NoStore() {
 
 class GoldenService final : public v1::GoldenService::Service {
  public:
-  GoldenService(Admission& admission, StreamWatch& watch, GoldenStore* store)
-      : admission_(admission), watch_(watch), store_(store) {}
+  GoldenService(Admission& admission, StreamWatch& watch, Lanes& lanes, GoldenStore* store)
+      : admission_(admission), watch_(watch), lanes_(lanes), store_(store) {}
 
   grpc::Status FindMissingGoldens(Context* context, const v1::FindMissingGoldensRequest* request,
                                   v1::FindMissingGoldensResponse* response) override {
@@ -61,15 +62,15 @@ class GoldenService final : public v1::GoldenService::Service {
                             v1::UploadGoldenResponse* /*response*/) override {
     return admission_.ServeStream(*context, "UploadGolden", [&](const Principal& who) -> Status {
       if (store_ == nullptr) return NoStore();
-      StreamWatch::Reads reads(watch_, *context);
+      Inflow inflow(watch_, lanes_, *context);
       v1::UploadGoldenRequest first;
-      ASSIGN_OR_RETURN(const bool got, reads.Next(*reader, first));
+      ASSIGN_OR_RETURN(const bool got, inflow.Next(*reader, first));
       if (!got || !first.has_header()) return Invalid("a stream must start with a header");
       v1::UploadGoldenRequest message;
       return CallerGoldens(*store_, who)
           .Add(first.header().sha256(), first.header().size(), [&]() -> StatusOr<std::string_view> {
             do {
-              ASSIGN_OR_RETURN(const bool more, reads.Next(*reader, message));
+              ASSIGN_OR_RETURN(const bool more, inflow.Next(*reader, message));
               if (!more) return "";
               if (!message.has_data()) return Invalid("only data may follow the header");
             } while (message.data().empty());
@@ -81,14 +82,15 @@ class GoldenService final : public v1::GoldenService::Service {
  private:
   Admission& admission_;
   StreamWatch& watch_;
+  Lanes& lanes_;
   GoldenStore* const store_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewGoldenService(Admission& admission, StreamWatch& watch,
+std::unique_ptr<grpc::Service> NewGoldenService(Admission& admission, StreamWatch& watch, Lanes& lanes,
                                                 GoldenStore* store) {
-  return std::make_unique<GoldenService>(admission, watch, store);
+  return std::make_unique<GoldenService>(admission, watch, lanes, store);
 }
 
 }  // namespace precision

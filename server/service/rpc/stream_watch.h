@@ -40,13 +40,12 @@ class StreamWatch {
         return reader.Read(&message) ? static_cast<int64_t>(message.ByteSizeLong()) : -1;
       });
     }
+    // The same for any wait. `read` gives the size of what it got, or -1.
+    StatusOr<bool> Timed(absl::FunctionRef<int64_t()> read);
 
    private:
     friend class StreamWatch;
     using Clock = std::chrono::steady_clock;
-
-    // `read` gives the size of a message, or -1.
-    StatusOr<bool> Timed(absl::FunctionRef<int64_t()> read);
 
     StreamWatch& watch_;
     grpc::ServerContext& context_;

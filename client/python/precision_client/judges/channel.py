@@ -20,6 +20,7 @@ if "jaxlib" in sys.modules:
 import grpc
 
 from ..version import __version__
+from .lanes import Lanes, Metadata
 
 _OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
@@ -86,18 +87,28 @@ class Channel:
     def stream(self, method: str, seconds: float, messages: Iterable[bytes]) -> bytes:
         """If `messages` raises, the stream ends short, which the server never judges."""
         faults: list[Exception] = []
+        deadline = time.monotonic() + seconds
+
+        def start_lane(requests: Iterator[bytes], metadata: Metadata) -> Any:
+            start = self._channel.stream_stream("/precision.v1.PrecisionService/Lane")
+            return start(requests, deadline - time.monotonic(), (*self._metadata, *metadata))
 
         def guarded() -> Iterator[bytes]:
             try:
-                yield from messages
+                yield from lanes.spread(messages)
             except Exception as fault:  # gRPC would log it and report UNKNOWN.
                 faults.append(fault)
+                lanes.close()
 
+        lanes = Lanes(start_lane)
+        metadata = (*self._metadata, *lanes.metadata)
         try:
-            answer = _reply(self._channel.stream_unary(method), guarded(), seconds, self._metadata)
+            answer = _reply(self._channel.stream_unary(method), guarded(), seconds, metadata)
         except CallError:
             if not faults:
                 raise
+        finally:
+            lanes.close()
         if faults:
             raise faults[0]
         return answer

@@ -13,7 +13,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aprecision/v1/goldens.proto\x12\x0cprecision.v1\",\n\x19\x46indMissingGoldensRequest\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"-\n\x1a\x46indMissingGoldensResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"\xa1\x01\n\x13UploadGoldenRequest\x12:\n\x06header\x18\x01 \x01(\x0b\x32(.precision.v1.UploadGoldenRequest.HeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x0e\n\x04lane\x18\x0f \x01(\x05H\x00\x1a&\n\x06Header\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x42\x06\n\x04part\"\x16\n\x14UploadGoldenResponse\"\'\n\x15\x44ownloadGoldenRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"&\n\x16\x44ownloadGoldenResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\xb0\x02\n\rGoldenService\x12g\n\x12\x46indMissingGoldens\x12\'.precision.v1.FindMissingGoldensRequest\x1a(.precision.v1.FindMissingGoldensResponse\x12W\n\x0cUploadGolden\x12!.precision.v1.UploadGoldenRequest\x1a\".precision.v1.UploadGoldenResponse(\x01\x12]\n\x0e\x44ownloadGolden\x12#.precision.v1.DownloadGoldenRequest\x1a$.precision.v1.DownloadGoldenResponse0\x01\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aprecision/v1/goldens.proto\x12\x0cprecision.v1\",\n\x19\x46indMissingGoldensRequest\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"-\n\x1a\x46indMissingGoldensResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\t\"\xa5\x01\n\x13UploadGoldenRequest\x12:\n\x06header\x18\x01 \x01(\x0b\x32(.precision.v1.UploadGoldenRequest.HeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08on_lanes\x18\x0f \x01(\x08H\x00\x1a&\n\x06Header\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x42\x06\n\x04part\"\x16\n\x14UploadGoldenResponse\"\'\n\x15\x44ownloadGoldenRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"&\n\x16\x44ownloadGoldenResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\xb0\x02\n\rGoldenService\x12g\n\x12\x46indMissingGoldens\x12\'.precision.v1.FindMissingGoldensRequest\x1a(.precision.v1.FindMissingGoldensResponse\x12W\n\x0cUploadGolden\x12!.precision.v1.UploadGoldenRequest\x1a\".precision.v1.UploadGoldenResponse(\x01\x12]\n\x0e\x44ownloadGolden\x12#.precision.v1.DownloadGoldenRequest\x1a$.precision.v1.DownloadGoldenResponse0\x01\x42\x02P\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'precision_client.v1.goldens_pb2', globals())
@@ -26,15 +26,15 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _FINDMISSINGGOLDENSRESPONSE._serialized_start=90
   _FINDMISSINGGOLDENSRESPONSE._serialized_end=135
   _UPLOADGOLDENREQUEST._serialized_start=138
-  _UPLOADGOLDENREQUEST._serialized_end=299
-  _UPLOADGOLDENREQUEST_HEADER._serialized_start=253
-  _UPLOADGOLDENREQUEST_HEADER._serialized_end=291
-  _UPLOADGOLDENRESPONSE._serialized_start=301
-  _UPLOADGOLDENRESPONSE._serialized_end=323
-  _DOWNLOADGOLDENREQUEST._serialized_start=325
-  _DOWNLOADGOLDENREQUEST._serialized_end=364
-  _DOWNLOADGOLDENRESPONSE._serialized_start=366
-  _DOWNLOADGOLDENRESPONSE._serialized_end=404
-  _GOLDENSERVICE._serialized_start=407
-  _GOLDENSERVICE._serialized_end=711
+  _UPLOADGOLDENREQUEST._serialized_end=303
+  _UPLOADGOLDENREQUEST_HEADER._serialized_start=257
+  _UPLOADGOLDENREQUEST_HEADER._serialized_end=295
+  _UPLOADGOLDENRESPONSE._serialized_start=305
+  _UPLOADGOLDENRESPONSE._serialized_end=327
+  _DOWNLOADGOLDENREQUEST._serialized_start=329
+  _DOWNLOADGOLDENREQUEST._serialized_end=368
+  _DOWNLOADGOLDENRESPONSE._serialized_start=370
+  _DOWNLOADGOLDENRESPONSE._serialized_end=408
+  _GOLDENSERVICE._serialized_start=411
+  _GOLDENSERVICE._serialized_end=715
 # @@protoc_insertion_point(module_scope)

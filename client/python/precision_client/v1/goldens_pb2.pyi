@@ -30,7 +30,7 @@ class FindMissingGoldensResponse(_message.Message):
     def __init__(self, digests: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UploadGoldenRequest(_message.Message):
-    __slots__ = ["data", "header", "lane"]
+    __slots__ = ["data", "header", "on_lanes"]
     class Header(_message.Message):
         __slots__ = ["sha256", "size"]
         SHA256_FIELD_NUMBER: _ClassVar[int]
@@ -40,11 +40,11 @@ class UploadGoldenRequest(_message.Message):
         def __init__(self, sha256: _Optional[str] = ..., size: _Optional[int] = ...) -> None: ...
     DATA_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
-    LANE_FIELD_NUMBER: _ClassVar[int]
+    ON_LANES_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     header: UploadGoldenRequest.Header
-    lane: int
-    def __init__(self, header: _Optional[_Union[UploadGoldenRequest.Header, _Mapping]] = ..., data: _Optional[bytes] = ..., lane: _Optional[int] = ...) -> None: ...
+    on_lanes: bool
+    def __init__(self, header: _Optional[_Union[UploadGoldenRequest.Header, _Mapping]] = ..., data: _Optional[bytes] = ..., on_lanes: bool = ...) -> None: ...
 
 class UploadGoldenResponse(_message.Message):
     __slots__ = []

@@ -165,14 +165,14 @@ class CheckRequest(_message.Message):
     def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[_Union[Subject, _Mapping]] = ..., criteria: _Optional[_Union[Criteria, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., max_samples: _Optional[int] = ..., keep_going: bool = ..., want_text: bool = ..., output_criteria: _Optional[_Iterable[_Union[OutputCriteria, _Mapping]]] = ..., default_standard: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., unrecorded: bool = ..., crash_log: _Optional[bytes] = ..., input_files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., verdict_only: bool = ...) -> None: ...
 
 class CheckStreamRequest(_message.Message):
-    __slots__ = ["chunk", "header", "lane"]
+    __slots__ = ["chunk", "header", "on_lanes"]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
-    LANE_FIELD_NUMBER: _ClassVar[int]
+    ON_LANES_FIELD_NUMBER: _ClassVar[int]
     chunk: Chunk
     header: CheckRequest
-    lane: int
-    def __init__(self, header: _Optional[_Union[CheckRequest, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., lane: _Optional[int] = ...) -> None: ...
+    on_lanes: bool
+    def __init__(self, header: _Optional[_Union[CheckRequest, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., on_lanes: bool = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ["data", "offset", "output", "role"]
@@ -440,18 +440,22 @@ class Joining(_message.Message):
     def __init__(self, join: _Optional[str] = ..., part_count: _Optional[int] = ..., fault: _Optional[str] = ..., wrong_parts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class LaneRequest(_message.Message):
-    __slots__ = ["messages"]
+    __slots__ = ["last", "messages", "number"]
+    LAST_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    last: bool
     messages: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, messages: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    number: int
+    def __init__(self, messages: _Optional[_Iterable[bytes]] = ..., number: _Optional[int] = ..., last: bool = ...) -> None: ...
 
 class LaneResponse(_message.Message):
-    __slots__ = ["lane", "share"]
-    LANE_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ["close", "share"]
+    CLOSE_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
-    lane: int
+    close: bool
     share: int
-    def __init__(self, lane: _Optional[int] = ..., share: _Optional[int] = ...) -> None: ...
+    def __init__(self, share: _Optional[int] = ..., close: bool = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ["actual", "baseline", "criteria", "golden", "golden_scales", "golden_zero_points", "join", "mask", "name", "noise", "part", "scales", "zero_points"]
