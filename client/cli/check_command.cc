@@ -50,9 +50,10 @@ StatusOr<std::unique_ptr<Judge>> MakeJudge(const CheckOptions& options,
   return judge;
 }
 
-StatusOr<v1::CheckReport> Check(const Judge& judge, const CaseSpec& spec,
-                                const Progress& progress = {}) {
-  ASSIGN_OR_RETURN(const Case what, BuildCase(spec));
+StatusOr<v1::CheckReport> Check(const Judge& judge, const CheckOptions& options,
+                                const CaseSpec& spec, const Progress& progress = {}) {
+  ASSIGN_OR_RETURN(Case what, BuildCase(spec));
+  what.request().set_verdict_only(options.verdict_only);
   return judge.Check(what, progress);
 }
 
@@ -250,7 +251,7 @@ std::vector<NamedReport> RunManifest(const Judge& judge, const CheckOptions& opt
     RETURN_IF_ERROR(line.status);
     if (outages >= kMaxOutagesInARow)
       return absl::UnavailableError("not sent, as the service has stopped answering");
-    StatusOr<v1::CheckReport> outcome = Check(judge, line.spec);
+    StatusOr<v1::CheckReport> outcome = Check(judge, options, line.spec);
     if (outcome.ok()) outages = 0;
     if (precision::ExitStatusOf(outcome.status()) == kNoAnswer) ++outages;
     return outcome;
@@ -306,7 +307,7 @@ ExitStatus CheckCommand(const CheckOptions& options, const ClientOptions& server
   if (!judge.ok()) return CheckOne(options, judge.status());
   if (options.manifest.empty()) {
     ProgressBar bar;
-    auto outcome = Check(**judge, options.spec,
+    auto outcome = Check(**judge, options, options.spec,
                          bar.enabled() ? std::bind_front(&ProgressBar::Show, &bar) : Progress());
     bar.Clear();
     return CheckOne(options, std::move(outcome));

@@ -19,6 +19,7 @@ struct CheckOptions {
   int jobs = 8;
   int threads = 0;
   bool json = false;
+  bool verdict_only = false;
 };
 // With no address in `server`, it checks in this process.
 ExitStatus CheckCommand(const CheckOptions& options, const ClientOptions& server);

@@ -242,6 +242,10 @@ class Program {
         ->check(CLI::Range(0, 4096).description(""));
     check.add_option("--junit", check_.junit, "Also write JUnit XML")->type_name("FILE");
     check.add_option("--html", check_.html, "Also write a self-contained page")->type_name("FILE");
+    check
+        .add_flag("--verdict-only", check_.verdict_only,
+                  "Leave the figures out of a pass with no warning, without a server")
+        ->excludes("--junit", "--html");
     AddFields(check, check_.spec);
     for (const CaseField& field : CaseLists()) {
       const std::string name(field.name);

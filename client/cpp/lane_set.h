@@ -25,7 +25,8 @@ class LaneSet {
   // Opens as many as the distance asks for and the server allows, without waiting for them. Returns
   // whether there are enough to be of use.
   bool Fill();
-  // Waits until the request before it has found a lane. False if one has broken, which ends the call.
+  // Waits until the request before it has found a lane. False if one has broken, which ends the
+  // call.
   bool Send(v1::LaneRequest request);
 
  private:

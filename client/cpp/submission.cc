@@ -317,7 +317,7 @@ class Submission {
     sent_ = 0;
     const int faults = faults_;
     Outflow<v1::CheckStreamRequest> stream(
- connection_, context, [&] { return connection_.checks->CheckStream(&context, &report); });
+        connection_, context, [&] { return connection_.checks->CheckStream(&context, &report); });
     v1::CheckStreamRequest first;
     *first.mutable_header() = header;
     bool open = stream.Write(first);

@@ -28,7 +28,7 @@ Status Upload(const Client::Connection& connection, grpc::ClientContext& context
               const std::string& digest, int64_t size, ChunkReader read) {
   v1::UploadGoldenResponse response;
   Outflow<v1::UploadGoldenRequest> stream(
- connection, context, [&] { return connection.goldens->UploadGolden(&context, &response); });
+      connection, context, [&] { return connection.goldens->UploadGolden(&context, &response); });
   v1::UploadGoldenRequest message;
   message.mutable_header()->set_sha256(digest);
   message.mutable_header()->set_size(size);

@@ -145,8 +145,8 @@ void* precision_engine_alike(const char* bytes, int64_t size, const char* actual
 
 void precision_engine_free_alike(void* alike) { delete static_cast<AlikeOutputs*>(alike); }
 
-// `addresses` has the actual's and the golden's of each output in turn. If all pass with no warning,
-// it gives their largest tolerance_used, or -1 if they have none. Else it gives NaN.
+// `addresses` has the actual's and the golden's of each output in turn. If all pass with no
+// warning, it gives their largest tolerance_used, or -1 if they have none. Else it gives NaN.
 double precision_engine_judge_alike(void* engine, const void* alike, const char* const* addresses,
                                     int64_t count, int32_t fragile) {
   auto& [pool, space] = *static_cast<Engine*>(engine);

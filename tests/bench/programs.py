@@ -76,11 +76,17 @@ def small_tensors():
         for parts in (1, 4096):
             size = values.nbytes // parts
             header = {
-                f"x{i}": {"dtype": "F32", "shape": [size // 4], "data_offsets": [i * size, (i + 1) * size]}
+                f"x{i}": {
+                    "dtype": "F32",
+                    "shape": [size // 4],
+                    "data_offsets": [i * size, (i + 1) * size],
+                }
                 for i in range(parts)
             }
             text = json.dumps(header).encode()
-            Path(f"{name}{parts}").write_bytes(len(text).to_bytes(8, "little") + text + values.tobytes())
+            Path(f"{name}{parts}").write_bytes(
+                len(text).to_bytes(8, "little") + text + values.tobytes()
+            )
     compare(
         "a file of 4,096 small tensors, to one of their size",
         "at most 2.5",
@@ -183,7 +189,9 @@ def distance():
                     list(pool.map(send, [f"127.0.0.1:{far.port}"] * streams))
                     speed = 2e-6 * actual.nbytes / (time.perf_counter() - start)
                 how = " ".join((send.__name__.replace("_", " "), *flags))
-                print(f"{streams} at a round trip of 50 ms, {how}: the slowest has {speed:.0f} MB/s")
+                print(
+                    f"{streams} at a round trip of 50 ms, {how}: the slowest has {speed:.0f} MB/s"
+                )
             print(f"the server's peak memory: {server.memory('VmHWM') // MIB} MiB")
 
 
@@ -230,7 +238,13 @@ def roundoff():
     for how in {}, {"verdict_only": True}:
         for width in (32, 256, 4096):
             name = " ".join((f"roundoff on rows of {width}, to allclose", *how))
-            compare(name, "at most 1.4", check(width, "roundoff", **how), check(width, "allclose", **how), 9)
+            compare(
+                name,
+                "at most 1.4",
+                check(width, "roundoff", **how),
+                check(width, "allclose", **how),
+                9,
+            )
         witnessed = check(256, "roundoff", more={"baseline": actual.copy(), "noise": noise}, **how)
         name = " ".join(("with a witness and noise, to allclose", *how))
         compare(name, "twice the bytes", witnessed, check(256, "allclose", **how), 9)
@@ -246,7 +260,15 @@ def main():
         lambda: run("true"),
         rounds=50,
     )
-    benches = memory, last_element, small_tensors, containers, stored_golden, peers, python_streaming
+    benches = (
+        memory,
+        last_element,
+        small_tensors,
+        containers,
+        stored_golden,
+        peers,
+        python_streaming,
+    )
     for bench in (*benches, distance, small_from_python, in_process, roundoff):
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

@@ -4,8 +4,9 @@ import itertools
 import json
 
 import numpy as np
+import pytest
 
-from .programs import cli
+from .programs import cli, run
 
 _NUMBERS = itertools.count()
 
@@ -18,8 +19,25 @@ def saved(word):
     return path
 
 
+def assert_same_with_verdict_only(done, **options):
+    """`done` is a check with --json, in process."""
+    again = run(*done.args, "--verdict-only", expect=done.returncode, **options)
+    assert again.stderr == done.stderr
+    whole, brief = (json.loads(one.stdout or "{}") for one in (done, again))
+    if "results" in brief or "results" not in whole:
+        assert brief.get("results") == whole.get("results")
+        return
+    assert brief["verdict"] == whole["verdict"] == "VERDICT_PASS"
+    assert not any(map(warnings, whole["results"]))
+    used = [one["tolerance_used"] for one in whole["results"] if "tolerance_used" in one]
+    assert brief.get("tolerance_used") == pytest.approx(max(used, default=None), rel=1e-6, abs=0)
+
+
 def report_of(*words, expect=None):
-    return json.loads(cli("check", *map(saved, words), "--json", expect=expect).stdout)
+    done = cli("check", *map(saved, words), "--json", expect=expect)
+    if "--server" not in words:
+        assert_same_with_verdict_only(done)
+    return json.loads(done.stdout)
 
 
 def result_of(*words, expect=None):
@@ -48,4 +66,4 @@ def causes(result):
 
 
 def warnings(result):
-    return [one["rule"] for one in result["findings"] if one.get("blind")]
+    return [one["rule"] for one in result.get("findings", ()) if one.get("blind")]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -89,10 +90,37 @@ v1::CheckRequest Request(std::string_view criteria, const std::vector<v1::Tensor
   return request;
 }
 
+namespace {
+
+bool Agree(const v1::CheckReport& whole, const v1::CheckReport& brief) {
+  if (!brief.results().empty()) {
+    // As text, since NaN is unlike itself.
+    const auto text = [](const v1::PrecisionResult& result) { return result.ShortDebugString(); };
+    return std::ranges::equal(whole.results(), brief.results(), {}, text, text);
+  }
+  std::optional<double> used;
+  for (const v1::PrecisionResult& result : whole.results()) {
+    if (std::ranges::any_of(result.findings(), &v1::Finding::blind)) return false;
+    if (result.has_tolerance_used()) used = std::max(used, std::optional(result.tolerance_used()));
+  }
+  return whole.verdict() == v1::VERDICT_PASS && brief.verdict() == v1::VERDICT_PASS &&
+         used.has_value() == brief.has_tolerance_used() &&
+         std::abs(used.value_or(0) - brief.tolerance_used()) <= 1e-6 * used.value_or(0);
+}
+
+}  // namespace
+
 StatusOr<v1::CheckReport> Check(const v1::CheckRequest& request) {
   ThreadPool pool(2);
   SpoolSpace space({});
-  return Checker(pool, space, {}, {}).Run(request);
+  const Checker checker(pool, space, {}, {});
+  v1::CheckRequest asked = request;
+  asked.set_verdict_only(true);
+  StatusOr<v1::CheckReport> whole = checker.Run(request);
+  const StatusOr<v1::CheckReport> brief = checker.Run(asked);
+  if (whole.status() != brief.status() || (whole.ok() && !Agree(*whole, *brief)))
+    throw std::runtime_error("verdict_only changes the outcome");
+  return whole;
 }
 
 v1::PrecisionResult ResultOf(std::string_view criteria, const std::vector<v1::Tensor>& by_role) {

@@ -34,6 +34,7 @@ v1::Tensor Inline(std::string_view dtype, const Numbers& values, const Dims& sha
 // `criteria` is words such as "allclose rtol=0.1 judge_as=bfloat16 op_type=move".
 v1::CheckRequest Request(std::string_view criteria, const std::vector<v1::Tensor>& by_role);
 
+// It judges the request with verdict_only too, and throws if the two disagree.
 StatusOr<v1::CheckReport> Check(const v1::CheckRequest& request);
 // The one result. It throws if there is none, which fails a test.
 v1::PrecisionResult ResultOf(std::string_view criteria, const std::vector<v1::Tensor>& by_role);

@@ -62,7 +62,7 @@ class Checker {
  private:
   // Fills in the verdict and tolerance_used, or ends in NeedsReport().
   Status RunBriefly(const v1::CheckRequest& request, const Interrupt& interrupt,
- v1::CheckReport& report) const;
+                    v1::CheckReport& report) const;
 
   ThreadPool& pool_;
   SpoolSpace& space_;

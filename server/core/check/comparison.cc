@@ -30,7 +30,8 @@ void ApplyDefaultStandard(const std::string& name, bool has_baseline, v1::Criter
 
 // Python holds a loss as a double, but hardly ever computed it in one. A score of the whole tensor
 // cannot judge a lone number.
-StatusOr<LentJudgement> JudgeNumbers(v1::Criteria criteria, const Operands& operands, int max_samples) {
+StatusOr<LentJudgement> JudgeNumbers(v1::Criteria criteria, const Operands& operands,
+                                     int max_samples) {
   const bool is_float = operands[kActual].dtype->is_float();
   if (!is_float) criteria.clear_judge_as();
   if (criteria.judge_as().empty() && operands[kActual].dtype->name == "float64")
@@ -44,7 +45,7 @@ StatusOr<LentJudgement> JudgeNumbers(v1::Criteria criteria, const Operands& oper
 }
 
 StatusOr<LentJudgement> CreateJudgement(const Comparison& comparison, const Operands& operands,
-                                    v1::PrecisionResult& result) {
+                                        v1::PrecisionResult& result) {
   const v1::CheckRequest& request = comparison.request;
   const bool has_baseline = operands[kBaseline].dtype != nullptr;
   v1::Criteria criteria = comparison.criteria;
@@ -72,8 +73,9 @@ StatusOr<LentJudgement> CreateJudgement(const Comparison& comparison, const Oper
   return Within(result.policy_entry().empty()
                     ? ""
                     : fmt::format("with the policy entry \"{}\"", result.policy_entry()),
-                comparison.incidental ? JudgeNumbers(criteria, operands, max_samples)
-                                      : LentJudgement::For(criteria, operands, inputs, max_samples));
+                comparison.incidental
+                    ? JudgeNumbers(criteria, operands, max_samples)
+                    : LentJudgement::For(criteria, operands, inputs, max_samples));
 }
 
 void RemarkOnFiles(const Comparison& comparison, Judgement& judgement) {

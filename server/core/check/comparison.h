@@ -35,7 +35,8 @@ struct Comparison {
   Detail detail;
 };
 
-// Fills in all of `result` but its name. With less detail, it ends in NeedsReport() for any but such a pass.
+// Fills in all of `result` but its name. With less detail, it ends in NeedsReport() for any but
+// such a pass.
 Status Compare(Comparison comparison, const Resources& resources, v1::PrecisionResult& result);
 
 }  // namespace precision

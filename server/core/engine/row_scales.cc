@@ -68,16 +68,17 @@ void RowScales<T>::MeasureNextRows() {
   const int elements = count * length;
   if (scale_bytes_ != nullptr && (length % 16 == 0 || first + elements + 16 <= scan_.block.count)) {
     const ptrdiff_t skipped = ptrdiff_t{first} * scan_.plan.dtypes[kGolden]->bytes();
-    if (scale_bytes_({scan_.block.bytes[kGolden] + skipped, length, count, least_normal_, wants_typical_}, rows) ==
-        0)
+    if (scale_bytes_(
+            {scan_.block.bytes[kGolden] + skipped, length, count, least_normal_, wants_typical_},
+            rows) == 0)
       return;
     // Unusual rows come in crowds.
     scale_bytes_ = nullptr;
   }
   alignas(64) T values[kLongestSegment + 80];
   Decode(first, elements, values);
-  for (uint32_t unusual =
-           unit_ops_.scale_rows({AsBytes(values), length, count, least_normal_, wants_typical_}, rows);
+  for (uint32_t unusual = unit_ops_.scale_rows(
+           {AsBytes(values), length, count, least_normal_, wants_typical_}, rows);
        unusual != 0; unusual &= unusual - 1) {
     const int row = std::countr_zero(unusual);
     MeasureUnusual(values + row * length, length, rows[row]);

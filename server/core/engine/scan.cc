@@ -63,7 +63,8 @@ class Job : public std::enable_shared_from_this<Job> {
     }
     if (!at_rest_) return;
     helped_ = pool_ != nullptr && blocks_ <= kHelpedBlocks * pool_->size();
-    const int64_t share = pool_ == nullptr ? blocks_ : blocks_ / ((helped_ ? 8 : 2) * pool_->size());
+    const int64_t share =
+        pool_ == nullptr ? blocks_ : blocks_ / ((helped_ ? 8 : 2) * pool_->size());
     const int64_t bytes =
         std::min(kRunBytes, kRunBytesOfAll / (pool_ == nullptr ? 1 : pool_->size()));
     run_ = std::max<int64_t>(std::min(share, DivideUp(bytes, block_bytes_)), 1);
@@ -110,8 +111,9 @@ class Job : public std::enable_shared_from_this<Job> {
     }));
     arrived_ = end;
     if (pool_ == nullptr) return;
-    const int64_t wanted = helped_ ? std::min<int64_t>(pool_->size() - 1, blocks_ / kBlocksPerHelper)
-                                   : std::min(tasks_ + 1, pool_->size());
+    const int64_t wanted = helped_
+                               ? std::min<int64_t>(pool_->size() - 1, blocks_ / kBlocksPerHelper)
+                               : std::min(tasks_ + 1, pool_->size());
     for (; tasks_ < wanted; ++tasks_)
       pool_->Submit([job = shared_from_this()] { return job->Step(); });
   }

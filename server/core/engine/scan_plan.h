@@ -100,8 +100,8 @@ struct ScanPlan {
   bool probe_balance = false;  // Whether that includes its error balance.
   // Whether the output can fail without mismatches.
   bool fails_as_a_whole = false;
-  // For a verdict with no report. CandidateStats then has only its count and its squares, nothing is
-  // kept for a diagnosis, and the scan may end in NeedsReport() at the first sign of a failure.
+  // For a verdict with no report. CandidateStats then has only its count and its squares, nothing
+  // is kept for a diagnosis, and the scan may end in NeedsReport() at the first sign of a failure.
   bool lean = false;
 
   // Any other statistic has a meter, which sets what it needs of the rest: see meter.h.

@@ -178,7 +178,8 @@ class UnitPass final : public BlockPass<T> {
   }
 
   // As CountUnits, and leaves the largest error in largest_.
-  UnitSums Measure(const Tile<T>& tile, int candidate, const T* floors, const TileMask* left_out = nullptr) {
+  UnitSums Measure(const Tile<T>& tile, int candidate, const T* floors,
+                   const TileMask* left_out = nullptr) {
     UnitSums sums;
     sums.count = tile.included(candidate);
     if (left_out != nullptr) sums.count -= Count(Without(*left_out, tile.excluded(candidate)));

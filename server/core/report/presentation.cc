@@ -215,9 +215,10 @@ std::string StateWord(v1::Curve::State state) {
 
 std::string ReportLine(const v1::CheckReport& report) {
   if (report.has_search()) return SearchHeadline(report.search());
-  return report.results().empty() ? report.error()
-         : report.has_curve()     ? DivergenceLine(report)
-                                  : WorstFirst(report)[0]->summary();
+  if (report.results().empty())
+    return report.verdict() == v1::VERDICT_PASS ? "every output passes with no warning"
+                                                : report.error();
+  return report.has_curve() ? DivergenceLine(report) : WorstFirst(report)[0]->summary();
 }
 
 std::string DivergenceLine(const v1::CheckReport& report) {

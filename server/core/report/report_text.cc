@@ -259,12 +259,9 @@ std::string ReportText(const v1::CheckReport& report, bool colour) {
   for (const std::string& line : SearchLines(report.subject())) text += Printable(line) + "\n";
   if (report.has_search()) {
     text += SearchText(report, colour);
-  } else if (report.results().empty() && report.verdict() == v1::VERDICT_PASS) {
-    text += fmt::format("{} every output passes with no warning\n",
-                        PaintedVerdict(report.verdict(), colour));
   } else if (report.results().empty()) {
-    text +=
-        fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour), Printable(report.error()));
+    text += fmt::format("{} {}\n", PaintedVerdict(report.verdict(), colour),
+                        Printable(ReportLine(report)));
   } else if (report.curve().outputs_size() > 1) {
     text += ModelLines(report, colour);
   } else {

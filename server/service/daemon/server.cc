@@ -94,12 +94,17 @@ struct Server::Parts {
   // They leave some of the pool to the checks. Wide windows need none.
   Lanes lanes{space.budget().bands,
               options.listener.far() ? 0 : options.spool.max_memory_bytes / 32 * 7};
-  CheckService checks{admission, watch, lanes,
-                      checker,   std::bind_front(SourcesOf, std::cref(stores)),
-                      recorder,  CapabilitiesOf(checker, options)};
+  CheckService checks{admission,
+                      watch,
+                      lanes,
+                      checker,
+                      std::bind_front(SourcesOf, std::cref(stores)),
+                      recorder,
+                      CapabilitiesOf(checker, options)};
   std::unique_ptr<grpc::Service> history =
       NewHistoryService(admission, stores.history.get(), stores.goldens.get());
-  std::unique_ptr<grpc::Service> goldens = NewGoldenService(admission, watch, lanes, stores.goldens.get());
+  std::unique_ptr<grpc::Service> goldens =
+      NewGoldenService(admission, watch, lanes, stores.goldens.get());
   HttpServer http{*stores.access};
   std::string http_address = {};
   Listener listener = {};

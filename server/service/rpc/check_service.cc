@@ -30,7 +30,8 @@ Status CheckService::Run(grpc::ServerContext& context, const Principal& who,
   };
   Sources sources = sources_(who, request.subject().project());
   sources.heeds_verdict_only = request.unrecorded();
-  StatusOr<v1::CheckReport> outcome = checker_.With(std::move(sources)).Run(request, next ? watched : next, interrupt, spool);
+  StatusOr<v1::CheckReport> outcome =
+      checker_.With(std::move(sources)).Run(request, next ? watched : next, interrupt, spool);
   if (!outcome.ok()) {
     if (ended) std::this_thread::sleep_for(kCancelLag);
     RETURN_IF_ERROR(CheckWanted(context));
@@ -78,7 +79,8 @@ grpc::Status CheckService::CheckStream(grpc::ServerContext* context,
   });
 }
 
-grpc::Status CheckService::Lane(grpc::ServerContext* context,
+grpc::Status CheckService::Lane(
+    grpc::ServerContext* context,
     grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>* stream) {
   return admission_.Serve(*context, "Lane", Permission::kSubmit, [&](const Principal& /*who*/) {
     lanes_.Serve(*context, *stream);

@@ -20,8 +20,8 @@ class CheckService final
   using SourcesFor = std::function<Sources(const Principal& who, const std::string& project)>;
 
   // The references must outlive the service.
-  CheckService(Admission& admission, StreamWatch& watch, Lanes& lanes, const Checker& checker, SourcesFor sources,
-               Recorder& recorder, v1::Capabilities capabilities)
+  CheckService(Admission& admission, StreamWatch& watch, Lanes& lanes, const Checker& checker,
+               SourcesFor sources, Recorder& recorder, v1::Capabilities capabilities)
       : admission_(admission),
         watch_(watch),
         lanes_(lanes),
@@ -41,7 +41,7 @@ class CheckService final
                            grpc::ServerReader<v1::CheckStreamRequest>* reader,
                            v1::CheckReport* report) override;
   grpc::Status Lane(grpc::ServerContext* context,
- grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>* stream) override;
+                    grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>* stream) override;
   grpc::Status RecordSearch(grpc::ServerContext* context, const v1::RecordSearchRequest* request,
                             v1::RecordSearchResponse* response) override;
   grpc::Status GetCapabilities(grpc::ServerContext* context,

@@ -88,8 +88,8 @@ class GoldenService final : public v1::GoldenService::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewGoldenService(Admission& admission, StreamWatch& watch, Lanes& lanes,
-                                                GoldenStore* store) {
+std::unique_ptr<grpc::Service> NewGoldenService(Admission& admission, StreamWatch& watch,
+                                                Lanes& lanes, GoldenStore* store) {
   return std::make_unique<GoldenService>(admission, watch, lanes, store);
 }
 

@@ -12,7 +12,7 @@
 namespace precision {
 
 // `store` may be null. The pointer and the references must outlive the service.
-std::unique_ptr<grpc::Service> NewGoldenService(Admission& admission, StreamWatch& watch, Lanes& lanes,
-                                                GoldenStore* store);
+std::unique_ptr<grpc::Service> NewGoldenService(Admission& admission, StreamWatch& watch,
+                                                Lanes& lanes, GoldenStore* store);
 
 }  // namespace precision

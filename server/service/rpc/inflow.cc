@@ -10,7 +10,8 @@ StatusOr<const std::string*> Inflow::NextOnLanes() {
   while (used_ == request_.messages_size()) {
     if (!on_lanes_) return nullptr;
     if (call_ == nullptr)
-      return Invalid("on_lanes needs the metadata {}, with a text that no other call has", kCallKey);
+      return Invalid("on_lanes needs the metadata {}, with a text that no other call has",
+                     kCallKey);
     StatusOr<v1::LaneRequest> next;
     const StatusOr<bool> in_time = reads_.Timed([&]() -> int64_t {
       next = lanes_.Take(*call_, requests_++, context_);

@@ -115,14 +115,17 @@ v1::LaneResponse Lanes::NextResponse(Call& call, Lane& lane) {
   return response;
 }
 
-bool Lanes::HandOver(Call& call, v1::LaneRequest request) {
+bool Lanes::HandOver(Call& call, const Lane& lane, v1::LaneRequest request) {
   const int64_t number = request.number();
   const Lock lock(mutex_);
   call.arrived.emplace(number, std::move(request));
   call.changed.notify_one();
   // Requests overtake each other, so half of the lanes may go on before theirs has been taken.
-  while (!call.ended && call.arrived.contains(number) && call.arrived.size() > call.lanes.size() / 2)
-    call.taken.Wait(mutex_);
+  while (!call.ended && call.arrived.contains(number) &&
+         call.arrived.size() > call.lanes.size() / 2) {
+    call.taken.WaitUntil(mutex_, Condition::Clock::now() + kPollTime);
+    if (Unlocked(mutex_, [&] { return lane.context.IsCancelled(); })) return false;
+  }
   return !call.ended;
 }
 
@@ -138,7 +141,7 @@ void Lanes::Serve(grpc::ServerContext& context,
   while (true) {
     allow_one();
     v1::LaneRequest request;
-    if (!stream.Read(&request) || !HandOver(*call, std::move(request))) break;
+    if (!stream.Read(&request) || !HandOver(*call, lane, std::move(request))) break;
   }
   Remove(*call, lane);
 }

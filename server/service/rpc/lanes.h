@@ -42,8 +42,8 @@ class Lanes {
   std::shared_ptr<Call> Admit(Lane& lane);
   void Remove(Call& call, Lane& lane);
   v1::LaneResponse NextResponse(Call& call, Lane& lane);
-  // Waits until there is room for the lane's next request. False if the call has ended.
-  bool HandOver(Call& call, v1::LaneRequest request);
+  // Waits until there is room for the lane's next request. False if it or the call has ended.
+  bool HandOver(Call& call, const Lane& lane, v1::LaneRequest request);
 
   MemoryPool& pool_;
   const int64_t capacity_;

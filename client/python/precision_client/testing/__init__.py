@@ -44,7 +44,9 @@ def _in_process() -> bool:
     return _client(variable("PRECISION_SERVER")).in_process
 
 
-def _require(pairs: Sequence[Pair], criteria_of: _CriteriaOf, options: _Keywords, msg: Message) -> None:
+def _require(
+    pairs: Sequence[Pair], criteria_of: _CriteriaOf, options: _Keywords, msg: Message
+) -> None:
     """Asks for a report only if there is something to say, or a server to keep it."""
     __tracebackhide__ = True
     verdict = None
@@ -53,7 +55,9 @@ def _require(pairs: Sequence[Pair], criteria_of: _CriteriaOf, options: _Keywords
             tolerances: criteria_alone(criteria_of(tolerances) | options)
             for tolerances in {pair.tolerances for pair in pairs}
         }
-        verdict = alike.judge([(criteria[one.tolerances], one.actual, one.expected) for one in pairs])
+        verdict = alike.judge(
+            [(criteria[one.tolerances], one.actual, one.expected) for one in pairs]
+        )
     if not (verdict and verdict.is_clean):
         _conclude(_check(pairs, criteria_of, {"verdict_only": not verdict} | options), msg)
     elif switches.under_test:

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.checks import assert_same_with_verdict_only
 from support.programs import ROOT, Server, cli
 
 CASES = json.loads((ROOT / "tests/data/cases/cases.json").read_text())
@@ -67,6 +68,7 @@ def test_case(case, farm):
         cli("check", *case["args"], "--json", *way, expect=case["exit"], cwd=folder)
         for way in ([], ["--server", address], ["--server", address, "--server-paths"])
     )
+    assert_same_with_verdict_only(local, cwd=folder)
     if "message" in case:
         for done in (local, *remote):
             assert all(word.lower() in done.stderr.lower() for word in case["message"]), done.stderr

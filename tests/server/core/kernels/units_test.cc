@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <random>
@@ -96,6 +97,88 @@ TEST_P(UnitsTest, NarrowBytesGiveTheBitsThatTheirValuesDo) {
       0);
   for (size_t row = 0; row < scales.size(); ++row)
     EXPECT_EQ(scales[row].plain, narrow_scales[row].plain);
+}
+
+template <typename T>
+void ExpectOneLoopLikeTwo(bool lean) {
+  constexpr int kCount = kernels::kTileSize;
+  constexpr Encoding kOwn = kernels::kOwnEncoding<T>;
+  const kernels::UnitOps<T>& ops = kernels::OpsForUnits<T>();
+  std::mt19937_64 random(2);
+  std::vector<T> golden(kCount);
+  std::vector<T> actual(kCount);
+  for (int i = 0; i < kCount; ++i) {
+    golden[i] = i % 9 == 0 ? 0 : std::normal_distribution<T>(0, 300)(random);
+    actual[i] = golden[i] + std::normal_distribution<T>(0, 1)(random);
+  }
+  const std::vector<T> floors(kCount, 100);
+  const kernels::UnitsInput<T> input{
+      BytesOf(actual), BytesOf(golden), floors.data(), {.mantissa_bits = 7, .min_exponent = -126}};
+  const kernels::Relative<T> relative{.min_golden = 1e-30F, .lean = lean};
+  // Relative errors and units, apart and then together.
+  std::vector<std::vector<T>> written(4, std::vector<T>(kCount));
+  const auto errors = kernels::Ops<T>().find_measure(kOwn, kOwn, relative, kernels::Extra::kNone)(
+      input.a, input.g, kCount, relative, {}, written[0].data());
+  const kernels::Units<T> units = ops.count_units(input, kCount, written[1].data());
+  kernels::Units<T> fused_units;
+  const auto fused = ops.find_measure_with_units(kOwn, kOwn, false, relative)(
+      input, kCount, relative, written[2].data(), fused_units, written[3].data());
+  const auto figures = [](const kernels::Errors<T>& e, const kernels::Units<T>& u) {
+    return std::vector<T>{e.sum_abs,         e.sum_squares, e.sum_rel,        e.sum_balance,
+                          e.max_abs,         e.max_rel,     e.golden_squares, u.largest,
+                          u.squares,         u.cross,       u.cross_squares,  u.weight,
+                          u.largest_of_zeros};
+  };
+  EXPECT_EQ(figures(fused, fused_units), figures(errors, units));
+  EXPECT_GT(fused.sum_squares * fused_units.squares, 0);
+  EXPECT_EQ(fused.below_min_golden, errors.below_min_golden);
+  EXPECT_EQ(written[2], written[0]);
+  EXPECT_EQ(written[3], written[1]);
+}
+
+TEST_P(UnitsTest, OneLoopGivesTheBitsOfTwo) {
+  for (const bool lean : {false, true}) {
+    ExpectOneLoopLikeTwo<float>(lean);
+    ExpectOneLoopLikeTwo<double>(lean);
+  }
+}
+
+TEST_P(UnitsTest, ALeanPassSeesAnyElementThatIsNotFiniteOrIsFarOff) {
+  constexpr int kCount = 128;
+  constexpr Encoding kOwn = Encoding::kFloat32;
+  const kernels::Relative<float> lean{.lean = true};
+  const auto measure = kernels::Ops<float>().find_measure(kOwn, kOwn, lean, kernels::Extra::kWatch);
+  const auto with = [&](int place, float a, float g) {
+    // Their squares overflow.
+    std::vector<float> actual(kCount, 1e30F);
+    std::vector<float> golden = actual;
+    actual[place] = a;
+    golden[place] = g;
+    return measure(BytesOf(actual), BytesOf(golden), kCount, lean, {1, 1}, nullptr);
+  };
+  for (int place = 0; place < kCount; ++place) {
+    for (const float odd : {NAN, INFINITY, -INFINITY}) {
+      EXPECT_TRUE(std::isnan(with(place, odd, 1).sum_balance));
+      EXPECT_TRUE(std::isnan(with(place, 1, odd).sum_balance));
+      EXPECT_TRUE(std::isnan(with(place, odd, odd).sum_balance));
+    }
+    EXPECT_EQ(with(place, 0, 1e30F).sum_balance, 0);
+    EXPECT_EQ(with(place, 1e-44F, 2e-44F).far_off, 1);
+    EXPECT_EQ(with(place, 0.8F, 1).far_off + with(place, 0, 0).far_off, 0);
+  }
+}
+
+TEST_P(UnitsTest, AFewLargeValuesLowerOnlyTheTypicalScale) {
+  std::vector<float> values(3 * 64 + 16, 0.25F);
+  values[64] = 1024;
+  values[65] = 128;
+  std::fill_n(&values[66], 30, 0);
+  std::vector<kernels::RowScale<float>> scales(3);
+  const auto scale_rows = kernels::OpsForUnits<float>().find_scale_rows(Encoding::kFloat32);
+  ASSERT_EQ(scale_rows({BytesOf(values), 64, 3, 0}, scales.data()), 0);
+  EXPECT_EQ(scales[2].typical, 0.25F);
+  EXPECT_NEAR(scales[1].plain, 129, 0.01);
+  EXPECT_NEAR(scales[1].typical / (8 * std::exp2((10 + 7 - 2 * 32) / 34.0)), 1, 0.07);
 }
 
 }  // namespace

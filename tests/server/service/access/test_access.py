@@ -44,7 +44,7 @@ def test_tokens_cover_every_rpc_but_health(guarded):
         return names
 
     everything = {method.split("/")[-1] for method in every_method()}
-    writes = {"Check", "CheckStream", "FindMissingGoldens", "UploadGolden"}
+    writes = {"Check", "CheckStream", "Lane", "FindMissingGoldens", "UploadGolden"}
     writes |= {"AcceptDrifts", "UndoAccept", "ExpectFailures", "RecordSearch", "KeepTensors"}
     with channel_to(guarded.address) as channel:
         assert health(channel) == SERVING

@@ -120,6 +120,7 @@ def probes(server, report):
     return queries, {
         "Check": [[one] for one in checks],
         "CheckStream": [[{"header": one}] for one in checks],
+        "Lane": [[{}]],
         "GetCapabilities": [[{}]],
         "GetReport": [[{"report_id": report}]],
         "GetKeptTensors": [[{"report_id": report}]],

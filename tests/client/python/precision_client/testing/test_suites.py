@@ -111,3 +111,19 @@ def test_the_switch_is_an_option_too(suite):
     source = "def test_zeros():\n    assert_close(0 * GOLDEN, GOLDEN * np.float32(1e-7))\n"
     suite(source, "--precision-standard", "roundoff").assert_outcomes(passed=1)
     suite(source, "--precision-drop-in-standard", "roundoff").assert_outcomes(failed=1)
+
+
+NEAR = """
+def test_near():
+    assert_close(np.array([1.25, -9]), np.array([1.0, -9]), rtol=0, atol=0.5)
+
+def test_second_fails():
+    assert_close(GOLDEN.copy(), GOLDEN)
+    assert_close(-GOLDEN, GOLDEN)
+"""
+
+
+def test_a_pass_with_no_report_still_counts_under_its_test(suite):
+    outcome = suite(NEAR)
+    outcome.assert_outcomes(passed=1, failed=1)
+    outcome.stdout.fnmatch_lines(["*test_second_fails#2*", "*nearest their*", "*50.0%*test_near"])
