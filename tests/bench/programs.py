@@ -227,27 +227,17 @@ def in_process():
 
 def roundoff():
     sys.path.append(str(BIN.parent / "python"))
-    client, golden = Client.local(), tensor(64 * MIB, "f4")
+    client, golden = Client.local(), tensor(64 * MIB, "f4").reshape(-1, 256)
     actual, noise = golden.astype("f2"), np.abs(golden) * 1e-4
 
-    def check(width, standard, **options):
-        tensors = {"actual": actual, "golden": golden} | options.pop("more", {})
-        rows = {name: one.reshape(-1, width) for name, one in tensors.items()}
-        return lambda: client.assert_close(**rows, standard=standard, **options)
+    def check(standard, **options):
+        return lambda: client.assert_close(actual, golden, standard=standard, **options)
 
     for how in {}, {"verdict_only": True}:
-        for width in (32, 256, 4096):
-            name = " ".join((f"roundoff on rows of {width}, to allclose", *how))
-            compare(
-                name,
-                "at most 1.4",
-                check(width, "roundoff", **how),
-                check(width, "allclose", **how),
-                9,
-            )
-        witnessed = check(256, "roundoff", more={"baseline": actual.copy(), "noise": noise}, **how)
-        name = " ".join(("with a witness and noise, to allclose", *how))
-        compare(name, "twice the bytes", witnessed, check(256, "allclose", **how), 9)
+        witness = {"baseline": actual.copy(), "noise": noise}
+        for name, more in ("roundoff", {}), ("roundoff with a witness and noise", witness):
+            ours, plain = check("roundoff", **more, **how), check("allclose", **how)
+            compare(" ".join((f"{name}, to allclose", *how)), "-", ours, plain, rounds=9)
 
 
 def main():

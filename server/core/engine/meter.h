@@ -6,6 +6,7 @@
 #pragma once
 
 #include <memory>
+#include <new>
 #include <utility>
 
 #include "server/core/engine/error_meter.h"
@@ -38,8 +39,17 @@ struct TileScan {
   }
 };
 
+// The base of a large, aligned object that is made for each block. glibc cannot give the next one the
+// room that the last had, so among thousands of results its aligned allocation triples the heap.
+struct AlignedByHand {
+  static void* operator new(size_t size) { return ::operator new(size); }
+  static void operator delete(void* object) { ::operator delete(object); }
+  static void* operator new(size_t size, std::align_val_t alignment);
+  static void operator delete(void* object, std::align_val_t alignment);
+};
+
 template <typename T>
-class BlockPass {
+class BlockPass : public AlignedByHand {
  public:
   virtual ~BlockPass() = default;
 

@@ -52,18 +52,20 @@ class Finder {
 
   // Failures are few and have an index, so only the cases that failed often enough are followed.
   StatusOr<std::vector<TurningCase>> Find(const Conditions& cases) {
-    ASSIGN_OR_RETURN(
-        const Rows rows,
-        SelectFailures("project, branch, op, device, case_name, build", cases, "ORDER BY id DESC"));
+    ASSIGN_OR_RETURN(const Rows rows,
+                     SelectFailures("project, branch, op, device, case_name, build, created", cases,
+                                    "ORDER BY id DESC"));
     std::map<CaseName, std::vector<const std::string*>> failed_builds;
+    std::set<CaseName> failed_lately;
     for (const Row& row : rows) {
-      failed_builds[{row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Text(4)}].push_back(
-          &row.Text(5));
+      const CaseName name = {row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Text(4)};
+      failed_builds[name].push_back(&row.Text(5));
+      if (row.Integer(6) >= since_) failed_lately.insert(name);
     }
     std::vector<TurningCase> found;
-    if (!rows.empty()) RETURN_IF_ERROR(CountFailures());
-    for (const auto& [name, builds] : failed_builds) {
-      ASSIGN_OR_RETURN(const bool often, FailedOften(name, builds));
+    if (!failed_lately.empty()) RETURN_IF_ERROR(CountFailures());
+    for (const CaseName& name : failed_lately) {
+      ASSIGN_OR_RETURN(const bool often, FailedOften(name, failed_builds[name]));
       if (!often) continue;
       ASSIGN_OR_RETURN(const std::vector<Outcome> outcomes, LatestOutcomes(name));
       if (auto turning = Judge(name, outcomes)) found.push_back(*std::move(turning));

@@ -1,12 +1,14 @@
 """Less is asked of a pass, and nothing else changes."""
 
 import json
+import os
 import re
+import sys
 
 import numpy as np
 import pytest
 
-from support.programs import cli
+from support.programs import BIN, SANITIZED, cli, run
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -55,3 +57,16 @@ def test_a_manifest_with_only_verdicts(files):
     text = cli(*words, expect=1).stdout
     assert re.search(r"PASS good.npy: every output passes.*FAIL bad.npy.*1 passed, 1 f", text, re.S)
     assert "excludes" in cli(*words, "--junit", "out.xml", expect=2).stderr
+
+
+def test_thousands_of_results_leave_no_holes_in_the_heap():
+    for side in "ag":
+        os.mkdir(side)
+        np.save(f"{side}/0.npy", GOLDEN[0])
+        for i in range(1, 10_000):
+            os.link(f"{side}/0.npy", f"{side}/{i}.npy")
+    words = BIN / "precision", "check", "a", "g", "--standard", "layers", "--threads", 2
+    # A child starts with its parent's peak, so this one's parent is small.
+    peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    peak += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    assert int(run(sys.executable, "-c", peak, *words).stdout.split()[-1]) < 100 << 10 or SANITIZED
