@@ -39,8 +39,9 @@ struct TileScan {
   }
 };
 
-// The base of a large, aligned object that is made for each block. glibc cannot give the next one the
-// room that the last had, so among thousands of results its aligned allocation triples the heap.
+// The base of a large, aligned object that is made for each block. glibc cannot give the next one
+// the room that the last had, so among thousands of results its aligned allocation triples the
+// heap.
 struct AlignedByHand {
   static void* operator new(size_t size) { return ::operator new(size); }
   static void operator delete(void* object) { ::operator delete(object); }
