@@ -38,12 +38,13 @@ groups:
             and on (job, instance) instance:precision_known:1h
             or increase(precision_tolerance_used_ratio_bucket[1h]))
 
+      # A distant check has dozens of lanes, which would hide its own errors.
       - record: code:precision_rpcs:increase10m
         expr: |
           sum by (code) (
-            (precision_rpcs_total unless precision_rpcs_total offset 10m)
+            (precision_rpcs_total{method!="Lane"} unless precision_rpcs_total offset 10m)
             and on (job, instance) instance:precision_known:10m
-            or increase(precision_rpcs_total[10m]))
+            or increase(precision_rpcs_total{method!="Lane"}[10m]))
 
       - alert: PrecisionPassRateLow
         expr: op:precision_checks:pass_ratio1h < 0.95

@@ -89,6 +89,7 @@ tests:
       - {series: 'precision_rpcs_total{code="OK"}', values: 0+4x80}
       - {series: 'precision_rpcs_total{code="INVALID_ARGUMENT"}', values: 0+5x80}
       - {series: 'precision_rpcs_total{code="UNAVAILABLE"}', values: 0+0x30 1+1x50}
+      - {series: 'precision_rpcs_total{code="OK",method="Lane"}', values: 0+400x80}
       - {series: precision_unstored_reports_total, values: 0+0x30 1+1x50}
       - {series: precision_build_info, values: 1+0x30}
     alert_rule_test:
