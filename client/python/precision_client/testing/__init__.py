@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Optional
@@ -93,8 +94,8 @@ def _as_pytorch(
     rtol, atol = EXACT if default is None else stated or default
     return {
         "standard": _PYTORCH,
-        "rtol": min(rtol, sys.float_info.max),
-        "atol": min(atol, sys.float_info.max),
+        "rtol": sys.float_info.max if rtol == math.inf else rtol,
+        "atol": sys.float_info.max if atol == math.inf else atol,
         "equal_nan": equal_nan,
         "same_dtype": False,
     }

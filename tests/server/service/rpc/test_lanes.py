@@ -104,7 +104,7 @@ def test_a_file_that_changes_on_lanes_is_not_judged(server, pair, send):
 @each_client
 def test_an_early_error_ends_the_lanes(serve, pair, send):
     Path("a.npy").write_bytes(Path("a.npy").read_bytes()[:-2])
-    with far_from(serve()) as address, pytest.raises(InputError, match="a.npy"):
+    with far_from(serve()) as address, pytest.raises(InputError, match=r"a\.npy"):
         send(address)
 
 
@@ -211,8 +211,8 @@ def test_500_distant_clients_stay_within_the_budget(serve):
     def check(which):
         return client.check(tensors[which], tensors[2]).results[0].mismatch_count
 
-    with far_from(server) as address, Client(address, retries=0) as client:
-        with ThreadPoolExecutor(500) as pool:
-            assert list(pool.map(check, [0, 1] * 250)) == [0, 3 * MIB] * 250
+    pool = ThreadPoolExecutor(500)
+    with far_from(server) as address, Client(address, retries=0) as client, pool:
+        assert list(pool.map(check, [0, 1] * 250)) == [0, 3 * MIB] * 250
     print(f"peak memory: {server.memory('VmHWM') // MIB} MiB")
     assert SANITIZED or server.memory("VmHWM") < 1024 * MIB

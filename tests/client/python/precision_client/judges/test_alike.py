@@ -70,6 +70,11 @@ def test_other_keywords_and_mistakes_are_heeded():
         assert_close(GOLDEN.copy(), GOLDEN, standard="nothing")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_tolerance_may_be_numpys():
+    assert_close(GOLDEN + 0.01, GOLDEN, rtol=0, atol=np.float32(0.1))
+
+
 def test_threads_share_the_plans():
     outcomes = []
 
