@@ -83,8 +83,7 @@ grpc::Status CheckService::Lane(
     grpc::ServerContext* context,
     grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>* stream) {
   return admission_.Serve(*context, "Lane", Permission::kSubmit, [&](const Principal& /*who*/) {
-    lanes_.Serve(*context, *stream);
-    return OkStatus();
+    return lanes_.Serve(*context, *stream);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "server/service/rpc/lanes.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
@@ -13,7 +15,9 @@ namespace {
 
 // A request of the usual size, the window behind it, and half a request that waits for its turn.
 constexpr int64_t kLaneBytes = 2 << 20;
-// Each moves about half a request in a round trip. With fewer, a call is no faster than with none.
+constexpr size_t kMaxRequestBytes = 4 << 20;
+// A lane moves about half a request in a round trip. With fewer, a call is no faster than with
+// none.
 constexpr int64_t kLeastShare = 4;
 constexpr int64_t kMostShare = 48;
 constexpr auto kPollTime = std::chrono::milliseconds(50);
@@ -124,16 +128,20 @@ bool Lanes::HandOver(Call& call, const Lane& lane, v1::LaneRequest request) {
   while (!call.ended && call.arrived.contains(number) &&
          call.arrived.size() > call.lanes.size() / 2) {
     call.taken.WaitUntil(mutex_, Condition::Clock::now() + kPollTime);
-    if (Unlocked(mutex_, [&] { return lane.context.IsCancelled(); })) return false;
+    if (!Unlocked(mutex_, [&] { return lane.context.IsCancelled(); })) continue;
+    // The room for its request goes with the lane.
+    call.arrived.erase(number);
+    return false;
   }
   return !call.ended;
 }
 
-void Lanes::Serve(grpc::ServerContext& context,
-                  grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>& stream) {
+Status Lanes::Serve(grpc::ServerContext& context,
+                    grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>& stream) {
   Lane lane{context, MemoryClaim(pool_)};
   const std::shared_ptr<Call> call = Admit(lane);
-  if (call == nullptr) return;
+  if (call == nullptr) return OkStatus();
+  const absl::Cleanup leave = [&] { Remove(*call, lane); };
   const auto allow_one = [&] {
     if (!lane.closing) stream.Write(NextResponse(*call, lane));
   };
@@ -141,9 +149,11 @@ void Lanes::Serve(grpc::ServerContext& context,
   while (true) {
     allow_one();
     v1::LaneRequest request;
-    if (!stream.Read(&request) || !HandOver(*call, lane, std::move(request))) break;
+    if (!stream.Read(&request)) return OkStatus();
+    if (request.ByteSizeLong() > kMaxRequestBytes)
+      return OverLimit("a request on a lane has over {} bytes", kMaxRequestBytes);
+    if (!HandOver(*call, lane, std::move(request))) return OkStatus();
   }
-  Remove(*call, lane);
 }
 
 }  // namespace precision

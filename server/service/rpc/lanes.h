@@ -31,8 +31,8 @@ class Lanes {
   StatusOr<v1::LaneRequest> Take(Call& call, int64_t number, const grpc::ServerContext& context);
 
   // The handler of a lane.
-  void Serve(grpc::ServerContext& context,
-             grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>& stream);
+  Status Serve(grpc::ServerContext& context,
+               grpc::ServerReaderWriter<v1::LaneResponse, v1::LaneRequest>& stream);
 
  private:
   struct Lane;

@@ -172,6 +172,16 @@ def test_requests_are_put_in_order_and_none_may_be_lost(server, first, second, o
         assert outcome in str(call.outcome())
 
 
+def test_a_request_that_is_too_large_ends_its_lane(server):
+    with channel_to(server.address) as channel:
+        call = Call(channel, "mine")
+        requests, responses = wait_for(call.lane)
+        requests.put(api.LaneRequest(messages=[bytes(4 * MIB)]))
+        with pytest.raises(grpc.RpcError, match="a request on a lane has over 4194304 bytes"):
+            list(responses)
+        assert "no lane left" in call.outcome()
+
+
 def test_a_silent_lane_is_a_silent_stream(serve):
     with channel_to(serve("--idle-seconds", 2).address) as channel:
         call = Call(channel, "mine")
