@@ -9,7 +9,7 @@
 #include <memory>
 #include <string>
 
-#include "precision/v1/precision.pb.h"
+#include "precision/v1/precision.grpc.pb.h"
 #include "server/core/tensor/memory.h"
 
 namespace precision {
