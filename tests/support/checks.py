@@ -35,7 +35,7 @@ def assert_same_with_verdict_only(done, **options):
 
 def report_of(*words, expect=None):
     done = cli("check", *map(saved, words), "--json", expect=expect)
-    if "--server" not in words:
+    if "--server" not in done.args:
         assert_same_with_verdict_only(done)
     return json.loads(done.stdout)
 
