@@ -21,9 +21,6 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-constexpr Seconds kFirstPause{0.1};
-constexpr Seconds kLongestPause{5};
-
 StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(const ClientOptions& options) {
   if (options.tls_cert.empty() != options.tls_key.empty())
     return Invalid("a client certificate and its key go together");
@@ -156,7 +153,7 @@ Status Client::Connection::Retry(Deadline deadline,
     // gRPC reconnects only while something polls the channel.
     channel->WaitForConnected(until);
     std::this_thread::sleep_until(until);
-    pause = std::min(2 * pause, kLongestPause);
+    pause = std::min<Seconds>(2 * pause, kLongestPause);
   }
 }
 

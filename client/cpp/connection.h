@@ -16,6 +16,10 @@
 
 namespace precision {
 
+// The pause before a server is asked again doubles, from the first to the longest.
+inline constexpr std::chrono::milliseconds kFirstPause(100);
+inline constexpr std::chrono::seconds kLongestPause(5);
+
 // The status of a call that has ended, with its ErrorDetail. UNIMPLEMENTED if the answer came from
 // a server that is older than this client, which would have skipped the fields that it does not
 // know.

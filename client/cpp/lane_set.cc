@@ -12,7 +12,6 @@ namespace {
 constexpr auto kTripPerLane = std::chrono::milliseconds(1);
 // Fewer are no faster than the call alone.
 constexpr int kLeastLanes = 4;
-constexpr Condition::Clock::duration kLongestPause = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -41,7 +40,7 @@ bool LaneSet::Fill() {
   lanes_.remove_if([](const Lane& lane) { return lane.ended; });
   if (retry_at_ && Clock::now() >= *retry_at_) {
     retry_at_.reset();
-    pause_ = std::min(2 * pause_, kLongestPause);
+    pause_ = std::min<Clock::duration>(2 * pause_, kLongestPause);
   }
   while (!retry_at_ && std::ssize(lanes_) < std::min<int64_t>(useful, share_)) {
     Lane& lane = lanes_.emplace_back();

@@ -57,7 +57,7 @@ class LaneSet {
   Clock::duration round_trip_ ABSL_GUARDED_BY(mutex_) = Clock::duration::max();
   // After a refusal, no lane is opened before this.
   std::optional<Clock::time_point> retry_at_ ABSL_GUARDED_BY(mutex_);
-  Clock::duration pause_ ABSL_GUARDED_BY(mutex_) = std::chrono::milliseconds(100);
+  Clock::duration pause_ ABSL_GUARDED_BY(mutex_) = kFirstPause;
   std::list<Lane> lanes_;  // Last, as their threads use the others. It changes under the lock.
 };
 

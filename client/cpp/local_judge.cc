@@ -57,7 +57,7 @@ struct LocalJudge::Engine {
   ThreadPool pool;
   SpoolSpace space{SpoolLimits()};
   std::shared_ptr<const Policy> policy = {};
-  bool only_for_text = false;
+  Shortcuts shortcuts = {};
 };
 
 LocalJudge::LocalJudge(int threads) : engine_(new Engine{ThreadPool(threads)}) {}
@@ -69,7 +69,6 @@ absl::StatusOr<v1::CheckReport> LocalJudge::Check(const Case& what,
   Sources sources{
       .open_lent = [&](int output, int input) { return LentBytes(what, output, input); }};
   sources.policy = [this] { return engine_->policy; };
-  sources.only_for_text = engine_->only_for_text;
   std::atomic<int64_t> done = 0;
   Mutex turn;
   Interrupt report_progress;
@@ -85,8 +84,9 @@ absl::StatusOr<v1::CheckReport> LocalJudge::Check(const Case& what,
       return OkStatus();
     };
   }
-  StatusOr<v1::CheckReport> report = Checker(engine_->pool, engine_->space, std::move(sources), {})
-                                         .Run(request, {}, report_progress);
+  StatusOr<v1::CheckReport> report =
+      Checker(engine_->pool, engine_->space, std::move(sources), {}, engine_->shortcuts)
+          .Run(request, {}, report_progress);
   if (report.ok()) FitReport(*report);
   if (report.ok() && request.want_text()) AttachText(ReportText(*report), *report);
   return report;
@@ -99,7 +99,7 @@ absl::Status LocalJudge::LoadPolicy(const std::string& path) {
   return OkStatus();
 }
 
-void LocalJudge::OnlyForText() { engine_->only_for_text = true; }
+void LocalJudge::OnlyForText() { engine_->shortcuts.only_for_text = true; }
 
 v1::Capabilities LocalJudge::GetCapabilities() const {
   return Checker(engine_->pool, engine_->space, {}, {}).Capabilities();

@@ -94,9 +94,9 @@ StatusOr<std::string> Check(Engine& engine, Call& call) {
   Sources sources{
       .open_lent = [&](int output, int input) { return Open(call, output, input, engine, spool); }};
   // Pieces come only once.
-  sources.heeds_verdict_only = call.next_piece == nullptr;
+  const Shortcuts shortcuts{.heeds_verdict_only = call.next_piece == nullptr};
   ASSIGN_OR_RETURN(v1::CheckReport report,
-                   Checker(engine.pool, engine.space, std::move(sources), {})
+                   Checker(engine.pool, engine.space, std::move(sources), {}, shortcuts)
                        .Run(request, {}, interrupt, spool));
   SumUp(report, call);
   std::string bytes = Serialized(report, request.want_text());

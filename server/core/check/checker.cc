@@ -30,12 +30,12 @@ StatusOr<v1::CheckReport> Checker::Run(const v1::CheckRequest& request, const Ne
     *report.add_results() = CrashResult(request.crash_log());
   } else {
     RETURN_IF_ERROR(ValidateRequest(request, limits_));
-    const bool brief = request.verdict_only() && sources_.heeds_verdict_only && !next;
+    const bool brief = request.verdict_only() && shortcuts_.heeds_verdict_only && !next;
     Status status = brief ? RunBriefly(request, interrupt, report) : NeedsReport();
     if (IsNeedOfReport(status)) {
       StreamIntake intake(request, next, spool);
       status = RunOutputs(request, sources_, limits_, {&pool_, space_, spool, interrupt}, intake,
-                          sources_.only_for_text ? Detail::kSummary : Detail::kWhole, report);
+                          shortcuts_.only_for_text ? Detail::kSummary : Detail::kWhole, report);
       RETURN_IF_ERROR(intake.status());
     }
     RETURN_IF_ERROR(status);

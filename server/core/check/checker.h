@@ -27,10 +27,14 @@ struct Sources {
   std::function<StatusOr<SourcePtr>(int output, int input)> open_lent = {};
   // Called once per check; may give null.
   std::function<std::shared_ptr<const Policy>()> policy = {};
-  // False if a check cannot read its tensors a second time, or its whole report is to be kept.
+};
+
+// What a check may leave out of its report. Each needs tensors that can be read a second time.
+struct Shortcuts {
+  // See CheckRequest.verdict_only.
   bool heeds_verdict_only = true;
-  // Whether the report will only be printed, and the tensors can be read a second time. Where there
-  // are many results, those that pass with no advisory then have only what the text shows of them.
+  // For a report that will only be printed. Where there are many results, those that pass with no
+  // advisory have only what the text shows of them.
   bool only_for_text = false;
 };
 
@@ -38,8 +42,13 @@ struct Sources {
 class Checker {
  public:
   // The pool and the space must outlive the checker.
-  Checker(ThreadPool& pool, SpoolSpace& space, Sources sources, const CheckLimits& limits)
-      : pool_(pool), space_(space), sources_(std::move(sources)), limits_(limits) {}
+  Checker(ThreadPool& pool, SpoolSpace& space, Sources sources, const CheckLimits& limits,
+          Shortcuts shortcuts = {})
+      : pool_(pool),
+        space_(space),
+        sources_(std::move(sources)),
+        limits_(limits),
+        shortcuts_(shortcuts) {}
 
   // Blocks until every output is judged. A wrong tensor is a report with VERDICT_FAIL; an error,
   // with the code that the API documents, means that there is no verdict. `next` gives the
@@ -53,7 +62,9 @@ class Checker {
   StatusOr<v1::CheckReport> Run(const v1::CheckRequest& request, const NextMessage& next,
                                 const Interrupt& interrupt, Spool& spool) const;
 
-  Checker With(Sources sources) const { return {pool_, space_, std::move(sources), limits_}; }
+  Checker With(Sources sources, Shortcuts shortcuts) const {
+    return {pool_, space_, std::move(sources), limits_, shortcuts};
+  }
 
   SpoolSpace& space() const { return space_; }
   const CheckLimits& limits() const { return limits_; }
@@ -68,6 +79,7 @@ class Checker {
   SpoolSpace& space_;
   const Sources sources_;
   const CheckLimits limits_;
+  const Shortcuts shortcuts_;
 };
 
 // Gives a report its id and time, and the identity of its request.

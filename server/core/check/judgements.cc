@@ -11,10 +11,11 @@ namespace {
 // A layer of a model has about this many shapes.
 constexpr size_t kKeptPerThread = 16;
 
-// The meters of one that is quantised may be large, so it is like no other.
+bool IsQuantised(const Operand& operand) { return static_cast<bool>(operand.quantisation); }
+
 bool IsAlike(const Operand& one, const Operand& other) {
   return one.dtype == other.dtype && one.shape == other.shape && one.raw == other.raw &&
-         one.summed == other.summed && !one.quantisation && !other.quantisation;
+         one.summed == other.summed && !IsQuantised(one) && !IsQuantised(other);
 }
 
 bool IsSame(const v1::Criteria& one, const v1::Criteria& other) {
@@ -56,7 +57,8 @@ StatusOr<LentJudgement> LentJudgement::For(const v1::Criteria& criteria,
 
 void LentJudgement::GiveBack::operator()(Kept* lent) const {
   std::unique_ptr<Kept> kept(lent);
-  if (!std::ranges::equal(kept->operands, kept->operands, IsAlike)) return;
+  // The meters of such a one may be large.
+  if (std::ranges::any_of(kept->operands, IsQuantised)) return;
   kept->judgement.Reset();
   auto& shelf = Shelf();
   if (shelf.size() == kKeptPerThread) shelf.erase(shelf.begin());

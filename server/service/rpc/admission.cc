@@ -11,6 +11,7 @@
 #include "server/core/base/escape.h"
 #include "server/core/check/error_detail.h"
 #include "server/core/check/report_size.h"
+#include "server/service/rpc/metadata.h"
 
 namespace precision {
 namespace {
@@ -19,15 +20,10 @@ namespace experimental = grpc::experimental;
 
 StatusOr<Principal> Authorize(const Access& access, const grpc::ServerContextBase& context,
                               Permission needed) {
-  const auto& metadata = context.client_metadata();
-  const auto header = metadata.find("authorization");
   const bool certified =
       access.mutual_tls() && context.auth_context() != nullptr &&
       !context.auth_context()->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
-  return access.Authorize(header == metadata.end()
-                              ? ""
-                              : std::string_view(header->second.data(), header->second.size()),
-                          certified, needed);
+  return access.Authorize(MetadataOf(context, "authorization"), certified, needed);
 }
 
 class ReflectionInterceptor final : public experimental::Interceptor {

@@ -7,6 +7,7 @@
 #include "server/core/base/numbers.h"
 #include "server/core/check/error_detail.h"
 #include "server/service/rpc/inflow.h"
+#include "server/service/rpc/metadata.h"
 
 namespace precision {
 namespace {
@@ -28,10 +29,11 @@ Status CheckService::Run(grpc::ServerContext& context, const Principal& who,
     ended = !got.value_or(true);
     return got;
   };
-  Sources sources = sources_(who, request.subject().project());
-  sources.heeds_verdict_only = request.unrecorded();
+  // The history keeps whole reports.
+  const Shortcuts shortcuts{.heeds_verdict_only = request.unrecorded()};
   StatusOr<v1::CheckReport> outcome =
-      checker_.With(std::move(sources)).Run(request, next ? watched : next, interrupt, spool);
+      checker_.With(sources_(who, request.subject().project()), shortcuts)
+          .Run(request, next ? watched : next, interrupt, spool);
   if (!outcome.ok()) {
     if (ended) std::this_thread::sleep_for(kCancelLag);
     RETURN_IF_ERROR(CheckWanted(context));
@@ -45,11 +47,8 @@ grpc::Status CheckService::StreamedCheck(
     grpc::ServerContext* context,
     grpc::ServerUnaryStreamer<v1::CheckRequest, v1::CheckReport>* call) {
   return admission_.ServeInSlot(*context, "Check", [&](const Principal& who) -> Status {
-    const auto told = context->client_metadata().find(kRequestBytesKey);
     const int64_t size =
-        told == context->client_metadata().end()
-            ? max_message_bytes_
-            : ParseInteger({told->second.data(), told->second.size()}).value_or(max_message_bytes_);
+        ParseInteger(MetadataOf(*context, kRequestBytesKey)).value_or(max_message_bytes_);
     // A message is held twice while it is parsed.
     MemoryClaim claim(messages_);
     RETURN_IF_ERROR(claim.Await(2 * std::clamp<int64_t>(size, 0, max_message_bytes_),

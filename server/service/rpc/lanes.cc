@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/core/check/error_detail.h"
+#include "server/service/rpc/metadata.h"
 #include "server/service/rpc/stream_watch.h"
 
 namespace precision {
@@ -21,13 +22,6 @@ constexpr size_t kMaxRequestBytes = 4 << 20;
 constexpr int64_t kLeastShare = 4;
 constexpr int64_t kMostShare = 48;
 constexpr auto kPollTime = std::chrono::milliseconds(50);
-
-std::string CallId(const grpc::ServerContext& context) {
-  const auto found = context.client_metadata().find(kCallKey);
-  return found == context.client_metadata().end()
-             ? ""
-             : std::string(found->second.data(), found->second.size());
-}
 
 }  // namespace
 
@@ -54,7 +48,7 @@ Lanes::Lanes(MemoryPool& pool, int64_t max_bytes)
 
 std::shared_ptr<Lanes::Call> Lanes::Enter(const grpc::ServerContext& context) {
   const auto call = std::make_shared<Call>();
-  call->id = CallId(context);
+  call->id = MetadataOf(context, kCallKey);
   const Lock lock(mutex_);
   return !call->id.empty() && calls_.emplace(call->id, call).second ? call : nullptr;
 }
@@ -90,7 +84,7 @@ int Lanes::Share() const {
 
 std::shared_ptr<Lanes::Call> Lanes::Admit(Lane& lane) {
   const Lock lock(mutex_);
-  const auto found = calls_.find(CallId(lane.context));
+  const auto found = calls_.find(MetadataOf(lane.context, kCallKey));
   if (found == calls_.end()) return nullptr;
   Call& call = *found->second;
   // Even if it is refused now, the other calls will make room for it.

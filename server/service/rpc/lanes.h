@@ -5,6 +5,7 @@
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/sync_stream.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -48,7 +49,7 @@ class Lanes {
   MemoryPool& pool_;
   const int64_t capacity_;
   Mutex mutex_;  // It guards every Call and Lane too.
-  std::map<std::string, std::shared_ptr<Call>> calls_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Call>, std::less<>> calls_ ABSL_GUARDED_BY(mutex_);
   int64_t asking_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t open_ ABSL_GUARDED_BY(mutex_) = 0;
 };

@@ -16,12 +16,11 @@ from google.protobuf.message import Message
 from ..errors import InputError, PrecisionError, ServiceError, file_error
 from ..v1 import precision_pb2 as api
 from .channel import CallError, Channel, Target
+from .pauses import pauses
 from .relay import Relay
 
 Reply = TypeVar("Reply", bound=Message)
 
-_FIRST_PAUSE = 0.1
-_LONGEST_PAUSE = 5.0
 _BAD_INPUT = {"INVALID_ARGUMENT", "NOT_FOUND", "PERMISSION_DENIED", "ABORTED", "RESOURCE_EXHAUSTED"}
 # A call that meets a server's shutdown is cancelled. One whose server dies behind a proxy ends
 # without a status, which gRPC reports as UNKNOWN or INTERNAL.
@@ -124,7 +123,7 @@ class Connection:
         )
 
     def _retry(self, attempt: Callable[[float], bytes], deadline: float) -> bytes:
-        pause, retries = _FIRST_PAUSE, self._retries if self._outages < self.patience else 0
+        waits, retries = pauses(), self._retries if self._outages < self.patience else 0
         while True:
             try:
                 answer = attempt(max(deadline - time.monotonic(), 0))
@@ -133,7 +132,7 @@ class Connection:
             else:
                 self._outages = 0
                 return answer
-            wait = pause * _jitter.uniform(0.5, 1.5)
+            wait = next(waits) * _jitter.uniform(0.5, 1.5)
             if error.code not in _RETRIED:
                 raise error
             if retries == 0 or time.monotonic() + wait > deadline:
@@ -141,7 +140,7 @@ class Connection:
                 self._channel().pause(0.01)
                 raise error
             self._channel().pause(wait)
-            pause, retries = min(2 * pause, _LONGEST_PAUSE), retries - 1
+            retries -= 1
 
     def _translate(self, code: str, message: str, detail: bytes) -> PrecisionError:
         reason = api.ErrorDetail.FromString(detail).reason

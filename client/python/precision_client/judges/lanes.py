@@ -14,14 +14,13 @@ import grpc
 
 from ..request.wire import field_start
 from ..v1 import precision_pb2 as api
+from .pauses import pauses
 
 # A lane for each so much of the round trip gives about 400 MB/s.
 _SECONDS_PER_LANE = 0.001
 # Fewer are no faster than the call alone.
 _LEAST_LANES = 4
 _REQUEST_BYTES = 1 << 20
-_FIRST_PAUSE = 0.1
-_LONGEST_PAUSE = 5.0
 # An upload has the same field.
 _ON_LANES = api.CheckStreamRequest(on_lanes=True).SerializeToString()
 
@@ -57,7 +56,7 @@ class Lanes:
         self._closed = self._in_use = False
         self._share, self._round_trip = 1, math.inf
         # After a refusal, no lane is opened before this.
-        self._retry_at, self._pause = 0.0, _FIRST_PAUSE
+        self._retry_at, self._pauses = 0.0, pauses()
 
     def spread(self, messages: Iterable[bytes]) -> Iterator[bytes]:
         """Gives what goes on the call itself, and sends the rest."""
@@ -102,7 +101,7 @@ class Lanes:
             self.close()
         with self._lock:
             if self._retry_at and time.monotonic() >= self._retry_at:
-                self._retry_at, self._pause = 0.0, min(2 * self._pause, _LONGEST_PAUSE)
+                self._retry_at = 0.0
             wanted = 0 if self._closed or self._retry_at else int(min(useful, self._share))
             missing = wanted - len(self._calls)
         for _ in range(missing):
@@ -148,8 +147,8 @@ class Lanes:
         with self._lock:
             # It may have lost a request.
             is_broken = call in self._admitted and not (is_ok and call in self._closing)
-            if call not in self._admitted:
-                self._retry_at = time.monotonic() + self._pause
+            if call not in self._admitted and not self._retry_at:
+                self._retry_at = time.monotonic() + next(self._pauses)
             for calls in self._calls, self._admitted, self._closing:
                 calls.discard(call)
         if is_broken:

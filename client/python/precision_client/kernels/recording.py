@@ -79,7 +79,7 @@ class Record:
         if self._connection:
             judged = self._check(judged)
             self._search.ordinary_report_id = judged.report.proto.report_id
-            self._leave_word()
+            self._leave_word(self._request())
         return judged
 
     def add(self, finding: Finding, in_hand: str) -> None:
@@ -166,7 +166,7 @@ class Record:
 
     def _update(self) -> None:
         request = self._next_request()
-        self._leave_word()
+        self._leave_word(request)
         if self._connection and not self._is_down:
             try:
                 replays = searches.record(self._connection, request).earlier_replays
@@ -174,10 +174,10 @@ class Record:
             except ServiceError:
                 self._is_down = True
 
-    def _leave_word(self) -> None:
+    def _leave_word(self, request: api.RecordSearchRequest) -> None:
         deed = None
         if self._connection:
-            terms = self._connection, self._request().SerializeToString(), [*self._test.command]
+            terms = self._connection, request.SerializeToString(), [*self._test.command]
             deed = functools.partial(searches.record_death, *terms)
         words = f"precision: the process died while {self._name} was checked."
         self._sentinel.leave(words, self._in_hand and f"Before that, {self._in_hand}", deed)

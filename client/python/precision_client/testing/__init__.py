@@ -18,7 +18,7 @@ from ..request.settings import Exactly, criteria_alone
 from ..request.tensors import valid_text
 from . import audit
 from .pairs import EXACT, Differ, Pair, Rules, pairs_of, plain_tolerances
-from .switches import switches
+from .switches import UnderTest, switches
 
 __all__ = ["assert_close"]
 
@@ -29,20 +29,14 @@ _CriteriaOf = Callable[[Optional[tuple[float, float]]], _Keywords]
 
 
 @functools.lru_cache(4)
-def _client(server: str | None) -> Client:
-    return Client(server)
+def _outside_a_test(server: str | None) -> UnderTest:
+    client = Client(server)
+    return UnderTest(client.check, lambda: client.in_process, lambda _: None)
 
 
-def _checker() -> Callable[..., Report]:
+def _checks() -> UnderTest:
     under_test = switches.under_test
-    return under_test[-1].check if under_test else _client(variable("PRECISION_SERVER")).check
-
-
-def _in_process() -> bool:
-    under_test = switches.under_test
-    if under_test:
-        return under_test[-1].in_process()
-    return _client(variable("PRECISION_SERVER")).in_process
+    return under_test[-1] if under_test else _outside_a_test(variable("PRECISION_SERVER"))
 
 
 def _require(
@@ -50,8 +44,8 @@ def _require(
 ) -> None:
     """Asks for a report only if there is something to say, or a server to keep it."""
     __tracebackhide__ = True
-    verdict = None
-    if _in_process():
+    checks, verdict = _checks(), None
+    if checks.in_process():
         criteria = {
             tolerances: criteria_alone(criteria_of(tolerances) | options)
             for tolerances in {pair.tolerances for pair in pairs}
@@ -61,12 +55,12 @@ def _require(
         )
     if not (verdict and verdict.is_clean):
         _conclude(_check(pairs, criteria_of, {"verdict_only": not verdict} | options), msg)
-    elif switches.under_test:
-        switches.under_test[-1].note_pass(verdict.tolerance_used)
+    else:
+        checks.note_pass(verdict.tolerance_used)
 
 
 def _check(pairs: Sequence[Pair], criteria_of: _CriteriaOf, options: _Keywords) -> Report:
-    check, first = _checker(), pairs[0]
+    check, first = _checks().check, pairs[0]
     if len(pairs) == 1 and not first.name:
         return check(first.actual, first.expected, **criteria_of(first.tolerances) | options)
     named = {valid_text(pair.name): pair for pair in pairs}
