@@ -154,7 +154,8 @@ TEST_P(UnitsTest, ALeanPassSeesAnyElementThatIsNotFiniteOrIsFarOff) {
     std::vector<float> golden = actual;
     actual[place] = a;
     golden[place] = g;
-    return measure(BytesOf(actual), BytesOf(golden), kCount, lean, {1, 1}, nullptr);
+    std::vector<float> rel(kCount);
+    return measure(BytesOf(actual), BytesOf(golden), kCount, lean, {1, 1}, rel.data());
   };
   for (int place = 0; place < kCount; ++place) {
     for (const float odd : {NAN, INFINITY, -INFINITY}) {
