@@ -1,12 +1,11 @@
 """Both clients refuse a server that is older than they are."""
 
 import contextlib
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 
 from precision_client import Client, ServiceError, __version__
+from support.front import front_of
 from support.programs import cli
 
 pytestmark = pytest.mark.usefixtures("files")
@@ -22,38 +21,10 @@ COMMANDS = (
 )
 
 
-class Renamed(grpc.GenericRpcHandler):
-    """Passes each call on to a real server, and names another version in the answer, or none."""
-
-    def __init__(self, channel, version):
-        self.channel, self.version, self.called = channel, version, []
-
-    def service(self, details):
-        def forward(requests, context):
-            self.called.append(details.method.rpartition("/")[2])
-            if self.version:
-                context.set_trailing_metadata([("precision-version", self.version)])
-            try:
-                return self.channel.stream_unary(details.method)(requests)
-            except grpc.RpcError as error:
-                context.abort(error.code(), error.details())
-
-        return grpc.stream_unary_rpc_method_handler(forward)
-
-
 @pytest.fixture
 def of_version(server):
     with contextlib.ExitStack() as stack:
-
-        def start(version):
-            handler = Renamed(stack.enter_context(grpc.insecure_channel(server.address)), version)
-            front = grpc.server(ThreadPoolExecutor(2), [handler])
-            address = f"127.0.0.1:{front.add_insecure_port('127.0.0.1:0')}"
-            front.start()
-            stack.callback(lambda: front.stop(None).wait())
-            return address, handler.called
-
-        yield start
+        yield lambda version: stack.enter_context(front_of(server, version))
 
 
 @pytest.mark.parametrize("version", [None, f"0.{MINOR - 1}.9"])

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	pb "example/pb"
@@ -18,6 +19,18 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
+
+// The release whose protos this is built with. An older server would skip fields in silence.
+const major, minor = 0, 4
+
+// The server was busy or stopping, or its reply was cut short.
+var retried = map[codes.Code]bool{codes.Unavailable: true, codes.Canceled: true, codes.Unknown: true, codes.Internal: true}
+
+func isOlder(trailer metadata.MD) bool {
+	var itsMajor, itsMinor int
+	_, err := fmt.Sscanf(strings.Join(trailer.Get("precision-version"), ""), "%d.%d", &itsMajor, &itsMinor)
+	return err != nil || itsMajor < major || itsMajor == major && itsMinor < minor
+}
 
 func tensor(path string) *pb.Tensor {
 	info, err := os.Stat(path)
@@ -53,7 +66,11 @@ func attempt(ctx context.Context, client pb.PrecisionServiceClient, id, actual, 
 		send(stream, pb.Role_ROLE_ACTUAL, actual)
 		send(stream, pb.Role_ROLE_GOLDEN, golden)
 	}
-	return stream.CloseAndRecv()
+	report, err := stream.CloseAndRecv()
+	if err == nil && isOlder(stream.Trailer()) {
+		return nil, status.Error(codes.FailedPrecondition, "upgrade the server first")
+	}
+	return report, err
 }
 
 func check(address, actual, golden string) (*pb.CheckReport, error) {
@@ -81,7 +98,7 @@ func check(address, actual, golden string) (*pb.CheckReport, error) {
 	}
 	for pause := 100 * time.Millisecond; ; pause *= 2 {
 		report, err := attempt(ctx, pb.NewPrecisionServiceClient(connection), fmt.Sprintf("%x", id), actual, golden)
-		if status.Code(err) != codes.Unavailable || pause > 5*time.Second {
+		if !retried[status.Code(err)] || pause > 5*time.Second {
 			return report, err
 		}
 		time.Sleep(pause)

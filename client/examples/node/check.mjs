@@ -17,10 +17,14 @@ const metadata = new grpc.Metadata();
 if (token) metadata.set("authorization", `Bearer ${token}`);
 const requestId = randomUUID();
 const deadline = Date.now() + 600_000;
+// The release whose protos this is written for. An older server would skip fields in silence.
+const release = "0.4";
+// The server was busy or stopping, or its reply was cut short.
+const retried = ["UNAVAILABLE", "CANCELLED", "UNKNOWN", "INTERNAL"];
 
 function tensor(path) {
   const file = statSync(path, { throwIfNoEntry: false });
-  return file ? { origin: path, streamedBytes: file.size } : { origin: path, unavailable: "no such file" };
+  return file?.isFile() ? { origin: path, streamedBytes: file.size } : { origin: path, unavailable: "no such file" };
 }
 
 async function* messages() {
@@ -37,17 +41,25 @@ async function* messages() {
 }
 
 async function check(retries = 6, pause = 100) {
-  const { error, report } = await new Promise((resolve) => {
-    const call = client.checkStream(metadata, { deadline }, (error, report) => resolve({ error, report }));
-    Readable.from(messages()).on("error", () => call.cancel()).pipe(call);
+  const { error, report, trailer } = await new Promise((resolve) => {
+    const call = client.checkStream(metadata, { deadline }, (error, report) =>
+      call.once("status", (status) => resolve({ error, report, trailer: status.metadata })),
+    );
+    // A failed read leaves the stream short, which the server counts as bad input.
+    Readable.from(messages()).on("error", () => call.end()).pipe(call);
   });
-  if (error?.code === grpc.status.UNAVAILABLE && retries > 0) {
+  if (retried.includes(grpc.status[error?.code]) && retries > 0) {
     await sleep(pause);
     return check(retries - 1, 2 * pause);
   }
   if (error) {
     console.error(error.message);
     return [grpc.status.INVALID_ARGUMENT, grpc.status.RESOURCE_EXHAUSTED].includes(error.code) ? 2 : 3;
+  }
+  const [version = ""] = trailer.get("precision-version");
+  if (version.localeCompare(release, "en", { numeric: true }) < 0) {
+    console.error("upgrade the server first");
+    return 3;
   }
   for (const result of report.results) console.log(`${result.output} ${result.summary}`);
   return report.verdict === "VERDICT_PASS" ? 0 : 1;

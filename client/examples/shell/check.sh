@@ -9,7 +9,7 @@ if [[ -n $PRECISION_TLS_CA ]]; then flags+=(-cacert "$PRECISION_TLS_CA"); else f
 id=$(cat /proc/sys/kernel/random/uuid)
 
 tensor() {
-  if [[ -r $1 ]]; then echo "{\"data\": \"$(base64 -w0 "$1")\"}"; else echo '{"unavailable": "no such file"}'; fi
+  if [[ -r $1 && ! -d $1 ]]; then echo "{\"data\": \"$(base64 -w0 "$1")\"}"; else echo '{"unavailable": "no such file"}'; fi
 }
 
 for pause in 0 0.1 0.2 0.4 0.8 1.6 3.2; do
@@ -19,14 +19,15 @@ for pause in 0 0.1 0.2 0.4 0.8 1.6 3.2; do
  "outputs": [{"actual": $(tensor "$2"), "golden": $(tensor "$3")}]}
 END
   )
-  # grpcurl exits with 64 plus the call's status, and with 1 if it cannot connect.
+  # grpcurl exits with 64 plus the call's status, and with 1 if it cannot connect. Those
+  # that are retried are CANCELLED, UNKNOWN, INTERNAL and UNAVAILABLE.
   case $? in
     0)
       grep '"summary"' <<<"$report"
       grep -q '^  "verdict": "VERDICT_PASS"' <<<"$report"
       exit
       ;;
-    1 | 78) ;;
+    1 | 65 | 66 | 77 | 78) ;;
     67 | 72) exit 2 ;;
     *) exit 3 ;;
   esac
