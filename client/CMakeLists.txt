@@ -7,11 +7,11 @@ precision_library(client
           cpp/uploads.cc
   DEPS precision_local precision_services)
 
-# Python's package precision_engine, in build/python. scripts/make_wheel.py adds its libraries.
+# Python's package precision_engine, in build/python. scripts/make_wheels.py adds its libraries.
 add_library(engine_module MODULE engine/module.cc engine/lent_array.cc)
 target_link_libraries(engine_module PRIVATE precision_check precision_report dlpack::dlpack)
 target_link_options(engine_module PRIVATE
-  LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
 set(package ${PROJECT_BINARY_DIR}/python/precision_engine)
 set_target_properties(engine_module PROPERTIES OUTPUT_NAME precision_engine
   LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -24,5 +24,5 @@ function(precision_fast_start program)
   # The group comes first and resolves every symbol, so the shared libraries after it are dropped.
   get_target_property(others ${program} LINK_LIBRARIES)
   set_target_properties(${program} PROPERTIES LINK_LIBRARIES
-    "-Wl,--as-needed,--start-group,${ours},${theirs},--end-group;${others};OpenSSL::SSL;ZLIB::ZLIB")
+    "-Wl,--start-group,${ours},${theirs},--end-group;${others};OpenSSL::SSL;ZLIB::ZLIB")
 endfunction()

@@ -32,6 +32,9 @@ endif()
 # Verdicts depend on IEEE arithmetic: no fused multiply-add, and never -ffast-math.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-semantic-interposition -Wall -Wextra
                     -Wno-missing-field-initializers -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Each library that is loaded takes time, and a wheel must bring it. conda-forge's Highway would also
+# need a newer libgcc than an old Linux has.
+add_link_options(LINKER:--as-needed)
 if(PRECISION_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -15,8 +15,8 @@ test_packages=(
 )
 package_packages=(dpkg-dev file)
 test_all_packages=(
-  "${package_packages[@]}" chromium chromium-driver python3-selenium systemd golang-go
-  golang-github-golang-protobuf-1-5-dev golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
+  "${package_packages[@]}" chromium chromium-driver python3-selenium python3-venv python3-yaml systemd
+  golang-go golang-github-golang-protobuf-1-5-dev golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
 )
 lint_packages=(clang-format clang-tidy shellcheck git)
 sanitizer_packages=(clang libclang-rt-dev llvm)
@@ -25,9 +25,10 @@ arm_packages=(g++-aarch64-linux-gnu qemu-user googletest)
 # In place of the first three lists, with PRECISION_DEPS=conda. It has no HAProxy or PgBouncer.
 conda_packages=(
   gcc=14 gxx=14 "sysroot_linux-$([[ $HOSTTYPE == aarch64 ]] && echo aarch64 || echo 64)=2.28"
-  ccache patchelf pip setuptools cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt prometheus-cpp libhwy
-  cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock benchmark isa-l nodejs
-  dlpack icu python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql prometheus git
+  ccache patchelf pip setuptools wheel cmake ninja pkg-config libgrpc libprotobuf libabseil spdlog fmt
+  prometheus-cpp libhwy cli11 nlohmann_json cpp-httplib openssl zlib libcurl libsqlite libpq gtest gmock
+  benchmark isa-l nodejs dlpack icu python=3.12 numpy pytest pytest-xdist grpcio protobuf postgresql
+  prometheus git
 )
 
 # From conda-forge, as Debian lacks them.

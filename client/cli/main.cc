@@ -481,6 +481,8 @@ int main(int argc, char** argv) try {
   });
   // A server that closes its socket is an outage to report.
   std::signal(SIGPIPE, SIG_IGN);
+  // Newer releases of gRPC would log each failed attempt, whose cause our own message gives.
+  setenv("GRPC_VERBOSITY", "ERROR", /*replace=*/0);
   const precision::ExitStatus exit = precision::Program(argc > 1 ? argv[1] : "").Run(argc, argv);
   if ((std::fflush(stdout) == 0 && std::ferror(stdout) == 0) || errno == EPIPE) return exit;
   return std::max(exit, precision::Complain(precision::Invalid("cannot write to standard output")));

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -25,6 +26,17 @@ constexpr const char* kProbe =
     "import importlib.util, sys\n"
     "if not importlib.util.find_spec('precision_client.kernels.__main__'):\n"
     "    sys.exit('its precision_client is too old')";
+
+// pip installs precision-python beside this program. It starts the Python that has the wheels,
+// which need not be on the path.
+std::string ChoosePython() {
+  const char* const named = std::getenv("PRECISION_PYTHON");
+  if (named != nullptr && *named != '\0') return named;
+  std::error_code error;
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe", error).replace_filename("precision-python");
+  return !error && std::filesystem::exists(beside, error) ? beside.string() : "python3";
+}
 
 std::vector<char*> Argv(std::vector<std::string>& words) {
   std::vector<char*> argv;
@@ -85,8 +97,7 @@ Status CheckPackage(const std::string& python) {
 }  // namespace
 
 ExitStatus SearchCommand(const std::vector<std::string>& arguments) {
-  const char* const named = std::getenv("PRECISION_PYTHON");
-  const std::string python = named != nullptr && *named != '\0' ? named : "python3";
+  const std::string python = ChoosePython();
   if (const Status usable = CheckPackage(python); !usable.ok()) return Complain(usable);
   std::vector<std::string> words = {python, "-m", "precision_client.kernels"};
   words.insert(words.end(), arguments.begin(), arguments.end());

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,19 @@ def test_the_interpreter_is_python3_on_the_path():
     assert "cannot start python3" in cli("search", env=env, expect=2).stderr
     Path("bin/python3").symlink_to(sys.executable)
     assert json.loads(cli("search", "x", env=env, input="", expect=1).stdout)[2] == ["x"]
+
+
+@pytest.mark.usefixtures("package")
+def test_the_wheel_s_interpreter_comes_before_the_path_s_and_after_a_named_one():
+    Path("bin").mkdir()
+    Path("linked").symlink_to(shutil.copy(BIN / "precision", "bin"))
+    Path("bin/precision-python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"')
+    Path("bin/precision-python").chmod(0o755)
+    done = run(
+        "./linked", "search", "x", env={"PATH": "", "PRECISION_PYTHON": ""}, input="", expect=1
+    )
+    assert json.loads(done.stdout)[2] == ["x"]
+    assert "gone" in run("./linked", "search", env={"PRECISION_PYTHON": "./gone"}, expect=2).stderr
 
 
 @pytest.mark.usefixtures("package")
