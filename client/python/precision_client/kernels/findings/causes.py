@@ -66,7 +66,7 @@ def _of_size(condition: Condition) -> str:
     rule, name = condition.rule, condition.axis.name
     fails = condition.fails
     if fails in ([0], [1]):
-        return f"a {name} of {fails[0]} takes a path of its own, or loses an axis"
+        return f"when {name} is {fails[0]}, it takes a path of its own, or loses an axis"
     if rule is None or condition.less:
         return ""
     if rule.spares_powers:

@@ -12,7 +12,7 @@ from ..drawing.recipe import CALL, CHOICE, LAYOUT, SOURCE, VALUES
 from ..oracle import controls, golden
 from ..searching.refusals import Refusals
 from ..searching.trial import Setting, Trial
-from ..words import some
+from ..words import counted, some
 from .message import input_of
 from .outcomes import Coverage, InconclusiveError
 from .untried import Untried
@@ -73,7 +73,7 @@ class Tally:
             self.coverage.unjudged += count
             why = _OUTSIDE_EXAMPLE if self._setting.plan else _OUTSIDE
             self._unjudged[why] += count
-            self._setting.caveats[f"in {count} trials, {why}"] = None
+            self._setting.caveats[f"in {counted(count, 'trial')}, {why}"] = None
 
     def add_met(self, trial: Trial) -> None:
         """What failed, or lies within a finding, is not untried."""
