@@ -12,7 +12,7 @@ from typing import Any
 MODULES = ("precision_client", "precision_client.testing", "precision_client.kernels")
 HEAD = """# The Python API
 
-[Clients](clients.md) shows how to install and use it. `scripts/describe_python.py` makes this page
+[Clients](clients.md) shows how to use it. `scripts/describe_python.py` makes this page
 from the docstrings.
 """
 

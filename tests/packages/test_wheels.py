@@ -1,12 +1,13 @@
-"""What users install, used from outside the checkout."""
+"""The wheels, used from outside the checkout."""
 
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from support.programs import BUILD, ROOT, cli, run
+from support.programs import BUILD, ROOT, run
 
 USE_FROM_PYTHON = """
 import sys, torch, precision_client
@@ -30,50 +31,6 @@ golden = torch.randn(640, 640)
 assert_close(golden.T.clone(), golden.T)
 print(Client().check(golden.bfloat16(), golden).passed, Client().check(golden.T, golden).passed)
 """
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """The Debian package's /usr, unpacked in a folder."""
-    version = cli("--version").stdout.split()[1]
-    (package,) = BUILD.glob(f"precision_{version}_*.deb")
-    assert "libgrpc++" in run("dpkg-deb", "--field", package, "Depends").stdout
-    run("apt-get", "install", "--simulate", package)
-    root = tmp_path_factory.mktemp("root")
-    run("dpkg-deb", "--extract", package, root)
-    return root / "usr"
-
-
-def test_the_package_serves_a_check(installed, serve, files):
-    server = serve(program=installed / "bin/precisiond")
-    run(installed / "bin/precision", "check", "good.npy", "golden.npy", "--server", server.address)
-    assert server.metric("checks_total", verdict="pass") == 1
-    assert (installed / "include/precision/v1/precision.proto").exists()
-
-
-def test_a_cmake_project_builds_against_it(installed, server, tmp_path):
-    source = shutil.copytree(ROOT / "client/examples/cpp", tmp_path / "example")
-    # conda-forge's gRPC, on PATH for other tests, is not the one that the package was built with.
-    system = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
-    run(
-        "cmake",
-        "-S.",
-        "-Bout",
-        "-GNinja",
-        f"-DCMAKE_PREFIX_PATH={installed}",
-        cwd=source,
-        env=system,
-    )
-    run("cmake", "--build", "out", cwd=source, env=system)
-    assert "PASS y" in run(source / "out/example", server.address).stdout
-
-
-def test_the_systemd_unit_verifies(installed, tmp_path):
-    unit = (installed / "lib/systemd/system/precisiond.service").read_text()
-    moved = tmp_path / "precisiond.service"
-    moved.write_text(unit.replace("ExecStart=/usr", f"ExecStart={installed}"))
-    assert "precisiond.service" not in run("systemd-analyze", "verify", moved).stderr
-    run("systemd-analyze", "security", "--offline=true", "--threshold=20", moved)
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
@@ -103,8 +60,17 @@ def test_the_python_client_installs(way, server, tmp_path):
     assert outside <= {"libc", "libm", "libgcc_s", "libpthread", "libdl", "librt"}
 
 
-def test_the_engines_wheel_needs_no_more_than_its_tag_says():
-    (engine,) = BUILD.glob("precision_engine-*-manylinux_2_28_*.whl")
-    said = " ".join(run("auditwheel", "show", engine).stdout.split())
-    (minor,) = re.findall(r'consistent with the following platform tag: "manylinux_2_(\d+)_', said)
-    assert int(minor) <= 28
+@pytest.mark.parametrize("name", ["engine", "programs"])
+def test_a_wheel_needs_no_more_than_its_tag_says(name):
+    (wheel,) = BUILD.glob(f"precision_{name}-*-manylinux_2_28_*.whl")
+    said = " ".join(run("auditwheel", "show", wheel).stdout.split())
+    assert max(map(int, re.findall(r'"manylinux_2_(\d+)_', said))) <= 28
+
+
+@pytest.mark.parametrize("name", ["engine", "programs"])
+def test_it_looks_for_no_settings_or_plugins_where_it_was_built(name):
+    (wheel,) = BUILD.glob(f"precision_{name}-*.whl")
+    with zipfile.ZipFile(wheel) as files:
+        binaries = [one for one in files.namelist() if files.read(one).startswith(b"\x7fELF")]
+        assert binaries
+        assert [one for one in binaries if b"/precision/conda" in files.read(one)] == []
