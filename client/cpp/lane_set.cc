@@ -48,12 +48,12 @@ bool LaneSet::Fill() {
     lane.context.AddMetadata(kCallKey, id_);
     lane.thread = std::jthread([this, &lane] { Run(lane); });
   }
+  in_use_ = in_use_ || open_ >= kLeastLanes;
   return open_ >= kLeastLanes;
 }
 
 bool LaneSet::Send(v1::LaneRequest request) {
   const Lock lock(mutex_);
-  in_use_ = true;
   while (request_ && !closed_) emptied_.Wait(mutex_);
   request_ = std::move(request);
   filled_.notify_one();

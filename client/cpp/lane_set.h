@@ -23,7 +23,7 @@ class LaneSet {
   LaneSet& operator=(const LaneSet&) = delete;
 
   // Opens as many as the distance asks for and the server allows, without waiting for them. Returns
-  // whether there are enough to be of use.
+  // whether there are enough to be of use. From then on they stay, however near the server proves.
   bool Fill();
   // Waits until the request before it has found a lane. False if one has broken, which ends the
   // call.
