@@ -21,11 +21,11 @@ _OUTSIDE = "inputs or the reference raised on their values or layouts"
 _OUTSIDE_EXAMPLE = "the reference raised or was NaN everywhere"
 _MOST_QUOTED = 160
 _ADVICE = {
-    golden.RANDOM: "Seed it, or pass its random numbers as an input",
+    golden.RANDOM: "Pass its random numbers as an input",
     golden.NO_ANSWER: "Give the floats bounds, or leave out the sizes that overflow",
-    controls.NOISY: "Narrow the ranges of the inputs, or judge each step as a kernel",
+    controls.NOISY: "Use a reference that does not cancel, bound the inputs, or judge each step alone",
     controls.LOOSE: "Lower the tolerance, or draw values that make the output larger",
-    controls.UNDECIDED: "Judge the floats that they are made from, or draw values without ties",
+    controls.UNDECIDED: "Judge the floats that they are made from instead, or draw values further apart",
 }
 
 

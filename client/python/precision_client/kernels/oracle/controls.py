@@ -16,6 +16,7 @@ from .noise import FEW_RUNS, in_rows
 # float64 errs by 2^-29 of what float32 does, and the noise is at least that of float32.
 _DUST = 2.0**-20
 _BISECTIONS = 10
+_WITNESSES = ("noise", "baseline")
 
 NOISY = "the golden is no larger than the error that rounding may cause"
 LOOSE = "the tolerance is larger than the golden"
@@ -26,22 +27,34 @@ def blunt_outputs(golden: Golden, verdict: Verdict, judge: Judge) -> dict[str, s
     """For each output that needs a control, why zeros would have passed, or "" if they fail."""
     judged, reference = verdict.judged, golden.reference
     needed = [name for name, one in reference.golden.items() if one.any()]
-    if verdict.why_unjudged:
-        return dict.fromkeys(needed, verdict.why_unjudged)
-    zeros = {name: libraries.zeros_like(one) for name, one in judged.actual.items()}
-    results = judge.again(judged, zeros).results
-    sharp = {name for name, one in zip(judged.golden, results) if one.verdict == api.VERDICT_FAIL}
+    integers = {name for name in needed if reference.golden[name].dtype.kind not in "fc"}
+    if why := verdict.why_unjudged:
+        return {
+            name: UNDECIDED if name in integers and why == NO_ANSWER else why for name in needed
+        }
+    sharp = _failed_by_zeros(judged, judge)
+    # Those that zeros pass even with no witnesses owe that to the tolerance.
+    noisy: set[str] = set()
+    if "noise" in judged.keywords and not sharp.issuperset(needed):
+        bare = {key: one for key, one in judged.keywords.items() if key not in _WITNESSES}
+        noisy = _failed_by_zeros(judged._replace(keywords=bare), judge)
     reasons = {}
     for name in needed:
         if name in sharp:
             reasons[name] = ""
-        elif reference.golden[name].dtype.kind not in "fc":
+        elif name in integers:
             reasons[name] = UNDECIDED if "noise" in judged.keywords else LOOSE
         elif name not in judged.actual:
             reasons[name] = NO_ANSWER
         elif not _is_dust(golden, name):
-            reasons[name] = NOISY if "noise" in judged.keywords else LOOSE
+            reasons[name] = NOISY if name in noisy else LOOSE
     return reasons
+
+
+def _failed_by_zeros(judged: Judged, judge: Judge) -> set[str]:
+    zeros = {name: libraries.zeros_like(one) for name, one in judged.actual.items()}
+    results = judge.again(judged, zeros).results
+    return {name for name, one in zip(judged.golden, results) if one.verdict == api.VERDICT_FAIL}
 
 
 def _is_dust(golden: Golden, name: str) -> bool:

@@ -18,6 +18,19 @@ def test_a_tolerance_that_zeros_would_meet_is_no_pass():
     check_kernel(double, double, rows, standard="allclose", atol=0.05)
 
 
+def test_an_atol_is_blamed_under_roundoff_too():
+    with pytest.raises(InconclusiveError, match="the tolerance is larger than the golden"):
+        check_kernel(double, double, rows, atol=50)
+
+
+def test_integers_that_rounding_decides_are_not_taken_for_an_overflow():
+    def inputs(draw):
+        return draw.floats("x", (draw.size("rows"), 64), np.float16, low=1000, high=1000.5)
+
+    with pytest.raises(InconclusiveError, match="rounding may change each of its integers"):
+        check_kernel(lambda x: 63 - x[:, ::-1].argmax(1), lambda x: x.argmax(1), inputs)
+
+
 def test_each_output_needs_its_own_controls():
     def both(x):
         return {"large": x, "slight": x / 1024}
