@@ -67,6 +67,11 @@ def test_another_release_of_protobuf_is_refused_when_configuring(configure, befo
     assert "built with Protocol Buffers 3.21" in said
 
 
+def test_so_is_one_that_the_environment_names(configure, monkeypatch):
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", str(CONDA))
+    assert "is of another release" in configure(expect=1)
+
+
 def test_so_is_one_that_only_comes_with_another_package_s_headers(configure):
     said = configure(f"set(ICU_ROOT {CONDA})\ncmake_policy(SET CMP0074 NEW)", expect=1)
     assert "does not build with the libraries that were found" in said
