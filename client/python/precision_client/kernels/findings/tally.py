@@ -23,9 +23,9 @@ _MOST_QUOTED = 160
 _ADVICE = {
     golden.RANDOM: "Pass its random numbers as an input",
     golden.NO_ANSWER: "Give the floats bounds, or leave out the sizes that overflow",
-    controls.NOISY: "Use a reference that does not cancel, bound the inputs, or judge each step alone",
+    controls.NOISY: "Use a reference that does not cancel, bound the inputs, or judge each step",
     controls.LOOSE: "Lower the tolerance, or draw values that make the output larger",
-    controls.UNDECIDED: "Judge the floats that they are made from instead, or draw values further apart",
+    controls.UNDECIDED: "Judge the floats behind them instead, or draw values further apart",
 }
 
 
