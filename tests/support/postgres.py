@@ -28,7 +28,8 @@ class Postgres:
         return run(self._bin / program, *words, cwd=self._folder, **self._as)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k ''"
+        # Without -F, it syncs each file of every test's database after a crash, for minutes.
+        options = f"-F -h 127.0.0.1 -p {self._port} -k ''"
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):
