@@ -80,7 +80,8 @@ class Job : public std::enable_shared_from_this<Job> {
     }
     AwaitMerged(blocks_);
     while (working_ > 0) changed_.Wait(mutex_);
-    return status_;
+    // A queued task may be the last to hold the job, so that shares no message with the caller.
+    return std::exchange(status_, absl::CancelledError());
   }
 
  private:
