@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.manual import dead_links, pages_of
+from support.manual import assert_installed_whole
 from support.programs import BUILD, ROOT, cli, run
 
 # It has other releases of gRPC, Protocol Buffers and Abseil.
@@ -49,9 +49,7 @@ def test_the_package_serves_a_check(installed, serve, files):
 def test_it_has_the_rules_and_all_that_its_manual_links_to(installed):
     checked = run("promtool", "check", "rules", installed / "share/precision/rules.yml").stdout
     assert "SUCCESS" in checked
-    pages = pages_of(installed / "share/doc/precision")
-    assert len(pages) == len(pages_of(ROOT))
-    assert [link for page in pages for link in dead_links(page)] == []
+    assert_installed_whole(installed)
 
 
 def test_a_cmake_project_builds_against_it_whatever_is_on_the_path(configure, server):

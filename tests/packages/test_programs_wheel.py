@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from support.certificates import Authority
-from support.manual import BLOCK, Reader, dead_links, pages_of
-from support.programs import BUILD, ROOT, free_port, run
+from support.manual import BLOCK, Reader, assert_installed_whole
+from support.programs import BUILD, ROOT, free_port, libraries_outside, run
 
 # Debian has the wheels' dependencies, so nothing is fetched.
 OFFLINE = {"PIP_NO_INDEX": 1, "PIP_DISABLE_PIP_VERSION_CHECK": 1}
@@ -47,9 +47,7 @@ def test_a_page_holds_word_for_word(venv, page, monkeypatch):
 
 
 def test_the_manual_comes_whole(venv):
-    pages = pages_of(venv / "share/doc/precision")
-    assert len(pages) == len(pages_of(ROOT))
-    assert [link for page in pages for link in dead_links(page)] == []
+    assert_installed_whole(venv)
     assert (venv / "share/precision/rules.yml").exists()
 
 
@@ -98,8 +96,7 @@ def test_the_server_does_tls_both_histories_and_the_dashboard(venv, serve, store
 
 @pytest.mark.parametrize("program", ["precision", "precisiond"])
 def test_a_program_takes_only_the_c_library_from_the_system(venv, program):
-    needed = re.findall(r"=> (.+) \(", run("ldd", venv / "bin" / program).stdout)
-    outside = {Path(path).name.split(".")[0] for path in needed if not path.startswith(str(venv))}
+    outside = libraries_outside(venv / "bin" / program, venv)
     glibc = {"libc", "libm", "libpthread", "libdl", "librt", "libresolv", "libanl"}
     assert "libc" in outside
     assert outside <= {*glibc, "libgcc_s"}

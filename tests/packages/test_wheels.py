@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import BUILD, ROOT, run
+from support.programs import BUILD, ROOT, libraries_outside, run
 
 USE_FROM_PYTHON = """
 import sys, torch, precision_client
@@ -55,8 +55,7 @@ def test_the_python_client_installs(way, server, tmp_path):
     library = site / "precision_engine/libprecision_engine.so"
     exported = run("nm", "--dynamic", "--defined-only", "--just-symbols", library).stdout.split()
     assert all(name.startswith("precision_engine_") for name in exported)
-    needed = re.findall(r"=> (\S+)", run("ldd", library).stdout)
-    outside = {Path(path).name.split(".")[0] for path in needed if not path.startswith(str(site))}
+    outside = libraries_outside(library, site)
     assert outside <= {"libc", "libm", "libgcc_s", "libpthread", "libdl", "librt"}
 
 
@@ -65,6 +64,8 @@ def test_a_wheel_needs_no_more_than_its_tag_says(name):
     (wheel,) = BUILD.glob(f"precision_{name}-*-manylinux_2_28_*.whl")
     said = " ".join(run("auditwheel", "show", wheel).stdout.split())
     assert max(map(int, re.findall(r'"manylinux_2_(\d+)_', said))) <= 28
+    # It cannot follow the programs to their libraries before pip has placed them. ldd does that.
+    assert name == "programs" or 'consistent with the following platform tag: "manylinux_2_' in said
 
 
 @pytest.mark.parametrize("name", ["engine", "programs"])

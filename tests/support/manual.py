@@ -14,6 +14,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+from support.programs import ROOT
+
 BLOCK = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```$', re.M | re.S)
 USUAL_ADDRESS = "127.0.0.1:50051"
 
@@ -29,6 +31,13 @@ def dead_links(page):
         if not target.exists() or (heading and heading not in _anchors(target)):
             dead.append(f"{page.name}: {path}#{heading}")
     return dead
+
+
+def assert_installed_whole(prefix):
+    pages = pages_of(prefix / "share/doc/precision")
+    assert len(pages) == len(pages_of(ROOT))
+    dead = [link for page in pages for link in dead_links(page)]
+    assert dead == [], dead
 
 
 def _anchors(page):
@@ -48,11 +57,8 @@ class Reader(contextlib.ExitStack):
 
     def __init__(self, monkeypatch, address):
         super().__init__()
-        self._names, self._monkeypatch, self._address = (
-            {"__name__": "example"},
-            monkeypatch,
-            address,
-        )
+        self._monkeypatch, self._address = monkeypatch, address
+        self._names = {"__name__": "example"}
         monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         monkeypatch.setenv("PRECISION_LISTEN", address)
         monkeypatch.setenv("PRECISION_HTTP", "127.0.0.1:0")

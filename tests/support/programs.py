@@ -63,6 +63,12 @@ def background(*words):
             process.kill()
 
 
+def libraries_outside(binary, folder):
+    """The names, such as libc, of those that it loads from anywhere but `folder`."""
+    needed = re.findall(r"=> (.+?)(?: \(0x\w+\))?$", run("ldd", binary).stdout, re.M)
+    return {Path(path).name.split(".")[0] for path in needed if not path.startswith(str(folder))}
+
+
 def memory_of(process, field="VmRSS"):
     status = Path(f"/proc/{process}/status").read_text()
     return 1024 * int(re.search(rf"{field}:\s+(\d+)", status)[1])
